@@ -1,0 +1,35 @@
+"""How to build code that links into the monitor.
+
+The monitor shares an address space with a program whose libc, thread pointer and vector registers
+it must leave alone. So it is a freestanding static PIE that uses general registers only.
+"""
+
+MONITOR_COPTS = [
+    "-O2",
+    "-g",
+    "-ffreestanding",
+    "-fPIE",
+    "-fvisibility=hidden",
+    "-fno-exceptions",
+    "-fno-rtti",
+    "-mgeneral-regs-only",
+    # The canary lives behind %fs, which is the program's.
+    "-fno-stack-protector",
+    # These would call into runtime libraries that the monitor does not have.
+    "-fno-threadsafe-statics",
+    "-fno-sanitize=all",
+    "-U_FORTIFY_SOURCE",
+    "-DBOOST_DISABLE_ASSERTS",
+]
+
+MONITOR_LINKOPTS = [
+    "-nostdlib",
+    "-static-pie",
+    # Bazel's default linker, gold, cannot make a static PIE.
+    "-fuse-ld=bfd",
+    "-fno-sanitize=all",
+]
+
+def monitor_library(name, copts = [], **kwargs):
+    """A cc_library for the monitor. Ordinary binaries and tests may link it too."""
+    native.cc_library(name = name, copts = MONITOR_COPTS + copts, **kwargs)
