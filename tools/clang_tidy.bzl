@@ -1,0 +1,64 @@
+"""An aspect that runs clang-tidy, so that Bazel supplies the flags and skips unchanged files.
+
+`bazel build --config=tidy TARGETS` applies it. A header is checked through the files that include
+it. The tag no-tidy leaves a target out.
+"""
+
+# Tests misbehave on purpose and use what they have moved from. Catch2's macros chain comparisons,
+# and the analyser would spend most of its time inside them.
+_NOT_FOR_TESTS = [
+    "clang-analyzer-*",
+    "bugprone-chained-comparison",
+    "bugprone-infinite-loop",
+    "bugprone-use-after-move",
+]
+
+# Only the flags that change what the source means: Clang rejects several of GCC's others.
+_KEPT_FLAGS = ("-D", "-U", "-I", "-std=", "-ffreestanding", "-fno-exceptions", "-fno-rtti")
+
+def _compiler_flags(ctx, context, source):
+    cpp = ctx.fragments.cpp
+    options = cpp.copts + (cpp.conlyopts if source.extension == "c" else cpp.cxxopts)
+    flags = [flag for flag in options + ctx.rule.attr.copts if flag.startswith(_KEPT_FLAGS)]
+    flags += ["-D" + name for name in context.defines.to_list() + context.local_defines.to_list()]
+    flags += ["-I" + path for path in context.includes.to_list()]
+    flags += ["-iquote" + path for path in context.quote_includes.to_list()]
+    flags += ["-isystem" + path for path in context.system_includes.to_list()]
+
+    # Warnings are the compiler's job.
+    return flags + ["-w"]
+
+def _check(ctx, context, source):
+    stamp = ctx.actions.declare_file("_tidy/{}/{}.ok".format(ctx.label.name, source.short_path))
+    arguments = [stamp.path, "--quiet", "--config-file=" + ctx.file._config.path]
+    if ctx.rule.attr.testonly:
+        arguments.append("--checks=" + ",".join(["-" + check for check in _NOT_FOR_TESTS]))
+    ctx.actions.run_shell(
+        inputs = depset([source, ctx.file._config], transitive = [context.headers]),
+        outputs = [stamp],
+        arguments = arguments + [source.path, "--"] + _compiler_flags(ctx, context, source),
+        # A clean run still prints how many findings it hid in system headers.
+        command = 'clang-tidy-19 "${@:2}" >"$1" 2>&1 || { cat "$1"; exit 1; }',
+        mnemonic = "ClangTidy",
+        progress_message = "Checking " + source.short_path,
+        use_default_shell_env = True,
+    )
+    return stamp
+
+def _clang_tidy(target, ctx):
+    if ctx.rule.kind not in ("cc_binary", "cc_library", "cc_test"):
+        return []
+    if "no-tidy" in ctx.rule.attr.tags:
+        return []
+    stamps = [
+        _check(ctx, target[CcInfo].compilation_context, source)
+        for source in ctx.rule.files.srcs
+        if source.is_source and source.extension in ("c", "cc")
+    ]
+    return [OutputGroupInfo(tidy = depset(stamps))]
+
+clang_tidy = aspect(
+    implementation = _clang_tidy,
+    attrs = {"_config": attr.label(default = "//:.clang-tidy", allow_single_file = True)},
+    fragments = ["cpp"],
+)
