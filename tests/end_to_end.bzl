@@ -1,0 +1,30 @@
+"""The end-to-end tests: one Catch2 binary per topic, and one that holds them all."""
+
+# These tests spend their time waiting for other processes, and optimising Catch2's macros is slow.
+TEST_COPTS = ["-O0", "-U_FORTIFY_SOURCE"]
+
+_DATA = ["//mvx", "//tests/programs"]
+
+def end_to_end_tests(name, topics):
+    """Makes the test TOPIC_test from each TOPIC_test.cc, and the binary `name` from all of them."""
+    for topic in topics:
+        native.cc_library(
+            name = topic + "_cases",
+            testonly = True,
+            srcs = [topic + "_test.cc"],
+            copts = TEST_COPTS,
+            deps = ["//tests/harness"],
+            # Test cases register themselves, and nothing refers to them.
+            alwayslink = True,
+        )
+        native.cc_test(
+            name = topic + "_test",
+            data = _DATA,
+            deps = [topic + "_cases", "//third_party:catch2_main"],
+        )
+    native.cc_binary(
+        name = name,
+        testonly = True,
+        data = _DATA,
+        deps = [topic + "_cases" for topic in topics] + ["//third_party:catch2_main"],
+    )

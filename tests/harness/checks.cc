@@ -1,0 +1,104 @@
+#include "tests/harness/checks.h"
+
+#include <algorithm>
+#include <catch2/catch.hpp>
+#include <cstdint>
+#include <iostream>
+
+#include "tests/harness/descendants.h"
+#include "tests/harness/files.h"
+
+namespace mvx::test {
+namespace {
+
+constexpr int kSkipStatus = 77;
+
+uint64_t Count(const Json& variant, const char* key) { return variant.at(key).get<uint64_t>(); }
+
+Outcome RunNatively(const Words& program, const Agreement& agreement, User user) {
+  const Scratch scratch(user);
+  if (agreement.prepare) agreement.prepare(scratch);
+  return scratch.Run(program);
+}
+
+void CheckAgreesWith(const Outcome& native, const Words& program, const Agreement& agreement,
+                     Mode mode) {
+  const Scratch scratch(mode.user);
+  if (agreement.prepare) agreement.prepare(scratch);
+  const Words options =
+      Concat({{"--variants", std::to_string(agreement.variants)}, agreement.options});
+  const RunResult result = RunUnderMvx(scratch, Options(mode, options), program);
+  INFO(result);
+
+  REQUIRE(result.outcome.status == native.status);
+  REQUIRE(result.outcome.out == native.out);
+  REQUIRE(result.outcome.err == native.err);
+  CheckFollowersKeptUp(result, agreement.variants, native.killed_by_signal ? "crashed" : "exited");
+  if (!mode.rewrite) CHECK(Count(result.variant(0), "slow_calls") > 0);
+  CHECK(AwaitDescendants());
+}
+
+}  // namespace
+
+void Skip(std::string_view reason) {
+  std::cout << "SKIPPED: " << Catch::getResultCapture().getCurrentTestName() << ": " << reason
+            << '\n';
+}
+
+bool CanTrapCpuid() { return ReadFile("/proc/cpuinfo").find("cpuid_fault") != std::string::npos; }
+
+void InEveryMode(const std::function<void(const Scratch&, Mode)>& test) {
+  for (const Mode mode : Modes()) {
+    INFO("mode: " << mode);
+    test(Scratch(mode.user), mode);
+  }
+}
+
+void CheckAgreesWithNative(const Words& program, const Agreement& agreement) {
+  for (const Mode mode : Modes()) {
+    INFO("mode: " << mode);
+    const Outcome native = RunNatively(program, agreement, mode.user);
+    if (native.status == kSkipStatus) {
+      Skip(native.out.substr(0, native.out.find('\n')));
+      return;
+    }
+    {
+      INFO("natively: " << native);
+      REQUIRE(native.status == agreement.status);
+      REQUIRE(!native.out.empty());
+    }
+    CheckAgreesWith(native, program, agreement, mode);
+  }
+}
+
+void CheckFollowersKeptUp(const RunResult& result, int variants, std::string_view state) {
+  REQUIRE(result.summary.is_object());
+  CHECK(result.summary.at("divergences") == 0);
+  CHECK(result.reports.empty());
+  REQUIRE(result.summary.at("variants").size() == static_cast<size_t>(variants));
+  const uint64_t calls = Count(result.variant(0), "calls");
+  CHECK(calls > 0);
+  for (int id = 0; id < variants; ++id) {
+    CAPTURE(id);
+    const Json& variant = result.variant(id);
+    CHECK(variant.at("state").get<std::string>() == state);
+    CHECK(Count(variant, "lag") == 0);
+    CHECK(Count(variant, "calls") == calls);
+  }
+}
+
+void CheckPathTaken(const RunResult& result, Mode mode) {
+  for (const Json& variant : result.summary.at("variants")) {
+    const uint64_t calls = Count(variant, "calls");
+    const uint64_t slow_calls = Count(variant, "slow_calls");
+    CAPTURE(calls, slow_calls);
+    CHECK((slow_calls * 100 < calls) == mode.rewrite);
+  }
+}
+
+void CheckOneMvxLine(const std::string& text) {
+  CHECK_THAT(text, Catch::StartsWith("mvx:") && Catch::EndsWith("\n"));
+  CHECK(std::count(text.begin(), text.end(), '\n') == 1);
+}
+
+}  // namespace mvx::test

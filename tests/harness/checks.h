@@ -1,0 +1,47 @@
+// The assertions that the end-to-end tests share.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "tests/harness/mode.h"
+#include "tests/harness/mvx_run.h"
+#include "tests/harness/process.h"
+#include "tests/harness/scratch.h"
+
+namespace mvx::test {
+
+// Says that the current test case cannot run here. The caller then returns.
+void Skip(std::string_view reason);
+
+bool CanTrapCpuid();
+
+// Runs `test` in each mode, with a new Scratch.
+void InEveryMode(const std::function<void(const Scratch&, Mode)>& test);
+
+struct Agreement {
+  // How the program must end natively. Two runs that fail alike prove nothing.
+  int status = 0;
+  int variants = 2;
+  Words options = {};
+  // Fills the working folder before each run.
+  std::function<void(const Scratch&)> prepare = {};
+};
+
+// The central check. In every mode, `program` gives the same output and status under mvx as it does
+// natively, and every follower stays with the leader to the end. A program that exits with 77
+// natively is skipped.
+void CheckAgreesWithNative(const Words& program, const Agreement& agreement = {});
+
+// Nothing diverged, and every variant made all of the leader's calls and ended in `state`.
+void CheckFollowersKeptUp(const RunResult& result, int variants = 2,
+                          std::string_view state = "exited");
+
+// Over 99% of calls took the rewritten path, or, in a mode without rewriting, did not.
+void CheckPathTaken(const RunResult& result, Mode mode);
+
+// `text` is a single line, and one of mvx's own.
+void CheckOneMvxLine(const std::string& text);
+
+}  // namespace mvx::test

@@ -1,0 +1,74 @@
+#include "tests/harness/mvx_run.h"
+
+#include "tests/harness/files.h"
+
+namespace mvx::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path NewSummaryPath(const Scratch& scratch) {
+  static int runs = 0;
+  return scratch.state() / ("summary-" + std::to_string(++runs) + ".json");
+}
+
+}  // namespace
+
+std::ostream& operator<<(std::ostream& out, const RunResult& result) {
+  out << result.outcome << "\nsummary: " << result.summary;
+  // One divergence tends to bring others, and the first few tell the story.
+  for (size_t i = 0; i < result.reports.size() && i < 3; ++i) {
+    out << "\nreport: " << result.reports[i].dump().substr(0, 4000);
+  }
+  return out;
+}
+
+std::vector<Json> ReadReports(const fs::path& folder) {
+  std::vector<Json> reports;
+  if (!fs::exists(folder)) return reports;
+  for (const auto& entry : fs::recursive_directory_iterator(folder)) {
+    if (entry.path().extension() == ".json") reports.push_back(Json::parse(ReadFile(entry.path())));
+  }
+  return reports;
+}
+
+Words Options(Mode mode, const Words& options) {
+  return mode.rewrite ? options : Concat({options, {"--no-rewrite"}});
+}
+
+MvxRun::MvxRun(const Scratch& scratch, const Words& options, const Words& program,
+               std::chrono::seconds time_limit)
+    : scratch_(scratch),
+      summary_path_(NewSummaryPath(scratch)),
+      process_(scratch.Start(
+          Concat({{Mvx(), "run", "--summary", summary_path_}, options, {"--"}, program}),
+          time_limit)) {}
+
+Json MvxRun::Status() const { return Json::parse(scratch_.Output({Mvx(), "status", "--json"})); }
+
+pid_t MvxRun::AwaitOnlyProcess(size_t variant) {
+  Json pids;
+  process_.WaitUntil("variant " + std::to_string(variant) + " to have one process", [&] {
+    pids = Status().at("variants").at(variant).at("pids");
+    return pids.size() == 1;
+  });
+  return pids.front().get<pid_t>();
+}
+
+RunResult MvxRun::Wait() {
+  RunResult result;
+  result.outcome = process_.Wait();
+  if (fs::exists(summary_path_) && !fs::is_empty(summary_path_)) {
+    result.summary = Json::parse(ReadFile(summary_path_));
+  }
+  result.reports = ReadReports(scratch_.state() / "mvx");
+  return result;
+}
+
+RunResult RunUnderMvx(const Scratch& scratch, const Words& options, const Words& program) {
+  MvxRun run(scratch, options, program);
+  run.process().CloseInput();
+  return run.Wait();
+}
+
+}  // namespace mvx::test
