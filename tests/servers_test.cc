@@ -1,0 +1,165 @@
+// Debian's web servers, unmodified, under load from a real client.
+#include <fmt/core.h>
+
+#include <catch2/catch.hpp>
+#include <chrono>
+#include <csignal>
+#include <cstdint>
+#include <filesystem>
+#include <string>
+
+#include "tests/harness/checks.h"
+#include "tests/harness/files.h"
+#include "tests/harness/http.h"
+#include "tests/harness/loopback.h"
+
+namespace mvx::test {
+namespace {
+
+constexpr std::chrono::seconds kFullLoad{30};
+constexpr std::chrono::seconds kServerTimeLimit = kFullLoad + 2 * kTimeLimit;
+constexpr int kNginxWorkers = 2;
+
+const std::string kPage = "<p>" + std::string(600, 'x') + "</p>\n";
+
+// Enough that the first call at each site, which is always slow, counts for little.
+uint64_t RequestsPerPhase(Mode mode) { return mode.rewrite ? 15000 : 2000; }
+
+void CheckCleanEnd(MvxRun& run, Mode mode) {
+  const RunResult result = run.Wait();
+  INFO(result);
+  CHECK(result.outcome.status == 0);
+  CHECK(result.outcome.err.empty());
+  CheckFollowersKeptUp(result);
+  CheckPathTaken(result, mode);
+}
+
+// `generation` shows in each log line and at /generation, to tell old workers from new ones.
+void ConfigureNginx(const Scratch& scratch, int port, int generation) {
+  scratch.Write("nginx.conf",
+                fmt::format(R"(
+    worker_processes {workers};
+    pid nginx.pid;
+    error_log error.log;
+    events {{}}
+    http {{
+      client_body_temp_path temp;
+      fastcgi_temp_path temp;
+      proxy_temp_path temp;
+      scgi_temp_path temp;
+      uwsgi_temp_path temp;
+      log_format numbered '$args g{generation}';
+      access_log access.log numbered;
+      sendfile on;
+      server {{
+        listen 127.0.0.1:{port};
+        root .;
+        location = /generation {{ access_log off; return 200 {generation}; }}
+      }}
+    }})",
+                            fmt::arg("workers", kNginxWorkers), fmt::arg("port", port),
+                            fmt::arg("generation", generation)));
+}
+
+Words Nginx(const Scratch& scratch, const Words& arguments = {}) {
+  return Concat(
+      {{"nginx", "-p", scratch.work(), "-c", "nginx.conf", "-e", "error.log"}, arguments});
+}
+
+struct NginxLoad {
+  bool keep_alive = true;
+  // Otherwise the load ends once the new workers have served their share.
+  bool lasts_in_full = false;
+};
+
+void CheckNginxThroughReload(const Scratch& scratch, Mode mode, NginxLoad shape) {
+  const int port = FreePort();
+  const std::filesystem::path access_log = scratch.work() / "access.log";
+  scratch.Write("index.html", kPage);
+  ConfigureNginx(scratch, port, 1);
+  MvxRun run(scratch, Options(mode, {"--variants", "2"}), Nginx(scratch), kServerTimeLimit);
+  AwaitListening(run.process(), port);
+  REQUIRE(Fetch(scratch, port, "/index.html") == kPage);
+
+  HttpLoad load(scratch, port, kFullLoad, shape.keep_alive);
+  load.AwaitRequests(access_log, RequestsPerPhase(mode));
+  ConfigureNginx(scratch, port, 2);
+  scratch.Output(Nginx(scratch, {"-s", "reload"}));
+  run.process().WaitUntil("the new workers", [&] {
+    // The master and its workers, with the old ones gone.
+    return Fetch(scratch, port, "/generation") == "2" &&
+           run.Status().at("variants").at(0).at("pids").size() == 1 + kNginxWorkers;
+  });
+  load.AwaitRequests(access_log, RequestsPerPhase(mode));
+  const LoadResult served = shape.lasts_in_full ? load.Wait() : load.Stop();
+
+  scratch.Output(Nginx(scratch, {"-s", "quit"}));
+  CheckCleanEnd(run, mode);
+  CHECK(!std::filesystem::exists(scratch.work() / "nginx.pid"));
+  const std::string errors = ReadFile(scratch.work() / "error.log");
+  for (const char* level : {"[error]", "[crit]", "[alert]", "[emerg]"}) {
+    CHECK_THAT(errors, !Catch::Contains(level));
+  }
+
+  CHECK(served.failed == 0);
+  // Natively too, each old worker closes its idle connections just as the client reuses them.
+  CHECK(served.cut_off <= (shape.keep_alive ? kNginxWorkers * HttpLoad::kConnections : 0));
+  CheckLoggedOnce(access_log, served);
+  const std::string log = ReadFile(access_log);
+  const bool both_generations_served =
+      log.find("0 g1\n") != std::string::npos && log.ends_with(" g2\n");
+  CHECK(both_generations_served);
+}
+
+TEST_CASE("nginx takes 30 seconds of load with a reload") {
+  const Mode mode{.user = AmRoot() ? User::kRoot : User::kOrdinary};
+  CheckNginxThroughReload(Scratch(mode.user), mode, {.lasts_in_full = true});
+}
+
+TEST_CASE("nginx loses no request in a reload without keep-alive") {
+  InEveryMode([](const Scratch& scratch, Mode mode) {
+    CheckNginxThroughReload(scratch, mode, {.keep_alive = false});
+  });
+}
+
+TEST_CASE("lighttpd serves load") {
+  InEveryMode([](const Scratch& scratch, Mode mode) {
+    const int port = FreePort();
+    const std::filesystem::path access_log = scratch.work() / "access.log";
+    // Large enough to be sent with sendfile, and in several pieces.
+    const std::string large(4 << 20, 'y');
+    scratch.Write("index.html", kPage);
+    scratch.Write("large", large);
+    const std::string configuration =
+        scratch.Write("lighttpd.conf", fmt::format(R"(
+      server.modules = ("mod_accesslog")
+      server.bind = "127.0.0.1"
+      server.port = {port}
+      server.document-root = "{work}"
+      server.upload-dirs = ("{work}")
+      server.errorlog = "{work}/error.log"
+      accesslog.filename = "{work}/access.log"
+      accesslog.format = "%q"
+    )",
+                                                   fmt::arg("port", port),
+                                                   fmt::arg("work", scratch.work().string())));
+
+    MvxRun run(scratch, Options(mode), {"lighttpd", "-D", "-f", configuration}, kServerTimeLimit);
+    AwaitListening(run.process(), port);
+    REQUIRE(Fetch(scratch, port, "/index.html") == kPage);
+    const bool large_file_is_intact = Fetch(scratch, port, "/large") == large;
+    CHECK(large_file_is_intact);
+
+    HttpLoad load(scratch, port, kFullLoad, /*keep_alive=*/true);
+    load.AwaitRequests(access_log, 3 * RequestsPerPhase(mode));
+    const LoadResult served = load.Stop();
+    run.process().Signal(SIGTERM);
+    CheckCleanEnd(run, mode);
+    CHECK(served.failed == 0);
+    CHECK(served.cut_off == 0);
+    CheckLoggedOnce(access_log, served);
+  });
+}
+
+}  // namespace
+}  // namespace mvx::test
