@@ -1,0 +1,49 @@
+// Sleeping on a word that other processes may share, without libc.
+#pragma once
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+
+#include <atomic>
+#include <climits>
+#include <cstdint>
+#include <ctime>
+
+namespace ringbuf {
+
+using Nanoseconds = std::int64_t;
+inline constexpr Nanoseconds kMicrosecond = 1'000;
+inline constexpr Nanoseconds kMillisecond = 1'000'000;
+inline constexpr Nanoseconds kSecond = 1'000'000'000;
+inline constexpr Nanoseconds kForever = -1;
+
+namespace detail {
+
+inline long call(long number, long a, long b, long c = 0, long d = 0) {
+  register long r10 asm("r10") = d;
+  asm volatile("syscall" : "+a"(number) : "D"(a), "S"(b), "d"(c), "r"(r10) : "rcx", "r11", "memory");
+  return number;
+}
+
+}  // namespace detail
+
+// Sleeps while the 32 bits at `word` equal `expected`. Returns 0 or a negated errno.
+inline long futex_wait(const void* word, std::uint32_t expected, Nanoseconds limit = kForever) {
+  const timespec timeout{limit / kSecond, limit % kSecond};
+  return detail::call(SYS_futex, reinterpret_cast<long>(word), FUTEX_WAIT, expected,
+                      limit == kForever ? 0 : reinterpret_cast<long>(&timeout));
+}
+
+// Returns how many sleepers were woken.
+inline long futex_wake(const void* word, int count = INT_MAX) {
+  return detail::call(SYS_futex, reinterpret_cast<long>(word), FUTEX_WAKE, count);
+}
+
+// Asks the kernel, since the vDSO reads the time-stamp counter, which may be set to trap.
+inline Nanoseconds monotonic_now() {
+  timespec now{};
+  detail::call(SYS_clock_gettime, CLOCK_MONOTONIC, reinterpret_cast<long>(&now));
+  return now.tv_sec * kSecond + now.tv_nsec;
+}
+
+}  // namespace ringbuf

@@ -1,0 +1,161 @@
+#include "ringbuf/ring.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace ringbuf {
+namespace {
+
+constexpr std::uint64_t kClosed = 1;
+// Fills the space at the end of the ring that the next frame does not fit in.
+constexpr std::uint16_t kFillerTag = 0;
+
+constexpr Nanoseconds kNap = 500 * kMicrosecond;
+// Requests to be woken are not fenced on the side that is busy, so one can cross with the very
+// event that it is about. The first sleep after a request is therefore bounded.
+constexpr Nanoseconds kUnfencedSleep = 4 * kMillisecond;
+
+// Calls `visit` with the index of each bit that is set.
+template <typename Visit>
+void for_each_member(std::uint32_t members, Visit visit) {
+  for (members &= (1U << kMaxConsumers) - 1; members != 0; members &= members - 1) {
+    visit(static_cast<unsigned>(std::countr_zero(members)));
+  }
+}
+
+}  // namespace
+
+void Head::close() {
+  position.fetch_or(kClosed, std::memory_order_release);
+  futex_wake(&position);
+}
+
+bool Head::closed() const { return (position.load(std::memory_order_acquire) & kClosed) != 0; }
+
+std::uint64_t Head::published() const { return position.load(std::memory_order_acquire) & ~kClosed; }
+
+void Producer::attach(Head& head, std::span<std::byte> data, Audience& audience,
+                      const Cursors& cursors) {
+  head_ = &head;
+  data_ = data.data();
+  mask_ = data.size() - 1;
+  position_ = head.position.load(std::memory_order_relaxed);
+  limit_ = position_;
+  audience_ = &audience;
+  cursors_ = cursors;
+}
+
+void Producer::publish() {
+  // Pairs with the acquire in Consumer::peek, which makes the frames visible.
+  head_->position.store(position_, std::memory_order_release);
+  bool wake = false;
+  for_each_member(audience_->members.load(std::memory_order_relaxed), [&](unsigned consumer) {
+    std::atomic<std::uint32_t>& request = cursors_[consumer]->wants_wake;
+    if (request.load(std::memory_order_relaxed) != 0) [[unlikely]] {
+      request.store(0, std::memory_order_relaxed);
+      wake = true;
+    }
+  });
+  if (wake) futex_wake(&head_->position);
+}
+
+std::uint64_t Producer::position_of(unsigned consumer) const {
+  // Pairs with the release in Consumer::advance: the consumer is done with what lies before.
+  return std::min(cursors_[consumer]->position.load(std::memory_order_acquire), position_);
+}
+
+std::uint64_t Producer::slowest_position() const {
+  std::uint64_t slowest = position_;
+  for_each_member(audience_->members.load(std::memory_order_acquire),
+                  [&](unsigned consumer) { slowest = std::min(slowest, position_of(consumer)); });
+  return slowest;
+}
+
+void Producer::make_room(std::size_t bytes) {
+  const std::uint64_t capacity = mask_ + 1;
+  const std::uint64_t until_wrap = capacity - (position_ & mask_);
+  const std::uint64_t filler = bytes > until_wrap ? until_wrap : 0;
+  const std::uint64_t end = position_ + filler + bytes;
+  std::uint64_t slowest = slowest_position();
+  if (end > slowest + capacity) {
+    // Two frames fit in half the ring, give or take their headers.
+    slowest = std::max(position_ - capacity / 2, end - capacity);
+    await_consumers(slowest);
+  }
+  if (filler != 0) commit(kFillerTag, 0, filler - sizeof(Frame));
+  limit_ = std::min(slowest + capacity, (position_ | mask_) + 1);
+}
+
+void Producer::await_consumers(std::uint64_t needed) {
+  head_->wanted.store(needed, std::memory_order_relaxed);
+  head_->position.store(position_, std::memory_order_release);
+  futex_wake(&head_->position);  // Cuts naps short too.
+  for (Nanoseconds before = monotonic_now();;) {
+    std::uint32_t behind = 0;
+    std::uint32_t rung = 0;
+    const Cursor* awaited = nullptr;
+    for_each_member(audience_->members.load(std::memory_order_acquire), [&](unsigned consumer) {
+      const std::uint32_t doorbell = cursors_[consumer]->doorbell.load(std::memory_order_acquire);
+      if (position_of(consumer) >= needed) return;
+      behind |= 1U << consumer;
+      awaited = cursors_[consumer];
+      rung = doorbell;
+    });
+    if (awaited == nullptr) return;
+    futex_wait(&awaited->doorbell, rung, kUnfencedSleep);
+    const Nanoseconds now = monotonic_now();
+    for_each_member(behind, [&](unsigned consumer) {
+      audience_->waited_for[consumer].fetch_add(now - before, std::memory_order_relaxed);
+    });
+    before = now;
+  }
+}
+
+void Consumer::attach(const Head& head, std::span<const std::byte> data, Cursor& cursor) {
+  *this = {};
+  head_ = &head;
+  data_ = data.data();
+  mask_ = data.size() - 1;
+  cursor_ = &cursor;
+  position_ = published_ = cursor.position.load(std::memory_order_relaxed);
+}
+
+const Frame* Consumer::peek() {
+  for (;;) {
+    if (position_ == published_) {
+      published_ = head_->published();
+      if (position_ == published_) return nullptr;
+    }
+    const auto* frame = reinterpret_cast<const Frame*>(data_ + (position_ & mask_));
+    if (frame->tag != kFillerTag) return frame;
+    advance(Producer::footprint(frame->size));
+  }
+}
+
+void Consumer::pop() {
+  advance(Producer::footprint(reinterpret_cast<const Frame*>(data_ + (position_ & mask_))->size));
+}
+
+void Consumer::advance(std::size_t bytes) {
+  position_ += bytes;
+  cursor_->position.store(position_, std::memory_order_release);
+  const std::uint64_t wanted = head_->wanted.load(std::memory_order_relaxed);
+  if (wanted != answered_ && position_ >= wanted) [[unlikely]] {
+    answered_ = wanted;
+    cursor_->doorbell.fetch_add(1, std::memory_order_release);
+    futex_wake(&cursor_->doorbell);
+  }
+}
+
+const Frame* Consumer::wait_slowly() {
+  for (bool napped = false;; napped = true) {
+    const bool closed = head_->closed();
+    if (const Frame* frame = peek()) return frame;
+    if (closed) return nullptr;
+    Nanoseconds limit = kNap;
+    if (napped) limit = cursor_->wants_wake.exchange(1) != 0 ? kForever : kUnfencedSleep;
+    futex_wait(&head_->position, static_cast<std::uint32_t>(position_), limit);
+  }
+}
+
+}  // namespace ringbuf

@@ -1,0 +1,140 @@
+// A broadcast ring in shared memory: one producer, and consumers that each see every frame.
+//
+// A frame is a small header and a contiguous body. A payload of any size is a run of frames, which
+// streams through the ring as the consumers make room.
+//
+// While data flows neither side takes a lock, fences or makes a system call. A consumer that runs
+// dry naps, and asks to be woken only if the nap brought nothing. A producer that finds the ring
+// full sleeps until half of it is free.
+//
+// A consumer writes nothing but its Cursor, and the producer does not trust that: whatever is in
+// it, the worst outcome is a wait, which is charged to that consumer and ends when it is removed
+// from the Audience.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "ringbuf/futex.h"
+
+namespace ringbuf {
+
+inline constexpr std::size_t kCacheLine = 64;
+inline constexpr unsigned kMaxConsumers = 16;
+inline constexpr std::size_t kMaxFrameSize = 16 * 1024;
+inline constexpr std::size_t kMinCapacity = 4 * kMaxFrameSize;
+
+struct Frame {
+  std::uint32_t size;
+  std::uint16_t tag;  // 0 is the ring's own.
+  std::uint16_t detail;
+
+  const std::byte* body() const { return reinterpret_cast<const std::byte*>(this + 1); }
+};
+
+// Written by the producer.
+struct Head {
+  // Positions count bytes and are multiples of 8. The low bit says that the ring is closed, so
+  // that closing changes the word on which consumers sleep.
+  alignas(kCacheLine) std::atomic<std::uint64_t> position;
+  // The position that a waiting producer needs consumers to reach.
+  alignas(kCacheLine) std::atomic<std::uint64_t> wanted;
+
+  // May be called by a third party once the producer is dead.
+  void close();
+  bool closed() const;
+  std::uint64_t published() const;
+};
+
+// Written by one consumer. The producer looks at the first line only when the ring seems full.
+struct Cursor {
+  alignas(kCacheLine) std::atomic<std::uint64_t> position;
+  std::atomic<std::uint32_t> doorbell;
+  alignas(kCacheLine) std::atomic<std::uint32_t> wants_wake;
+};
+
+// Who reads. Any number of rings may share one.
+struct Audience {
+  alignas(kCacheLine) std::atomic<std::uint32_t> members;  // A bit for each consumer.
+  alignas(kCacheLine) std::array<std::atomic<Nanoseconds>, kMaxConsumers> waited_for;
+};
+
+class Producer {
+ public:
+  using Cursors = std::array<Cursor*, kMaxConsumers>;
+
+  // `data` has a power-of-two size of at least kMinCapacity. Carries on from the head.
+  void attach(Head& head, std::span<std::byte> data, Audience& audience, const Cursors& cursors);
+
+  // Returns room for a body of up to `size` <= kMaxFrameSize bytes, waiting for it if need be.
+  std::byte* reserve(std::size_t size) {
+    if (position_ + footprint(size) > limit_) [[unlikely]] {
+      make_room(footprint(size));
+    }
+    return data_ + (position_ & mask_) + sizeof(Frame);
+  }
+
+  // Ends the reserved frame. Consumers see it after the next publish().
+  void commit(std::uint16_t tag, std::uint16_t detail, std::size_t size) {
+    *reinterpret_cast<Frame*>(data_ + (position_ & mask_)) = {static_cast<std::uint32_t>(size), tag,
+                                                              detail};
+    position_ += footprint(size);
+  }
+
+  void publish();
+
+  std::uint64_t position() const { return position_; }
+
+  static constexpr std::size_t footprint(std::size_t size) {
+    return sizeof(Frame) + ((size + 7) & ~std::size_t{7});
+  }
+
+ private:
+  void make_room(std::size_t bytes);
+  void await_consumers(std::uint64_t needed);
+  std::uint64_t position_of(unsigned consumer) const;
+  std::uint64_t slowest_position() const;
+
+  Head* head_ = nullptr;
+  std::byte* data_ = nullptr;
+  std::uint64_t mask_ = 0;
+  std::uint64_t position_ = 0;
+  std::uint64_t limit_ = 0;  // Room up to here is free and does not wrap.
+  Audience* audience_ = nullptr;
+  Cursors cursors_{};
+};
+
+class Consumer {
+ public:
+  // Carries on from the cursor.
+  void attach(const Head& head, std::span<const std::byte> data, Cursor& cursor);
+
+  // The next frame if one is published, else null.
+  const Frame* peek();
+  // Waits for the next frame. Null means that the ring is closed and drained.
+  const Frame* wait() {
+    const Frame* frame = peek();
+    return frame != nullptr ? frame : wait_slowly();
+  }
+  // Gives the frame that peek() or wait() returned back to the producer.
+  void pop();
+
+  bool finished() { return head_->closed() && peek() == nullptr; }
+
+ private:
+  const Frame* wait_slowly();
+  void advance(std::size_t bytes);
+
+  const Head* head_ = nullptr;
+  const std::byte* data_ = nullptr;
+  std::uint64_t mask_ = 0;
+  std::uint64_t position_ = 0;
+  std::uint64_t published_ = 0;
+  std::uint64_t answered_ = 0;  // The last Head::wanted that we rang the doorbell for.
+  Cursor* cursor_ = nullptr;
+};
+
+}  // namespace ringbuf
