@@ -13,6 +13,8 @@ MONITOR_COPTS = [
     "-fno-exceptions",
     "-fno-rtti",
     "-mgeneral-regs-only",
+    # It looks at the kernel's structures and at shared memory through types of its own.
+    "-fno-strict-aliasing",
     # The canary lives behind %fs, which is the program's.
     "-fno-stack-protector",
     # These would call into runtime libraries that the monitor does not have.

@@ -1,0 +1,224 @@
+#include "interpose/address_space.h"
+
+#include <sys/mman.h>
+#include <sys/shm.h>
+
+#include <algorithm>
+
+#include "interpose/rewriter.h"
+#include "interpose/thread.h"
+
+namespace interpose {
+namespace {
+
+// The areas of a window. Each fills from a random distance below its top, but the heap.
+constexpr Range kCodeArea{4 * kGiB, 384 * kGiB};
+constexpr Range kHeapArea{388 * kGiB, 516 * kGiB};
+constexpr Range kDataArea{520 * kGiB, 980 * kGiB};
+constexpr Range kStackArea{984 * kGiB, 1020 * kGiB};
+constexpr std::size_t kRandomDistance = 16 * kGiB;
+
+// Outside any window, and so the same in every variant.
+constexpr Range k32BitArea{kGiB, 2 * kGiB};
+constexpr Range kOverflowArea{Address{2} << 40, Address{16} << 40};
+
+constexpr Address kLowestAddress = 64 * kKiB;
+constexpr std::size_t kHugePageSize = 2 * kMiB;
+// A punned jump may land this far from its site.
+constexpr std::size_t kJumpReach = 2 * kGiB;
+
+// Twice the kernel's usual limit on mappings.
+constinit std::array<Mapping, 128 * 1024> mappings{};
+constinit AddressMap the_map(mappings);
+
+constinit Address own_window = 0;
+constinit std::span<const Address> all_windows;
+constinit Range code_area;
+constinit Range data_area;
+constinit Range heap;  // Ends at the break.
+constinit Address stack_end = 0;
+
+Range in_window(Range area) { return {own_window + area.start, own_window + area.end}; }
+
+bool is_valid(Address address, std::size_t size) {
+  return address % kPageSize == 0 && size <= kAddressLimit && address <= kAddressLimit - size;
+}
+
+bool is_used_by_program(Range range) {
+  return std::ranges::any_of(the_map.overlapping(range),
+                             [](const Mapping& mapping) { return !mapping.attributes.stubs; });
+}
+
+// Where the heap and the stack will grow.
+bool is_kept_free(Range range) {
+  return range.overlaps(in_window(kHeapArea)) || range.overlaps(in_window(kStackArea));
+}
+
+bool is_available(Address address, std::size_t size) {
+  const Range range{address, address + size};
+  const auto is_foreign = [&](Address window) {
+    const Range other{window, window + kWindowSize};
+    return other.overlaps(range) && !(window == own_window && other.contains(range));
+  };
+  return address >= kLowestAddress && is_valid(address, size) && !overlaps_monitor(range) &&
+         !is_kept_free(range) && std::ranges::none_of(all_windows, is_foreign) &&
+         !is_used_by_program(range);
+}
+
+// Readies a range for a new mapping.
+long clear_the_way(Address address, std::size_t size, bool replace) {
+  if (size == 0 || address % kPageSize != 0) return -EINVAL;
+  if (!is_valid(address, size) || !the_map.has_room()) return -ENOMEM;
+  const Range range = pages_of(address, size);
+  if (overlaps_monitor(range)) return replace ? -ENOMEM : -EEXIST;
+  if (!replace && is_used_by_program(range)) return -EEXIST;
+  withdraw_from(range);
+  return 0;
+}
+
+}  // namespace
+
+void start_address_space(Address window, std::span<const Address> other_windows,
+                         const Randomness& randomness) {
+  own_window = window;
+  all_windows = other_windows;
+  const auto distance = [&](int i) { return align_down(randomness[i] % kRandomDistance); };
+  code_area = in_window({kCodeArea.start, kCodeArea.end - distance(0)});
+  data_area = in_window({kDataArea.start, kDataArea.end - distance(1)});
+  heap.start = heap.end = window + kHeapArea.start + distance(2);
+  stack_end = window + kStackArea.end - distance(3);
+}
+
+AddressMap& address_map() { return the_map; }
+
+Address stack_top() { return stack_end; }
+
+bool is_spare(Range pages) {
+  // Stubs stay clear of where a null pointer with an offset would land.
+  return pages.start >= kMiB && pages.start < pages.end && pages.end <= kAddressLimit &&
+         !overlaps_monitor(pages) && !is_kept_free(pages) && !is_used_by_program(pages);
+}
+
+long choose_address(Address hint, std::size_t size, int flags, bool code) {
+  if (size > kAddressLimit) return -ENOMEM;
+  size = align_up(size);
+  const bool huge = (flags & MAP_HUGETLB) != 0;
+  hint = huge ? align_up(hint, kHugePageSize) : align_down(hint);
+  if (hint != 0 && is_available(hint, size)) return static_cast<long>(hint);
+
+  std::optional<Address> place;
+  if ((flags & MAP_32BIT) != 0) {
+    place = the_map.find_room(k32BitArea, size, kPageSize);
+  } else {
+    // ELF segments ask for up to this alignment, and the kernel gives it to huge pages.
+    const std::size_t alignment = code || huge || size % kHugePageSize == 0 ? kHugePageSize : kPageSize;
+    if (code) place = the_map.find_room(code_area, size, alignment, kJumpReach);
+    if (!place) place = the_map.find_room(data_area, size, alignment);
+    if (!place) place = the_map.find_room(kOverflowArea, size, alignment);
+  }
+  return place ? static_cast<long>(*place) : -ENOMEM;
+}
+
+long map_memory(Address address, std::size_t size, int protection, int flags, int descriptor,
+                std::uint64_t offset, std::uint16_t tag) {
+  const bool replace = (flags & MAP_FIXED) != 0 && (flags & MAP_FIXED_NOREPLACE) == 0;
+  if (const long error = clear_the_way(address, size, replace); failed(error)) return error;
+  // With MAP_SHARED_VALIDATE the kernel rejects MAP_FIXED_NOREPLACE, and the range is known free.
+  const bool validates = (flags & MAP_TYPE) == MAP_SHARED_VALIDATE;
+  const long result = sys(SYS_mmap, address, size, protection,
+                          flags | (replace || validates ? MAP_FIXED : MAP_FIXED_NOREPLACE),
+                          descriptor, offset);
+  if (failed(result)) return result;
+  if ((flags & MAP_HUGETLB) != 0) size = align_up(size, kHugePageSize);
+  the_map.assign(pages_of(address, size), {.protection = static_cast<std::uint8_t>(protection),
+                                           .shared = (flags & MAP_SHARED) != 0,
+                                           .tag = tag});
+  return result;
+}
+
+long attach_memory(Address address, std::size_t size, int id, int flags, std::uint16_t tag) {
+  if (const long error = clear_the_way(address, size, (flags & SHM_REMAP) != 0); failed(error)) {
+    return -EINVAL;
+  }
+  const long result = sys(SYS_shmat, id, address, flags);
+  if (!failed(result)) the_map.assign(pages_of(address, size), {.shared = true, .tag = tag});
+  return result;
+}
+
+long unmap_memory(Address address, std::size_t size) {
+  if (failed(clear_the_way(address, size, true))) return -EINVAL;
+  const long result = sys(SYS_munmap, address, size);
+  if (!failed(result)) the_map.erase(pages_of(address, size));
+  return result;
+}
+
+long protect_memory(Address address, std::size_t size, int protection) {
+  if (!is_valid(address, size)) return address % kPageSize != 0 ? -EINVAL : -ENOMEM;
+  const Range range = pages_of(address, size);
+  if (overlaps_monitor(range) || !the_map.has_room()) return -ENOMEM;
+  withdraw_from(range);
+  const long result = sys(SYS_mprotect, address, size, protection);
+  // A failure may leave part of the range changed. Code of unknown protection is not patched.
+  the_map.protect(range, failed(result) ? PROT_NONE : protection);
+  return result;
+}
+
+long advise_memory(Address address, std::size_t size, int advice) {
+  if (!is_valid(address, size)) return -EINVAL;
+  const Range range = pages_of(address, size);
+  if (overlaps_monitor(range)) return -ENOMEM;
+  if (advice == MADV_DONTNEED) withdraw_from(range);
+  return sys(SYS_madvise, address, size, advice);
+}
+
+long choose_remap_address(Address address, std::size_t old_size, std::size_t new_size, int flags) {
+  if (!is_valid(address, old_size) || new_size > kAddressLimit) return -EINVAL;
+  old_size = align_up(old_size);
+  new_size = align_up(new_size);
+  const bool must_move = old_size == 0 || (flags & MREMAP_DONTUNMAP) != 0;
+  if (!must_move && (new_size <= old_size || is_available(address + old_size, new_size - old_size))) {
+    return static_cast<long>(address);
+  }
+  return (flags & MREMAP_MAYMOVE) != 0 ? choose_address(0, new_size, 0, false) : -ENOMEM;
+}
+
+long remap_memory(Address address, std::size_t old_size, std::size_t new_size, int flags,
+                  Address target) {
+  if (!is_valid(address, old_size) || !is_valid(target, new_size)) return -EINVAL;
+  const Range from = pages_of(address, old_size);
+  const Range to = pages_of(target, new_size);
+  if (overlaps_monitor(from) || overlaps_monitor(to)) return -EFAULT;
+  if (!the_map.has_room()) return -ENOMEM;
+  withdraw_from(from);
+  withdraw_from(to);
+  const Mapping* source = the_map.find(address);
+  const Attributes attributes = source != nullptr ? source->attributes : Attributes{};
+
+  if (target != address) {
+    flags |= MREMAP_FIXED;
+  } else if ((flags & MREMAP_FIXED) == 0) {
+    flags &= ~MREMAP_MAYMOVE;
+  }
+  const long result = sys(SYS_mremap, address, old_size, new_size, flags, target);
+  if (failed(result)) return result;
+  if ((flags & MREMAP_DONTUNMAP) == 0) the_map.erase(from);
+  if (the_map.has_room()) the_map.assign(to, attributes);
+  return result;
+}
+
+Address set_break(Address wanted) {
+  if (wanted < heap.start || wanted > own_window + kHeapArea.end) return heap.end;
+  const Address old_end = align_up(heap.end);
+  const Address new_end = align_up(wanted);
+  long result = 0;
+  if (new_end > old_end) {
+    result = map_memory(old_end, new_end - old_end, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  } else if (new_end < old_end) {
+    result = unmap_memory(new_end, old_end - new_end);
+  }
+  if (!failed(result)) heap.end = wanted;
+  return heap.end;
+}
+
+}  // namespace interpose

@@ -1,0 +1,50 @@
+// The program's memory. The monitor places whatever the program leaves to the kernel, inside a
+// window of addresses that it is given. Everything here needs the lock.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "interpose/address_map.h"
+#include "interpose/kernel.h"
+
+namespace interpose {
+
+inline constexpr std::size_t kWindowSize = std::size_t{1} << 40;
+
+using Randomness = std::array<std::uint64_t, 4>;
+
+// Equal `randomness` gives equal offsets in any window. Hints into `other_windows`, which may
+// include the own one, are not followed.
+void start_address_space(Address window, std::span<const Address> other_windows,
+                         const Randomness& randomness);
+
+AddressMap& address_map();
+Address stack_top();
+// Whether the rewriter may take this page.
+bool is_spare(Range pages);
+
+// Chooses the address for an mmap. Code gets room for stubs around it. Returns it or -ENOMEM.
+long choose_address(Address hint, std::size_t size, int flags, bool code);
+
+// mmap at exactly `address`, over what is there only with MAP_FIXED.
+long map_memory(Address address, std::size_t size, int protection, int flags, int descriptor,
+                std::uint64_t offset, std::uint16_t tag = 0);
+// shmat at exactly `address`.
+long attach_memory(Address address, std::size_t size, int id, int flags, std::uint16_t tag);
+long unmap_memory(Address address, std::size_t size);
+long protect_memory(Address address, std::size_t size, int protection);
+long advise_memory(Address address, std::size_t size, int advice);
+
+// Chooses where an mremap without MREMAP_FIXED ends up. Returns it or -ENOMEM.
+long choose_remap_address(Address address, std::size_t old_size, std::size_t new_size, int flags);
+// mremap to exactly `target`, which may be `address`.
+long remap_memory(Address address, std::size_t old_size, std::size_t new_size, int flags,
+                  Address target);
+
+// brk.
+Address set_break(Address wanted);
+
+}  // namespace interpose

@@ -1,0 +1,64 @@
+#include "interpose/code_writer.h"
+
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <atomic>
+
+namespace interpose {
+namespace {
+
+constexpr int kCodeProtection = PROT_READ | PROT_EXEC;
+constexpr std::size_t kCacheLine = 64;
+
+// Swaps the pages for a file with the new contents. This works under a policy that forbids making
+// memory executable, such as PR_SET_MDWE, and is atomic across cache lines.
+bool map_through_file(Range pages, bool keep_contents, Address address, Code bytes) {
+  rlimit limit{};
+  sys(SYS_getrlimit, RLIMIT_FSIZE, &limit);
+  if (limit.rlim_cur < pages.size()) return false;  // Or the program would get SIGXFSZ.
+  const ScopedDescriptor file(sys(SYS_memfd_create, "mvx-code", MFD_CLOEXEC));
+  if (!file.valid()) return false;
+  const long filled = keep_contents ? sys(SYS_write, file.get(), pages.start, pages.size())
+                                    : sys(SYS_ftruncate, file.get(), pages.size());
+  return !failed(filled) &&
+         !failed(sys(SYS_pwrite64, file.get(), bytes.data(), bytes.size(), address - pages.start)) &&
+         !failed(sys(SYS_mmap, pages.start, pages.size(), kCodeProtection,
+                     MAP_PRIVATE | (keep_contents ? MAP_FIXED : MAP_FIXED_NOREPLACE), file.get(), 0));
+}
+
+void store_bytes(Address address, Code bytes) {
+  if (bytes.size() == kSiteSize) {
+    const auto both = static_cast<std::uint16_t>(bytes[0] | bytes[1] << 8);
+    asm volatile("movw %1, (%0)" : : "r"(address), "r"(both) : "memory");
+  } else {
+    std::ranges::copy(bytes, reinterpret_cast<std::uint8_t*>(address));
+  }
+}
+
+}  // namespace
+
+bool write_code(Address address, Code bytes) {
+  const Range pages = pages_of(address, bytes.size());
+  const bool would_tear = bytes.size() == kSiteSize && address % kCacheLine == kCacheLine - 1;
+  if (would_tear ||
+      failed(sys(SYS_mprotect, pages.start, pages.size(), kCodeProtection | PROT_WRITE))) {
+    return map_through_file(pages, true, address, bytes);
+  }
+  store_bytes(address, bytes);
+  sys(SYS_mprotect, pages.start, pages.size(), kCodeProtection);
+  return true;
+}
+
+bool map_code(Range pages, Address address, Code bytes) {
+  const long result = sys(SYS_mmap, pages.start, pages.size(), PROT_READ | PROT_WRITE,
+                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE | MAP_POPULATE, -1, 0);
+  if (failed(result)) return false;
+  store_bytes(address, bytes);
+  if (!failed(sys(SYS_mprotect, pages.start, pages.size(), kCodeProtection))) return true;
+  sys(SYS_munmap, pages.start, pages.size());
+  return map_through_file(pages, false, address, bytes);
+}
+
+}  // namespace interpose

@@ -1,0 +1,15 @@
+// Changing code that other threads may be running. Needs the lock.
+#pragma once
+
+#include "interpose/jumps.h"
+
+namespace interpose {
+
+// The pages stay executable throughout, and a write of two bytes is atomic. They must be private
+// and have the protection PROT_READ | PROT_EXEC.
+bool write_code(Address address, Code bytes);
+
+// Maps fresh code at a free, page-aligned address.
+bool map_code(Range pages, Address address, Code bytes);
+
+}  // namespace interpose

@@ -1,0 +1,27 @@
+// What the interposer needs from the code that it is linked with, which decides what calls do.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "interpose/syscalls/table.h"
+#include "interpose/thread.h"
+
+namespace interpose {
+
+// Each of these three returns in order to run the program, from `thread.registers`.
+
+// The monitor has been executed. `kernel_stack` points at argc.
+void start_program(Thread& thread, const std::uint64_t* kernel_stack);
+// A thread that spawn_thread() made is running, with all signals blocked.
+void start_child(Thread& thread);
+// See `thread.event`.
+void handle_event(Thread& thread);
+
+// Makes a call as if the program had. The loader reads and maps files this way.
+long call_for_program(Thread& thread, std::uint32_t number, const syscalls::Arguments& arguments);
+
+// The monitor cannot go on.
+[[noreturn]] void fail(std::string_view reason);
+
+}  // namespace interpose

@@ -1,0 +1,93 @@
+#include "interpose/hidden_descriptors.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+
+#include "interpose/kernel.h"
+
+namespace interpose {
+namespace {
+
+// The kernel sizes the table by the highest descriptor, and fork copies it, so start low.
+constexpr int kFirstHome = 500;
+// One recvmsg can bring this many.
+constexpr int kHeadroom = 256;
+constexpr int kCount = std::tuple_size_v<HiddenDescriptors::Numbers>;
+
+}  // namespace
+
+void HiddenDescriptors::adopt(const Numbers& numbers) {
+  numbers_ = numbers;
+  lowest_ = kNever;
+  for (const int number : numbers_) {
+    if (number >= 0) lowest_ = std::min(lowest_, number);
+  }
+  crowded_from_ = lowest_ - kHeadroom;
+}
+
+// Above the soft limit is best of all, since the program can never come there. Above the hard one
+// is impossible, so then the highest free number has to do.
+bool HiddenDescriptors::move(int& number, int at_least) {
+  long moved = sys(SYS_fcntl, number, F_DUPFD, at_least);
+  if (failed(moved)) {
+    rlimit limit{};
+    sys(SYS_getrlimit, RLIMIT_NOFILE, &limit);
+    const rlimit raised{limit.rlim_max, limit.rlim_max};
+    sys(SYS_setrlimit, RLIMIT_NOFILE, &raised);
+    int from = static_cast<int>(std::min<rlim_t>(at_least, limit.rlim_max - kCount));
+    for (; failed(moved) && from > 2; from -= kCount) moved = sys(SYS_fcntl, number, F_DUPFD, from);
+    sys(SYS_setrlimit, RLIMIT_NOFILE, &limit);
+  }
+  if (failed(moved)) return false;
+  sys(SYS_close, number);
+  number = static_cast<int>(moved);
+  adopt(numbers_);
+  return true;
+}
+
+void HiddenDescriptors::hide(Hidden which, int descriptor) {
+  const int home = lowest_ == kNever ? kFirstHome : lowest_;
+  int& number = numbers_[static_cast<std::size_t>(which)];
+  if (number >= 0) sys(SYS_close, number);
+  number = descriptor;
+  if (!move(number, home)) {
+    sys(SYS_fcntl, number, F_SETFD, 0);
+    adopt(numbers_);
+  }
+}
+
+void HiddenDescriptors::make_room(int descriptor) {
+  rlimit limit{};
+  sys(SYS_getrlimit, RLIMIT_NOFILE, &limit);
+  const int wanted = 2 * (std::max(descriptor, lowest_) + kHeadroom);
+  const auto home = static_cast<int>(std::min<rlim_t>({static_cast<rlim_t>(wanted), limit.rlim_cur,
+                                                       limit.rlim_max - kCount}));
+  for (int& number : numbers_) {
+    if (number >= 0 && number < home) move(number, home);
+  }
+  // At the limit there is nowhere further to go, until the program raises it.
+  if (crowded_by(descriptor)) crowded_from_ = descriptor + 1 < lowest_ ? lowest_ - 1 : descriptor + kHeadroom;
+}
+
+bool HiddenDescriptors::vacate(int descriptor) {
+  return move(*std::ranges::find(numbers_, descriptor), descriptor + 1);
+}
+
+long HiddenDescriptors::close_range(unsigned first, unsigned last, unsigned flags) const {
+  if (first > last) return -EINVAL;
+  Numbers sorted = numbers_;
+  std::ranges::sort(sorted);
+  for (const int number : sorted) {
+    const auto ours = static_cast<unsigned>(number);
+    if (number < 0 || ours < first || ours > last) continue;
+    if (ours > first) {
+      if (const long result = sys(SYS_close_range, first, ours - 1, flags); failed(result)) {
+        return result;
+      }
+    }
+    first = ours + 1;
+  }
+  return first <= last ? sys(SYS_close_range, first, last, flags) : 0;
+}
+
+}  // namespace interpose

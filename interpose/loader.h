@@ -1,0 +1,42 @@
+// Loading a program the way execve does.
+#pragma once
+
+#include <elf.h>
+
+#include <array>
+#include <cstdint>
+#include <span>
+
+#include "interpose/exec_target.h"
+#include "interpose/thread.h"
+
+namespace interpose {
+
+using Strings = std::span<const char* const>;
+
+// What the kernel put on the monitor's stack.
+struct KernelStack {
+  explicit KernelStack(const std::uint64_t* stack);
+
+  Strings arguments;
+  Strings environment;
+  std::span<const Elf64_auxv_t> auxiliary;  // Without AT_NULL.
+};
+
+struct Program {
+  const ExecTarget& target;
+  Strings arguments;
+  Strings environment;
+  std::span<const Elf64_auxv_t> auxiliary;  // Entries about the image are replaced.
+  std::array<std::uint8_t, 16> random;
+};
+
+struct LoadedProgram {
+  bool fixed_address = false;
+};
+
+// Maps the program, its interpreter, the vDSO and the stack, and sets `thread.registers`. The
+// address space must have been started.
+LoadedProgram load_program(Thread& thread, const Program& program);
+
+}  // namespace interpose

@@ -1,0 +1,109 @@
+// The only instructions that touch the program's memory. If one faults, the signal handler sends
+// the thread to mvx_access_failed, which returns -1 in the routine's place. So none may push.
+
+#define FUNCTION(name) .globl name; .hidden name; .type name, @function; name
+
+.text
+FUNCTION(mvx_access_begin):
+
+// long mvx_copy(void* to, const void* from, size_t size)
+FUNCTION(mvx_copy):
+  cmp $64, %rdx
+  ja 3f
+  test $7, %dl
+  jnz 3f
+// A few words, as most results are, are done before `rep` would have started.
+  xor %ecx, %ecx
+  jmp 2f
+1:
+  mov (%rsi,%rcx), %rax
+  mov %rax, (%rdi,%rcx)
+  add $8, %rcx
+2:
+  cmp %rdx, %rcx
+  jb 1b
+  xor %eax, %eax
+  ret
+3:
+  mov %rdx, %rcx
+  rep movsb
+  xor %eax, %eax
+  ret
+
+// long mvx_common_prefix(const void* a, const void* b, size_t size)
+FUNCTION(mvx_common_prefix):
+  xor %eax, %eax
+  lea -31(%rdx), %r9
+  jmp 2f
+1:
+  mov (%rdi,%rax), %rcx
+  mov 8(%rdi,%rax), %r8
+  mov 16(%rdi,%rax), %r10
+  mov 24(%rdi,%rax), %r11
+  xor (%rsi,%rax), %rcx
+  xor 8(%rsi,%rax), %r8
+  xor 16(%rsi,%rax), %r10
+  xor 24(%rsi,%rax), %r11
+  or %r8, %rcx
+  or %r11, %r10
+  or %r10, %rcx
+  jnz 4f
+  add $32, %rax
+2:
+  cmp %r9, %rax
+  jl 1b
+  jmp 4f
+3:
+  movzbl (%rdi,%rax), %ecx
+  cmp (%rsi,%rax), %cl
+  jne 5f
+  inc %rax
+4:
+  cmp %rdx, %rax
+  jb 3b
+5:
+  ret
+
+// long mvx_string_length(const char* text, size_t limit)
+FUNCTION(mvx_string_length):
+  xor %eax, %eax
+  jmp 2f
+1:
+  cmpb $0, (%rdi,%rax)
+  je 3f
+  inc %rax
+2:
+  cmp %rsi, %rax
+  jb 1b
+3:
+  ret
+
+// long mvx_compare_exchange(uint32_t* word, uint32_t expected, uint32_t desired)
+FUNCTION(mvx_compare_exchange):
+  mov %esi, %eax
+  lock cmpxchg %edx, (%rdi)
+  ret
+
+// long mvx_xsave(void* area, uint64_t features)
+FUNCTION(mvx_xsave):
+  mov %esi, %eax
+  mov %rsi, %rdx
+  shr $32, %rdx
+  xsave64 (%rdi)
+  xor %eax, %eax
+  ret
+
+// long mvx_xrstor(const void* area, uint64_t features)
+FUNCTION(mvx_xrstor):
+  mov %esi, %eax
+  mov %rsi, %rdx
+  shr $32, %rdx
+  xrstor64 (%rdi)
+  xor %eax, %eax
+  ret
+
+FUNCTION(mvx_access_failed):
+  mov $-1, %rax
+  ret
+
+.section .note.GNU-stack, "", @progbits

@@ -1,0 +1,219 @@
+#include "interpose/rewriter.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+
+#include "interpose/address_space.h"
+#include "interpose/code_writer.h"
+#include "interpose/program_memory.h"
+
+namespace interpose {
+namespace {
+
+constexpr int kCodeProtection = PROT_READ | PROT_EXEC;
+constexpr Attributes kPatchable{.protection = kCodeProtection};
+constexpr Attributes kStubPage{.protection = kCodeProtection, .stubs = true};
+constexpr std::size_t kMaxMovedSize = 48;
+
+// Bytes of the program's that were overwritten.
+struct Overwrite {
+  Range range;
+  JumpBytes original;
+};
+
+struct Patch {
+  Overwrite site;
+  Overwrite padding;  // Empty unless the jump goes by way of padding.
+  Range jump;         // The site and the bytes that it borrows.
+  Range stub;
+
+  bool depends_on(Range range) const {
+    return jump.overlaps(range) || padding.range.overlaps(range) || stub.overlaps(range);
+  }
+};
+
+constinit std::array<Patch, 8192> patch_storage{};
+constinit std::size_t patch_count = 0;
+constinit Address return_stub = 0;
+
+std::span<Patch> patches() { return std::span(patch_storage).first(patch_count); }
+
+const Patch* patch_depending_on(Range range) {
+  const auto found =
+      std::ranges::find_if(patches(), [&](const Patch& patch) { return patch.depends_on(range); });
+  return found != patches().end() ? &*found : nullptr;
+}
+
+Code code_at(Range range) { return {reinterpret_cast<const std::uint8_t*>(range.start), range.size()}; }
+
+// The run of patchable code around an address. Tags do not matter here.
+Range patchable_around(Address address) {
+  const Mapping* mapping = address_map().find(address);
+  if (mapping == nullptr) return {};
+  Attributes attributes = mapping->attributes;
+  attributes.tag = 0;
+  return attributes == kPatchable ? mapping->range : Range{};
+}
+
+void undo_depending_on(Range range) {
+  while (const Patch* found = patch_depending_on(range)) {
+    const Patch patch = *found;
+    patch_storage[found - patch_storage.data()] = patch_storage[--patch_count];
+    for (const Overwrite& overwrite : {patch.site, patch.padding}) {
+      if (overwrite.range.size() == 0) continue;
+      undo_depending_on(overwrite.range);  // A neighbour may have borrowed the patched bytes.
+      write_code(overwrite.range.start, Code(overwrite.original).first(overwrite.range.size()));
+    }
+  }
+}
+
+// The first place for a stub that starts in `window`.
+std::optional<Address> find_stub_place(Range window, std::size_t size) {
+  for (Address place = window.start; place < window.end;) {
+    const Range stub{place, place + size};
+    const Range pages = pages_of(place, size);
+    if (const Patch* other = patch_depending_on(stub); other != nullptr && other->stub.overlaps(stub)) {
+      place = other->stub.end;
+    } else if (!is_spare(pages) || (pages.size() > kPageSize && window.end > pages.end - kPageSize)) {
+      place = align_down(place) + kPageSize;
+      if (place == 0) break;
+    } else {
+      return place;
+    }
+  }
+  return std::nullopt;
+}
+
+// For a full jump, which reaches anywhere near.
+std::optional<Address> find_stub_place_near(Range code, std::size_t size) {
+  for (std::size_t distance = kMiB; distance <= kGiB; distance *= 2) {
+    const Address start = align_down(code.start + distance, kMiB);
+    if (const auto place = find_stub_place({start, start + 4 * kPageSize}, size)) return place;
+  }
+  return std::nullopt;
+}
+
+bool write_stub(Address place, Code stub) {
+  const Range pages = pages_of(place, stub.size());
+  if (!address_map().has_room()) return false;
+  if (address_map().overlapping(pages).empty()) {
+    if (!map_code(pages, place, stub)) return false;
+    address_map().assign(pages, kStubPage);
+    return true;
+  }
+  for (Address page = pages.start; page < pages.end; page += kPageSize) {
+    if (address_map().find(page) != nullptr) continue;
+    if (!map_code({page, page + kPageSize}, page, {})) return false;
+    address_map().assign({page, page + kPageSize}, kStubPage);
+  }
+  return write_code(place, stub);
+}
+
+bool overwrite(Overwrite& record, Address address, Code bytes) {
+  record.range = {address, address + bytes.size()};
+  std::ranges::copy(code_at(record.range), record.original.begin());
+  return write_code(address, bytes);
+}
+
+// The site is written last, when all that it leads to is there.
+bool install(Range jump, Code site_bytes, Address place, Code stub, Address padding = 0) {
+  Patch patch{.site = {}, .padding = {}, .jump = jump, .stub = {place, place + stub.size()}};
+  if (patch_count == patch_storage.size() || !write_stub(place, stub) ||
+      (padding != 0 && !overwrite(patch.padding, padding, full_jump(padding, place))) ||
+      !overwrite(patch.site, jump.start, site_bytes)) {
+    return false;
+  }
+  patch_storage[patch_count++] = patch;
+  return true;
+}
+
+bool try_borrowing(Address site, Range code, Code stub) {
+  if (site + kPrefixedJumpSize > code.end) return false;
+  const Code following = code_at({site + kSiteSize, site + kPrefixedJumpSize});
+  const Range window = punned_window(site, following);
+  if (const auto place = find_stub_place(window, stub.size())) {
+    return install({site, site + kJumpSize}, punned_jump(window, *place), *place, stub);
+  }
+  const Address target = prefixed_target(site, following);
+  return find_stub_place({target, target + 1}, stub.size()) &&
+         install({site, site + kPrefixedJumpSize}, kPrefixedJump, target, stub);
+}
+
+bool try_padding(Address site, Range code, Code stub) {
+  // Searches a copy in which padding that is already in use looks untouched.
+  std::array<std::uint8_t, 384> copy;
+  const Range near{std::max(code.start, site - copy.size() / 2),
+                   std::min(code.end, site + copy.size() / 2)};
+  if (!copy_from_program(copy.data(), near.start, near.size())) return false;
+  for (const Patch& patch : patches()) {
+    const Range used = patch.padding.range;
+    if (near.contains(used)) std::ranges::copy(patch.padding.original, &copy[used.start - near.start]);
+  }
+  for (Address from = 0;;) {
+    const auto padding = find_padding(Code(copy).first(near.size()), near.start, site, from);
+    if (!padding) return false;
+    from = *padding + 1;
+    if (patch_depending_on({*padding, *padding + kJumpSize}) != nullptr) continue;
+    const auto place = find_stub_place_near(near, stub.size());
+    return place && install({site, site + kSiteSize}, short_jump(site, *padding), *place, stub, *padding);
+  }
+}
+
+}  // namespace
+
+void rewrite_site(Address site, Code instruction, Event event) {
+  const Range code = patchable_around(site);
+  const Range own{site, site + instruction.size()};
+  if (!code.contains(own) || !std::ranges::equal(code_at(own), instruction)) return;
+  // A site just before this one gives way, and borrows the new bytes when it next traps.
+  undo_depending_on({site, site + kSiteSize});
+  const StubBytes stub = make_stub(static_cast<std::uint8_t>(event), own.end);
+  if (!try_borrowing(site, code, stub)) try_padding(site, code, stub);
+}
+
+bool is_rewritten(Address site) {
+  return std::ranges::any_of(patches(), [&](const Patch& patch) { return patch.jump.start == site; });
+}
+
+Address detour_function(Address function, std::size_t replaced, Code moved) {
+  const Range own{function, function + replaced};
+  if (!patchable_around(function).contains(own) || moved.size() > kMaxMovedSize) return 0;
+  undo_depending_on(own);
+
+  // The entry stub, the moved instructions and a jump back; then a return stub.
+  std::array<std::uint8_t, 2 * kStubSize + kMaxMovedSize + kJumpSize> stub;
+  const std::size_t size = 2 * kStubSize + moved.size() + kJumpSize;
+  const auto place = find_stub_place_near(own, size);
+  if (!place) return 0;
+  const Address moved_start = *place + kStubSize;
+  auto add = [out = stub.begin()](Code bytes) mutable { out = std::ranges::copy(bytes, out).out; };
+  add(make_stub(static_cast<std::uint8_t>(Event::kDetourEntry), moved_start));
+  add(moved);
+  add(full_jump(moved_start + moved.size(), own.end));
+  add(make_stub(static_cast<std::uint8_t>(Event::kDetourReturn), 0));
+  if (!install(own, full_jump(function, *place), *place, Code(stub).first(size))) return 0;
+  return_stub = *place + size - kStubSize;
+  return moved_start;
+}
+
+Address detour_return_stub() { return return_stub; }
+
+void withdraw_from(Range range) {
+  undo_depending_on(range);
+  for (;;) {
+    const std::span<const Mapping> mappings = address_map().overlapping(range);
+    const auto found = std::ranges::find(mappings, kStubPage, &Mapping::attributes);
+    if (found == mappings.end()) return;
+    const Range pages{std::max(found->range.start, range.start), std::min(found->range.end, range.end)};
+    sys(SYS_munmap, pages.start, pages.size());
+    address_map().erase(pages);
+  }
+}
+
+bool is_at_stub(const Thread& thread) {
+  const auto code = load<std::array<std::uint8_t, 8>>(thread.registers.rip);
+  return code && starts_stub(*code);
+}
+
+}  // namespace interpose

@@ -1,0 +1,37 @@
+// Lazy rewriting: once a site has trapped, it jumps to the gate by way of a stub.
+//
+// The rules:
+// - Only private code that cannot be written is patched, since a jump borrows the bytes after it.
+// - A patch is undone before its site, its borrowed bytes or its stub change or move.
+// - A site that cannot be patched keeps trapping, which is slow but right.
+//
+// Everything here but is_at_stub() needs the lock.
+#pragma once
+
+#include <cstddef>
+
+#include "interpose/jumps.h"
+#include "interpose/thread.h"
+
+namespace interpose {
+
+// `instruction` is what stands at `site`. Its stub will enter the monitor with `event`.
+void rewrite_site(Address site, Code instruction, Event event);
+
+// Whether the site has been rewritten, perhaps by another thread since it trapped.
+bool is_rewritten(Address site);
+
+// Makes a function enter the monitor with kDetourEntry. Its first `replaced` bytes, at least a
+// jump's worth, are overwritten, so no thread may be running them; `moved` does what they did,
+// from any address. Returns what rip will be at that event, or 0.
+Address detour_function(Address function, std::size_t replaced, Code moved);
+// A stub for kDetourReturn, or 0 if nothing is detoured.
+Address detour_return_stub();
+
+// Undoes the patches that depend on `range`, and gives up the stub pages in it.
+void withdraw_from(Range range);
+
+// Whether the thread is about to run a stub, where no unwinder would find its way.
+bool is_at_stub(const Thread& thread);
+
+}  // namespace interpose

@@ -1,0 +1,189 @@
+#include "interpose/signals.h"
+
+#include <bit>
+
+#include "interpose/traps.h"
+
+namespace interpose {
+namespace {
+
+constexpr std::uint64_t kExposeTagBits = 0x800;
+constexpr std::uint64_t kChildFlags = SA_NOCLDSTOP | SA_NOCLDWAIT;
+// The kernel clears the others, so that programs can probe for them.
+constexpr std::uint64_t kKnownFlags = kChildFlags | SA_SIGINFO | SA_ONSTACK | SA_RESTART |
+                                      SA_NODEFER | std::uint32_t{SA_RESETHAND} | SignalAction::kHasRestorer |
+                                      kExposeTagBits;
+
+bool is_trap(int signal) { return (set_of(signal) & kTrapSignals) != 0; }
+
+siginfo_t& deferred_info(Thread& thread, int signal) {
+  std::size_t index = 0;
+  for (int lower = 1; lower < signal; ++lower) index += is_trap(lower) ? 1 : 0;
+  return thread.signals.deferred_info[index];
+}
+
+void set_real_action(int signal, Address handler, std::uint64_t flags = 0) {
+  const SignalAction action{.handler = handler, .flags = flags};
+  sys(SYS_rt_sigaction, signal, &action, nullptr, sizeof(SignalSet));
+}
+
+void put_back(Thread& thread, const siginfo_t& info) {
+  if (is_trap(info.si_signo)) {
+    deferred_info(thread, info.si_signo) = info;
+    thread.signals.deferred |= set_of(info.si_signo);
+  } else if (info.si_code == SI_TKILL) {
+    sys(SYS_rt_tgsigqueueinfo, thread.process->real_pid, thread.real_tid, info.si_signo, &info);
+  } else {
+    // This goes to the whole process. The kernel keeps the sender's details only if the caller
+    // names its own thread.
+    sys(SYS_rt_sigqueueinfo, thread.real_tid, info.si_signo, &info);
+  }
+}
+
+}  // namespace
+
+void start_signals(Thread& thread, SignalSet blocked, SignalSet ignored, bool deaf) {
+  ProcessSignals& signals = thread.process->signals;
+  signals.deaf = deaf;
+  for (int signal = 1; signal <= kSignalCount; ++signal) {
+    if ((ignored & set_of(signal)) != 0) signals.actions[signal - 1].handler = SignalAction::kIgnore;
+    if (is_trap(signal)) install_handler(signal);
+  }
+  // Nobody will wait for a deaf process's children, so the kernel is to reap them.
+  if (deaf) set_real_action(SIGCHLD, SignalAction::kIgnore);
+  thread.signals.blocked = blocked;
+  apply_real_mask(real_mask(thread, blocked));
+}
+
+void set_action(Thread& thread, int signal, SignalAction action) {
+  ProcessSignals& signals = thread.process->signals;
+  action.flags &= kKnownFlags;
+  action.mask &= ~kUnblockable;
+  signals.actions[signal - 1] = action;
+  const bool handles = action.handler > SignalAction::kIgnore;
+  signals.handled = (signals.handled & ~set_of(signal)) | (handles ? set_of(signal) : 0);
+  if (action.handler == SignalAction::kIgnore) thread.signals.deferred &= ~set_of(signal);
+
+  if (signals.deaf || is_trap(signal)) return;
+  if (handles) {
+    install_handler(signal, action.flags & kChildFlags);
+  } else {
+    set_real_action(signal, action.handler, action.flags & kChildFlags);
+  }
+}
+
+SignalSet ignored_signals(const Process& process) {
+  SignalSet ignored = 0;
+  for (int signal = 1; signal <= kSignalCount; ++signal) {
+    if (process.signals.action(signal).handler == SignalAction::kIgnore) ignored |= set_of(signal);
+  }
+  return ignored;
+}
+
+SignalSet real_mask(const Thread& thread, SignalSet mask) {
+  return (thread.process->signals.deaf ? ~SignalSet{0} : mask) & ~kTrapSignals;
+}
+
+long set_mask(Thread& thread, SignalSet mask) {
+  mask &= ~kUnblockable;
+  const SignalSet real = real_mask(thread, mask);
+  if (real != real_mask(thread, thread.signals.blocked)) {
+    const long result =
+        interruptible_call(SYS_rt_sigprocmask, {SIG_SETMASK, address_of(&real), 0, sizeof real});
+    if (result == kNotStarted) return result;
+  }
+  thread.signals.blocked = mask;
+  hold_deferred_signal(thread);
+  return 0;
+}
+
+void apply_mask(Thread& thread) {
+  if (thread.process->signals.deaf) return;
+  apply_real_mask(real_mask(thread, thread.signals.blocked));
+  hold_deferred_signal(thread);
+}
+
+SignalSet block_all_signals() {
+  const SignalSet all = ~SignalSet{0};
+  SignalSet before = 0;
+  sys(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
+  return before;
+}
+
+void apply_real_mask(SignalSet mask) {
+  sys(SYS_rt_sigprocmask, SIG_SETMASK, &mask, nullptr, sizeof mask);
+}
+
+bool hold_signal(Thread& thread, const siginfo_t& info, SignalSet& mask) {
+  const ProcessSignals& signals = thread.process->signals;
+  if (signals.deaf) return false;
+  const int signal = info.si_signo;
+  if (is_trap(signal)) {
+    // Here the kernel has left to us what it does for other signals.
+    const Address handler = signals.action(signal).handler;
+    if (thread.holding || (thread.signals.effective_mask() & set_of(signal)) != 0) {
+      put_back(thread, info);
+      return false;
+    }
+    if (handler == SignalAction::kIgnore) return false;
+    if (handler == SignalAction::kDefault) die_by_signal(thread, signal);
+  }
+  mask |= (signals.handled | set_of(signal)) & ~kTrapSignals;
+  if (thread.holding) {
+    put_back(thread, info);
+  } else {
+    thread.signals.held = info;
+    thread.holding = true;
+  }
+  return true;
+}
+
+std::optional<siginfo_t> take_deferred_signal(Thread& thread, SignalSet set) {
+  set &= thread.signals.deferred;
+  if (set == 0) return std::nullopt;
+  const int signal = std::countr_zero(set) + 1;
+  thread.signals.deferred &= ~set_of(signal);
+  return deferred_info(thread, signal);
+}
+
+void hold_deferred_signal(Thread& thread) {
+  if (thread.signals.deferred == 0) [[likely]] {
+    return;
+  }
+  SignalSet mask = block_all_signals();
+  while (!thread.holding) {
+    const auto info = take_deferred_signal(thread, ~thread.signals.effective_mask());
+    if (!info) break;
+    hold_signal(thread, *info, mask);
+  }
+  apply_real_mask(mask);
+}
+
+std::optional<siginfo_t> take_held_signal(Thread& thread) {
+  while (thread.holding) {
+    const siginfo_t info = thread.signals.held;
+    std::atomic_signal_fence(std::memory_order_seq_cst);  // Copy it before another can land.
+    thread.holding = false;
+    const SignalSet wanted = thread.process->signals.handled & ~thread.signals.effective_mask();
+    if ((wanted & set_of(info.si_signo)) != 0) return info;
+    put_back(thread, info);
+    thread.signals.temporary.reset();
+    apply_mask(thread);
+  }
+  return std::nullopt;
+}
+
+void give_back_held_signal(Thread& thread) {
+  if (thread.holding) put_back(thread, thread.signals.held);
+  thread.holding = false;
+}
+
+void die_by_signal(const Thread& thread, int signal) {
+  set_real_action(signal, SignalAction::kDefault);
+  sys(SYS_tgkill, thread.process->real_pid, thread.real_tid, signal);
+  apply_real_mask(~set_of(signal));
+  // Only the first process of a pid namespace survives that.
+  for (;;) sys(SYS_exit_group, 128 + signal);
+}
+
+}  // namespace interpose

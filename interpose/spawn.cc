@@ -1,0 +1,94 @@
+#include "interpose/spawn.h"
+
+#include <linux/futex.h>
+#include <linux/sched.h>
+
+#include "interpose/handler.h"
+#include "interpose/signals.h"
+#include "interpose/traps.h"
+
+extern "C" long mvx_clone(std::uint64_t flags, void* stack, interpose::Address parent_tid,
+                          void* child_tid, interpose::Address tls, interpose::Thread* child);
+
+namespace interpose {
+namespace {
+
+constexpr std::uint64_t kLeftToCaller =
+    CLONE_VFORK | CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID | CLONE_CLEAR_SIGHAND;
+
+void inherit(Thread& child, const CloneRequest& request) {
+  child.registers.rax = 0;
+  if (request.stack_pointer != 0) child.registers.rsp = request.stack_pointer;
+  child.clear_tid = (request.flags & CLONE_CHILD_CLEARTID) != 0 ? request.child_tid : 0;
+}
+
+void arm(Thread& child) {
+  child.real_tid = static_cast<pid_t>(sys(SYS_gettid));
+  if (child.process->real_pid == 0) child.process->real_pid = child.real_tid;
+  if (failed(arm_call_trap())) fail("cannot turn on Syscall User Dispatch in a child");
+}
+
+}  // namespace
+
+Thread* prepare_thread(const Thread& parent, const CloneRequest& request) {
+  Thread* child = allocate_thread();
+  if (child == nullptr) return nullptr;
+  child->registers = parent.registers;
+  child->prompt = parent.prompt;
+  child->signals.blocked = parent.signals.blocked;
+  if ((request.flags & CLONE_VFORK) != 0) child->signals.stack = parent.signals.stack;
+  inherit(*child, request);
+  if ((request.flags & CLONE_THREAD) != 0) {
+    child->process = parent.process;
+  } else {
+    child->own_process = *parent.process;
+    child->own_process.real_pid = 0;
+    child->own_process.borrows_memory = true;
+    child->process = &child->own_process;
+  }
+  return child;
+}
+
+long spawn_thread(Thread& child, const CloneRequest& request) {
+  return mvx_clone((request.flags & ~kLeftToCaller) | CLONE_CHILD_CLEARTID, child.stack_top,
+                   request.parent_tid, &child.alive, request.tls, &child);
+}
+
+long spawn_process(Thread& thread, const CloneRequest& request) {
+  const long result =
+      sys(SYS_clone, request.flags & ~kLeftToCaller, nullptr, request.parent_tid, 0, request.tls);
+  if (result != 0) return result;
+
+  // The Process may live in another thread's block, and those are free now.
+  thread.own_process = *thread.process;
+  thread.process = &thread.own_process;
+  thread.process->real_pid = 0;
+  thread.process->borrows_memory = false;
+  for (std::size_t i = 0; i < thread_count(); ++i) {
+    thread_at(i).alive = &thread_at(i) == &thread ? 1 : 0;
+    thread_at(i).awaited = false;
+  }
+  thread.holding = false;
+  thread.signals.deferred = 0;
+  thread.tick_timer = -1;
+  thread.robust_list = 0;
+  inherit(thread, request);
+  arm(thread);
+  return 0;
+}
+
+void await_departure(Thread& child) {
+  // The kernel's wake-up is not a private one.
+  while (child.alive.load(std::memory_order_acquire) != 0) {
+    sys(SYS_futex, &child.alive, FUTEX_WAIT, 1, nullptr);
+  }
+}
+
+}  // namespace interpose
+
+extern "C" [[noreturn]] void mvx_start_child(interpose::Thread* child) {
+  interpose::become(*child);
+  interpose::arm(*child);
+  interpose::start_child(*child);
+  interpose::resume();
+}

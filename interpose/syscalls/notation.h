@@ -1,0 +1,88 @@
+// The words in which the rows of the table are written.
+#pragma once
+
+#include "interpose/syscalls/layouts.h"
+#include "interpose/syscalls/table.h"
+
+namespace interpose::syscalls::notation {
+
+using enum Family;
+using enum Layout;
+using enum Reason;
+
+inline constexpr Argument kUnused{};
+inline constexpr Argument kInt{Kind::kInt};
+inline constexpr Argument kLong{Kind::kLong};
+inline constexpr Argument kFd{Kind::kDescriptor};
+inline constexpr Argument kAddress{Kind::kAddress};
+inline constexpr Argument kLength{Kind::kLength};
+inline constexpr Argument kPath{Kind::kPath};
+inline constexpr Argument kString{Kind::kString};
+inline constexpr Argument kStrings{Kind::kStringArray};
+inline constexpr Argument kMessageIn{Kind::kMessageIn};
+inline constexpr Argument kMessageOut{Kind::kMessageOut};
+inline constexpr Argument kOutSiginfo{Kind::kOutSiginfo};
+inline constexpr Argument kOutEvents{Kind::kOutEpollEvents};
+
+// `count`, `length` and `flags` are indexes of other arguments.
+constexpr Argument in(std::uint16_t size) { return {Kind::kIn, kNoLink, size}; }
+constexpr Argument in(Layout layout) {
+  return {Kind::kStruct, kNoLink, static_cast<std::uint16_t>(layout)};
+}
+constexpr Argument in_array(std::uint8_t count, std::uint16_t size = 1) {
+  return {Kind::kIn, count, size};
+}
+constexpr Argument out(std::uint16_t size) { return {Kind::kOut, kNoLink, size}; }
+constexpr Argument out_array(std::uint8_t count, std::uint16_t size = 1) {
+  return {Kind::kOut, count, size};
+}
+constexpr Argument in_out(std::uint16_t size) { return {Kind::kInOut, kNoLink, size}; }
+constexpr Argument in_out(Layout layout) {
+  return {Kind::kInOutStruct, kNoLink, static_cast<std::uint16_t>(layout)};
+}
+constexpr Argument filled(std::uint8_t count, std::uint16_t size = 1) {
+  return {Kind::kOutResult, count, size};
+}
+constexpr Argument if_interrupted(std::uint16_t size) {
+  return {Kind::kOutInterrupted, kNoLink, size};
+}
+constexpr Argument create_mode(std::uint8_t flags) { return {Kind::kCreateMode, flags}; }
+constexpr Argument socket_address(std::uint8_t length) { return {Kind::kSockaddr, length}; }
+constexpr Argument data(std::uint8_t length) { return {Kind::kData, length}; }
+constexpr Argument data_vector(std::uint8_t count) { return {Kind::kDataVector, count}; }
+constexpr Argument out_vector(std::uint8_t count) { return {Kind::kOutVector, count}; }
+constexpr Argument out_sized(std::uint8_t length) { return {Kind::kOutSized, length}; }
+constexpr Argument out_pages(std::uint8_t length) { return {Kind::kOutPages, length}; }
+constexpr Argument messages_in(std::uint8_t count) { return {Kind::kMessagesIn, count}; }
+constexpr Argument messages_out(std::uint8_t count) { return {Kind::kMessagesOut, count}; }
+constexpr Argument queue_message(std::uint8_t length) { return {Kind::kQueueMessage, length}; }
+constexpr Argument poll_set(std::uint8_t count) { return {Kind::kPollSet, count}; }
+constexpr Argument select_set(std::uint8_t count) { return {Kind::kSelectSet, count}; }
+inline constexpr Argument kOutQueueMessage{Kind::kOutQueueMessage};
+
+// Sizes of the kernel's structures.
+inline constexpr std::uint16_t kTime = 16;      // timespec or timeval
+inline constexpr std::uint16_t kInterval = 32;  // itimerspec or itimerval
+inline constexpr std::uint16_t kSigset = 8;
+inline constexpr std::uint16_t kStat = 144;
+inline constexpr std::uint16_t kStatfs = 120;
+inline constexpr std::uint16_t kRusage = 144;
+inline constexpr std::uint16_t kRlimit = 16;
+
+using ArgumentList = std::array<Argument, 6>;
+
+constexpr Description leader(ArgumentList arguments, Traits traits = 0) {
+  return {Where::kLeader, traits, kNone, 0, arguments};
+}
+constexpr Description each(ArgumentList arguments, Traits traits = 0) {
+  return {Where::kEach, static_cast<Traits>(traits | kQuick), kNone, 0, arguments};
+}
+constexpr Description special(ArgumentList arguments, Traits traits = 0) {
+  return {Where::kSpecial, traits, kNone, 0, arguments};
+}
+constexpr Description refused(std::uint8_t error, Reason reason) {
+  return {Where::kRefused, kQuick, reason, error, {}};
+}
+inline constexpr Description kByOperation{Where::kSpecial, kMultiplexed};
+
+}  // namespace interpose::syscalls::notation

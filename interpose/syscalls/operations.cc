@@ -1,0 +1,357 @@
+// The sub-tables: a row for each operation of the calls that do many things.
+#include <asm/ioctls.h>
+#include <asm/prctl.h>
+#include <asm/termbits.h>
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <linux/futex.h>
+#include <linux/if_packet.h>
+#include <linux/random.h>
+#include <linux/sockios.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/epoll.h>
+#include <sys/msg.h>
+#include <sys/prctl.h>
+#include <sys/sem.h>
+#include <sys/shm.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "interpose/syscalls/notation.h"
+#include "interpose/syscalls/table.h"
+
+// Newer than Debian 12's kernel headers.
+#ifndef PR_SET_MDWE
+#define PR_SET_MDWE 65
+#define PR_GET_MDWE 66
+#endif
+
+namespace interpose::syscalls {
+namespace {
+
+using namespace notation;
+
+constexpr std::uint32_t socket_option(std::uint32_t level, std::uint32_t name) {
+  return level << 16 | (name & 0xffff);
+}
+
+std::uint32_t selector_of(std::uint32_t number, const Arguments& arguments) {
+  switch (number) {
+    case SYS_prctl:
+    case SYS_arch_prctl:
+    case SYS_syslog:
+      return arguments[0];
+    case SYS_futex:
+      return arguments[1] & FUTEX_CMD_MASK;
+    case SYS_semctl:
+      return arguments[2];
+    case SYS_setsockopt:
+    case SYS_getsockopt:
+      return socket_option(arguments[1], arguments[2]);
+    default:
+      return arguments[1];
+  }
+}
+
+// A request on a descriptor, as ioctl and fcntl take it.
+constexpr Description request(Argument argument = kUnused, Traits traits = kQuick) {
+  return leader({kFd, kInt, argument}, traits);
+}
+constexpr Description change(Argument argument = kUnused) { return request(argument, kSensitive); }
+constexpr Description ipc_control(Argument argument = kUnused) {
+  return leader({kInt, kInt, argument}, kQuick | kSensitive);
+}
+constexpr Description semaphore_control(Argument argument = kUnused) {
+  return leader({kInt, kInt, kInt, argument}, kQuick | kSensitive);
+}
+constexpr Description set_option(Argument argument) {
+  return leader({kFd, kInt, kInt, argument, kInt}, kQuick);
+}
+// For the many prctls that insist on zeroes in the arguments that they do not use.
+constexpr ArgumentList kAllFive = {kInt, kLong, kLong, kLong, kLong};
+constexpr Description kHoldsPointer = refused(ENOPROTOOPT, kOpaqueArguments);
+
+constexpr std::uint32_t SYSLOG_ACTION_READ = 2;
+constexpr std::uint32_t SYSLOG_ACTION_READ_ALL = 3;
+constexpr std::uint32_t SYSLOG_ACTION_READ_CLEAR = 4;
+
+#define OP(call, name, ...) {SYS_##call, static_cast<std::uint32_t>(name), #name, __VA_ARGS__}
+#define OPTION(call, level, name, ...) {SYS_##call, socket_option(level, name), #name, __VA_ARGS__}
+#define OTHERS(call, ...) {SYS_##call, kOtherOperations, "", __VA_ARGS__}
+
+// clang-format off
+constexpr Operation kRows[] = {
+  // Terminals.
+  OP(ioctl, TCGETS,          request(out(36))),
+  OP(ioctl, TCSETS,          change(in(kTermios))),
+  OP(ioctl, TCSETSW,         change(in(kTermios))),
+  OP(ioctl, TCSETSF,         change(in(kTermios))),
+  OP(ioctl, TCGETS2,         request(out(44))),
+  OP(ioctl, TCSETS2,         change(in(kTermios2))),
+  OP(ioctl, TCSETSW2,        change(in(kTermios2))),
+  OP(ioctl, TCSETSF2,        change(in(kTermios2))),
+  OP(ioctl, TCSBRK,          change(kInt)),
+  OP(ioctl, TCSBRKP,         change(kInt)),
+  OP(ioctl, TCXONC,          change(kInt)),
+  OP(ioctl, TCFLSH,          change(kInt)),
+  OP(ioctl, TIOCEXCL,        change()),
+  OP(ioctl, TIOCNXCL,        change()),
+  OP(ioctl, TIOCGEXCL,       request(out(4))),
+  OP(ioctl, TIOCSCTTY,       change(kInt)),
+  OP(ioctl, TIOCNOTTY,       change()),
+  OP(ioctl, TIOCGPGRP,       request(out(4))),
+  OP(ioctl, TIOCSPGRP,       change(in(4))),
+  OP(ioctl, TIOCGSID,        request(out(4))),
+  OP(ioctl, TIOCOUTQ,        request(out(4))),
+  OP(ioctl, TIOCSTI,         change(in(1))),
+  OP(ioctl, TIOCGWINSZ,      request(out(8))),
+  OP(ioctl, TIOCSWINSZ,      change(in(8))),
+  OP(ioctl, TIOCMGET,        request(out(4))),
+  OP(ioctl, TIOCMSET,        change(in(4))),
+  OP(ioctl, TIOCMBIS,        change(in(4))),
+  OP(ioctl, TIOCMBIC,        change(in(4))),
+  OP(ioctl, TIOCPKT,         change(in(4))),
+  OP(ioctl, TIOCGPKT,        request(out(4))),
+  OP(ioctl, TIOCGETD,        request(out(4))),
+  OP(ioctl, TIOCSETD,        change(in(4))),
+  OP(ioctl, TIOCGPTN,        request(out(4))),
+  OP(ioctl, TIOCSPTLCK,      change(in(4))),
+  OP(ioctl, TIOCGPTLCK,      request(out(4))),
+  OP(ioctl, TIOCGPTPEER,     request(kInt, kReturnsDescriptor)),
+  OP(ioctl, TIOCGDEV,        request(out(4))),
+  OP(ioctl, TIOCSIG,         change(kInt)),
+  // Any descriptor.
+  OP(ioctl, FIONREAD,        request(out(4))),
+  OP(ioctl, FIONBIO,         request(in(4))),
+  OP(ioctl, FIOASYNC,        request(in(4))),
+  OP(ioctl, FIOCLEX,         request()),
+  OP(ioctl, FIONCLEX,        request()),
+  // Files and devices.
+  OP(ioctl, FIOQSIZE,        request(out(8))),
+  OP(ioctl, FIGETBSZ,        request(out(4))),
+  OP(ioctl, FICLONE,         special({kFd, kInt, kFd}, kSensitive)),
+  OP(ioctl, FS_IOC_GETFLAGS, request(out(4))),
+  OP(ioctl, FS_IOC_SETFLAGS, change(in(4))),
+  OP(ioctl, FS_IOC_GETVERSION, request(out(4))),
+  OP(ioctl, FS_IOC_FSGETXATTR, request(out(28))),
+  OP(ioctl, BLKGETSIZE,      request(out(8))),
+  OP(ioctl, BLKGETSIZE64,    request(out(8))),
+  OP(ioctl, BLKSSZGET,       request(out(4))),
+  OP(ioctl, BLKPBSZGET,      request(out(4))),
+  OP(ioctl, BLKROGET,        request(out(4))),
+  OP(ioctl, RNDGETENTCNT,    request(out(4))),
+  // Sockets.
+  OP(ioctl, FIOSETOWN,       request(in(4))),
+  OP(ioctl, FIOGETOWN,       request(out(4))),
+  OP(ioctl, SIOCSPGRP,       request(in(4))),
+  OP(ioctl, SIOCGPGRP,       request(out(4))),
+  OP(ioctl, SIOCATMARK,      request(out(4))),
+  OP(ioctl, SIOCOUTQNSD,     request(out(4))),
+  OP(ioctl, SIOCGSTAMP_OLD,  request(out(kTime))),
+  OP(ioctl, SIOCGSTAMPNS_OLD, request(out(kTime))),
+  OP(ioctl, SIOCGIFCONF,     special({kFd, kInt}, kQuick)),
+  OP(ioctl, SIOCGIFNAME,     request(out(20))),
+  OP(ioctl, SIOCGIFINDEX,    request(in_out(kInterfaceName))),
+  OP(ioctl, SIOCGIFFLAGS,    request(in_out(kInterfaceName))),
+  OP(ioctl, SIOCGIFADDR,     request(in_out(kInterfaceName))),
+  OP(ioctl, SIOCGIFDSTADDR,  request(in_out(kInterfaceName))),
+  OP(ioctl, SIOCGIFBRDADDR,  request(in_out(kInterfaceName))),
+  OP(ioctl, SIOCGIFNETMASK,  request(in_out(kInterfaceName))),
+  OP(ioctl, SIOCGIFMETRIC,   request(in_out(kInterfaceName))),
+  OP(ioctl, SIOCGIFMTU,      request(in_out(kInterfaceName))),
+  OP(ioctl, SIOCGIFHWADDR,   request(in_out(kInterfaceName))),
+  OP(ioctl, SIOCGIFTXQLEN,   request(in_out(kInterfaceName))),
+  OP(ioctl, SIOCGIFMAP,      request(in_out(kInterfaceName))),
+  OTHERS(ioctl,              refused(ENOTTY, kUnknown)),
+
+  OP(fcntl, F_DUPFD,         special({kFd, kInt, kInt}, kQuick | kReturnsDescriptor)),
+  OP(fcntl, F_DUPFD_CLOEXEC, special({kFd, kInt, kInt}, kQuick | kReturnsDescriptor)),
+  OP(fcntl, F_GETFD,         request()),
+  OP(fcntl, F_SETFD,         request(kInt)),
+  OP(fcntl, F_GETFL,         request()),
+  OP(fcntl, F_SETFL,         request(kInt)),
+  OP(fcntl, F_GETLK,         request(in_out(kFlock))),
+  OP(fcntl, F_SETLK,         request(in(kFlock))),
+  OP(fcntl, F_SETLKW,        request(in(kFlock), kWaits)),
+  OP(fcntl, F_OFD_GETLK,     request(in_out(kFlock))),
+  OP(fcntl, F_OFD_SETLK,     request(in(kFlock))),
+  OP(fcntl, F_OFD_SETLKW,    request(in(kFlock), kWaits)),
+  OP(fcntl, F_GETOWN,        request()),
+  OP(fcntl, F_SETOWN,        request(kInt)),
+  OP(fcntl, F_GETOWN_EX,     request(out(8))),
+  OP(fcntl, F_SETOWN_EX,     request(in(8))),
+  OP(fcntl, F_GETSIG,        request()),
+  OP(fcntl, F_SETSIG,        request(kInt)),
+  OP(fcntl, F_GETLEASE,      request()),
+  OP(fcntl, F_SETLEASE,      request(kInt)),
+  OP(fcntl, F_NOTIFY,        request(kInt)),
+  OP(fcntl, F_GETPIPE_SZ,    request()),
+  OP(fcntl, F_SETPIPE_SZ,    request(kInt)),
+  OP(fcntl, F_GET_SEALS,     request()),
+  OP(fcntl, F_ADD_SEALS,     request(kInt)),
+  OP(fcntl, F_GET_RW_HINT,   request(out(8))),
+  OP(fcntl, F_SET_RW_HINT,   request(in(8))),
+  OTHERS(fcntl,              refused(EINVAL, kUnknown)),
+
+  OP(prctl, PR_SET_PDEATHSIG,       leader({kInt, kLong}, kQuick)),
+  OP(prctl, PR_GET_PDEATHSIG,       leader({kInt, out(4)}, kQuick)),
+  OP(prctl, PR_GET_DUMPABLE,        leader({kInt}, kQuick)),
+  OP(prctl, PR_SET_DUMPABLE,        each({kInt, kLong})),
+  OP(prctl, PR_GET_KEEPCAPS,        leader({kInt}, kQuick)),
+  OP(prctl, PR_SET_KEEPCAPS,        each({kInt, kLong}, kSensitive)),
+  OP(prctl, PR_GET_TIMING,          leader({kInt}, kQuick)),
+  OP(prctl, PR_SET_TIMING,          leader({kInt, kLong}, kQuick)),
+  OP(prctl, PR_SET_NAME,            special({kInt}, kQuick)),
+  OP(prctl, PR_GET_NAME,            leader({kInt, out(16)}, kQuick)),
+  OP(prctl, PR_GET_SECCOMP,         leader({kInt}, kQuick)),
+  OP(prctl, PR_SET_SECCOMP,         refused(EINVAL, kBindsMonitor)),
+  OP(prctl, PR_CAPBSET_READ,        leader({kInt, kLong}, kQuick)),
+  OP(prctl, PR_CAPBSET_DROP,        each({kInt, kLong}, kSensitive)),
+  OP(prctl, PR_GET_TSC,             special({kInt, kAddress}, kQuick)),
+  OP(prctl, PR_SET_TSC,             special({kInt, kInt}, kQuick)),
+  OP(prctl, PR_GET_SECUREBITS,      leader({kInt}, kQuick)),
+  OP(prctl, PR_SET_SECUREBITS,      each({kInt, kLong}, kSensitive)),
+  OP(prctl, PR_SET_TIMERSLACK,      leader({kInt, kLong}, kQuick)),
+  OP(prctl, PR_GET_TIMERSLACK,      leader({kInt}, kQuick)),
+  OP(prctl, PR_MCE_KILL,            leader(kAllFive, kQuick)),
+  OP(prctl, PR_MCE_KILL_GET,        leader(kAllFive, kQuick)),
+  OP(prctl, PR_SET_MM,              refused(EPERM, kBindsMonitor)),
+  OP(prctl, PR_SET_PTRACER,         leader({kInt, kLong}, kQuick)),
+  OP(prctl, PR_SET_CHILD_SUBREAPER, leader({kInt, kLong}, kQuick)),
+  OP(prctl, PR_GET_CHILD_SUBREAPER, leader({kInt, out(4)}, kQuick)),
+  OP(prctl, PR_SET_NO_NEW_PRIVS,    each(kAllFive)),
+  OP(prctl, PR_GET_NO_NEW_PRIVS,    leader(kAllFive, kQuick)),
+  OP(prctl, PR_GET_TID_ADDRESS,     special({kInt, kAddress}, kQuick)),
+  OP(prctl, PR_SET_THP_DISABLE,     each(kAllFive)),
+  OP(prctl, PR_GET_THP_DISABLE,     leader(kAllFive, kQuick)),
+  OP(prctl, PR_CAP_AMBIENT,         each(kAllFive, kSensitive)),
+  OP(prctl, PR_GET_SPECULATION_CTRL, leader(kAllFive, kQuick)),
+  OP(prctl, PR_SET_SPECULATION_CTRL, leader(kAllFive, kQuick)),
+  OP(prctl, PR_SET_SYSCALL_USER_DISPATCH, refused(EINVAL, kBindsMonitor)),
+  OP(prctl, PR_SET_MDWE,            each(kAllFive)),
+  OP(prctl, PR_GET_MDWE,            leader(kAllFive, kQuick)),
+  OP(prctl, PR_SET_VMA,             leader({kInt, kLong, kAddress, kLong, kString}, kQuick)),
+  OTHERS(prctl,                     refused(EINVAL, kUnknown)),
+
+  OP(arch_prctl, ARCH_SET_FS,       each({kInt, kAddress})),
+  OP(arch_prctl, ARCH_GET_FS,       each({kInt, kAddress})),
+  OP(arch_prctl, ARCH_SET_GS,       special({kInt}, kQuick)),
+  OP(arch_prctl, ARCH_GET_GS,       special({kInt, kAddress}, kQuick)),
+  OP(arch_prctl, ARCH_GET_CPUID,    special({kInt}, kQuick)),
+  OP(arch_prctl, ARCH_SET_CPUID,    refused(ENODEV, kBindsMonitor)),
+  OTHERS(arch_prctl,                refused(EINVAL, kUnknown)),
+
+  OP(futex, FUTEX_WAIT,             leader({kAddress, kInt, kInt, in(kTime)}, kWaits)),
+  OP(futex, FUTEX_WAKE,             leader({kAddress, kInt, kInt})),
+  OP(futex, FUTEX_REQUEUE,          leader({kAddress, kInt, kInt, kInt, kAddress})),
+  OP(futex, FUTEX_CMP_REQUEUE,      leader({kAddress, kInt, kInt, kInt, kAddress, kInt})),
+  OP(futex, FUTEX_WAKE_OP,          leader({kAddress, kInt, kInt, kInt, out(4), kInt}, kQuick)),
+  OP(futex, FUTEX_WAIT_BITSET,      leader({kAddress, kInt, kInt, in(kTime), kUnused, kInt}, kWaits)),
+  OP(futex, FUTEX_WAKE_BITSET,      leader({kAddress, kInt, kInt, kUnused, kUnused, kInt})),
+  OP(futex, FUTEX_LOCK_PI,          special({kAddress, kInt, kUnused, in(kTime)}, kWaits)),
+  OP(futex, FUTEX_LOCK_PI2,         special({kAddress, kInt, kUnused, in(kTime)}, kWaits)),
+  OP(futex, FUTEX_TRYLOCK_PI,       special({kAddress, kInt}, kQuick)),
+  OP(futex, FUTEX_UNLOCK_PI,        special({kAddress, kInt}, kQuick)),
+  OTHERS(futex,                     refused(ENOSYS, kSharedWithKernel)),
+
+  OP(epoll_ctl, EPOLL_CTL_DEL,      leader({kFd, kInt, kFd}, kQuick)),
+  OTHERS(epoll_ctl,                 leader({kFd, kInt, kFd, in(kEpollEvent)}, kQuick)),
+
+  // Most socket options are plain bytes. These are the exceptions.
+  OPTION(setsockopt, SOL_SOCKET, SO_ATTACH_FILTER,         special({kFd, kInt, kInt, kUnused, kInt}, kQuick)),
+  OPTION(setsockopt, SOL_SOCKET, SO_ATTACH_REUSEPORT_CBPF, special({kFd, kInt, kInt, kUnused, kInt}, kQuick)),
+  OPTION(setsockopt, SOL_SOCKET, SO_BINDTODEVICE,          special({kFd, kInt, kInt, kUnused, kInt}, kQuick)),
+  OPTION(setsockopt, SOL_TCP,    TCP_CONGESTION,           special({kFd, kInt, kInt, kUnused, kInt}, kQuick)),
+  OPTION(setsockopt, SOL_IP,     MCAST_JOIN_GROUP,         set_option(in(kGroupRequest))),
+  OPTION(setsockopt, SOL_IP,     MCAST_LEAVE_GROUP,        set_option(in(kGroupRequest))),
+  OPTION(setsockopt, SOL_IP,     MCAST_JOIN_SOURCE_GROUP,  set_option(in(kGroupSourceRequest))),
+  OPTION(setsockopt, SOL_IP,     MCAST_LEAVE_SOURCE_GROUP, set_option(in(kGroupSourceRequest))),
+  OPTION(setsockopt, SOL_IPV6,   MCAST_JOIN_GROUP,         set_option(in(kGroupRequest))),
+  OPTION(setsockopt, SOL_IPV6,   MCAST_LEAVE_GROUP,        set_option(in(kGroupRequest))),
+  OPTION(setsockopt, SOL_IPV6,   MCAST_JOIN_SOURCE_GROUP,  set_option(in(kGroupSourceRequest))),
+  OPTION(setsockopt, SOL_IPV6,   MCAST_LEAVE_SOURCE_GROUP, set_option(in(kGroupSourceRequest))),
+  OPTION(setsockopt, SOL_PACKET, PACKET_RX_RING,           refused(ENOPROTOOPT, kSharedWithKernel)),
+  OPTION(setsockopt, SOL_PACKET, PACKET_TX_RING,           refused(ENOPROTOOPT, kSharedWithKernel)),
+  OTHERS(setsockopt,                set_option(in_array(4))),
+  OPTION(getsockopt, SOL_SOCKET, SO_GET_FILTER,            kHoldsPointer),
+  OPTION(getsockopt, SOL_TCP,    TCP_ZEROCOPY_RECEIVE,     kHoldsPointer),
+  OTHERS(getsockopt,                leader({kFd, kInt, kInt, out_sized(4)}, kQuick)),
+
+  OP(shmctl, IPC_RMID,     ipc_control()),
+  OP(shmctl, IPC_SET,      ipc_control(in(kIpcPermissions))),
+  OP(shmctl, IPC_STAT,     ipc_control(out(sizeof(shmid_ds)))),
+  OP(shmctl, IPC_INFO,     ipc_control(out(sizeof(shminfo)))),
+  OP(shmctl, SHM_LOCK,     ipc_control()),
+  OP(shmctl, SHM_UNLOCK,   ipc_control()),
+  OP(shmctl, SHM_STAT,     ipc_control(out(sizeof(shmid_ds)))),
+  OP(shmctl, SHM_STAT_ANY, ipc_control(out(sizeof(shmid_ds)))),
+  OP(shmctl, SHM_INFO,     ipc_control(out(sizeof(shm_info)))),
+  OTHERS(shmctl,           refused(EINVAL, kUnknown)),
+
+  OP(msgctl, IPC_RMID,     ipc_control()),
+  OP(msgctl, IPC_SET,      ipc_control(in(kQueueSettings))),
+  OP(msgctl, IPC_STAT,     ipc_control(out(sizeof(msqid_ds)))),
+  OP(msgctl, IPC_INFO,     ipc_control(out(sizeof(msginfo)))),
+  OP(msgctl, MSG_STAT,     ipc_control(out(sizeof(msqid_ds)))),
+  OP(msgctl, MSG_STAT_ANY, ipc_control(out(sizeof(msqid_ds)))),
+  OP(msgctl, MSG_INFO,     ipc_control(out(sizeof(msginfo)))),
+  OTHERS(msgctl,           refused(EINVAL, kUnknown)),
+
+  OP(semctl, IPC_RMID,     semaphore_control()),
+  OP(semctl, IPC_SET,      semaphore_control(in(kIpcPermissions))),
+  OP(semctl, IPC_STAT,     semaphore_control(out(sizeof(semid_ds)))),
+  OP(semctl, IPC_INFO,     semaphore_control(out(sizeof(seminfo)))),
+  OP(semctl, SEM_STAT,     semaphore_control(out(sizeof(semid_ds)))),
+  OP(semctl, SEM_STAT_ANY, semaphore_control(out(sizeof(semid_ds)))),
+  OP(semctl, SEM_INFO,     semaphore_control(out(sizeof(seminfo)))),
+  OP(semctl, GETPID,       semaphore_control()),
+  OP(semctl, GETVAL,       semaphore_control()),
+  OP(semctl, GETNCNT,      semaphore_control()),
+  OP(semctl, GETZCNT,      semaphore_control()),
+  OP(semctl, SETVAL,       semaphore_control(kInt)),
+  OP(semctl, GETALL,       special({kInt, kUnused, kInt}, kQuick)),
+  OP(semctl, SETALL,       special({kInt, kUnused, kInt}, kQuick | kSensitive)),
+  OTHERS(semctl,           refused(EINVAL, kUnknown)),
+
+  OP(syslog, SYSLOG_ACTION_READ,       leader({kInt, filled(2), kInt}, kWaits)),
+  OP(syslog, SYSLOG_ACTION_READ_ALL,   leader({kInt, filled(2), kInt})),
+  OP(syslog, SYSLOG_ACTION_READ_CLEAR, leader({kInt, filled(2), kInt}, kSensitive)),
+  OTHERS(syslog,                       leader({kInt, kUnused, kInt}, kSensitive)),
+};
+// clang-format on
+
+#undef OP
+#undef OPTION
+#undef OTHERS
+
+constexpr std::uint64_t key_of(const Operation& row) {
+  return std::uint64_t{row.number} << 32 | row.selector;
+}
+
+constexpr auto kSorted = [] {
+  auto rows = std::to_array(kRows);
+  std::ranges::sort(rows, {}, key_of);
+  return rows;
+}();
+
+static_assert(std::ranges::adjacent_find(kSorted, {}, key_of) == kSorted.end());
+
+}  // namespace
+
+std::span<const Operation> all_operations() { return kSorted; }
+
+const Operation& find_operation(std::uint32_t number, const Arguments& arguments) {
+  const auto first_from = [number](std::uint32_t selector) {
+    return std::ranges::lower_bound(kSorted, std::uint64_t{number} << 32 | selector, {}, key_of);
+  };
+  // The row for other operations sorts last, so the search never leaves the call's own rows.
+  const std::uint32_t selector = selector_of(number, arguments);
+  const Operation* row = first_from(selector);
+  return row->selector == selector ? *row : *first_from(kOtherOperations);
+}
+
+}  // namespace interpose::syscalls

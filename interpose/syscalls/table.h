@@ -1,0 +1,154 @@
+// The one description of each system call. Copying, comparing, printing and the page of supported
+// calls all come from it. The rows are in table.cc and operations.cc.
+//
+// Rows hold no pointers, so that the monitor has nothing to relocate at each execve.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+
+namespace interpose::syscalls {
+
+using Arguments = std::array<std::uint64_t, 6>;
+
+enum class Kind : std::uint8_t {
+  kUnused,  // Never looked at: it may hold anything.
+
+  // The value in the register is what counts.
+  kInt,         // The low 32 bits.
+  kLong,        // All 64.
+  kDescriptor,  // An int.
+  kAddress,     // A place in the caller's memory, not followed.
+  kLength,      // Of outgoing data. Compared after that data, which says more about a difference.
+  kCreateMode,  // Counts only if the open flags in `link` create a file.
+
+  // The kernel reads the memory that it points to.
+  kPath,
+  kString,
+  kStringArray,
+  kIn,           // `size` bytes, times argument `link` if there is one.
+  kStruct,       // The meaningful fields of Layout `size`.
+  kSockaddr,     // Of the length in `link`.
+  kData,         // Outgoing bytes, `link` of them.
+  kDataVector,   // Outgoing bytes in `link` iovecs.
+  kMessageIn,    // A msghdr to send.
+  kMessagesIn,   // `link` mmsghdrs to send.
+  kQueueMessage, // A System V message: a type and `link` bytes.
+
+  // The kernel writes it.
+  kOut,             // `size` bytes, times argument `link` if there is one.
+  kOutResult,       // `size` bytes times the result, at most `link` times.
+  kOutInterrupted,  // `size` bytes, only if a signal cut the call short.
+  kOutSized,        // As long as the socklen_t that `link` points to says.
+  kOutVector,       // The result's number of bytes, over `link` iovecs.
+  kOutPages,        // A byte for each page of the length in `link`.
+  kOutQueueMessage, // A type and the result's number of bytes.
+  kOutSiginfo,
+  kOutEpollEvents,
+  kMessageOut,   // A msghdr to receive into.
+  kMessagesOut,  // `link` mmsghdrs to receive into.
+
+  // Both.
+  kInOut,        // `size` bytes.
+  kInOutStruct,  // Layout `size`.
+  kPollSet,      // `link` pollfds.
+  kSelectSet,    // An fd_set of `link` bits.
+};
+
+inline constexpr std::uint8_t kNoLink = 7;
+
+struct Argument {
+  Kind kind = Kind::kUnused;
+  std::uint8_t link = kNoLink;  // The index of the argument that this one depends on.
+  std::uint16_t size = 0;
+};
+
+enum class Where : std::uint8_t {
+  kRefused,  // Fails in every variant with `error`.
+  kLeader,   // Runs once. Followers get the result and the output.
+  kEach,     // Changes only the caller, so a follower runs it too if it worked in the leader.
+  kSpecial,  // Has a handler.
+};
+
+enum class Family : std::uint8_t {
+  kFile,
+  kDescriptor,
+  kNetwork,
+  kProcess,
+  kMemory,
+  kSignal,
+  kIpc,
+  kClock,
+  kCredentials,
+  kDevice,
+  kSystem,
+};
+
+using Traits = std::uint8_t;
+// Returns at once, or must not be overtaken by another thread's call.
+inline constexpr Traits kQuick = 1 << 0;
+// Exists in order to wait.
+inline constexpr Traits kWaits = 1 << 1;
+// Sends data out, or changes files, processes, privileges or executable memory.
+inline constexpr Traits kSensitive = 1 << 2;
+inline constexpr Traits kReturnsDescriptor = 1 << 3;
+// Changes the contents of the file behind its first argument.
+inline constexpr Traits kWritesFile = 1 << 4;
+// One argument selects an Operation, which has the real description.
+inline constexpr Traits kMultiplexed = 1 << 5;
+
+// Why a call is refused.
+enum class Reason : std::uint8_t {
+  kNone,
+  kObsolete,
+  kSharedWithKernel,
+  kReachesIntoProcess,
+  kBindsMonitor,
+  kOpaqueArguments,
+  kChangesMachine,
+  kUnknown,
+};
+
+struct Description {
+  Where where = Where::kRefused;
+  Traits traits = 0;
+  Reason reason = Reason::kNone;
+  std::uint8_t error = 0;
+  std::array<Argument, 6> arguments{};
+
+  constexpr bool has(Traits trait) const { return (traits & trait) != 0; }
+};
+
+struct Syscall {
+  std::uint16_t number = 0;
+  Family family = Family::kSystem;
+  char name[25] = {};
+  Description description;
+};
+
+// One request of ioctl, fcntl, prctl and the like.
+struct Operation {
+  std::uint16_t number = 0;
+  std::uint32_t selector = 0;
+  char name[34] = {};
+  Description description;
+};
+
+// Stands for each operation of a call that has no row of its own.
+inline constexpr std::uint32_t kOtherOperations = UINT32_MAX;
+
+std::span<const Syscall> all_syscalls();
+std::span<const Operation> all_operations();
+
+// A number without a row gets a nameless one that refuses it.
+const Syscall& find_syscall(std::uint32_t number);
+const Operation& find_operation(std::uint32_t number, const Arguments& arguments);
+
+inline const Description& describe(std::uint32_t number, const Arguments& arguments) {
+  const Description& description = find_syscall(number).description;
+  return description.has(kMultiplexed) ? find_operation(number, arguments).description
+                                       : description;
+}
+
+}  // namespace interpose::syscalls

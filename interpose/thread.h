@@ -1,0 +1,112 @@
+// The monitor's state for one thread of the program, and for the process that it belongs to.
+#pragma once
+
+#include <sys/types.h>
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "interpose/hidden_descriptors.h"
+#include "interpose/kernel.h"
+#include "interpose/signal_state.h"
+#include "interpose/thread_offsets.h"
+
+namespace interpose {
+
+// In the order of the kernel's sigcontext.
+struct Registers {
+  std::uint64_t r8, r9, r10, r11, r12, r13, r14, r15;
+  std::uint64_t rdi, rsi, rbp, rbx, rdx, rax, rcx, rsp, rip, rflags;
+
+  bool operator==(const Registers&) const = default;
+};
+
+inline constexpr std::uint64_t kTrapFlag = 0x100;
+
+// Why a thread is in the monitor.
+enum class Event : std::uint8_t {
+  kNone = EVENT_NONE,            // It is not.
+  kInterrupt = EVENT_INTERRUPT,  // A signal is held, and the thread wants signals promptly.
+  kCall,                         // `syscall`; rip is past it.
+  kForeignCall,                  // `int 0x80`; rip is past it.
+  kFault,                        // See Thread::fault.
+  kTick,                         // See start_ticks().
+  kStep,                         // It ran one instruction while Thread::stepping.
+  kRdtsc,                        // For these three, rip is past the instruction.
+  kRdtscp,
+  kCpuid,
+  kDetourEntry,   // rip is at the moved first instructions of a detoured function.
+  kDetourReturn,  // Such a function has returned.
+};
+
+// What the kernel tells a handler about a fault.
+struct Fault {
+  siginfo_t info;
+  std::uint64_t error_code;
+  std::uint64_t trap_number;
+  Address page_fault_address;
+};
+
+struct Process {
+  pid_t real_pid = 0;
+  ProcessSignals signals;
+  HiddenDescriptors hidden;
+  // Made by vfork or CLONE_VM: the monitor's globals are its parent's.
+  bool borrows_memory = false;
+};
+
+struct Thread {
+  static constexpr std::size_t kAttachmentSize = 10 * kMiB;
+
+  // Assembly code knows the members down to `reenter`.
+  Registers registers{};  // The program's. Valid while `event` is set.
+  Thread* self = nullptr;
+  std::byte* stack_top = nullptr;
+  void (*gate)() = nullptr;
+  volatile Event event = Event::kNone;
+  volatile bool holding = false;  // `signals.held` awaits delivery.
+  volatile bool reenter = false;  // Come back in with kInterrupt in place of resuming.
+
+  bool trapped = false;   // The event came by signal, not from a rewritten site.
+  bool prompt = false;    // Enter with kInterrupt whenever a signal is held.
+  bool stepping = false;  // The trap flag is the monitor's.
+  pid_t real_tid = 0;
+  int tick_timer = -1;
+  std::atomic<std::uint64_t>* tick_count = nullptr;
+  Process* process = nullptr;
+  Address clear_tid = 0;
+  Address robust_list = 0;
+  Fault fault{};
+  ThreadSignals signals;
+  // The kernel clears and wakes this when the thread stops using this address space.
+  std::atomic<std::uint32_t> alive = 0;
+  bool awaited = false;  // A vfork parent still watches `alive`, so this is not for reuse yet.
+
+  alignas(64) std::byte handler_state[2048]{};
+  Process own_process;  // Used by the thread that starts a process.
+
+  // Address space, not mapped, that is the handler's to use.
+  Address attachment() const;
+};
+
+// Sets up the thread that the kernel started and runs start_program() on its stack.
+[[noreturn]] void start_first_thread(const std::uint64_t* kernel_stack);
+
+// These need the lock.
+//
+// Returns a fresh Thread that is marked alive, or null.
+Thread* allocate_thread();
+// Each Thread that this address space has used, alive or not.
+std::size_t thread_count();
+Thread& thread_at(std::size_t index);
+// Address space in the monitor's region, not mapped. It is never given back.
+Address reserve_monitor_range(std::size_t size);
+
+// Points %gs and the real signal stack at `thread`, which is the caller.
+void become(Thread& thread);
+
+bool overlaps_monitor(Range range);
+
+}  // namespace interpose

@@ -1,0 +1,203 @@
+// The monitor's real signal handler does no work of its own. It saves the program's registers as
+// the gate would and returns into the gate, so every event is handled on the monitor's stack, with
+// the program's vector registers live and untouched.
+#include "interpose/traps.h"
+
+#include <asm/prctl.h>
+#include <linux/audit.h>
+#include <sys/prctl.h>
+#include <ucontext.h>
+
+#include <ctime>
+
+#include "interpose/handler.h"
+#include "interpose/signals.h"
+#include "interpose/text.h"
+
+#pragma GCC visibility push(hidden)
+extern "C" {
+extern const char __ehdr_start[], __etext[];
+extern const char mvx_gate_saved[], mvx_resume_end[], mvx_sigreturn[];
+extern const char mvx_interruptible_check[], mvx_interruptible_end[];
+extern const char mvx_access_begin[], mvx_access_failed[];
+}
+#pragma GCC visibility pop
+
+namespace interpose {
+namespace {
+
+constexpr int kUserDispatchCode = 2;  // SYS_USER_DISPATCH
+constexpr std::uint64_t kAlignmentCheckFlag = 0x40000;
+
+// The monitor's timers use SIGSEGV. Should one ever mask a real fault, that fault just happens
+// again, whereas a lost SIGSYS would be a lost call.
+constexpr int kTimerSignal = SIGSEGV;
+constexpr int kTickCookie = 0x6d767874;
+constexpr int kNudgeCookie = 0x6d76786e;
+constexpr long kNudgePeriod = 1'000'000;
+
+Range between(const void* start, const void* end) { return {address_of(start), address_of(end)}; }
+
+Range monitor_code() { return between(__ehdr_start, __etext); }
+
+Registers& registers_of(ucontext_t& context) {
+  return *reinterpret_cast<Registers*>(context.uc_mcontext.gregs);
+}
+
+void divert(Thread& thread, Registers& interrupted, Event event) {
+  thread.registers = interrupted;
+  thread.event = event;
+  thread.trapped = true;
+  interrupted.rip = address_of(mvx_gate_saved);
+  interrupted.rflags &= ~(kTrapFlag | kAlignmentCheckFlag);
+}
+
+// If the thread is inside mvx_interruptible_call, makes that return.
+void cancel_call(Registers& interrupted, bool even_if_not_started) {
+  if (!between(mvx_interruptible_check, mvx_interruptible_end).contains(interrupted.rip)) return;
+  const bool wound_back = interrupted.rcx == address_of(mvx_interruptible_end);
+  if (!wound_back && !even_if_not_started) return;
+  interrupted.rax = wound_back ? kRestart : kNotStarted;
+  interrupted.rip = address_of(mvx_interruptible_end);
+}
+
+// WRGSBASE and a load of %gs cannot be trapped, but the gate faults soon after.
+bool gs_is_intact(const Thread& thread) {
+  Address base = 0;
+  sys(SYS_arch_prctl, ARCH_GET_GS, &base);
+  return base == address_of(&thread);
+}
+
+[[noreturn]] void fail_in_monitor(Thread& thread, int signal, Address where) {
+  if (!gs_is_intact(thread)) {
+    become(thread);
+    fail("the program changed %gs, which the monitor needs");
+  }
+  Text<80> reason;
+  reason << "the monitor got signal " << signal << " at offset " << where - monitor_code().start;
+  fail(reason.view());
+}
+
+void on_trap(Thread& thread, const siginfo_t& info, ucontext_t& context, bool in_monitor) {
+  Registers& interrupted = registers_of(context);
+  if (between(mvx_access_begin, mvx_access_failed).contains(interrupted.rip)) {
+    interrupted.rip = address_of(mvx_access_failed);
+  } else if (in_monitor || (info.si_signo == SIGSEGV && info.si_code != SI_KERNEL && !gs_is_intact(thread))) {
+    fail_in_monitor(thread, info.si_signo, interrupted.rip);
+  } else if (info.si_signo == SIGSYS && info.si_code == kUserDispatchCode) {
+    divert(thread, interrupted,
+           info.si_arch == AUDIT_ARCH_X86_64 ? Event::kCall : Event::kForeignCall);
+  } else if (info.si_signo == SIGTRAP && info.si_code == TRAP_TRACE && thread.stepping) {
+    divert(thread, interrupted, Event::kStep);
+  } else {
+    const greg_t* saved = context.uc_mcontext.gregs;
+    thread.fault = {info, static_cast<std::uint64_t>(saved[REG_ERR]),
+                    static_cast<std::uint64_t>(saved[REG_TRAPNO]),
+                    static_cast<Address>(saved[REG_CR2])};
+    divert(thread, interrupted, Event::kFault);
+  }
+}
+
+void on_sent_signal(Thread& thread, const siginfo_t& info, ucontext_t& context, bool in_monitor) {
+  Registers& interrupted = registers_of(context);
+  if (!hold_signal(thread, info, *reinterpret_cast<SignalSet*>(&context.uc_sigmask))) {
+    thread.signals.disturbed = true;
+    return;
+  }
+  cancel_call(interrupted, true);
+  if (!thread.prompt) return;
+  if (!in_monitor) return divert(thread, interrupted, Event::kInterrupt);
+  thread.reenter = true;
+  const Range leaving = between(reinterpret_cast<const void*>(mvx_resume), mvx_resume_end);
+  if (leaving.contains(interrupted.rip)) interrupted.rip = leaving.start;
+}
+
+void on_signal(int signal, siginfo_t* info, ucontext_t* context) {
+  auto& thread = *reinterpret_cast<Thread*>(address_of(context->uc_stack.ss_sp) +
+                                            context->uc_stack.ss_size);
+  Registers& interrupted = registers_of(*context);
+  const bool in_monitor = thread.event != Event::kNone || monitor_code().contains(interrupted.rip);
+  const int cookie = signal == kTimerSignal && info->si_code == SI_TIMER ? info->si_int : 0;
+
+  if ((set_of(signal) & kTrapSignals) != 0 && info->si_code > 0) {
+    on_trap(thread, *info, *context, in_monitor);
+  } else if (cookie == kTickCookie) {
+    thread.signals.disturbed = true;
+    if (thread.tick_count != nullptr) thread.tick_count->fetch_add(1 + info->si_overrun, std::memory_order_relaxed);
+    if (!in_monitor) divert(thread, interrupted, Event::kTick);
+  } else if (cookie == kNudgeCookie) {
+    thread.signals.disturbed = true;
+    cancel_call(interrupted, false);
+  } else {
+    on_sent_signal(thread, *info, *context, in_monitor);
+  }
+}
+
+// Returns the timer or a negated errno.
+int start_timer(const Thread& thread, clockid_t clock, int cookie, long period) {
+  sigevent event{};
+  event.sigev_value.sival_int = cookie;
+  event.sigev_signo = kTimerSignal;
+  event.sigev_notify = SIGEV_THREAD_ID;
+  event._sigev_un._tid = thread.real_tid;
+  int timer = 0;
+  if (const long error = sys(SYS_timer_create, clock, &event, &timer); failed(error)) return error;
+  const itimerspec schedule{{0, period}, {0, period}};
+  sys(SYS_timer_settime, timer, 0, &schedule, nullptr);
+  return timer;
+}
+
+}  // namespace
+
+long install_handler(int signal, std::uint64_t flags) {
+  // With SA_RESTART the kernel winds a restartable call back, which is how cancel_call() learns
+  // that it was one. The program's own flag is applied on delivery.
+  const SignalAction action{.handler = reinterpret_cast<Address>(on_signal),
+                            .flags = flags | SA_SIGINFO | SA_ONSTACK | SA_RESTART | SignalAction::kHasRestorer,
+                            .restorer = address_of(mvx_sigreturn),
+                            .mask = ~SignalSet{0}};
+  return sys(SYS_rt_sigaction, signal, &action, nullptr, sizeof(SignalSet));
+}
+
+long arm_call_trap() {
+  // Without a selector byte there is nothing that the program could flip.
+  return sys(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON, monitor_code().start,
+             monitor_code().size(), nullptr);
+}
+
+// The kernel fires CPU timers on the way back to user mode, so a tick never lands inside a call.
+void start_ticks(Thread& thread, long period) {
+  thread.tick_timer = start_timer(thread, CLOCK_THREAD_CPUTIME_ID, kTickCookie, period);
+}
+
+void stop_ticks(Thread& thread) {
+  if (thread.tick_timer >= 0) sys(SYS_timer_delete, thread.tick_timer);
+  thread.tick_timer = -1;
+}
+
+bool is_monitor_timer(const Process& process, int timer) {
+  for (std::size_t i = 0; i < thread_count(); ++i) {
+    const Thread& thread = thread_at(i);
+    if (thread.alive != 0 && thread.process == &process && thread.tick_timer == timer) return true;
+  }
+  return false;
+}
+
+Nudge::Nudge(const Thread& thread)
+    : timer_(start_timer(thread, CLOCK_MONOTONIC, kNudgeCookie, kNudgePeriod)) {}
+
+Nudge::~Nudge() {
+  if (timer_ >= 0) sys(SYS_timer_delete, timer_);
+}
+
+}  // namespace interpose
+
+extern "C" void mvx_enter(interpose::Thread* thread) {
+  if (thread->event == interpose::Event::kCall) {
+    // What the instruction itself does.
+    thread->registers.rcx = thread->registers.rip;
+    thread->registers.r11 = thread->registers.rflags;
+  }
+  interpose::handle_event(*thread);
+  thread->trapped = false;
+}

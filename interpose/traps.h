@@ -1,0 +1,53 @@
+// How a thread comes into the monitor other than from a rewritten site, and how it leaves.
+#pragma once
+
+#include <cstdint>
+
+#include "interpose/syscalls/table.h"
+#include "interpose/thread.h"
+
+extern "C" {
+[[noreturn]] void mvx_resume();
+long mvx_interruptible_call(long number, const std::uint64_t* arguments);
+}
+
+namespace interpose {
+
+inline constexpr long kRestart = RESULT_RESTART;         // Interrupted; SA_RESTART may repeat it.
+inline constexpr long kNotStarted = RESULT_NOT_STARTED;  // A signal came first.
+
+// Makes the monitor's handler the real one for `signal`. `flags` may add SA_NOCLDSTOP and the like.
+long install_handler(int signal, std::uint64_t flags = 0);
+
+// Turns on Syscall User Dispatch for the calling thread.
+long arm_call_trap();
+
+// Counts a tick, and raises kTick if the program is running, for each `period` nanoseconds of the
+// thread's CPU time.
+void start_ticks(Thread& thread, long period);
+void stop_ticks(Thread& thread);
+// Needs the lock.
+bool is_monitor_timer(const Process& process, int timer);
+
+// Cuts short any call of this thread that blocks while the Nudge exists. The call fails with
+// kRestart or EINTR, and `signals.disturbed` is set.
+class Nudge {
+ public:
+  explicit Nudge(const Thread& thread);
+  Nudge(const Nudge&) = delete;
+  Nudge& operator=(const Nudge&) = delete;
+  ~Nudge();
+
+ private:
+  int timer_;
+};
+
+// Makes a real call, which a held signal keeps from starting or from blocking.
+inline long interruptible_call(std::uint32_t number, const syscalls::Arguments& arguments) {
+  return mvx_interruptible_call(number, arguments.data());
+}
+
+// Goes back to the program, from the calling thread's `registers`.
+[[noreturn]] inline void resume() { mvx_resume(); }
+
+}  // namespace interpose

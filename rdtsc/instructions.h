@@ -1,0 +1,31 @@
+// RDTSC, RDTSCP and CPUID: the instructions that can be made to trap, and whose results differ
+// from run to run or from core to core.
+#pragma once
+
+#include <cstdint>
+
+#include "interpose/thread.h"
+
+namespace rdtsc {
+
+// Makes them fault in the calling thread and in its children. CPUID cannot on every CPU.
+long arm_counter_trap();
+long arm_cpuid_trap();
+
+// If the thread's fault came from one of them, steps over it, sets `thread.event` to say which,
+// and returns true. With `rewrite` it will not fault again. Needs the lock.
+bool claim_fault(interpose::Thread& thread, bool rewrite);
+
+struct Answer {
+  std::uint32_t eax = 0;
+  std::uint32_t ebx = 0;
+  std::uint32_t ecx = 0;
+  std::uint32_t edx = 0;
+};
+
+// Really runs the instruction that `thread.event` names. Needs the lock for CPUID.
+Answer execute(const interpose::Thread& thread);
+// Puts the answer in the registers that the instruction writes.
+void complete(interpose::Thread& thread, const Answer& answer);
+
+}  // namespace rdtsc
