@@ -1,0 +1,47 @@
+// How another mvx command finds and talks to a live run.
+//
+// A run listens on an abstract Unix socket, which needs no writable folder and is gone when the run
+// is, however it ends. Such a socket has no permissions, so each side checks who the other is.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "mvx/descriptor.h"
+#include "mvx/event_loop.h"
+
+namespace mvx {
+
+// Returns what is wrong with a name, or nothing.
+std::string check_run_name(const std::string& name);
+
+class ControlServer {
+ public:
+  // Throws if the user has a live run of that name. Without a name the run gets mvx's pid.
+  ControlServer(EventLoop& loop, const std::string& name, std::function<std::string()> status);
+
+  const std::string& name() const { return name_; }
+
+ private:
+  void serve() const;
+
+  std::string name_;
+  Descriptor listener_;
+  std::function<std::string()> status_;
+};
+
+class ControlClient {
+ public:
+  // Finds the run with that name, or else the only one. Throws if there is no such run.
+  explicit ControlClient(const std::string& name);
+
+  // Nothing if the run has ended.
+  std::optional<std::string> status() const;
+
+ private:
+  std::string address_;
+  uid_t owner_ = 0;
+};
+
+}  // namespace mvx

@@ -1,0 +1,228 @@
+#include "mvx/coordinator.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/wait.h>
+
+#include "mvx/launcher.h"
+#include "mvx/machine.h"
+
+namespace mvx {
+namespace {
+
+using protocol::DivergenceKind;
+using protocol::Topic;
+using Clock = std::chrono::steady_clock;
+
+constexpr std::chrono::milliseconds kStallCheckPeriod{200};
+// A program can make any number of them.
+constexpr std::size_t kMaxNotices = 100;
+
+const RunOptions& if_machine_suffices(const RunOptions& options) {
+  require_essentials();
+  return options;
+}
+
+}  // namespace
+
+Coordinator::Coordinator(const RunOptions& options)
+    : options_(if_machine_suffices(options)),
+      control_(loop_, options.name, [this] { return to_json(summarise()); }),
+      arena_(options),
+      channel_(arena_.geometry()),
+      files_(arena_.run(), options.layout == Layout::kDisjoint),
+      reporter_(loop_, options.report_dir),
+      processes_(loop_, [this](ProcessId process) { on_process_end(process); }),
+      variants_(options.variants) {}
+
+int Coordinator::run() {
+  // A bad path is better found before the program has run than after.
+  Descriptor summary;
+  if (!options_.summary.empty()) {
+    summary = Descriptor(check(open(options_.summary.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666),
+                               "cannot write the summary to " + quote(options_.summary.native())));
+  }
+  start_variants();
+  supervise();
+  if (summary.valid()) write_summary(std::move(summary));
+
+  if (failure_) throw Error(*failure_);
+  if (divergences_ != 0 && options_.divergence_exit_code != 0) return options_.divergence_exit_code;
+  return WIFSIGNALED(*first_status_) ? 128 + WTERMSIG(*first_status_) : WEXITSTATUS(*first_status_);
+}
+
+void Coordinator::start_variants() {
+  const Launcher launcher(options_.command, inheritance_, arena_, channel_.monitors_end());
+  for (unsigned id = 0; id < variants_.size(); ++id) {
+    std::optional<Lifeline> lifeline(std::in_place);
+    const pid_t pid = launcher.launch(id, *lifeline);
+    arena_.slot(id, kFirstSlot).real_pid = pid;
+    if (id == leader()) {
+      first_pid_ = pid;
+    } else {
+      variants_[id].group = std::exchange(lifeline, std::nullopt);
+    }
+    processes_.add({pid, id, kFirstSlot}, std::move(lifeline));
+  }
+  inheritance_.let_go_of_descriptors();
+}
+
+void Coordinator::supervise() {
+  loop_.watch(channel_.descriptor(), [this] { read_messages(); });
+  loop_.watch(signals_.descriptor(), [this] { on_signals(); });
+  for (Clock::time_point checked = Clock::now(); !processes_.empty() || !first_status_ || reporter_.is_busy();) {
+    loop_.run_once(kStallCheckPeriod);
+    if (const Duration elapsed = Clock::now() - checked; elapsed >= kStallCheckPeriod) {
+      checked += elapsed;
+      // After a long gap, mvx has been stopped itself and knows nothing about that time.
+      look_for_stalls(std::min<Duration>(elapsed, 2 * kStallCheckPeriod));
+    }
+  }
+  on_signals();  // Leaves no zombie.
+}
+
+void Coordinator::write_summary(Descriptor file) {
+  // It may be a pipe or a terminal, which has nothing to cut off.
+  [[maybe_unused]] const int truncated = lseek(file.get(), 0, SEEK_CUR) == 0 ? ftruncate(file.get(), 0) : 0;
+  loop_.write_file(std::move(file), to_json(summarise()), [this](int error) {
+    if (error != 0) failure_.emplace("cannot write the summary: " + describe_errno(error));
+  });
+  while (loop_.is_writing()) loop_.run_once(kStallCheckPeriod);
+}
+
+void Coordinator::read_messages() {
+  while (std::optional<Received> received = channel_.receive()) handle(*received);
+}
+
+void Coordinator::handle(Received& received) {
+  const protocol::Message& message = received.message;
+  if (message.topic == Topic::kStarted) return on_process_start(received);
+  const std::optional<ProcessId> sender = processes_.find(received.sender);
+  if (!sender) return;
+  const unsigned variant = sender->variant;
+  const std::string text = message.text.data();
+
+  if (variant == leader()) {
+    if (message.topic == Topic::kOffer) {
+      files_.offer(std::move(received.attached));
+      arena_.answer(message.slot);
+    } else if (message.topic == Topic::kNotice) {
+      on_notice(message);
+    } else if (message.topic == Topic::kCannotRun || message.topic == Topic::kFailure) {
+      failure_ = message.topic == Topic::kFailure ? Error(text) : cannot_run(options_.command.front(), message.error, message.notice);
+      // A process that cannot go on is no reason to end the rest of a server.
+      if (sender->pid == first_pid_) end_all_variants();
+    }
+  } else if (message.topic == Topic::kFetchFile) {
+    send_descriptor(received.attached, files_.known_file(message.index));
+  } else if (message.topic == Topic::kFetchMirror) {
+    send_descriptor(received.attached, files_.mirror(variant, message.index, message.generation));
+  } else if (message.topic == Topic::kDivergence) {
+    const bool crashed = message.divergence.follower.number == static_cast<std::uint64_t>(protocol::Pseudo::kFault);
+    diverge(variant, crashed ? VariantState::kCrashed : VariantState::kDiverged, message.divergence, text);
+  } else if (message.topic == Topic::kFailure) {
+    diverge(variant, VariantState::kDropped, divergence_without_calls(DivergenceKind::kUnsupported), text);
+  }
+}
+
+void Coordinator::on_process_start(const Received& received) {
+  const protocol::Message& message = received.message;
+  const ProcessId process{message.real_pid, message.variant, message.slot};
+  const bool leads = process.variant == leader();
+  // A follower must not get mvx to kill, or wait for, a process of its choosing.
+  const std::optional<ProcessId> sender = processes_.find(received.sender);
+  const bool plausible = message.from_parent ? sender && sender->variant == process.variant : received.sender == process.pid;
+  if (!plausible) return;
+
+  std::uint32_t& announced = variants_[process.variant].announced_generation[process.slot];
+  if (static_cast<std::int32_t>(message.generation - announced) > 0) {
+    announced = message.generation;
+    std::optional<Lifeline> lifeline;
+    if (leads) lifeline.emplace().tie_to(process.pid);
+    processes_.add(process, std::move(lifeline));
+    if (leads && variants_[process.variant].fate) processes_.send_signal(process.pid, SIGKILL);
+  }
+  if (leads && !message.from_parent) arena_.answer(process.slot);
+}
+
+void Coordinator::on_process_end(ProcessId process) {
+  // It may have announced a child, or said why it had to end.
+  if (processes_.find(process.pid)) {
+    read_messages();
+    signals_.forward(processes_, leader());
+  }
+  processes_.remove(process.pid);
+  if (process.variant != leader() && arena_.slot(process.variant, process.slot).following) {
+    diverge(process.variant, VariantState::kCrashed, divergence_without_calls(DivergenceKind::kCrash),
+            fmt::format("its process {} was killed", process.pid));
+  }
+  arena_.release_process(process.variant, process.pid, process.slot);
+}
+
+void Coordinator::on_signals() {
+  signals_.forward(processes_, leader());
+  signals_.reap([this](pid_t pid, int status) {
+    if (pid == first_pid_ && !first_status_) first_status_ = status;
+  });
+}
+
+void Coordinator::on_notice(const protocol::Message& message) {
+  const std::string path = message.text.data();
+  if (message.notice == protocol::Notice::kFixedAddress) {
+    if (not_diversified_.size() < kMaxNotices) not_diversified_.insert(path);
+  } else if (message.notice != protocol::Notice::kNone && notices_.size() < kMaxNotices) {
+    const std::string line = path.empty() ? std::string(explain(message.notice)) : cannot_run(path, 0, message.notice).what();
+    if (notices_.insert(line).second) say(line);
+  }
+}
+
+void Coordinator::look_for_stalls(Duration elapsed) {
+  for (unsigned id = 0; id < variants_.size(); ++id) {
+    if (id == leader() || variants_[id].fate) continue;
+    const std::chrono::duration<double> debt = variants_[id].stall_watch.look(arena_, processes_, id, elapsed);
+    if (debt.count() >= options_.stall_timeout) {
+      diverge(id, VariantState::kDropped, divergence_without_calls(DivergenceKind::kStall),
+              fmt::format("it has held up the leader for more than {} s", options_.stall_timeout));
+    }
+  }
+}
+
+void Coordinator::diverge(unsigned variant, VariantState fate, const protocol::Divergence& divergence, std::string reason) {
+  if (variants_[variant].fate) return;
+  ++divergences_;
+  end_variant(variant, fate);
+  if (options_.on_divergence == OnDivergence::kStop) end_all_variants();
+  reporter_.report({variant, divergence, std::move(reason), arena_.run().windows[leader()], arena_.run().windows[variant]});
+}
+
+void Coordinator::end_variant(unsigned variant, VariantState fate) {
+  if (variants_[variant].fate) return;
+  variants_[variant].fate = fate;
+  if (variant == leader()) {
+    for (const pid_t pid : processes_.pids(variant)) processes_.send_signal(pid, SIGKILL);
+    return;
+  }
+  variants_[variant].group.reset();
+  arena_.run().followers.members &= ~(1U << variant);
+  files_.drop_mirrors(variant);
+}
+
+void Coordinator::end_all_variants() {
+  if (!processes_.pids(leader()).empty()) end_variant(leader(), VariantState::kDropped);
+  for (unsigned id = 0; id < variants_.size(); ++id) {
+    if (id != leader()) end_variant(id, VariantState::kDropped);
+  }
+}
+
+Summary Coordinator::summarise() const {
+  Summary summary{control_.name(), divergences_, {}, not_diversified_};
+  const bool crashed = first_status_ && WIFSIGNALED(*first_status_);
+  for (unsigned id = 0; id < variants_.size(); ++id) {
+    const std::vector<pid_t> pids = processes_.pids(id);
+    const VariantState natural = !pids.empty() ? VariantState::kRunning : crashed ? VariantState::kCrashed : VariantState::kExited;
+    summary.variants.push_back({id == leader(), variants_[id].fate.value_or(natural), pids, arena_.totals(id)});
+  }
+  return summary;
+}
+
+}  // namespace mvx

@@ -1,0 +1,38 @@
+// The files that followers map: descriptors of installed files, and each follower's mirrors.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "mvx/descriptor.h"
+#include "variants/protocol/arena.h"
+
+namespace mvx {
+
+class FileStore {
+ public:
+  FileStore(protocol::Run& run, bool find_detours) : run_(run), find_detours_(find_detours) {}
+
+  // Adds a file that the leader has mapped to the run's known files.
+  void offer(Descriptor file);
+
+  // Each returns -1 if there is no such file.
+  int known_file(std::uint32_t index) const;
+  int mirror(unsigned variant, std::uint32_t index, std::uint32_t generation);
+
+  void drop_mirrors(unsigned variant);
+
+ private:
+  struct Mirror {
+    std::uint32_t generation = 0;
+    Descriptor file;
+  };
+
+  protocol::Run& run_;
+  bool find_detours_;
+  std::vector<Descriptor> known_files_;
+  std::map<unsigned, std::map<std::uint32_t, Mirror>> mirrors_;
+};
+
+}  // namespace mvx

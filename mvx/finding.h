@@ -1,0 +1,35 @@
+// A divergence, and what can be said about it.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "variants/protocol/messages.h"
+
+namespace mvx {
+
+struct Finding {
+  unsigned variant = 0;
+  protocol::Divergence divergence{};
+  std::string reason;  // In words, for a finding that is not about two calls.
+  std::uint64_t leader_window = 0;
+  std::uint64_t follower_window = 0;
+};
+
+// One that the coordinator has made itself.
+protocol::Divergence divergence_without_calls(protocol::DivergenceKind kind);
+
+std::string_view kind_of(const Finding& finding);
+std::string_view text_of(const protocol::Excerpt& excerpt);
+std::string call_name(std::uint64_t number);
+
+// Whether what differs is one address as each variant has it: raw, in hexadecimal or in decimal.
+bool shows_address(const Finding& finding);
+
+// The same for the same bug in every run.
+std::string signature_of(const Finding& finding);
+
+// What happened, in one sentence.
+std::string describe(const Finding& finding);
+
+}  // namespace mvx

@@ -1,0 +1,157 @@
+#include "mvx/launcher.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <linux/close_range.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include <filesystem>
+#include <fstream>
+#include <ranges>
+
+#include "variants/protocol/launch.h"
+
+extern "C" const char mvx_monitor_start[], mvx_monitor_end[];
+
+namespace mvx {
+namespace {
+
+// Clears OpenSSL's own record of RDRAND and RDSEED.
+constexpr std::string_view kHideRandomInstructions = "OPENSSL_ia32cap=~0x4000000000000000:~0x40000";
+
+// As execvp does.
+std::string find_program(const std::string& name) {
+  if (name.empty()) throw cannot_run(name, ENOENT);
+  if (name.find('/') != std::string::npos) return name;
+  const char* variable = getenv("PATH");
+  int error = ENOENT;
+  for (const auto part : std::string_view(variable != nullptr ? variable : "/bin:/usr/bin") | std::views::split(':')) {
+    const std::filesystem::path path = std::filesystem::path(part.begin(), part.end()) / name;
+    struct stat status{};
+    if (stat(path.c_str(), &status) != 0) continue;
+    if (S_ISREG(status.st_mode) && eaccess(path.c_str(), X_OK) == 0) return path;
+    error = EACCES;
+  }
+  throw cannot_run(name, error);
+}
+
+// execvp hands an executable text file without a `#!` line to the shell.
+bool is_plain_script(const std::string& path) {
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(path, ignored) || eaccess(path.c_str(), R_OK | X_OK) != 0) return false;
+  std::string head(128, '\0');
+  head.resize(std::ifstream(path).read(head.data(), std::ssize(head)).gcount());
+  return !head.starts_with("#!") && head.substr(0, head.find('\n')).find('\0') == std::string::npos;
+}
+
+Descriptor make_image() {
+  Descriptor file = make_executable_memfd();
+  const bool in_memory = file.valid();
+  if (!in_memory) {
+    file = Descriptor(check(open(std::filesystem::temp_directory_path().c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0),
+                            "cannot make a file for the monitor"));
+    fchmod(file.get(), 0555);
+  }
+  const ssize_t size = mvx_monitor_end - mvx_monitor_start;
+  if (write(file.get(), mvx_monitor_start, size) != size) throw_errno("cannot write the monitor");
+  if (in_memory) {
+    // Followers hold it too, and must not be able to change what the leader executes.
+    fcntl(file.get(), F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL);
+    return file;
+  }
+  // A real file cannot be executed while it is open for writing.
+  return Descriptor(check(open(fmt::format("/proc/self/fd/{}", file.get()).c_str(), O_RDONLY | O_CLOEXEC),
+                          "cannot open the monitor"));
+}
+
+}  // namespace
+
+Descriptor make_executable_memfd() {
+  constexpr unsigned kExecutable = 0x10;  // MFD_EXEC, which kernels before 6.3 neither know nor need.
+  constexpr unsigned kFlags = MFD_CLOEXEC | MFD_ALLOW_SEALING;
+  const int file = memfd_create("mvx-monitor", kFlags | kExecutable);
+  return Descriptor(file < 0 && errno == EINVAL ? memfd_create("mvx-monitor", kFlags) : file);
+}
+
+std::string_view explain(protocol::Notice notice) {
+  switch (notice) {
+    case protocol::Notice::k32BitProgram:
+      return "it is a 32-bit program, and mvx runs 64-bit programs only";
+    case protocol::Notice::kSetIdProgram:
+      return "it is setuid or setgid, and would not get its privileges under mvx";
+    case protocol::Notice::kUnreadableProgram:
+      return "it may be executed but not read, and mvx has to load it itself";
+    case protocol::Notice::kForeignCall:
+      return "refused a 32-bit system call (int 0x80)";
+    case protocol::Notice::kGsBase:
+      return "refused to set the %gs base, which the monitor needs";
+    default:
+      return {};
+  }
+}
+
+Error cannot_run(std::string_view program, int error, protocol::Notice notice) {
+  const std::string cause = notice != protocol::Notice::kNone ? std::string(explain(notice)) : describe_errno(error);
+  return Error(fmt::format("cannot run {}: {}", quote(program), cause), error == ENOENT ? kNotFoundStatus : kCannotExecuteStatus);
+}
+
+Launcher::Launcher(const std::vector<std::string>& command, const Inheritance& inheritance,
+                   const SharedArena& arena, int channel)
+    : arguments_(command),
+      path_(find_program(command.front())),
+      inheritance_(inheritance),
+      arena_(arena),
+      channel_(channel),
+      image_(make_image()) {
+  if (is_plain_script(path_)) {
+    arguments_.front() = std::exchange(path_, "/bin/sh");
+    arguments_.insert(arguments_.begin(), path_);
+  }
+  if (arena.geometry().variant_count > 1 && !arena.run().trap_cpuid && getenv("OPENSSL_ia32cap") == nullptr) {
+    added_variables_.emplace_back(kHideRandomInstructions);
+  }
+}
+
+pid_t Launcher::launch(unsigned variant, const Lifeline& lifeline) const {
+  const protocol::Launch::Encoded launch = protocol::Launch{.blocked_signals = inheritance_.blocked_signals(),
+                                                            .ignored_signals = inheritance_.ignored_signals(),
+                                                            .geometry = arena_.geometry(),
+                                                            .variant = variant,
+                                                            .slot = kFirstSlot,
+                                                            .process_slot = kFirstSlot,
+                                                            .first = 1,
+                                                            .image = image_.get(),
+                                                            .arena = arena_.descriptor(),
+                                                            .channel = channel_}
+                                               .encode();
+  std::vector<const char*> arguments;
+  arguments.reserve(arguments_.size() + protocol::kLaunchArgumentCount + 1);
+  for (const std::string& argument : arguments_) arguments.push_back(argument.c_str());
+  arguments.insert(arguments.end(), {path_.c_str(), "", launch.data(), nullptr});
+  std::vector<const char*> environment;
+  for (char** variable = environ; *variable != nullptr; ++variable) environment.push_back(*variable);
+  for (const std::string& variable : added_variables_) environment.push_back(variable.c_str());
+  environment.push_back(nullptr);
+
+  volatile int error = 0;
+  const pid_t child = vfork();
+  if (child == 0) {
+    if (variant == arena_.run().leader) {
+      lifeline.tie_to(getpid());
+      inheritance_.restore_for_leader();
+    } else {
+      // A follower has no terminal and none of the program's descriptors.
+      lifeline.tie_to(-setsid());
+      close_range(0, ~0U, CLOSE_RANGE_CLOEXEC);
+    }
+    for (const int kept : {image_.get(), arena_.descriptor(), channel_}) fcntl(kept, F_SETFD, 0);
+    execveat(image_.get(), "", const_cast<char**>(arguments.data()), const_cast<char**>(environment.data()), AT_EMPTY_PATH);
+    error = errno;
+    _exit(kFailureStatus);
+  }
+  if (child < 0 || error != 0) throw_errno("cannot start the monitor", child < 0 ? errno : error);
+  return child;
+}
+
+}  // namespace mvx

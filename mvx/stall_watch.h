@@ -1,0 +1,27 @@
+// Gathering what the stall rule needs to know about one follower.
+#pragma once
+
+#include <sys/types.h>
+
+#include <map>
+
+#include "mvx/process_table.h"
+#include "mvx/shared_arena.h"
+#include "mvx/stall_rule.h"
+
+namespace mvx {
+
+class StallWatch {
+ public:
+  // Returns the follower's debt.
+  Duration look(const SharedArena& arena, const ProcessTable& processes, unsigned variant, Duration elapsed);
+
+ private:
+  void inspect(const std::vector<pid_t>& pids, Observation& observation);
+
+  StallRule rule_;
+  Duration waited_for_{};
+  std::map<pid_t, Duration> user_cpu_;  // As of the last look, if that found the leader waiting.
+};
+
+}  // namespace mvx

@@ -1,0 +1,37 @@
+#include "mvx/summary.h"
+
+#include <algorithm>
+
+#include "mvx/json.h"
+
+namespace mvx {
+namespace {
+
+constexpr int kFormat = 1;
+constexpr const char* kStateNames[] = {"running", "exited", "crashed", "diverged", "dropped"};
+
+}  // namespace
+
+std::string to_json(const Summary& summary) {
+  const std::uint64_t leader_calls = std::ranges::find(summary.variants, true, &VariantSummary::leads)->totals.calls;
+  Json variants = Json::array();
+  for (const VariantSummary& variant : summary.variants) {
+    variants.push_back({{"id", variants.size()},
+                        {"role", variant.leads ? "leader" : "follower"},
+                        {"state", kStateNames[static_cast<int>(variant.state)]},
+                        {"pids", variant.pids},
+                        {"calls", variant.totals.calls},
+                        {"slow_calls", variant.totals.slow_calls},
+                        {"lag", leader_calls - std::min(leader_calls, variant.totals.calls)},
+                        {"bytes_compared", variant.totals.bytes_compared},
+                        {"bytes_ignored", 0},
+                        {"rule_hits", Json::object()}});
+  }
+  return to_text({{"format", kFormat},
+                  {"name", summary.name},
+                  {"divergences", summary.divergences},
+                  {"variants", variants},
+                  {"not_diversified", summary.not_diversified}});
+}
+
+}  // namespace mvx

@@ -1,0 +1,33 @@
+// The state of a run, as the summary file and `mvx status --json` give it.
+#pragma once
+
+#include <sys/types.h>
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "mvx/shared_arena.h"
+
+namespace mvx {
+
+enum class VariantState { kRunning, kExited, kCrashed, kDiverged, kDropped };
+
+struct VariantSummary {
+  bool leads = false;
+  VariantState state = VariantState::kRunning;
+  std::vector<pid_t> pids;
+  Totals totals;
+};
+
+struct Summary {
+  std::string name;
+  unsigned divergences = 0;
+  std::vector<VariantSummary> variants;
+  // Executables with fixed addresses, which are the same in all variants.
+  std::set<std::string> not_diversified;
+};
+
+std::string to_json(const Summary& summary);
+
+}  // namespace mvx

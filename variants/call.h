@@ -1,0 +1,81 @@
+// One call on its way through the monitor. The same code runs in every variant:
+//
+//   announce()   the leader records the call and its input; a follower compares its own
+//   perform()    the leader makes the real call; a follower does nothing
+//   conclude()   the leader records the result and the output; a follower takes them over
+//
+// so a handler in calls/ reads as what the call does, once, for all variants.
+#pragma once
+
+#include <cstdint>
+
+#include "interpose/syscalls/table.h"
+#include "interpose/text.h"
+#include "interpose/traps.h"
+#include "variants/replica.h"
+
+namespace variants {
+
+namespace syscalls = interpose::syscalls;
+using interpose::failed;
+using interpose::sys;
+
+struct Call {
+  // The most messages that one sendmmsg or recvmmsg handles. Fewer than asked for is allowed.
+  static constexpr std::size_t kMaxMessages = 64;
+
+  Call(Replica& caller, std::uint64_t call_number, const syscalls::Arguments& values,
+       const syscalls::Description& row)
+      : replica(caller), number(call_number), arguments(values), description(row), real(values) {}
+
+  Thread& thread() const { return replica.thread; }
+  int integer(std::size_t index) const { return static_cast<int>(arguments[index]); }
+  // An argument that gives a size or a count, without the junk above an int.
+  std::uint64_t amount(std::size_t index) const {
+    const syscalls::Kind kind = description.arguments[index].kind;
+    const bool wide = kind == syscalls::Kind::kLong || kind == syscalls::Kind::kLength;
+    return wide ? arguments[index] : static_cast<std::uint32_t>(arguments[index]);
+  }
+
+  Replica& replica;
+  const std::uint64_t number;  // A system call's, or a protocol::Pseudo.
+  syscalls::Arguments arguments;
+  const syscalls::Description& description;
+
+  syscalls::Arguments real;  // What the kernel gets, which a handler may change.
+  bool keeps_turn = false;   // Though the table does not call it quick.
+  bool for_loader = false;   // Not the program's own, so it may use hidden descriptors.
+  bool skippable = false;    // See protocol::kSkippable.
+
+  bool has_set_registers = false;  // So the result is not to be put in them.
+
+  // The rest is set on the way.
+  protocol::Entry leaders{static_cast<std::uint64_t>(protocol::Pseudo::kNothing), {}};  // In a follower.
+  std::uint64_t data_compared = 0;
+  interpose::Text<48> redirected_path;
+  // How much room the program gave for each address that the kernel fills in.
+  std::array<std::uint32_t, kMaxMessages> address_room;
+};
+
+void announce(Call& call);
+long perform(Call& call);
+long conclude(Call& call, long result);
+
+// Adds a finished call to the thread's counters and history.
+inline void count_call(const Call& call, long result) {
+  call.replica.counters().calls.add(1);
+  if (call.thread().trapped) call.replica.counters().slow_calls.add(1);
+  if (call.replica.follows()) call.replica.remember(call.number, result);
+}
+
+inline long run_once(Call& call) { return conclude(call, perform(call)); }
+
+// conclude() without the output, for a result that the handler has come to by itself.
+long share_result(Call& call, long result);
+// For a result that each variant has come to by itself.
+long confirm_result(Call& call, long result);
+
+// For a call that acts on the caller only: the leader makes it, and if it works a follower does.
+long run_in_each(Call& call);
+
+}  // namespace variants

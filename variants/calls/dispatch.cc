@@ -1,0 +1,164 @@
+#include "variants/calls/dispatch.h"
+
+#include "interpose/handler.h"
+#include "variants/calls/exit.h"
+#include "variants/calls/futex.h"
+#include "variants/calls/handlers.h"
+#include "variants/calls/proc_files.h"
+
+namespace variants {
+namespace {
+
+long dispatch_special(Call& call) {
+  switch (call.number) {
+    case SYS_mmap:
+      return handle_mmap(call);
+    case SYS_munmap:
+      return handle_munmap(call);
+    case SYS_mprotect:
+      return handle_mprotect(call);
+    case SYS_madvise:
+      return handle_madvise(call);
+    case SYS_mremap:
+      return handle_mremap(call);
+    case SYS_brk:
+      return handle_brk(call);
+    case SYS_mlockall:
+      return handle_mlockall(call);
+    case SYS_shmat:
+      return handle_shmat(call);
+    case SYS_shmdt:
+      return handle_shmdt(call);
+    case SYS_semctl:
+      return handle_semctl(call);
+
+    case SYS_rt_sigaction:
+      return handle_sigaction(call);
+    case SYS_rt_sigprocmask:
+      return handle_sigprocmask(call);
+    case SYS_rt_sigreturn:
+      return handle_sigreturn(call);
+    case SYS_sigaltstack:
+      return handle_sigaltstack(call);
+    case SYS_rt_sigpending:
+      return handle_sigpending(call);
+    case SYS_rt_sigtimedwait:
+      return handle_sigtimedwait(call);
+    case SYS_rt_sigsuspend:
+      return handle_wait_with_mask(call, 0);
+    case SYS_ppoll:
+      return handle_wait_with_mask(call, 3);
+    case SYS_epoll_pwait:
+    case SYS_epoll_pwait2:
+      return handle_wait_with_mask(call, 4);
+    case SYS_pselect6:
+      return handle_pselect(call);
+    case SYS_timer_settime:
+    case SYS_timer_gettime:
+    case SYS_timer_getoverrun:
+    case SYS_timer_delete:
+      return handle_timer_call(call);
+
+    case SYS_open:
+    case SYS_creat:
+    case SYS_openat:
+    case SYS_openat2:
+      return handle_open(call);
+    case SYS_truncate:
+      return handle_truncate(call);
+    case SYS_read:
+    case SYS_readv:
+    case SYS_pread64:
+      return handle_read(call);
+    case SYS_close:
+      return handle_close(call);
+    case SYS_close_range:
+      return handle_close_range(call);
+    case SYS_dup:
+    case SYS_fcntl:
+      return handle_dup(call);
+    case SYS_dup2:
+    case SYS_dup3:
+      return handle_dup_onto(call);
+    case SYS_pipe:
+    case SYS_pipe2:
+      return handle_pair(call, 0);
+    case SYS_socketpair:
+      return handle_pair(call, 3);
+    case SYS_signalfd:
+    case SYS_signalfd4:
+      return handle_signalfd(call);
+    case SYS_sendfile:
+      return handle_transfer(call, 0, -EINVAL);
+    case SYS_splice:
+      return handle_transfer(call, 2, -EINVAL);
+    case SYS_copy_file_range:
+      return handle_transfer(call, 2, -EXDEV);
+    case SYS_getdents:
+    case SYS_getdents64:
+      return handle_getdents(call);
+
+    case SYS_ioctl:
+      return handle_ioctl(call);
+    case SYS_setsockopt:
+      return handle_setsockopt(call);
+    case SYS_capget:
+    case SYS_capset:
+      return handle_capabilities(call);
+    case SYS_mq_open:
+      return handle_mq_open(call);
+    case SYS_mq_notify:
+      return handle_mq_notify(call);
+
+    case SYS_clone:
+    case SYS_clone3:
+    case SYS_fork:
+    case SYS_vfork:
+      return handle_clone(call);
+    case SYS_execve:
+    case SYS_execveat:
+      return handle_exec(call);
+    case SYS_exit:
+    case SYS_exit_group:
+      handle_exit(call);
+    case SYS_futex:
+      return handle_priority_futex(call);
+
+    case SYS_prctl:
+      return handle_prctl(call);
+    case SYS_arch_prctl:
+      return handle_arch_prctl(call);
+    case SYS_set_tid_address:
+      return handle_set_tid_address(call);
+    case SYS_set_robust_list:
+      return handle_set_robust_list(call);
+    case SYS_get_robust_list:
+      return handle_get_robust_list(call);
+    case SYS_setrlimit:
+    case SYS_prlimit64:
+      return handle_set_limit(call);
+    case SYS_unshare:
+    case SYS_setns:
+      return handle_namespace_change(call);
+    default:
+      interpose::fail("a special call has no handler");
+  }
+}
+
+}  // namespace
+
+long dispatch(Call& call) {
+  switch (call.description.where) {
+    case syscalls::Where::kLeader:
+      return run_once(call);
+    case syscalls::Where::kEach:
+      return run_in_each(call);
+    case syscalls::Where::kSpecial:
+      return dispatch_special(call);
+    case syscalls::Where::kRefused:
+      break;
+  }
+  return share_result(call, -long{call.description.error});
+}
+
+}  // namespace variants

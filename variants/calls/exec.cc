@@ -1,0 +1,105 @@
+// execve runs the monitor again, which then loads the program: see startup.cc. The record of the
+// call is begun here and, unless the call fails, ended there.
+#include "variants/calls/exec.h"
+
+#include <fcntl.h>
+
+#include "interpose/program_memory.h"
+#include "interpose/signals.h"
+#include "variants/calls/futex.h"
+#include "variants/calls/handlers.h"
+#include "variants/channel.h"
+#include "variants/divergence.h"
+#include "variants/domain.h"
+#include "variants/exchange.h"
+
+namespace variants {
+namespace {
+
+using interpose::address_of;
+using interpose::ExecTarget;
+using interpose::Hidden;
+
+// The index of the path. The arguments and the environment follow it.
+std::size_t path_index(const Call& call) { return call.number == SYS_execveat ? 1 : 0; }
+
+long open_target(const Call& call, ExecTarget& target) {
+  std::array<char, PATH_MAX> path;
+  if (const long error = interpose::copy_string(path, call.real[path_index(call)]); failed(error)) return error;
+  const bool relative = call.number == SYS_execveat;
+  const long result = open_exec_target(relative ? static_cast<int>(call.real[0]) : AT_FDCWD, path.data(),
+                                       relative ? call.integer(4) : 0, target);
+  if (target.objection != interpose::Objection::kNone) notify(call.replica, notice_for(target.objection), target.name.view());
+  if (!call.redirected_path.view().empty() && !failed(interpose::copy_string(path, call.arguments[path_index(call)]))) {
+    target.name = {};
+    target.name << path.data();
+  }
+  for (const int file : {target.executable, target.interpreter}) {
+    if (file >= 0) sys(SYS_fcntl, file, F_SETFD, 0);
+  }
+  return result;
+}
+
+protocol::Launch make_launch(const Replica& replica, const ExecTarget& target) {
+  const interpose::Process& process = *replica.thread.process;
+  return {.blocked_signals = replica.thread.signals.blocked,
+          .ignored_signals = ignored_signals(process),
+          .geometry = the_variant.arena().geometry(),
+          .variant = the_variant.id(),
+          .slot = replica.slot(),
+          .process_slot = replica.process->slot,
+          .image = process.hidden[Hidden::kImage],
+          .arena = process.hidden[Hidden::kArena],
+          .channel = process.hidden[Hidden::kChannel],
+          .old_executable = process.hidden[Hidden::kExecutable],
+          .executable = target.executable,
+          .interpreter = target.interpreter};
+}
+
+// Returns only if it fails.
+long execute_monitor(Call& call, const ExecTarget& target) {
+  const Replica& replica = call.replica;
+  const std::span words(reinterpret_cast<Address*>(replica.map_scratch().data()), Replica::kScratchSize / sizeof(Address));
+  std::size_t count = 0;
+  for (const Address given = call.arguments[path_index(call) + 1]; given != 0; ++count) {
+    if (count + protocol::kLaunchArgumentCount == words.size()) return -E2BIG;
+    const std::optional<Address> word = interpose::load<Address>(given + count * sizeof(Address));
+    if (!word) return -EFAULT;
+    if (*word == 0) break;
+    words[count] = *word;
+  }
+  const protocol::Launch::Encoded launch = make_launch(replica, target).encode();
+  words[count++] = address_of(target.name.c_str());
+  words[count++] = address_of(target.script_words.c_str());
+  words[count++] = address_of(launch.data());
+  return interpose::interruptible_call(
+      SYS_execveat, {static_cast<std::uint64_t>(replica.thread.process->hidden[Hidden::kImage]), address_of(""),
+                     address_of(words.data()), call.arguments[path_index(call) + 2], AT_EMPTY_PATH});
+}
+
+long exec_in_leader(Call& call) {
+  Replica& replica = call.replica;
+  ExecTarget target;
+  long result = open_target(call, target);
+  if (failed(result)) return result;
+  if (replica.records()) replica.producer().publish();
+  // Threads that are about to be killed must not run, so with any the turn is kept until they are.
+  if (replica.process->thread_count == 1) yield_turn(replica);
+  result = execute_monitor(call, target);
+  take_turn(replica);
+  target.close_files();
+  return result;
+}
+
+}  // namespace
+
+long handle_exec(Call& call) {
+  Replica& replica = call.replica;
+  if (replica.leads()) return share_result(call, exec_in_leader(call));
+  if (body_of<long>(expect(call, Tag::kResult)) != 0) return share_result(call, 0);
+  finish_ticket(replica);
+  execute_monitor(call, ExecTarget{});
+  cannot_follow(call, "execve failed in the follower only");
+}
+
+}  // namespace variants

@@ -1,0 +1,77 @@
+#include "variants/calls/exit.h"
+
+#include "interpose/signals.h"
+#include "variants/calls/futex.h"
+#include "variants/divergence.h"
+#include "variants/domain.h"
+#include "variants/exchange.h"
+#include "variants/signal_delivery.h"
+
+namespace variants {
+namespace {
+
+// Tells the coordinator that this follower's process is meant to end.
+void stop_following(const Replica& replica) {
+  the_variant.arena().slot(the_variant.id(), replica.process->slot).following = false;
+}
+
+[[noreturn]] void end_thread(Replica& replica, int status) {
+  interpose::block_all_signals();
+  interpose::stop_ticks(replica.thread);
+  give_back_held_signal(replica.thread);
+  if (--replica.process->thread_count == 0) stop_following(replica);
+  // The slot of a process's first thread stands for the process, and is the coordinator's to free.
+  if (replica.slot() != replica.process->slot) the_variant.arena().release_slot(the_variant.id(), replica.slot());
+  for (;;) sys(SYS_exit, status);
+}
+
+void release_all_robust_mutexes(Replica& replica) {
+  // A lone leader's other threads are still running, and its kernel will see to it.
+  if (replica.alone()) return;
+  const Locked locked(replica);
+  for (std::size_t i = 0; i < interpose::thread_count(); ++i) {
+    Thread& thread = interpose::thread_at(i);
+    if (thread.alive != 0 && thread.process == replica.thread.process) release_robust_mutexes(Replica::of(thread));
+  }
+}
+
+}  // namespace
+
+void handle_exit(Call& call) {
+  Replica& replica = call.replica;
+  const bool whole_process = call.number == SYS_exit_group;
+  if (whole_process) {
+    release_all_robust_mutexes(replica);
+    replica.process->exiting = true;
+  } else {
+    release_robust_mutexes(replica);
+  }
+  if (!whole_process || replica.thread.process->borrows_memory) clear_thread_id(replica);
+  count_call(call, 0);
+  if (replica.records()) {
+    replica.write(Tag::kEnd);
+    yield_turn(replica);
+  } else if (replica.follows()) {
+    expect(call, Tag::kEnd);
+    finish_ticket(replica);
+  }
+  if (!whole_process) end_thread(replica, call.integer(0));
+  stop_following(replica);
+  for (;;) sys(SYS_exit_group, call.integer(0));
+}
+
+void die_by(Replica& replica, int signal) {
+  if (replica.records()) replica.producer().publish();
+  if (replica.leads()) interpose::die_by_signal(replica.thread, signal);
+  replica.next();
+  diverge(make_pseudo_call(replica, protocol::Pseudo::kFault, {static_cast<std::uint64_t>(signal)}),
+          protocol::DivergenceKind::kCrash);
+}
+
+// Other threads of the process may have records left, so only this one ends.
+void follow_leader_out(Replica& replica) {
+  finish_ticket(replica);
+  end_thread(replica, 0);
+}
+
+}  // namespace variants

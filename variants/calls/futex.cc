@@ -1,0 +1,100 @@
+#include "variants/calls/futex.h"
+
+#include <linux/futex.h>
+
+#include <climits>
+
+#include "interpose/program_memory.h"
+
+namespace variants {
+namespace {
+
+using interpose::load;
+
+constexpr int kMaxRobustMutexes = 2048;
+
+bool replace(Address word, std::uint32_t expected, std::uint32_t desired) {
+  return mvx_compare_exchange(word, expected, desired) == expected;
+}
+
+void wake_all(const Replica& replica, Address word) {
+  if (replica.follows()) return;
+  sys(SYS_futex, word, FUTEX_WAKE, INT_MAX);
+  sys(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX);
+}
+
+long lock(Call& call, std::uint32_t tid, int operation) {
+  const Address word = call.arguments[0];
+  for (;;) {
+    const std::optional<std::uint32_t> value = load<std::uint32_t>(word);
+    // Writing the same value back finds out whether the page is read-only.
+    if (!value || mvx_compare_exchange(word, *value, *value) < 0) return confirm_result(call, -EFAULT);
+    const std::uint32_t owner = *value & FUTEX_TID_MASK;
+    if (owner == tid) return confirm_result(call, -EDEADLK);
+    if (owner == 0) {
+      if (replace(word, *value, *value | tid)) return confirm_result(call, 0);
+      continue;
+    }
+    if (operation == FUTEX_TRYLOCK_PI) return confirm_result(call, -EAGAIN);
+    if (!replace(word, *value, *value | FUTEX_WAITERS)) continue;
+
+    const std::uint64_t flags = (call.integer(1) & ~FUTEX_CMD_MASK) | (operation == FUTEX_LOCK_PI ? FUTEX_CLOCK_REALTIME : 0);
+    call.real = {word, FUTEX_WAIT_BITSET | flags, *value | FUTEX_WAITERS, call.arguments[3], 0, FUTEX_BITSET_MATCH_ANY};
+    const long result = share_result(call, perform(call));
+    // After a handler the kernel always tries again.
+    if (result == -EINTR || result == interpose::kRestart) return interpose::kNotStarted;
+    if (result != 0 && result != -EAGAIN) return result;
+  }
+}
+
+long unlock(Call& call, std::uint32_t tid) {
+  const std::optional<std::uint32_t> value = load<std::uint32_t>(call.arguments[0]);
+  if (!value) return -EFAULT;
+  if ((*value & FUTEX_TID_MASK) != tid) return -EPERM;
+  interpose::store(call.arguments[0], std::uint32_t{0});
+  wake_all(call.replica, call.arguments[0]);
+  return 0;
+}
+
+void mark_owner_dead(const Replica& replica, Address word) {
+  for (;;) {
+    const std::uint32_t value = load<std::uint32_t>(word).value_or(0);
+    if ((value & FUTEX_TID_MASK) != static_cast<std::uint32_t>(replica.tid)) return;
+    const long found = mvx_compare_exchange(word, value, (value & FUTEX_WAITERS) | FUTEX_OWNER_DIED);
+    if (found < 0) return;
+    if (found == value) return wake_all(replica, word);
+  }
+}
+
+}  // namespace
+
+long handle_priority_futex(Call& call) {
+  const auto tid = static_cast<std::uint32_t>(call.replica.tid);
+  const int operation = call.integer(1) & FUTEX_CMD_MASK;
+  if (call.arguments[0] % sizeof(std::uint32_t) != 0) return share_result(call, -EINVAL);
+  return operation == FUTEX_UNLOCK_PI ? confirm_result(call, unlock(call, tid)) : lock(call, tid, operation);
+}
+
+void release_robust_mutexes(Replica& replica) {
+  const Address list = replica.thread.robust_list;
+  const auto head = load<robust_list_head>(list);
+  if (!head) return;
+  // The low bit of a link marks a mutex with priority inheritance.
+  const auto target = [](const void* link) { return interpose::address_of(link) & ~Address{1}; };
+  Address entry = target(head->list.next);
+  for (int i = 0; entry != list && entry != 0 && i < kMaxRobustMutexes; ++i) {
+    const auto link = load<robust_list>(entry);
+    mark_owner_dead(replica, entry + head->futex_offset);
+    entry = link ? target(link->next) : 0;
+  }
+  if (head->list_op_pending != nullptr) mark_owner_dead(replica, target(head->list_op_pending) + head->futex_offset);
+  // The list's memory may be reused as soon as the tid is cleared.
+  if (replica.leads()) sys(SYS_set_robust_list, nullptr, sizeof *head);
+}
+
+void clear_thread_id(const Replica& replica) {
+  const Address word = replica.thread.clear_tid;
+  if (interpose::store(word, 0) && replica.leads()) sys(SYS_futex, word, FUTEX_WAKE, 1);
+}
+
+}  // namespace variants

@@ -1,0 +1,175 @@
+// The leader chooses each address, and a follower uses the same offset in its own window.
+#include <elf.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+
+#include "interpose/address_space.h"
+#include "variants/backing.h"
+#include "variants/calls/handlers.h"
+#include "variants/detours.h"
+#include "variants/divergence.h"
+#include "variants/exchange.h"
+
+namespace variants {
+namespace {
+
+using interpose::Range;
+
+constexpr int kFixed = MAP_FIXED | MAP_FIXED_NOREPLACE;
+constexpr std::size_t kHugePageSize = 2 * interpose::kMiB;
+
+// Whether this is the mapping that makes room for a whole library.
+bool maps_code(const Call& call) {
+  const int flags = call.integer(3);
+  if ((flags & MAP_DENYWRITE) != 0) return true;
+  if ((flags & (MAP_ANONYMOUS | MAP_SHARED)) != 0 || call.arguments[5] != 0) return false;
+  char magic[SELFMAG] = {};
+  sys(SYS_pread64, call.real[4], magic, sizeof magic, 0);
+  return __builtin_memcmp(magic, ELFMAG, SELFMAG) == 0;
+}
+
+bool touches_mirror(Address address, std::size_t size) {
+  return std::ranges::any_of(interpose::address_map().overlapping(interpose::pages_of(address, size)),
+                             [](const interpose::Mapping& mapping) {
+                               return mapping.attributes.tag != kNoTag && mapping.attributes.tag != kSharedAnonymousTag;
+                             });
+}
+
+long map_in_leader(Call& call, const Backing& backing) {
+  const std::size_t size = call.arguments[1];
+  const int flags = call.integer(3);
+  if (size == 0) return -EINVAL;
+  const bool fixed = (flags & kFixed) != 0;
+  const long address = fixed ? static_cast<long>(call.arguments[0])
+                             : interpose::choose_address(call.arguments[0], size, flags, maps_code(call));
+  if (failed(address) && !fixed) return address;
+  return interpose::map_memory(address, size, call.integer(2), flags, static_cast<int>(call.real[4]),
+                               call.arguments[5], backing.tag((flags & MAP_SHARED) != 0));
+}
+
+Address map_in_follower(Call& call, const Backing& backing, Address leaders) {
+  std::size_t size = call.arguments[1];
+  int flags = call.integer(3);
+  const Address address = (flags & kFixed) != 0 ? call.arguments[0] : the_variant.from_leader(leaders);
+  if ((flags & MAP_HUGETLB) != 0) size = interpose::align_up(size, kHugePageSize);
+  const bool shared = (flags & MAP_SHARED) != 0;
+  // The other flags use up something that is limited, or are about the real file.
+  flags = (flags & (kFixed | MAP_NORESERVE | MAP_GROWSDOWN | MAP_STACK)) | (shared ? MAP_SHARED : MAP_PRIVATE);
+  const int descriptor = receive_backing(call, backing);
+  if (descriptor < 0) flags |= MAP_ANONYMOUS;
+  if (failed(interpose::map_memory(address, size, call.integer(2), flags, descriptor,
+                                   descriptor < 0 ? 0 : call.arguments[5], backing.tag(shared)))) {
+    cannot_follow(call, "the follower cannot map what the leader has");
+  }
+  return address;
+}
+
+// Runs `change` in the leader, and then in the followers. A range with a hole in it is changed in
+// part and gives ENOMEM, so they run it then too.
+template <typename Change>
+long change_in_each(Call& call, Change change) {
+  const Locked locked(call.replica);
+  const long result = share_result(call, call.replica.leads() ? change() : 0);
+  if (call.replica.follows() && (!failed(result) || result == -ENOMEM) && failed(change()) && !failed(result)) {
+    cannot_follow(call, "the call failed in the follower only");
+  }
+  return result;
+}
+
+// Whether advice changes what the program can see, and is more than a hint.
+bool changes_memory(int advice) {
+  constexpr int kDontNeedLocked = 24;
+  constexpr int kEffective[] = {MADV_DONTNEED, MADV_REMOVE,     MADV_DONTFORK,   MADV_DOFORK,
+                                MADV_WIPEONFORK, MADV_KEEPONFORK, kDontNeedLocked};
+  return std::ranges::find(kEffective, advice) != std::end(kEffective);
+}
+
+}  // namespace
+
+long handle_mmap(Call& call) {
+  Replica& replica = call.replica;
+  const bool anonymous = (call.integer(3) & MAP_ANONYMOUS) != 0;
+  Backing backing;
+  long result = replica.records() && !anonymous ? choose_backing(call, backing) : 0;
+
+  const Locked locked(replica);
+  const bool replaces_mirror = (call.integer(3) & kFixed) != 0 && touches_mirror(call.arguments[0], call.arguments[1]);
+  if (replica.leads() && !failed(result)) result = map_in_leader(call, backing);
+  result = share_result(call, result);
+  if (failed(result) || replica.alone()) return result;
+
+  const Range part{call.arguments[5], call.arguments[5] + interpose::align_up(call.arguments[1])};
+  if (!anonymous) share(call, backing);
+  if (replica.follows()) {
+    result = static_cast<long>(map_in_follower(call, backing, result));
+  } else {
+    send_backing(call, backing, call.integer(4), part);
+    if (replaces_mirror) review_mirrors(replica);
+  }
+  if (backing.known_file != Backing::kUnknownFile && (call.integer(2) & PROT_EXEC) != 0) {
+    install_detours(backing.known_file, result, part);
+  }
+  return result;
+}
+
+long handle_munmap(Call& call) {
+  return change_in_each(call, [&] {
+    const bool had_mirror = touches_mirror(call.arguments[0], call.arguments[1]);
+    const long result = interpose::unmap_memory(call.arguments[0], call.arguments[1]);
+    if (had_mirror) review_mirrors(call.replica);
+    return result;
+  });
+}
+
+long handle_mprotect(Call& call) {
+  return change_in_each(call, [&] { return interpose::protect_memory(call.arguments[0], call.arguments[1], call.integer(2)); });
+}
+
+long handle_madvise(Call& call) {
+  int advice = call.integer(2);
+  // These ask the kernel to take pages away at a time of its choosing, or to make them fault.
+  if (advice >= MADV_HWPOISON) return share_result(call, -EINVAL);
+  if (advice == MADV_FREE && !call.replica.alone()) advice = MADV_DONTNEED;
+  return change_in_each(call, [&] {
+    const bool needless = call.replica.follows() && !changes_memory(advice);
+    return needless ? 0 : interpose::advise_memory(call.arguments[0], call.arguments[1], advice);
+  });
+}
+
+long handle_mremap(Call& call) {
+  const auto [address, old_size, new_size, unused, wanted, unused2] = call.arguments;
+  const int flags = call.integer(3);
+  const bool fixed = (flags & MREMAP_FIXED) != 0;
+  if (fixed) check_address(call, 4, wanted);
+
+  const Locked locked(call.replica);
+  long result = 0;
+  if (call.replica.leads()) {
+    result = fixed ? 0 : interpose::choose_remap_address(address, old_size, new_size, flags);
+    if (!failed(result)) result = interpose::remap_memory(address, old_size, new_size, flags, fixed ? wanted : result);
+  }
+  result = share_result(call, result);
+  if (call.replica.leads() || failed(result)) return result;
+  result = interpose::remap_memory(address, old_size, new_size, flags, fixed ? wanted : the_variant.from_leader(result));
+  if (failed(result)) cannot_follow(call, "the follower cannot map what the leader has");
+  return result;
+}
+
+long handle_brk(Call& call) {
+  const Locked locked(call.replica);
+  const Address leaders = share_result(call, call.replica.leads() ? static_cast<long>(interpose::set_break(call.arguments[0])) : 0);
+  const Address own = the_variant.from_leader(leaders);
+  if (call.replica.follows() && interpose::set_break(own) != own) {
+    cannot_follow(call, "the follower cannot map what the leader has");
+  }
+  return static_cast<long>(own);
+}
+
+// Locking everything at once would fill in the monitor's sparse tables and rings.
+long handle_mlockall(Call& call) {
+  if ((call.integer(0) & (MCL_CURRENT | MCL_FUTURE)) != 0) call.real[0] |= MCL_ONFAULT;
+  return run_once(call);
+}
+
+}  // namespace variants

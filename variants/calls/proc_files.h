@@ -1,0 +1,24 @@
+// Where /proc would show the monitor, or the leader's addresses to a follower.
+#pragma once
+
+#include "variants/call.h"
+
+namespace variants {
+
+// If the path in argument `index` is a monitored process's `exe`, points it at the program's file.
+void redirect_executable_link(Call& call, std::size_t index);
+// Tells other processes where that file is. Needs the lock.
+void publish_executable(const Replica& replica);
+
+// Leaves the monitor's descriptors out of /proc/PID/fd.
+long handle_getdents(Call& call);
+
+// The files of the caller's own that are about its addresses.
+enum class OwnFile { kNone, kMaps, kAuxiliaryVector, kMemory };
+
+OwnFile find_own_file(const Replica& replica, Address path);
+// Gives each variant its own contents behind a descriptor that has just been opened.
+void open_own_copy(Call& call, OwnFile file, int descriptor, int flags);
+long read_own_copy(Call& call, int copy);
+
+}  // namespace variants

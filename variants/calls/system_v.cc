@@ -1,0 +1,102 @@
+// The System V calls whose memory the table cannot describe.
+#include <sys/mman.h>
+#include <sys/sem.h>
+#include <sys/shm.h>
+
+#include <algorithm>
+
+#include "interpose/address_space.h"
+#include "variants/backing.h"
+#include "variants/calls/handlers.h"
+#include "variants/divergence.h"
+#include "variants/exchange.h"
+#include "variants/file_contents.h"
+
+namespace variants {
+namespace {
+
+// shmdt names only the start, and a follower's mirror is an ordinary mapping.
+constinit std::array<interpose::Range, 4096> attachments{};
+
+interpose::Range* find_attachment(Address start) {
+  auto* found = std::ranges::find(attachments, start, &interpose::Range::start);
+  return found != attachments.end() ? found : nullptr;
+}
+
+long attach_in_leader(const Call& call, const Backing& backing) {
+  const int flags = call.integer(2);
+  if (find_attachment(0) == nullptr) return -EMFILE;
+  long address = static_cast<long>((flags & SHM_RND) != 0 ? interpose::align_down(call.arguments[1]) : call.arguments[1]);
+  if (address == 0) {
+    if ((flags & SHM_REMAP) != 0) return -EINVAL;
+    // A segment of huge pages needs their alignment.
+    address = interpose::choose_address(0, interpose::align_up(backing.file_size, 2 * interpose::kMiB), 0, false);
+    if (failed(address)) return address;
+  }
+  return interpose::attach_memory(address, backing.file_size, call.integer(0), flags, backing.tag(true));
+}
+
+long attach_in_follower(Call& call, const Backing& backing, Address leaders) {
+  const int flags = call.integer(2);
+  const int protection = PROT_READ | ((flags & SHM_RDONLY) != 0 ? 0 : PROT_WRITE) | ((flags & SHM_EXEC) != 0 ? PROT_EXEC : 0);
+  const long result = interpose::map_memory(the_variant.from_leader(leaders), backing.file_size, protection,
+                                            MAP_SHARED | MAP_FIXED, receive_backing(call, backing), 0, backing.tag(true));
+  if (failed(result)) cannot_follow(call, "the follower cannot map what the leader has");
+  return result;
+}
+
+}  // namespace
+
+long handle_shmat(Call& call) {
+  Replica& replica = call.replica;
+  Backing backing;
+  long result = 0;
+  if (replica.leads()) {
+    shmid_ds segment{};
+    result = sys(SYS_shmctl, call.integer(0), IPC_STAT, &segment);
+    backing.identity = {kSegmentDevice, call.amount(0)};
+    backing.file_size = interpose::align_up(segment.shm_segsz);
+    if (!failed(result) && replica.records()) result = choose_mirror(replica, backing);
+  }
+
+  const Locked locked(replica);
+  if (replica.leads() && !failed(result)) result = attach_in_leader(call, backing);
+  result = share_result(call, result);
+  if (failed(result)) return result;
+  share(call, backing);
+  if (replica.follows()) {
+    result = attach_in_follower(call, backing, result);
+  } else if (replica.records()) {
+    use_mirror(replica, backing.identity, backing.mirror);
+    if (backing.mirror.fresh) send_memory(replica, result, backing.file_size);
+  }
+  interpose::Range* attachment = find_attachment(result);
+  *(attachment != nullptr ? attachment : find_attachment(0)) = interpose::pages_of(result, backing.file_size);
+  return result;
+}
+
+long handle_shmdt(Call& call) {
+  const Locked locked(call.replica);
+  interpose::Range* attachment = call.arguments[0] != 0 ? find_attachment(call.arguments[0]) : nullptr;
+  const long result = share_result(call, call.replica.leads() ? sys(SYS_shmdt, call.arguments[0]) : 0);
+  if (failed(result) || attachment == nullptr) return result;
+  interpose::unmap_memory(attachment->start, attachment->size());
+  *attachment = {};
+  review_mirrors(call.replica);
+  return result;
+}
+
+// GETALL and SETALL have an array as long as the set.
+long handle_semctl(Call& call) {
+  semid_ds set{};
+  if (call.replica.records()) sys(SYS_semctl, call.integer(0), 0, IPC_STAT, &set);
+  share(call, set.sem_nsems);
+  const std::size_t size = set.sem_nsems * sizeof(unsigned short);
+  const bool sets = call.integer(2) == SETALL;
+  if (sets) check_memory(call, {3}, call.arguments[3], size);
+  const long result = run_once(call);
+  if (!sets && result == 0) copy_memory(call, call.arguments[3], size);
+  return result;
+}
+
+}  // namespace variants

@@ -1,0 +1,54 @@
+#include "variants/descriptor_table.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+
+namespace variants {
+namespace {
+
+using Kind = DescriptorInfo::Kind;
+
+constinit std::array<DescriptorInfo, 64 * 1024> table{};
+constinit unsigned used_size = 0;
+
+}  // namespace
+
+DescriptorInfo* info_of(const Replica& replica, int descriptor) {
+  const auto index = static_cast<unsigned>(descriptor);
+  // A vfork child has its parent's memory, but descriptors of its own.
+  if (index >= table.size() || replica.alone() || replica.thread.process->borrows_memory) return nullptr;
+  used_size = std::max(used_size, index + 1);
+  return &table[index];
+}
+
+void forget_descriptors(const Replica& replica, unsigned first, unsigned last) {
+  for (unsigned i = first; i <= last && i < used_size; ++i) {
+    DescriptorInfo* info = info_of(replica, static_cast<int>(i));
+    if (info == nullptr) return;
+    if (info->kind == Kind::kUnknown) continue;
+    if (info->kind == Kind::kOwnCopy && replica.follows()) interpose::sys(SYS_close, info->other);
+    *info = {};
+  }
+}
+
+void copy_descriptor_info(const Replica& replica, int from, int to) {
+  if (from == to) return;
+  forget_descriptors(replica, to, to);
+  const DescriptorInfo* source = info_of(replica, from);
+  DescriptorInfo* target = source != nullptr && source->kind != Kind::kUnknown ? info_of(replica, to) : nullptr;
+  if (target == nullptr) return;
+  *target = *source;
+  if (target->kind == Kind::kOwnCopy && replica.follows()) {
+    target->other = static_cast<int>(interpose::sys(SYS_fcntl, source->other, F_DUPFD_CLOEXEC, 0));
+  }
+}
+
+bool is_pipe_to_self(const Replica& replica, int descriptor) {
+  const DescriptorInfo* end = info_of(replica, descriptor);
+  if (end == nullptr || end->kind != Kind::kPipe) return false;
+  const DescriptorInfo* other = info_of(replica, end->other);
+  return other != nullptr && other->kind == Kind::kPipe && other->other == descriptor;
+}
+
+}  // namespace variants

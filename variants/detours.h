@@ -1,0 +1,18 @@
+// Functions whose output depends on an address, such as OpenSSL's random generator. Every variant
+// runs such a function, so their heaps and calls stay alike, and when it returns the followers'
+// output is overwritten with the leader's.
+#pragma once
+
+#include <cstdint>
+
+#include "variants/replica.h"
+
+namespace variants {
+
+// After `part` of a known file has been mapped as code at `address`. Needs the lock.
+void install_detours(std::uint32_t known_file, Address address, interpose::Range part);
+
+void enter_detour(Replica& replica);
+void return_from_detour(Replica& replica);
+
+}  // namespace variants

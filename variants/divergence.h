@@ -1,0 +1,27 @@
+// A follower that cannot go on says why, and ends.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "variants/call.h"
+#include "variants/exchange.h"
+
+namespace variants {
+
+[[noreturn]] void diverge(const Call& call, protocol::DivergenceKind kind, int argument = -1);
+
+struct MemoryDifference {
+  std::span<const std::byte> leaders;  // One piece.
+  interpose::Range own;                // From the start of that piece to the buffer's end.
+  std::uint64_t offset;                // Of the piece, in the whole.
+  std::size_t same;                    // Bytes at the start of the piece that are equal.
+};
+
+[[noreturn]] void diverge_in_memory(const Call& call, Subject subject,
+                                    const MemoryDifference& difference);
+
+// The variants agree, but mvx cannot replicate what the leader did.
+[[noreturn]] void cannot_follow(const Call& call, std::string_view reason);
+
+}  // namespace variants

@@ -1,0 +1,105 @@
+#include "variants/domain.h"
+
+#include <new>
+
+namespace variants {
+namespace {
+
+using protocol::Domain;
+
+constexpr std::uint32_t kCallsPerHandOver = 64;
+
+constinit std::atomic<Domain> current_domain = Domain::kNone;  // Kept by the leader only.
+constinit protocol::Turn private_turn;
+constinit protocol::TicketOrder private_order;
+constinit bool privately_inexact = false;
+
+protocol::Turn& turn_of(Domain domain) {
+  return domain == Domain::kRun ? the_variant.run().turn : private_turn;
+}
+
+protocol::VariantHeader& own_header() { return the_variant.arena().header(the_variant.id()); }
+
+protocol::TicketOrder& order_of(Domain domain) {
+  return domain == Domain::kRun ? own_header().order : private_order;
+}
+
+void record_ticket(Replica& replica, Domain domain, protocol::Ticket ticket) {
+  replica.turn_held = domain;
+  replica.ring_slot().ticket_position = replica.producer().position();
+  replica.ring_slot().ticket = ticket;
+  replica.write(Tag::kTurn, static_cast<std::uint16_t>(domain), ticket);
+}
+
+}  // namespace
+
+void widen_domain(Replica& replica, Domain domain) {
+  if (!replica.records() || current_domain >= domain) return;
+  // Taking the new turn first puts this thread's ticket before those of the threads that follow.
+  replica.producer().publish();
+  const protocol::Ticket ticket = turn_of(domain).take(replica.slot());
+  current_domain = domain;
+  yield_turn(replica);
+  record_ticket(replica, domain, ticket);
+}
+
+void yield_turn(Replica& replica, bool hand_over) {
+  if (!replica.records()) return;
+  const Domain domain = replica.turn_held;
+  if (domain != Domain::kNone) replica.write(Tag::kYield);
+  replica.producer().publish();
+  if (domain == Domain::kNone) return;
+  replica.turn_held = Domain::kNone;
+  if (hand_over) replica.calls_since_hand_over = 0;
+  turn_of(domain).give_up(hand_over);
+}
+
+void take_turn(Replica& replica) {
+  if (!replica.records() || replica.turn_held != Domain::kNone) return;
+  for (Domain domain = current_domain; domain != Domain::kNone; domain = current_domain) {
+    const protocol::Ticket ticket = turn_of(domain).take(replica.slot());
+    const bool doomed = replica.process->exiting;
+    if (domain == current_domain && !doomed) return record_ticket(replica, domain, ticket);
+    turn_of(domain).give_up_unused();
+    while (doomed) interpose::sys(SYS_pause);
+  }
+}
+
+bool owes_hand_over(Replica& replica) {
+  return replica.turn_held != Domain::kNone && ++replica.calls_since_hand_over >= kCallsPerHandOver &&
+         turn_of(replica.turn_held).may_have_waiters();
+}
+
+bool others_await_turn(const Replica& replica) {
+  return replica.turn_held != Domain::kNone && turn_of(replica.turn_held).has_waiters();
+}
+
+void recover_turn_from(std::uint32_t slot) { the_variant.arena().recover_turn(private_turn, slot); }
+
+void await_ticket(Replica& replica, Domain domain, protocol::Ticket ticket) {
+  order_of(domain).await(ticket);
+  replica.turn_held = domain;
+  replica.ticket = ticket;
+}
+
+void finish_ticket(Replica& replica) {
+  if (replica.turn_held != Domain::kNone) order_of(replica.turn_held).finish(replica.ticket);
+  replica.turn_held = Domain::kNone;
+}
+
+void reset_domain(bool shares_memory) {
+  current_domain = shares_memory ? Domain::kRun : Domain::kNone;
+  new (&private_turn) protocol::Turn;
+  if (!the_variant.leads()) new (&private_order) protocol::TicketOrder;
+}
+
+void note_inexact_preemption(const Replica& replica) {
+  privately_inexact = true;
+  if (replica.turn_held == Domain::kRun) own_header().inexact = true;
+}
+
+bool follows_inexactly(const Replica& replica) {
+  return privately_inexact || (replica.turn_held == Domain::kRun && own_header().inexact);
+}
+
+}  // namespace variants

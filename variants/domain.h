@@ -1,0 +1,40 @@
+// Which threads take turns with which.
+//
+// An address space starts in no domain. With a second thread it gets a private one. Once it shares
+// memory with another process, or maps something that another could map, it moves to the run's one
+// shared domain, and stays there until execve. Having a single such domain means that two never
+// have to merge.
+//
+// A thread holds the turn whenever it runs the program's code, and in the monitor too, apart from
+// the time that it spends in a call that may block. A lone leader takes no turns.
+#pragma once
+
+#include "variants/replica.h"
+
+namespace variants {
+
+// For the leader. None of these may be called with the lock held.
+
+// Moves the address space to `domain`, unless it is in that or a wider one.
+void widen_domain(Replica& replica, protocol::Domain domain);
+// Both do nothing if there is no need.
+void yield_turn(Replica& replica, bool hand_over = false);
+void take_turn(Replica& replica);
+// Whether this thread has kept others from the turn for enough calls.
+bool owes_hand_over(Replica& replica);
+bool others_await_turn(const Replica& replica);
+// After a child that shared this address space has left it, perhaps by being killed.
+void recover_turn_from(std::uint32_t slot);
+
+// For a follower.
+void await_ticket(Replica& replica, protocol::Domain domain, protocol::Ticket ticket);
+void finish_ticket(Replica& replica);
+
+// For both, in the child of a fork.
+void reset_domain(bool shares_memory);
+
+// A follower notes that its threads may since have run in another order than the leader's.
+void note_inexact_preemption(const Replica& replica);
+bool follows_inexactly(const Replica& replica);
+
+}  // namespace variants

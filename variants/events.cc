@@ -1,0 +1,180 @@
+// Where every event of the interposer arrives.
+#include "interpose/handler.h"
+#include "interpose/rewriter.h"
+#include "interpose/signals.h"
+#include "rdtsc/cpuid.h"
+#include "rdtsc/instructions.h"
+#include "variants/calls/dispatch.h"
+#include "variants/calls/exit.h"
+#include "variants/calls/temporary_names.h"
+#include "variants/channel.h"
+#include "variants/detours.h"
+#include "variants/domain.h"
+#include "variants/exchange.h"
+#include "variants/preemption.h"
+#include "variants/signal_delivery.h"
+
+namespace variants {
+namespace {
+
+using interpose::Event;
+using interpose::kNotStarted;
+using protocol::Pseudo;
+
+constexpr std::array<std::uint8_t, 2> kSyscallInstruction = {0x0f, 0x05};
+
+// A follower gets to its next event early when the leader was pre-empted at an arbitrary point on
+// the way there. It steps back over the instruction and is pre-empted now.
+bool preempted_first(Replica& replica, std::size_t instruction_size) {
+  if (!replica.follows() || !replica.next_is(Tag::kPreempted)) [[likely]] {
+    return false;
+  }
+  replica.thread.registers.rip -= instruction_size;
+  follow_preemption(replica);
+  return true;
+}
+
+// A run of quick calls would never let go of the turn by itself.
+void let_others_run(Replica& replica) {
+  if (!replica.records() || !owes_hand_over(replica)) return;
+  yield_turn(replica, true);
+  take_turn(replica);
+}
+
+bool signal_comes_first(Replica& replica) {
+  return replica.follows() ? !replica.next_is(Tag::kEntry) : replica.thread.holding;
+}
+
+void handle_call(Replica& replica) {
+  Thread& thread = replica.thread;
+  const interpose::Registers& registers = thread.registers;
+  const auto number = static_cast<std::uint32_t>(registers.rax);
+  // Unwinders recognise a signal frame by the bytes of its trampoline.
+  if (thread.trapped && the_variant.run().rewrite && number != SYS_rt_sigreturn) [[unlikely]] {
+    const Locked locked(replica);
+    interpose::rewrite_site(registers.rip - interpose::kSiteSize, kSyscallInstruction, Event::kCall);
+  }
+
+  const syscalls::Arguments arguments{registers.rdi, registers.rsi, registers.rdx,
+                                      registers.r10, registers.r8,  registers.r9};
+  Call call(replica, number, arguments, syscalls::describe(number, arguments));
+  if (!replica.alone() && align_name_draws(call)) return;
+  if (preempted_first(replica, interpose::kSiteSize)) return;
+  if (!call.skippable && signal_comes_first(replica)) return end_call(call, kNotStarted);
+
+  announce(call);
+  const long result = dispatch(call);
+  if (replica.owed.due && number != SYS_rt_sigreturn) replica.owed = {};
+  count_call(call, result);
+  if (!call.skippable && call.description.has(syscalls::kQuick)) let_others_run(replica);
+  end_call(call, result);
+}
+
+// The 32-bit calls have other numbers and other structures.
+void refuse_foreign_call(Replica& replica) {
+  if (preempted_first(replica, interpose::kSiteSize)) return;
+  Call call = make_pseudo_call(replica, Pseudo::kForeignCall);
+  announce(call);
+  notify(replica, protocol::Notice::kForeignCall);
+  count_call(call, -ENOSYS);
+  end_call(call, -ENOSYS);
+}
+
+void handle_instruction(Replica& replica) {
+  Thread& thread = replica.thread;
+  const Event event = thread.event;
+  if (preempted_first(replica, event == Event::kRdtscp ? 3 : 2)) return;
+  const auto leaf = static_cast<std::uint32_t>(thread.registers.rax);
+  const std::uint64_t subleaf = rdtsc::has_subleaves(leaf) ? static_cast<std::uint32_t>(thread.registers.rcx) : 0;
+  Call call = event == Event::kCpuid
+                  ? make_pseudo_call(replica, Pseudo::kCpuid, {subleaf << 32 | leaf})
+                  : make_pseudo_call(replica, event == Event::kRdtsc ? Pseudo::kRdtsc : Pseudo::kRdtscp);
+  announce(call);
+  rdtsc::Answer answer;
+  if (replica.leads()) {
+    const Locked locked(replica);
+    answer = rdtsc::execute(thread);
+  }
+  share(call, answer);
+  rdtsc::complete(thread, answer);
+  count_call(call, 0);
+  let_others_run(replica);
+  end_record(replica);
+}
+
+void handle_fault(Replica& replica) {
+  Thread& thread = replica.thread;
+  {
+    const Locked locked(replica);
+    // Another thread may have rewritten the instruction since it trapped.
+    if (!rdtsc::claim_fault(thread, the_variant.run().rewrite) && interpose::is_rewritten(thread.registers.rip) &&
+        thread.fault.info.si_code == SI_KERNEL && thread.fault.info.si_signo == SIGSEGV) {
+      return;
+    }
+  }
+  if (thread.event != Event::kFault) return handle_instruction(replica);
+  if (preempted_first(replica, 0)) return;
+
+  const siginfo_t info = thread.fault.info;
+  Call call = make_pseudo_call(replica, Pseudo::kFault,
+                               {static_cast<std::uint64_t>(info.si_signo), thread.registers.rip,
+                                interpose::address_of(info.si_addr)});
+  announce(call);
+  if (deliver_fault(replica, info)) return end_record(replica);
+  // If the instruction faults again, a core dump shows the program and not the monitor.
+  const bool repeats = info.si_signo != SIGTRAP && info.si_signo != SIGSYS;
+  if (replica.follows() || !repeats) die_by(replica, info.si_signo);
+  if (replica.records()) replica.producer().publish();
+  interpose::block_all_signals();  // A blocked fault kills.
+}
+
+}  // namespace
+}  // namespace variants
+
+void interpose::handle_event(Thread& thread) {
+  using namespace variants;
+  Replica& replica = Replica::of(thread);
+  if (thread.stepping && thread.event != Event::kStep && thread.event != Event::kTick) [[unlikely]] {
+    stop_stepping(thread);
+  }
+  if (replica.records() && !the_variant.has_followers()) [[unlikely]] {
+    stop_stepping(thread);
+    replica.go_alone();
+    if (thread.event == Event::kStep || thread.event == Event::kTick) thread.event = Event::kInterrupt;
+  }
+  switch (thread.event) {
+    case Event::kCall:
+      return handle_call(replica);
+    case Event::kForeignCall:
+      return refuse_foreign_call(replica);
+    case Event::kRdtsc:
+    case Event::kRdtscp:
+    case Event::kCpuid:
+      return handle_instruction(replica);
+    case Event::kFault:
+      return handle_fault(replica);
+    case Event::kInterrupt:
+      // At a stub the signal can wait for the few instructions that it takes to get here.
+      if (!is_at_stub(thread)) end_record(replica);
+      return;
+    case Event::kTick:
+      return handle_tick(replica);
+    case Event::kStep:
+      return handle_step(replica);
+    case Event::kDetourEntry:
+      return enter_detour(replica);
+    case Event::kDetourReturn:
+      return return_from_detour(replica);
+    case Event::kNone:
+      return;
+  }
+}
+
+long interpose::call_for_program(Thread& thread, std::uint32_t number,
+                                 const syscalls::Arguments& arguments) {
+  variants::Call call(variants::Replica::of(thread), number, arguments,
+                      syscalls::describe(number, arguments));
+  call.for_loader = true;
+  announce(call);
+  return dispatch(call);
+}

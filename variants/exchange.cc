@@ -1,0 +1,119 @@
+#include "variants/exchange.h"
+
+#include <algorithm>
+
+#include "interpose/program_memory.h"
+#include "variants/calls/temporary_names.h"
+#include "variants/divergence.h"
+#include "variants/pointers.h"
+
+namespace variants {
+namespace {
+
+using interpose::address_of;
+using protocol::DivergenceKind;
+using protocol::kFaulted;
+using protocol::kLastPiece;
+
+void record_memory(Replica& replica, Tag tag, Address address, std::size_t size) {
+  for (std::uint16_t detail = 0; detail == 0;) {
+    const std::size_t wanted = std::min(size, ringbuf::kMaxFrameSize);
+    const std::size_t got =
+        interpose::copy_readable_part(replica.producer().reserve(wanted), address, wanted);
+    address += got;
+    size -= got;
+    if (got < wanted) detail = kLastPiece | kFaulted;
+    if (size == 0) detail = kLastPiece;
+    replica.producer().commit(static_cast<std::uint16_t>(tag), detail, got);
+  }
+}
+
+// How many bytes are the same, up to a page that cannot be read.
+std::size_t common_prefix(const std::byte* leaders, Address own, std::size_t size) {
+  if (const long same = mvx_common_prefix(address_of(leaders), own, size); same >= 0) [[likely]] {
+    return same;
+  }
+  for (std::size_t done = 0; done < size;) {
+    const std::size_t step = std::min(size - done, interpose::kPageSize - (own + done) % interpose::kPageSize);
+    if (mvx_common_prefix(address_of(leaders + done), own + done, step) < 0) return done;
+    done += step;
+  }
+  return size;
+}
+
+void compare_memory(Call& call, Subject subject, Address address, std::size_t size) {
+  Replica& replica = call.replica;
+  std::uint64_t own_offset = 0;
+  std::uint64_t& offset = subject.outgoing ? call.data_compared : own_offset;
+  for (bool last = false; !last; replica.pop()) {
+    const Frame& frame = expect(call, Tag::kInput);
+    const std::span leaders(frame.body(), frame.size);
+    last = (frame.detail & kLastPiece) != 0;
+    const std::size_t both = std::min(leaders.size(), size);
+    std::size_t same = common_prefix(leaders.data(), address, both);
+    if (same < both && both == size && both == leaders.size()) [[unlikely]] {
+      if (subject.outgoing ? sends_own_pointers_to_itself(call, leaders, address)
+                           : adopt_temporary_name(call, subject.argument, leaders, address)) {
+        same = both;
+      }
+    }
+    const bool has_more = last && size > both && (frame.detail & kFaulted) == 0;
+    if (same < leaders.size() || has_more) [[unlikely]] {
+      diverge_in_memory(call, subject, {leaders, {address, address + size}, offset, same});
+    }
+    address += both;
+    size -= both;
+    offset += both;
+    replica.counters().bytes_compared.add(both);
+  }
+}
+
+}  // namespace
+
+const Frame& expect(Call& call, Tag tag) {
+  const Frame& frame = call.replica.next();
+  if (frame.tag != static_cast<std::uint16_t>(tag)) [[unlikely]] {
+    diverge(call, tag == Tag::kEntry ? DivergenceKind::kCall : DivergenceKind::kArguments);
+  }
+  return frame;
+}
+
+void check_memory(Call& call, Subject subject, Address address, std::size_t size) {
+  if (call.replica.records()) record_memory(call.replica, Tag::kInput, address, size);
+  if (call.replica.follows()) compare_memory(call, subject, address, size);
+}
+
+void check_string(Call& call, int argument, Address address, std::size_t limit) {
+  if (call.replica.alone()) return;
+  const std::optional<std::size_t> length = interpose::string_length(address, limit);
+  check_memory(call, {argument}, address, length ? std::min(*length + 1, limit) : 0);
+}
+
+void check_address(Call& call, int argument, Address address) {
+  Address leaders = address;
+  share(call, leaders);
+  if (!the_variant.corresponds(leaders, address)) diverge(call, DivergenceKind::kArguments, argument);
+}
+
+void pair_cookie(Call& call, std::uint64_t cookie) {
+  std::uint64_t leaders = cookie;
+  share(call, leaders);
+  if (call.replica.follows()) remember_cookie(leaders, cookie);
+}
+
+void copy_memory(Call& call, Address address, std::size_t size) {
+  Replica& replica = call.replica;
+  if (replica.records()) record_memory(replica, Tag::kOutput, address, size);
+  if (!replica.follows()) return;
+  for (bool last = false; !last; replica.pop()) {
+    const Frame& frame = expect(call, Tag::kOutput);
+    last = (frame.detail & kLastPiece) != 0;
+    if (frame.size > size) diverge(call, DivergenceKind::kArguments);
+    // This fails if the kernel could not write there either, or had no need to.
+    interpose::copy_to_program(address, frame.body(), frame.size);
+    address += frame.size;
+    size -= frame.size;
+  }
+}
+
+}  // namespace variants

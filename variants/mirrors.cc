@@ -1,0 +1,195 @@
+#include "variants/mirrors.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "interpose/address_space.h"
+#include "variants/arguments.h"
+#include "variants/channel.h"
+#include "variants/descriptor_table.h"
+#include "variants/divergence.h"
+#include "variants/domain.h"
+
+namespace variants {
+namespace {
+
+using protocol::FileIdentity;
+using protocol::MirrorChange;
+
+struct Fetched {
+  std::uint32_t generation = 0;  // A mirror's starts at 1.
+  int descriptor = 0;
+};
+constinit std::array<Fetched, protocol::kMaxMirrors> fetched{};
+
+std::span<protocol::Mirror> mirrors() {
+  return std::span(the_variant.run().mirrors).first(the_variant.run().mirror_limit);
+}
+
+std::uint64_t bit_of(std::uint32_t index) { return std::uint64_t{1} << index % 64; }
+
+auto& used_by(const Replica& replica) { return the_variant.arena().ring(replica.process->slot).mirrors_used; }
+
+// A killed process cannot give its mirrors up, so whether one is mapped is worked out when needed.
+bool is_mapped(std::uint32_t index) {
+  const protocol::Arena& arena = the_variant.arena();
+  for (std::uint32_t slot = 0; slot < arena.slots_used(); ++slot) {
+    const protocol::RingSlot& ring = arena.ring(slot);
+    if ((ring.mirrors_used[index / 64] & bit_of(index)) != 0 && ring.state == protocol::SlotState::kInUse) {
+      return true;
+    }
+  }
+  return false;
+}
+
+std::optional<std::uint32_t> find_mirror(FileIdentity identity) {
+  for (std::uint32_t i = 0; const protocol::Mirror& mirror : mirrors()) {
+    if (mirror.in_use && mirror.identity == identity && is_mapped(i)) return i;
+    ++i;
+  }
+  return std::nullopt;
+}
+
+std::optional<std::uint32_t> find_mirror(const Replica& replica, int descriptor) {
+  if (mirrors().empty()) [[likely]] {
+    return std::nullopt;
+  }
+  using Kind = DescriptorInfo::Kind;
+  DescriptorInfo uncached;
+  DescriptorInfo* kept = info_of(replica, descriptor);
+  DescriptorInfo& info = kept != nullptr ? *kept : uncached;
+  if (info.kind == Kind::kUnknown) {
+    struct stat status{};
+    if (failed(sys(SYS_fstat, descriptor, &status))) return std::nullopt;
+    info = {.kind = S_ISREG(status.st_mode) ? Kind::kFile : Kind::kNotAFile,
+            .identity = {status.st_dev, status.st_ino}};
+  }
+  return info.kind == Kind::kFile ? find_mirror(info.identity) : std::nullopt;
+}
+
+// Where the data of a write that has just been made went.
+std::uint64_t offset_written(const Call& call, int descriptor, long result, std::uint64_t size) {
+  const bool positioned = call.number == SYS_pwrite64 || call.number == SYS_pwritev ||
+                          (call.number == SYS_pwritev2 && call.arguments[3] != UINT64_MAX);
+  if (!positioned) return sys(SYS_lseek, descriptor, 0, SEEK_CUR) - result;
+  const bool appends = (sys(SYS_fcntl, descriptor, F_GETFL) & O_APPEND) != 0 ||
+                       (call.number == SYS_pwritev2 && (call.integer(5) & RWF_APPEND) != 0);
+  return appends ? size - result : call.arguments[3];
+}
+
+void record_change(Replica& replica, std::uint32_t index, std::uint64_t offset, std::uint64_t size) {
+  widen_domain(replica, protocol::Domain::kRun);
+  replica.write(Tag::kMirror, 0, MirrorChange{index, mirrors()[index].generation, offset, size});
+}
+
+// The follower has the same data as the leader, as has just been checked.
+void follow_change(Call& call, long result) {
+  if (!call.replica.next_is(Tag::kMirror)) [[likely]] {
+    return;
+  }
+  MirrorChange change = body_of<MirrorChange>(call.replica.next());
+  call.replica.pop();
+  const int mirror = mirror_descriptor(call.replica, change.index, change.generation);
+  bool written = !failed(sys(SYS_ftruncate, mirror, change.size));
+  const auto write = [&](Address address, std::size_t size) {
+    written &= sys(SYS_pwrite64, mirror, address, size, change.offset) == static_cast<long>(size);
+    change.offset += size;
+  };
+  const syscalls::Kind data = call.description.arguments[1].kind;
+  if (data == syscalls::Kind::kData) {
+    write(call.arguments[1], result);
+  } else if (data == syscalls::Kind::kDataVector) {
+    for_each_segment(call.arguments[1], call.amount(2), {0, static_cast<std::uint64_t>(result)}, write);
+  } else if (call.number == SYS_fallocate && (call.integer(1) & (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE)) != 0) {
+    sys(SYS_fallocate, mirror, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, call.arguments[2], call.arguments[3]);
+  }
+  if (!written) cannot_follow(call, "no room for a follower's copy of a file");
+}
+
+}  // namespace
+
+std::optional<MirrorUse> find_or_plan_mirror(FileIdentity identity) {
+  const auto& all = the_variant.run().mirrors;
+  if (const auto index = find_mirror(identity)) return MirrorUse{*index, all[*index].generation, false};
+  for (std::uint32_t i = 0; i < all.size(); ++i) {
+    if (!all[i].in_use || !is_mapped(i)) return MirrorUse{i, all[i].generation + 1, true};
+  }
+  return std::nullopt;
+}
+
+void use_mirror(const Replica& replica, FileIdentity identity, const MirrorUse& use) {
+  protocol::Run& run = the_variant.run();
+  protocol::Mirror& mirror = run.mirrors[use.index];
+  mirror.identity = identity;
+  mirror.generation = use.generation;
+  mirror.in_use = true;
+  used_by(replica)[use.index / 64] |= bit_of(use.index);
+  run.mirror_limit = std::max(run.mirror_limit.load(), use.index + 1);
+}
+
+void review_mirrors(const Replica& replica) {
+  if (!replica.records()) return;
+  std::array<std::uint64_t, protocol::kMaxMirrors / 64> used{};
+  for (const interpose::Mapping& mapping : interpose::address_map().all()) {
+    const std::uint32_t index = mapping.attributes.tag - 1;
+    if (index < protocol::kMaxMirrors) used[index / 64] |= bit_of(index);
+  }
+  for (std::size_t i = 0; i < used.size(); ++i) used_by(replica)[i] = used[i];
+}
+
+void inherit_mirrors(const Replica& parent, std::uint32_t child_slot) {
+  auto& childs = the_variant.arena().ring(child_slot).mirrors_used;
+  for (std::size_t i = 0; i < childs.size(); ++i) childs[i] = used_by(parent)[i].load();
+}
+
+int mirror_descriptor(const Replica& replica, std::uint32_t index, std::uint32_t generation) {
+  Fetched& kept = fetched[index];
+  if (kept.generation == generation) return kept.descriptor;
+  protocol::Message request = make_message(replica, protocol::Topic::kFetchMirror);
+  request.index = index;
+  request.generation = generation;
+  const int descriptor = fetch(replica, request);
+  if (replica.thread.process->borrows_memory) return descriptor;
+  if (kept.generation != 0) sys(SYS_close, kept.descriptor);
+  kept = {generation, descriptor};
+  return descriptor;
+}
+
+bool is_mirrored(const Replica& replica, int descriptor) {
+  return replica.records() && find_mirror(replica, descriptor).has_value();
+}
+
+long prepare_mirror_change(Call& call) {
+  if (!is_mirrored(call.replica, call.integer(0))) [[likely]] {
+    return 0;
+  }
+  // A memfd cannot shift its contents.
+  constexpr int kShifts = FALLOC_FL_COLLAPSE_RANGE | FALLOC_FL_INSERT_RANGE;
+  if (call.number == SYS_fallocate && (call.integer(1) & kShifts) != 0) return -EOPNOTSUPP;
+  widen_domain(call.replica, protocol::Domain::kRun);
+  call.keeps_turn = true;
+  return 0;
+}
+
+void change_mirror(Call& call, int descriptor, long result) {
+  if (call.replica.follows()) return follow_change(call, result);
+  const auto index = call.replica.records() ? find_mirror(call.replica, descriptor) : std::nullopt;
+  if (!index) return;
+  struct stat status{};
+  sys(SYS_fstat, descriptor, &status);
+  record_change(call.replica, *index, offset_written(call, descriptor, result, status.st_size), status.st_size);
+}
+
+void resize_mirror(Call& call, Address path) {
+  if (call.replica.follows()) return follow_change(call, 0);
+  struct stat status{};
+  if (!call.replica.records() || mirrors().empty() || failed(sys(SYS_stat, path, &status))) return;
+  if (const auto index = find_mirror(FileIdentity{status.st_dev, status.st_ino})) {
+    record_change(call.replica, *index, 0, status.st_size);
+  }
+}
+
+}  // namespace variants

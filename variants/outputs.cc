@@ -1,0 +1,160 @@
+// Handing what the kernel wrote for the leader to the followers.
+#include <sys/epoll.h>
+
+#include "interpose/syscalls/layouts.h"
+#include "variants/arguments.h"
+#include "variants/calls/proc_files.h"
+#include "variants/exchange.h"
+#include "variants/pointers.h"
+
+namespace variants {
+namespace {
+
+using interpose::address_of;
+using interpose::load;
+using syscalls::Argument;
+using syscalls::Kind;
+
+void copy_vector(Call& call, Address vector, std::uint64_t count, std::size_t filled) {
+  for_each_segment(vector, count, {0, filled},
+                   [&](Address address, std::size_t size) { copy_memory(call, address, size); });
+}
+
+// The length comes first, so that a follower knows as much as the leader.
+void copy_sized(Call& call, Address buffer, Address length, std::uint32_t room) {
+  copy_memory(call, length, sizeof(socklen_t));
+  copy_memory(call, buffer, std::min(room, load<socklen_t>(length).value_or(0)));
+}
+
+void copy_message(Call& call, Address address, std::size_t position, std::size_t received) {
+  constexpr std::size_t kTail = offsetof(msghdr, msg_controllen);
+  copy_memory(call, address + kTail, offsetof(msghdr, msg_flags) + sizeof(int) - kTail);
+  const msghdr message = load<msghdr>(address).value_or(msghdr{});
+  if (message.msg_name != nullptr) {
+    copy_sized(call, address_of(message.msg_name), address + offsetof(msghdr, msg_namelen),
+               call.address_room[position]);
+  }
+  copy_vector(call, address_of(message.msg_iov), message.msg_iovlen, received);
+  copy_memory(call, address_of(message.msg_control), message.msg_controllen);
+}
+
+void copy_messages(Call& call, Address address, std::size_t count, bool received) {
+  for (std::size_t i = 0; i < count; ++i, address += sizeof(mmsghdr)) {
+    const Address length = address + offsetof(mmsghdr, msg_len);
+    copy_memory(call, length, sizeof(unsigned));
+    if (received) copy_message(call, address, i, load<unsigned>(length).value_or(0));
+  }
+}
+
+void copy_events(Call& call, Address address, std::size_t count) {
+  copy_memory(call, address, count * sizeof(epoll_event));
+  if (!call.replica.follows()) return;
+  for (std::size_t i = 0; i < count; ++i) {
+    make_cookie_own(address + i * sizeof(epoll_event) + offsetof(epoll_event, data));
+  }
+}
+
+void copy_siginfo(Call& call, Address address) {
+  copy_memory(call, address, sizeof(siginfo_t));
+  const auto info = load<siginfo_t>(address);
+  if (call.replica.follows() && info && carries_cookie(info->si_code)) {
+    make_cookie_own(address + offsetof(siginfo_t, si_value));
+  }
+}
+
+// What the kernel may write even when the call fails.
+bool copy_output_of_any_result(Call& call, Address address, Argument argument, long result) {
+  const std::uint64_t linked = argument.link != syscalls::kNoLink ? call.amount(argument.link) : 1;
+  switch (argument.kind) {
+    case Kind::kInOut:
+      copy_memory(call, address, argument.size);
+      return true;
+    case Kind::kInOutStruct:
+      copy_memory(call, address, size_of(syscalls::Layout{argument.size}));
+      return true;
+    case Kind::kOutInterrupted:
+      if (result == -EINTR) copy_memory(call, address, argument.size);
+      return true;
+    case Kind::kPollSet:
+      if (!failed(result) || result == -EINTR) copy_memory(call, address, linked * 8);
+      return true;
+    default:
+      return false;
+  }
+}
+
+void copy_output(Call& call, std::size_t index, Argument argument, std::uint64_t result) {
+  const Address address = call.arguments[index];
+  const std::uint64_t linked = argument.link != syscalls::kNoLink ? call.amount(argument.link) : 1;
+  switch (argument.kind) {
+    case Kind::kData:
+    case Kind::kDataVector:
+    case Kind::kMessageIn:
+      return check_rest_of_data(call, index, result);
+    case Kind::kOut:
+      return copy_memory(call, address, linked * argument.size);
+    case Kind::kOutResult:
+      return copy_memory(call, address, std::min(result, linked) * argument.size);
+    case Kind::kOutSized:
+      return copy_sized(call, address, call.arguments[argument.link], call.address_room[0]);
+    case Kind::kOutVector:
+      return copy_vector(call, address, linked, result);
+    case Kind::kOutPages:
+      return copy_memory(call, address, interpose::align_up(linked) / interpose::kPageSize);
+    case Kind::kOutQueueMessage:
+      return copy_memory(call, address, sizeof(long) + result);
+    case Kind::kOutSiginfo:
+      return copy_siginfo(call, address);
+    case Kind::kOutEpollEvents:
+      return copy_events(call, address, result);
+    case Kind::kMessageOut:
+      return copy_message(call, address, 0, result);
+    case Kind::kMessagesIn:
+    case Kind::kMessagesOut:
+      return copy_messages(call, address, std::min(result, linked), argument.kind == Kind::kMessagesOut);
+    case Kind::kSelectSet:
+      return copy_memory(call, address, (linked + 63) / 64 * 8);
+    default:
+      return;
+  }
+}
+
+}  // namespace
+
+void copy_outputs(Call& call, long result) {
+  for (std::size_t i = 0; i < call.arguments.size(); ++i) {
+    const Argument argument = call.description.arguments[i];
+    if (argument.kind < Kind::kData) continue;
+    // getsockopt reports the size that it needs, also without a buffer and with an error.
+    if (argument.kind == Kind::kOutSized && call.number == SYS_getsockopt &&
+        (call.arguments[i] == 0 || failed(result))) {
+      copy_memory(call, call.arguments[argument.link], sizeof(socklen_t));
+    } else if (call.arguments[i] != 0 &&
+               !copy_output_of_any_result(call, call.arguments[i], argument, result) && !failed(result)) {
+      copy_output(call, i, argument, result);
+    }
+  }
+}
+
+void make_room_for(const Replica& replica, int descriptor) {
+  interpose::HiddenDescriptors& hidden = replica.thread.process->hidden;
+  if (replica.follows() || !hidden.crowded_by(descriptor)) return;
+  const Locked locked(replica);
+  hidden.make_room(descriptor);
+  publish_executable(replica);
+}
+
+void make_room_for_new_descriptors(const Call& call, long result) {
+  if (result < 0) return;
+  if (call.description.has(syscalls::kReturnsDescriptor)) {
+    make_room_for(call.replica, static_cast<int>(result));
+  } else if (call.number == SYS_recvmsg) {
+    const msghdr message = load<msghdr>(call.arguments[1]).value_or(msghdr{});
+    for_each_control_message(message, [&](Address start, const auto& header) {
+      if (header.level != SOL_SOCKET || header.type != SCM_RIGHTS) return;
+      make_room_for(call.replica, load<int>(start + header.length - sizeof(int)).value_or(0));
+    });
+  }
+}
+
+}  // namespace variants

@@ -1,0 +1,29 @@
+// Pointers that go through the kernel come back to each variant as its own.
+//
+// The kernel has the leader's. Windows agree in their low bits, so a follower can nearly always
+// work out its own, and keeps a table only of the cases where that would be wrong: an integer that
+// happens to look like one of the leader's addresses, a pointer with a tag, or an int with junk
+// above it. All of this runs in followers only.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "variants/call.h"
+
+namespace variants {
+
+// A cookie is epoll's data, or the value of a timer or a queued signal.
+void remember_cookie(std::uint64_t leaders, std::uint64_t own);
+std::uint64_t own_cookie(std::uint64_t leaders);
+// Replaces the leader's cookie in the program's memory.
+void make_cookie_own(Address place);
+bool carries_cookie(int signal_code);
+
+// Whether the call writes to a pipe that the process also reads, and the data differs only in
+// words that point to the same place in both variants. If so, they are remembered.
+bool sends_own_pointers_to_itself(Call& call, std::span<const std::byte> leaders, Address own);
+// Replaces such words in what has been read from a pipe.
+void receive_own_pointers(Address buffer, std::size_t size);
+
+}  // namespace variants

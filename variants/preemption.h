@@ -1,0 +1,24 @@
+// A thread that makes no calls keeps the turn and its held signal. This takes them from it.
+//
+// A timer ticks on each thread's CPU time. When the leader's thread has made no call for a whole
+// tick while something waits for it, it is single-stepped. If its state repeats, it is in a loop
+// that only another thread or a signal handler can end, and the follower will come to the same
+// loop, in the same state. So pre-empting it there is exact.
+//
+// Otherwise it is left alone for a long time, and then pre-empted wherever it is. A follower can
+// only guess at that point, so a later mismatch is not held against the program.
+#pragma once
+
+#include "variants/replica.h"
+
+namespace variants {
+
+void handle_tick(Replica& replica);
+void handle_step(Replica& replica);
+// For any other event.
+void stop_stepping(Thread& thread);
+
+// For a follower whose next frame is kPreempted.
+void follow_preemption(Replica& replica);
+
+}  // namespace variants

@@ -1,0 +1,83 @@
+#include "variants/protocol/arena.h"
+
+#include <algorithm>
+
+namespace protocol {
+namespace {
+
+static_assert(std::atomic<std::uint64_t>::is_always_lock_free);
+
+constexpr std::size_t whole_pages(std::size_t size) { return (size + 4095) & ~std::size_t{4095}; }
+
+}  // namespace
+
+std::size_t Geometry::area_offset(unsigned variant) const {
+  return whole_pages(sizeof(Run) + slot_count * sizeof(RingSlot)) +
+         variant * whole_pages(sizeof(VariantHeader) + slot_count * sizeof(VariantSlot));
+}
+
+Arena::Arena(void* base, Geometry geometry)
+    : base_(static_cast<std::byte*>(base)), geometry_(geometry) {}
+
+std::uint32_t Arena::slots_used() const {
+  return std::min(run().slots_used.load(std::memory_order_acquire), geometry_.slot_count);
+}
+
+void Arena::prepare_slot(std::uint32_t index, std::uint32_t ring_size) const {
+  RingSlot& shared = ring(index);
+  shared.head.position = 0;
+  shared.head.wanted = 0;
+  shared.ring_size = ring_size;
+  ++shared.generation;
+  shared.executable_descriptor = -1;
+  shared.ticket_position = UINT64_MAX;
+  for (auto& word : shared.mirrors_used) word.store(0, std::memory_order_relaxed);
+  for (unsigned variant = 0; variant < geometry_.variant_count; ++variant) {
+    VariantSlot& own = slot(variant, index);
+    own.cursor.position = 0;
+    own.cursor.wants_wake = 0;
+    own.following = true;
+    own.done = false;
+  }
+  shared.state = SlotState::kInUse;
+}
+
+void Arena::recover_turn(Turn& turn, std::uint32_t slot) const {
+  if (!turn.is_held_by(slot)) return;
+  // Followers wait for each ticket in turn, so one that they will never see is drawn again.
+  const RingSlot& holder = ring(slot);
+  if (holder.ticket == turn.current_ticket() && holder.head.published() > holder.ticket_position) {
+    turn.give_up(false);
+  } else {
+    turn.give_up_unused();
+  }
+}
+
+void Arena::release_slot(unsigned variant, std::uint32_t index) const {
+  slot(variant, index).real_pid = 0;
+  if (variant != run().leader) {
+    slot(variant, index).done.store(true, std::memory_order_release);
+    return;
+  }
+  ring(index).head.close();
+  ring(index).state.store(SlotState::kRetired, std::memory_order_release);
+}
+
+void Arena::release_threads(unsigned variant, pid_t real_pid, std::uint32_t process_slot,
+                            std::uint32_t spared) const {
+  for (std::uint32_t i = 0; i < slots_used(); ++i) {
+    if (i == spared || slot(variant, i).real_pid != real_pid) continue;
+    if (variant == run().leader) {
+      recover_turn(run().turn, i);
+      if (i == process_slot) ring(i).head.close();
+    }
+    if (i != process_slot) release_slot(variant, i);
+  }
+}
+
+void Arena::release_process(unsigned variant, pid_t real_pid, std::uint32_t process_slot) const {
+  release_threads(variant, real_pid, process_slot, kMaxSlots);
+  release_slot(variant, process_slot);
+}
+
+}  // namespace protocol

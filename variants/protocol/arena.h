@@ -1,0 +1,177 @@
+// The shared memory of a run. It is one sparse file:
+//
+//   Run, then a RingSlot for each slot       written by the leader and the coordinator
+//   for each variant: VariantHeader, then a VariantSlot for each slot    written by that variant
+//   for each slot: its ring's data           written by the leader
+//
+// A slot stands for one thread of the program, in all variants. A process is known by the slot of
+// its first thread. A follower can write only its own area, and nobody trusts what is in that.
+// Nothing here holds a pointer, since each process maps the file somewhere else.
+#pragma once
+
+#include <sys/types.h>
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "ringbuf/ring.h"
+#include "variants/protocol/turn.h"
+
+namespace protocol {
+
+inline constexpr unsigned kMaxVariants = ringbuf::kMaxConsumers;
+inline constexpr std::uint32_t kMaxSlots = 16 * 1024;
+inline constexpr std::size_t kMaxRingSize = std::size_t{2} << 20;
+inline constexpr ringbuf::Nanoseconds kTickPeriod = 4 * ringbuf::kMillisecond;
+inline constexpr std::size_t kWindowSize = std::size_t{1} << 40;
+
+struct FileIdentity {
+  std::uint64_t device = 0;
+  std::uint64_t inode = 0;
+
+  bool operator==(const FileIdentity&) const = default;
+};
+
+// A function that fills a buffer with bytes which followers must take from the leader.
+struct Detour {
+  std::uint64_t file_offset = 0;
+  std::uint8_t buffer_argument = 0;
+  std::uint8_t size_argument = 0;
+  std::uint8_t replaced_size = 0;  // Whole instructions, at least a jump's worth. 0 if unused.
+  std::array<std::uint8_t, 21> replaced{};
+};
+
+// What the coordinator has found out about a file that the leader mapped.
+struct KnownFile {
+  FileIdentity identity;
+  std::int64_t changed_at = 0;  // ctime in nanoseconds.
+  // It is not expected to change, and the coordinator has a descriptor for followers.
+  bool installed = false;
+  std::array<Detour, 4> detours;
+};
+
+// A file or System V segment that is mapped shared. Each follower has its own copy.
+struct Mirror {
+  std::atomic<bool> in_use;
+  std::uint32_t generation;
+  FileIdentity identity;
+};
+
+inline constexpr std::size_t kMaxKnownFiles = 2048;
+inline constexpr std::size_t kMaxMirrors = 1024;
+
+// What the size of the arena follows from.
+struct Geometry {
+  std::uint32_t variant_count = 0;
+  std::uint32_t slot_count = 0;
+
+  std::size_t area_offset(unsigned variant) const;
+  std::size_t control_size() const { return area_offset(variant_count); }
+  std::size_t ring_offset(std::uint32_t slot) const { return control_size() + slot * kMaxRingSize; }
+  std::size_t total_size() const { return ring_offset(slot_count); }
+};
+
+struct Run {
+  // Fixed before the variants start.
+  std::uint32_t leader;
+  bool rewrite;
+  bool trap_cpuid;
+  std::int64_t started_at;  // CLOCK_REALTIME_COARSE, which file times come from, in nanoseconds.
+  std::array<std::uint64_t, kMaxVariants> windows;
+
+  ringbuf::Audience followers;
+  std::atomic<std::uint32_t> slots_used;
+  Turn turn;  // Of the domain of all processes that share memory.
+
+  alignas(ringbuf::kCacheLine) std::atomic<std::uint32_t> known_file_count;
+  std::atomic<std::uint32_t> mirror_limit;  // None from here on is in use. Changed under the turn.
+  std::array<KnownFile, kMaxKnownFiles> known_files;
+  std::array<Mirror, kMaxMirrors> mirrors;
+};
+
+enum class SlotState : std::uint32_t {
+  kFresh,
+  kInUse,
+  kRetired,  // The leader is done with it. It is free once the followers are too.
+};
+
+struct RingSlot {
+  ringbuf::Head head;
+  std::atomic<SlotState> state;
+  std::uint32_t ring_size;
+  std::uint32_t generation;  // How many threads have had the slot.
+  // The coordinator adds one when it has dealt with a message that the thread waits on.
+  std::atomic<std::uint32_t> answers;
+  std::atomic<int> executable_descriptor;  // Of a process.
+  // The thread's last ticket, and where in the ring it is.
+  Ticket ticket;
+  std::uint64_t ticket_position;
+  std::array<std::atomic<std::uint64_t>, kMaxMirrors / 64> mirrors_used;  // By a process.
+};
+
+// Only its thread adds to it, so that takes no locked instruction.
+class Counter {
+ public:
+  void add(std::uint64_t amount) { value_.store(get() + amount, std::memory_order_relaxed); }
+  std::uint64_t get() const { return value_.load(std::memory_order_relaxed); }
+
+ private:
+  std::atomic<std::uint64_t> value_;
+};
+
+struct VariantSlot {
+  ringbuf::Cursor cursor;
+  // These keep counting when the slot is reused.
+  alignas(ringbuf::kCacheLine) Counter calls;
+  Counter slow_calls;
+  Counter bytes_compared;
+  std::atomic<std::uint64_t> ticks;  // Of kTickPeriod of CPU time.
+  std::atomic<pid_t> real_pid;
+  std::atomic<bool> done;       // A follower will not look at the slot again.
+  std::atomic<bool> following;  // A follower's process has not reached its end, so must not die.
+};
+
+struct VariantHeader {
+  TicketOrder order;
+  // A thread that shares memory with other processes was pre-empted at an arbitrary point.
+  std::atomic<bool> inexact;
+};
+
+// A view of the mapped control part: everything but the rings' data.
+class Arena {
+ public:
+  constexpr Arena() = default;
+  Arena(void* base, Geometry geometry);
+
+  Geometry geometry() const { return geometry_; }
+  Run& run() const { return *reinterpret_cast<Run*>(base_); }
+  RingSlot& ring(std::uint32_t slot) const { return reinterpret_cast<RingSlot*>(&run() + 1)[slot]; }
+  VariantHeader& header(unsigned variant) const {
+    return *reinterpret_cast<VariantHeader*>(base_ + geometry_.area_offset(variant));
+  }
+  VariantSlot& slot(unsigned variant, std::uint32_t slot) const {
+    return reinterpret_cast<VariantSlot*>(&header(variant) + 1)[slot];
+  }
+  std::uint32_t slots_used() const;
+
+  // Readies a free slot for a new thread.
+  void prepare_slot(std::uint32_t slot, std::uint32_t ring_size) const;
+
+  // Frees `turn` if the leader's thread in `slot` has died holding it.
+  void recover_turn(Turn& turn, std::uint32_t slot) const;
+
+  // Gives up the slots of a process's threads once they are gone, but for `spared`. The process's
+  // own slot stays taken, with its ring closed, unless it is the end of the process.
+  void release_threads(unsigned variant, pid_t real_pid, std::uint32_t process_slot,
+                       std::uint32_t spared) const;
+  void release_process(unsigned variant, pid_t real_pid, std::uint32_t process_slot) const;
+  void release_slot(unsigned variant, std::uint32_t slot) const;
+
+ private:
+  std::byte* base_ = nullptr;
+  Geometry geometry_;
+};
+
+}  // namespace protocol

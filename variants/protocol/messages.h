@@ -1,0 +1,94 @@
+// What monitors tell the coordinator, over one SOCK_SEQPACKET socket that they all share. Nothing
+// comes back on it.
+#pragma once
+
+#include <sys/types.h>
+
+#include <array>
+#include <cstdint>
+
+#include "variants/protocol/record.h"
+
+namespace protocol {
+
+enum class Topic : std::uint32_t {
+  // A process exists. Both it and its parent say so, since either may be killed first. In the
+  // leader the new process waits for an answer in its slot.
+  kStarted,
+  // The attached file has been mapped, and is not a KnownFile. The leader waits for an answer.
+  kOffer,
+  // A follower wants a descriptor, through the attached socket.
+  kFetchFile,
+  kFetchMirror,
+  kNotice,
+  kCannotRun,  // The first execve has failed.
+  kFailure,    // The monitor cannot go on.
+  kDivergence,
+};
+
+enum class Notice : std::uint32_t {
+  kNone,
+  k32BitProgram,
+  kSetIdProgram,
+  kUnreadableProgram,
+  kForeignCall,
+  kGsBase,
+  kFixedAddress,
+};
+
+enum class DivergenceKind : std::uint32_t {
+  kCall,
+  kArguments,
+  kData,
+  kCrash,
+  kExit,
+  kStall,
+  kUnsupported,
+};
+
+struct Excerpt {
+  std::uint32_t size;
+  std::array<std::uint8_t, 128> bytes;
+};
+
+struct PastCall {
+  std::uint64_t number;
+  std::int64_t result;
+};
+
+inline constexpr std::size_t kHistoryLength = 16;
+
+struct Divergence {
+  DivergenceKind kind;
+  std::int32_t argument;  // The index of the one that differs, or -1.
+  Entry leader;
+  Entry follower;
+  std::uint64_t site;  // The follower's instruction pointer.
+
+  // If memory differs: where, and the bytes around that place from `excerpt_offset` on.
+  bool has_excerpts;
+  std::uint64_t first_difference;
+  std::uint64_t excerpt_offset;
+  Excerpt leader_bytes;
+  Excerpt follower_bytes;
+
+  bool after_inexact_preemption;
+  std::uint32_t history_size;
+  std::array<PastCall, kHistoryLength> history;  // Oldest first.
+};
+
+struct Message {
+  Topic topic;
+  std::uint32_t variant = 0;
+  std::uint32_t slot = 0;
+  pid_t real_pid = 0;             // Of the sender, or with kStarted of the new process.
+  bool from_parent = false;       // kStarted
+  std::uint32_t index = 0;        // kFetchFile, kFetchMirror
+  std::uint32_t generation = 0;   // Of the slot with kStarted, and of the mirror with kFetchMirror.
+  Notice notice = Notice::kNone;  // kNotice, kCannotRun
+  int error = 0;                  // kCannotRun
+  std::array<char, 256> text{};   // A path for a notice, or the reason for a failure.
+  Divergence divergence{};
+};
+
+}  // namespace protocol

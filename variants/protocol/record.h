@@ -1,0 +1,88 @@
+// What the leader writes to a thread's ring. Each time the thread is in the monitor it writes one
+// record, which is a run of frames:
+//
+//   Entry  Input...  [Yield  Turn]  Result  Output...  Signal...  End     a call or an instruction
+//   Signal...  End                                  signals that came before a call was started
+//   Preempted  [Yield  Turn]  Signal...  End        a thread that makes no calls
+//   [Turn]  Signal...  End                          a new thread
+//
+// A handler of a special call may put more Input, Result, Output and Contents frames in between.
+// A follower runs the same handler, so it reads what the leader writes, in the same order.
+#pragma once
+
+#include <array>
+#include <csignal>
+#include <cstdint>
+
+#include "variants/protocol/turn.h"
+
+namespace protocol {
+
+enum class Tag : std::uint16_t {
+  kEntry = 1,  // Entry. The detail is an EntryDetail.
+  kInput,      // Bytes to compare. The detail is a PieceDetail.
+  kYield,      // The thread has given up the turn.
+  kTurn,       // It has the turn again, with this Ticket. The detail is the Domain.
+  kResult,     // An int64_t.
+  kOutput,     // Bytes to take over. The detail is a PieceDetail.
+  kContents,   // An offset and bytes of a file. An empty one ends the file.
+  kMirror,     // MirrorChange.
+  kSignal,     // Signal.
+  kPreempted,  // Preemption.
+  kEnd,
+};
+
+// Numbers for what is not a system call. Entry::number has the 32 bits of one that is.
+enum class Pseudo : std::uint64_t {
+  kRdtsc = std::uint64_t{1} << 32,
+  kRdtscp,
+  kCpuid,
+  kFault,        // The arguments are the signal and the instruction's address.
+  kForeignCall,  // int 0x80
+  kDetour,       // A detoured function has returned.
+  kNothing,      // For reports: the thread had not made its next call.
+};
+
+struct Entry {
+  std::uint64_t number;
+  std::array<std::uint64_t, 6> arguments;
+};
+
+enum EntryDetail : std::uint16_t {
+  // A follower may skip this record, which has no signals and keeps the turn.
+  kSkippable = 1,
+};
+
+// A buffer is sent in as many pieces as it takes.
+enum PieceDetail : std::uint16_t {
+  kLastPiece = 1,
+  kFaulted = 2,  // The rest could not be read.
+};
+
+enum class Domain : std::uint16_t {
+  kNone,     // The thread shares memory with nobody.
+  kPrivate,  // The threads of one address space.
+  kRun,      // All processes of the run that share memory with another, or could.
+};
+
+struct Signal {
+  siginfo_t info;
+  std::uint64_t mask;  // What was blocked when it came.
+};
+
+struct Preemption {
+  std::uint64_t address;
+  std::uint32_t ticks;  // Since the thread's last record.
+  bool exact;           // The thread's state repeats at `address`.
+  bool tight;           // It has stayed near `address` all along.
+};
+
+// The leader has changed a mirrored file with the current call.
+struct MirrorChange {
+  std::uint32_t index;
+  std::uint32_t generation;
+  std::uint64_t offset;  // Where the call's data went.
+  std::uint64_t size;    // Of the file now.
+};
+
+}  // namespace protocol

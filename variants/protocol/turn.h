@@ -1,0 +1,60 @@
+// The order of threads in a domain.
+//
+// In the leader one thread of a domain runs program code at a time: the one that holds the Turn.
+// Each time a thread takes it, it draws a ticket and publishes that. In a follower, TicketOrder
+// lets the threads run in the order of those tickets.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+
+#include "ringbuf/ring.h"
+
+namespace protocol {
+
+using Ticket = std::uint64_t;
+
+class Turn {
+ public:
+  // `holder` is a slot number. Returns the ticket.
+  Ticket take(std::uint32_t holder);
+
+  // With `hand_over`, a thread that has been waiting is next, even if the caller asks again first.
+  void give_up(bool hand_over);
+  // For a holder that has not published its ticket.
+  void give_up_unused() { release(false); }
+
+  // These two are for the holder.
+  bool may_have_waiters() const { return (word_.load(std::memory_order_relaxed) & kSleepers) != 0; }
+  bool has_waiters() const;
+
+  // These two are for cleaning up after a holder that died.
+  bool is_held_by(std::uint32_t holder) const { return (word_.load() & kHolder) == holder + 1; }
+  Ticket current_ticket() const { return next_ticket_; }
+
+ private:
+  static constexpr std::uint32_t kHolder = 0x00ffffff;  // Its slot plus one.
+  static constexpr std::uint32_t kSleepers = 1U << 31;
+  static constexpr std::uint32_t kReserved = 1U << 30;  // Free, but only for a thread that slept.
+
+  void release(bool hand_over);
+
+  alignas(ringbuf::kCacheLine) std::atomic<std::uint32_t> word_ = 0;
+  Ticket next_ticket_ = 0;
+};
+
+class TicketOrder {
+ public:
+  void await(Ticket ticket);
+  void finish(Ticket ticket);
+
+ private:
+  std::atomic<std::uint32_t>& bell(Ticket ticket) { return bells_[ticket % bells_.size()]; }
+
+  alignas(ringbuf::kCacheLine) std::atomic<Ticket> next_ = 0;
+  // Set by whoever sleeps until a ticket, so that finishing one wakes the right thread only.
+  std::array<std::atomic<std::uint32_t>, 1024> bells_{};
+};
+
+}  // namespace protocol

@@ -1,0 +1,89 @@
+#include "variants/replica.h"
+
+#include <sys/mman.h>
+
+#include <new>
+
+#include "interpose/handler.h"
+#include "interpose/traps.h"
+#include "variants/calls/exit.h"
+#include "variants/domain.h"
+
+namespace variants {
+
+using interpose::failed;
+using interpose::sys;
+
+static_assert(sizeof(Replica) <= sizeof(Thread::handler_state));
+
+Replica::Replica(Thread& owner, Role role, std::uint32_t slot, ReplicaProcess* shared)
+    : thread(owner),
+      process(shared != nullptr ? shared : &own_process_),
+      role_(role),
+      slot_(slot),
+      counters_(&the_variant.arena().slot(the_variant.id(), slot)) {
+  own_process_.slot = slot;
+}
+
+Replica& Replica::create(Thread& thread, Role role, std::uint32_t slot, ReplicaProcess* process) {
+  thread.prompt = role == Role::kAlone;
+  return *new (thread.handler_state) Replica(thread, role, slot, process);
+}
+
+void Replica::open_ring() {
+  if (alone()) return;
+  const protocol::Arena& arena = the_variant.arena();
+  protocol::RingSlot& ring = ring_slot();
+  const long data = sys(SYS_mmap, thread.attachment(), ring.ring_size,
+                        follows() ? PROT_READ : PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+                        thread.process->hidden[interpose::Hidden::kArena],
+                        arena.geometry().ring_offset(slot_));
+  if (failed(data)) interpose::fail("cannot map a thread's ring");
+  const std::span bytes(reinterpret_cast<std::byte*>(data), ring.ring_size);
+  if (follows()) {
+    consumer_.attach(ring.head, bytes, counters_->cursor);
+  } else {
+    ringbuf::Producer::Cursors cursors{};
+    for (unsigned i = 0; i < arena.geometry().variant_count; ++i) {
+      cursors[i] = &arena.slot(i, slot_).cursor;
+    }
+    producer_.attach(ring.head, bytes, arena.run().followers, cursors);
+  }
+  thread.tick_count = &counters_->ticks;
+  interpose::start_ticks(thread, protocol::kTickPeriod);
+}
+
+void Replica::go_alone() {
+  yield_turn(*this);
+  interpose::stop_ticks(thread);
+  role_ = Role::kAlone;
+  thread.prompt = true;
+}
+
+const Frame& Replica::next() {
+  for (;; pop()) {
+    const Frame* frame = consumer_.wait();
+    if (frame == nullptr) follow_leader_out(*this);
+    if (frame->tag == static_cast<std::uint16_t>(Tag::kYield)) {
+      finish_ticket(*this);
+    } else if (frame->tag == static_cast<std::uint16_t>(Tag::kTurn)) {
+      await_ticket(*this, protocol::Domain{frame->detail}, body_of<protocol::Ticket>(*frame));
+    } else {
+      return *frame;
+    }
+  }
+}
+
+std::span<std::byte> Replica::map_scratch() const {
+  const long start =
+      sys(SYS_mmap, thread.attachment() + protocol::kMaxRingSize, kScratchSize,
+          PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
+  if (failed(start)) interpose::fail("no memory for the monitor");
+  return {reinterpret_cast<std::byte*>(start), kScratchSize};
+}
+
+void Replica::drop_scratch() const {
+  sys(SYS_munmap, thread.attachment() + protocol::kMaxRingSize, kScratchSize);
+}
+
+}  // namespace variants

@@ -1,0 +1,173 @@
+// One variant's copy of one thread of the program, and its end of that thread's ring.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <optional>
+
+#include "interpose/lock.h"
+#include "interpose/spawn.h"
+#include "interpose/thread.h"
+#include "ringbuf/ring.h"
+#include "variants/protocol/messages.h"
+#include "variants/protocol/record.h"
+#include "variants/variant.h"
+
+namespace variants {
+
+using interpose::Thread;
+using protocol::Tag;
+using ringbuf::Frame;
+
+// A pid or tid as the program knows it, which is the leader's real one.
+enum class VirtualPid : pid_t {};
+
+enum class Role : std::uint8_t {
+  kAlone,  // A leader without followers. It records nothing and takes no turns.
+  kLeader,
+  kFollower,
+};
+
+// What the threads of a process share.
+struct ReplicaProcess {
+  VirtualPid pid{};
+  std::uint32_t slot = 0;
+  std::atomic<int> thread_count = 1;
+  bool exiting = false;  // Changed under the turn.
+};
+
+// A call that a signal handler ran just before. See signal_delivery.h.
+struct OwedInterruption {
+  Address site = 0;
+  Address stack_pointer = 0;
+  bool restarts = false;  // The handler has SA_RESTART.
+  bool due = false;       // The handler has returned to it.
+};
+
+// See preemption.h.
+struct Watch {
+  std::uint64_t records_seen = 0;
+  std::uint32_t quiet_ticks = 0;    // In a row, without a record.
+  std::uint32_t starved_ticks = 0;  // Those during which something waited for this thread.
+  Address first_seen_at = 0;
+  Address last_preempted_at = 0;
+  bool tight = false;
+  // While stepping.
+  Address probe_address = 0;
+  std::uint64_t probe_state = 0;
+  std::uint16_t steps = 0;
+  std::uint16_t visits = 0;
+};
+
+// A call of a detoured function that has not returned yet.
+struct OpenDetour {
+  Address stack_pointer = 0;
+  Address return_address = 0;
+  Address buffer = 0;
+  std::size_t size = 0;
+};
+
+class Replica {
+ public:
+  // Makes the Replica of `thread`, which takes `slot`. `process` is null for a process's first.
+  static Replica& create(Thread& thread, Role role, std::uint32_t slot, ReplicaProcess* process);
+  static Replica& of(Thread& thread) { return *reinterpret_cast<Replica*>(thread.handler_state); }
+
+  // For the thread itself, before its first record.
+  void open_ring();
+  // For a leader whose last follower has gone.
+  void go_alone();
+
+  Role role() const { return role_; }
+  bool alone() const { return role_ == Role::kAlone; }
+  bool records() const { return role_ == Role::kLeader; }
+  bool follows() const { return role_ == Role::kFollower; }
+  bool leads() const { return !follows(); }
+
+  std::uint32_t slot() const { return slot_; }
+  protocol::RingSlot& ring_slot() const { return the_variant.arena().ring(slot_); }
+  protocol::VariantSlot& counters() const { return *counters_; }
+
+  // The leader's end.
+  ringbuf::Producer& producer() { return producer_; }
+  void write(Tag tag, std::uint16_t detail = 0) {
+    producer_.reserve(0);
+    producer_.commit(static_cast<std::uint16_t>(tag), detail, 0);
+  }
+  template <typename T>
+  void write(Tag tag, std::uint16_t detail, const T& body) {
+    __builtin_memcpy(producer_.reserve(sizeof body), &body, sizeof body);
+    producer_.commit(static_cast<std::uint16_t>(tag), detail, sizeof body);
+  }
+
+  // A follower's end. next() waits for a frame, and passes and awaits the turn wherever the leader
+  // did. If the leader's thread is gone, so is this one.
+  ringbuf::Consumer& consumer() { return consumer_; }
+  const Frame& next();
+  bool next_is(Tag tag) { return next().tag == static_cast<std::uint16_t>(tag); }
+  void pop() { consumer_.pop(); }
+
+  // 8 MiB of memory of this thread's own. Dropping it frees the pages.
+  static constexpr std::size_t kScratchSize = Thread::kAttachmentSize - protocol::kMaxRingSize;
+  std::span<std::byte> map_scratch() const;
+  void drop_scratch() const;
+
+  void remember(std::uint64_t number, long result) {
+    history[history_size++ % history.size()] = {number, result};
+  }
+
+  Thread& thread;
+  ReplicaProcess* process;
+  VirtualPid tid{};
+  interpose::CloneRequest birth;
+
+  protocol::Domain turn_held = protocol::Domain::kNone;
+  protocol::Ticket ticket = 0;
+  std::uint32_t calls_since_hand_over = 0;
+
+  std::uint64_t record_count = 0;
+  std::uint64_t history_size = 0;
+  std::array<protocol::PastCall, protocol::kHistoryLength> history{};
+  OwedInterruption owed;
+  Watch watch;
+  OpenDetour detour;
+  // See temporary_names.h.
+  std::uint8_t calls_to_pick_name = 0;
+  std::uint8_t name_draws = 0;
+  int tsc_mode = 1;             // As the program has set it with PR_SET_TSC.
+
+ private:
+  Replica(Thread& owner, Role role, std::uint32_t slot, ReplicaProcess* shared);
+
+  Role role_;
+  std::uint32_t slot_;
+  protocol::VariantSlot* counters_;
+  ringbuf::Producer producer_;
+  ringbuf::Consumer consumer_;
+  ReplicaProcess own_process_;
+};
+
+template <typename T>
+const T& body_of(const Frame& frame) {
+  return *reinterpret_cast<const T*>(frame.body());
+}
+
+// Holds the interposer's lock. The turn is never given up or awaited meanwhile. A follower's
+// threads need none, since they run one at a time.
+class Locked {
+ public:
+  explicit Locked(const Replica& replica) : needed_(replica.leads()) {
+    if (needed_) interpose::the_lock.lock();
+  }
+  Locked(const Locked&) = delete;
+  Locked& operator=(const Locked&) = delete;
+  ~Locked() {
+    if (needed_) interpose::the_lock.unlock();
+  }
+
+ private:
+  bool needed_;
+};
+
+}  // namespace variants

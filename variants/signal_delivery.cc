@@ -1,0 +1,118 @@
+#include "variants/signal_delivery.h"
+
+#include "interpose/jumps.h"
+#include "interpose/signal_frame.h"
+#include "interpose/signals.h"
+#include "variants/calls/exit.h"
+#include "variants/exchange.h"
+#include "variants/pointers.h"
+
+namespace variants {
+namespace {
+
+using interpose::kNotStarted;
+using interpose::kRestart;
+using interpose::set_of;
+
+// The next signal of this record. The leader decides.
+std::optional<siginfo_t> next_signal(Replica& replica) {
+  Thread& thread = replica.thread;
+  if (replica.leads()) {
+    if (!thread.holding) [[likely]] {
+      return std::nullopt;
+    }
+    const std::optional<siginfo_t> info = take_held_signal(thread);
+    if (info && replica.records()) {
+      replica.write(Tag::kSignal, 0, protocol::Signal{*info, thread.signals.effective_mask()});
+    }
+    return info;
+  }
+  if (!replica.next_is(Tag::kSignal)) [[likely]] {
+    return std::nullopt;
+  }
+  protocol::Signal signal = body_of<protocol::Signal>(replica.next());
+  replica.pop();
+  thread.signals.temporary = signal.mask;
+  if (carries_cookie(signal.info.si_code)) make_cookie_own(interpose::address_of(&signal.info.si_value));
+  return signal.info;
+}
+
+bool enter_handler(Replica& replica, const siginfo_t& info) {
+  const Locked locked(replica);
+  return enter_signal_handler(replica.thread, info);
+}
+
+bool restarts(const Thread& thread, int signal) {
+  return (thread.process->signals.action(signal).flags & SA_RESTART) != 0;
+}
+
+// `signal` is the first one to be delivered, if any.
+void set_result(Call& call, long result, const std::optional<siginfo_t>& signal) {
+  interpose::Registers& registers = call.thread().registers;
+  if (result == kRestart && signal && !restarts(call.thread(), signal->si_signo)) result = -EINTR;
+  if (result != kRestart && result != kNotStarted) [[likely]] {
+    registers.rax = result;
+    return;
+  }
+  registers.rip -= interpose::kSiteSize;  // rax still has the number.
+  if (result == kNotStarted && signal && !call.replica.alone()) {
+    call.replica.owed = {registers.rip, registers.rsp, restarts(call.thread(), signal->si_signo)};
+  }
+}
+
+void deliver_and_end(Call& call, std::optional<siginfo_t> signal) {
+  Replica& replica = call.replica;
+  for (; signal; signal = next_signal(replica)) {
+    if (enter_handler(replica, *signal)) continue;
+    // As the kernel does when a frame does not fit.
+    siginfo_t overflow{};
+    overflow.si_signo = SIGSEGV;
+    overflow.si_code = SI_KERNEL;
+    if (signal->si_signo == SIGSEGV || !deliver_fault(replica, overflow)) die_by(replica, SIGSEGV);
+  }
+  replica.thread.signals.temporary.reset();
+  ++replica.record_count;
+  if (replica.records()) {
+    replica.write(Tag::kEnd);
+    replica.producer().publish();
+  } else if (replica.follows()) {
+    expect(call, Tag::kEnd);
+    replica.pop();
+  }
+}
+
+}  // namespace
+
+void end_call(Call& call, long result) {
+  const std::optional<siginfo_t> signal = call.skippable ? std::nullopt : next_signal(call.replica);
+  if (!call.has_set_registers) set_result(call, result, signal);
+  deliver_and_end(call, signal);
+}
+
+void end_record(Replica& replica) {
+  Call nothing = make_pseudo_call(replica, protocol::Pseudo::kNothing);
+  deliver_and_end(nothing, next_signal(replica));
+}
+
+bool deliver_fault(Replica& replica, const siginfo_t& info) {
+  const Thread& thread = replica.thread;
+  const bool handled = (thread.process->signals.handled & ~thread.signals.blocked & set_of(info.si_signo)) != 0;
+  return handled && enter_handler(replica, info);
+}
+
+void note_return_from_handler(Replica& replica) {
+  const interpose::Registers& registers = replica.thread.registers;
+  OwedInterruption& owed = replica.owed;
+  owed.due = owed.site == registers.rip && owed.stack_pointer == registers.rsp;
+}
+
+Call make_pseudo_call(Replica& replica, protocol::Pseudo what, const syscalls::Arguments& arguments) {
+  using syscalls::Kind;
+  static constexpr syscalls::Description kDescription{
+      .where = syscalls::Where::kSpecial,
+      .traits = syscalls::kQuick,
+      .arguments = {{{Kind::kLong}, {Kind::kAddress}}}};
+  return {replica, static_cast<std::uint64_t>(what), arguments, kDescription};
+}
+
+}  // namespace variants

@@ -1,0 +1,158 @@
+// The monitor has been executed, by the coordinator or in place of the program's execve.
+#include <fcntl.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "interpose/address_space.h"
+#include "interpose/handler.h"
+#include "interpose/loader.h"
+#include "interpose/signal_frame.h"
+#include "interpose/signals.h"
+#include "rdtsc/instructions.h"
+#include "variants/calls/exec.h"
+#include "variants/calls/proc_files.h"
+#include "variants/channel.h"
+#include "variants/exchange.h"
+#include "variants/mirrors.h"
+#include "variants/signal_delivery.h"
+
+namespace variants {
+namespace {
+
+using interpose::ExecTarget;
+using interpose::Hidden;
+using protocol::Launch;
+
+// What all variants start from, which is the leader's.
+struct Origin {
+  VirtualPid pid;
+  int executable;
+  int interpreter;
+  std::size_t name_size;
+  std::size_t script_words_size;
+  struct {
+    interpose::Randomness layout;
+    std::array<std::uint8_t, 16> program;
+  } random;
+  std::size_t auxiliary_count;
+  std::array<Elf64_auxv_t, 40> auxiliary;
+};
+
+void take_descriptors(interpose::HiddenDescriptors& hidden, const Launch& launch) {
+  if (launch.first == 0) return hidden.adopt({launch.image, launch.old_executable, launch.arena, launch.channel});
+  hidden.hide(Hidden::kChannel, launch.channel);
+  hidden.hide(Hidden::kArena, launch.arena);
+  hidden.hide(Hidden::kImage, launch.image);
+}
+
+Replica& make_replica(Thread& thread, const Launch& launch) {
+  const Role role = !the_variant.leads() ? Role::kFollower : the_variant.has_followers() ? Role::kLeader : Role::kAlone;
+  Replica& replica = Replica::create(thread, role, launch.slot, nullptr);
+  replica.process->slot = launch.process_slot;
+  if (launch.first == 0) {
+    // The process's other threads are gone, and this one is in no domain now.
+    const protocol::Arena& arena = the_variant.arena();
+    arena.release_threads(the_variant.id(), thread.process->real_pid, launch.process_slot, launch.slot);
+    if (replica.leads()) arena.recover_turn(arena.run().turn, launch.slot);
+    review_mirrors(replica);
+  }
+  return replica;
+}
+
+void arm_traps(Thread& thread, const Launch& launch) {
+  interpose::measure_vector_state();
+  start_signals(thread, launch.blocked_signals, launch.ignored_signals, !the_variant.leads());
+  if (failed(interpose::arm_call_trap())) interpose::fail("cannot turn on Syscall User Dispatch");
+  if (!the_variant.has_followers()) return;
+  if (failed(rdtsc::arm_counter_trap())) interpose::fail("cannot trap RDTSC");
+  if (the_variant.run().trap_cpuid) rdtsc::arm_cpuid_trap();
+}
+
+void open_first_target(const Replica& replica, const char* path, ExecTarget& target) {
+  const long error = open_exec_target(AT_FDCWD, path, 0, target);
+  if (!failed(error)) return;
+  protocol::Message message = make_message(replica, protocol::Topic::kCannotRun);
+  message.error = static_cast<int>(-error);
+  message.notice = notice_for(target.objection);
+  send(replica, message);
+  sys(SYS_exit_group, 126);
+}
+
+Origin make_origin(const Thread& thread, const ExecTarget& target, std::span<const Elf64_auxv_t> auxiliary) {
+  Origin origin{.pid = VirtualPid{thread.real_tid},
+                .executable = target.executable,
+                .interpreter = target.interpreter,
+                .name_size = target.name.view().size(),
+                .script_words_size = target.script_words.view().size(),
+                .random = {},
+                .auxiliary_count = std::min(auxiliary.size(), Origin{}.auxiliary.size()),
+                .auxiliary = {}};
+  sys(SYS_getrandom, &origin.random, sizeof origin.random, 0);
+  std::ranges::copy(auxiliary.first(origin.auxiliary_count), origin.auxiliary.begin());
+  return origin;
+}
+
+template <std::size_t kCapacity>
+void share_text(Call& call, interpose::Text<kCapacity>& text, std::size_t size) {
+  std::array<char, kCapacity> characters;
+  std::ranges::copy(text.view(), characters.begin());
+  copy_memory(call, interpose::address_of(characters.data()), size);
+  text = {};
+  text << std::string_view(characters.data(), size);
+}
+
+}  // namespace
+}  // namespace variants
+
+void interpose::start_program(Thread& thread, const std::uint64_t* kernel_stack) {
+  using namespace variants;
+  const KernelStack given(kernel_stack);
+  if (given.arguments.size() < protocol::kLaunchArgumentCount) fail("the monitor is for mvx to run");
+  const Strings extra = given.arguments.last(protocol::kLaunchArgumentCount);
+  const Launch launch = Launch::decode(extra[2]);
+  take_descriptors(thread.process->hidden, launch);
+  the_variant.join(launch.variant, launch.geometry, thread.process->hidden[Hidden::kArena]);
+  Replica& replica = make_replica(thread, launch);
+  arm_traps(thread, launch);
+  replica.open_ring();
+
+  ExecTarget target;
+  Origin origin{};
+  if (replica.leads()) {
+    if (launch.first != 0) {
+      open_first_target(replica, extra[0], target);
+    } else {
+      target.executable = launch.executable;
+      target.interpreter = launch.interpreter;
+      target.name << extra[0];
+      target.script_words << extra[1];
+    }
+    origin = make_origin(thread, target, given.auxiliary);
+  }
+  Call call(replica, SYS_execve, {}, syscalls::find_syscall(SYS_execve).description);
+  share_result(call, 0);
+  share(call, origin);
+  share_text(call, target.name, origin.name_size);
+  share_text(call, target.script_words, origin.script_words_size);
+  target.executable = origin.executable;
+  target.interpreter = origin.interpreter;
+  replica.tid = replica.process->pid = origin.pid;
+
+  const protocol::Run& run = the_variant.run();
+  start_address_space(the_variant.window(), std::span(run.windows).first(launch.geometry.variant_count), origin.random.layout);
+  const LoadedProgram loaded = load_program(
+      thread, {.target = target,
+               .arguments = given.arguments.first(given.arguments.size() - extra.size()),
+               .environment = given.environment,
+               .auxiliary = std::span(origin.auxiliary).first(origin.auxiliary_count),
+               .random = origin.random.program});
+  if (loaded.fixed_address && the_variant.layouts_differ()) notify(replica, protocol::Notice::kFixedAddress, target.name.view());
+  if (replica.leads()) {
+    thread.process->hidden.hide(Hidden::kExecutable, std::exchange(target.executable, -1));
+    target.close_files();
+    publish_executable(replica);
+  }
+  count_call(call, 0);
+  end_record(replica);
+}

@@ -1,0 +1,50 @@
+// This process's place in the run.
+#pragma once
+
+#include <cstdint>
+
+#include "interpose/kernel.h"
+#include "variants/protocol/arena.h"
+#include "variants/protocol/launch.h"
+
+namespace variants {
+
+using interpose::Address;
+
+class Variant {
+ public:
+  // Maps the arena.
+  void join(unsigned id, protocol::Geometry geometry, int arena_descriptor);
+
+  unsigned id() const { return id_; }
+  bool leads() const { return leads_; }
+  const protocol::Arena& arena() const { return arena_; }
+  protocol::Run& run() const { return arena_.run(); }
+  bool has_followers() const { return run().followers.members.load(std::memory_order_relaxed) != 0; }
+
+  Address window() const { return window_; }
+  bool in_leader_window(Address address) const {
+    return address - leader_window_ < protocol::kWindowSize;
+  }
+  // Where this variant has what the leader has at `address`.
+  Address from_leader(Address address) const {
+    return in_leader_window(address) ? address - leader_window_ + window_ : address;
+  }
+  // Whether two arguments name the same place. A constant is the same in both.
+  bool corresponds(Address leaders, Address own) const {
+    return leaders == own || from_leader(leaders) == own;
+  }
+  bool layouts_differ() const { return layouts_differ_; }
+
+ private:
+  protocol::Arena arena_;
+  unsigned id_ = 0;
+  bool leads_ = false;
+  bool layouts_differ_ = false;
+  Address window_ = 0;
+  Address leader_window_ = 0;
+};
+
+inline constinit Variant the_variant;
+
+}  // namespace variants
