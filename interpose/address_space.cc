@@ -111,7 +111,8 @@ long choose_address(Address hint, std::size_t size, int flags, bool code) {
     place = the_map.find_room(k32BitArea, size, kPageSize);
   } else {
     // ELF segments ask for up to this alignment, and the kernel gives it to huge pages.
-    const std::size_t alignment = code || huge || size % kHugePageSize == 0 ? kHugePageSize : kPageSize;
+    const std::size_t alignment =
+        code || huge || size % kHugePageSize == 0 ? kHugePageSize : kPageSize;
     if (code) place = the_map.find_room(code_area, size, alignment, kJumpReach);
     if (!place) place = the_map.find_room(data_area, size, alignment);
     if (!place) place = the_map.find_room(kOverflowArea, size, alignment);
@@ -125,9 +126,9 @@ long map_memory(Address address, std::size_t size, int protection, int flags, in
   if (const long error = clear_the_way(address, size, replace); failed(error)) return error;
   // With MAP_SHARED_VALIDATE the kernel rejects MAP_FIXED_NOREPLACE, and the range is known free.
   const bool validates = (flags & MAP_TYPE) == MAP_SHARED_VALIDATE;
-  const long result = sys(SYS_mmap, address, size, protection,
-                          flags | (replace || validates ? MAP_FIXED : MAP_FIXED_NOREPLACE),
-                          descriptor, offset);
+  const long result =
+      sys(SYS_mmap, address, size, protection,
+          flags | (replace || validates ? MAP_FIXED : MAP_FIXED_NOREPLACE), descriptor, offset);
   if (failed(result)) return result;
   if ((flags & MAP_HUGETLB) != 0) size = align_up(size, kHugePageSize);
   the_map.assign(pages_of(address, size), {.protection = static_cast<std::uint8_t>(protection),
@@ -176,7 +177,8 @@ long choose_remap_address(Address address, std::size_t old_size, std::size_t new
   old_size = align_up(old_size);
   new_size = align_up(new_size);
   const bool must_move = old_size == 0 || (flags & MREMAP_DONTUNMAP) != 0;
-  if (!must_move && (new_size <= old_size || is_available(address + old_size, new_size - old_size))) {
+  if (!must_move &&
+      (new_size <= old_size || is_available(address + old_size, new_size - old_size))) {
     return static_cast<long>(address);
   }
   return (flags & MREMAP_MAYMOVE) != 0 ? choose_address(0, new_size, 0, false) : -ENOMEM;

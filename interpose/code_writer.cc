@@ -23,9 +23,11 @@ bool map_through_file(Range pages, bool keep_contents, Address address, Code byt
   const long filled = keep_contents ? sys(SYS_write, file.get(), pages.start, pages.size())
                                     : sys(SYS_ftruncate, file.get(), pages.size());
   return !failed(filled) &&
-         !failed(sys(SYS_pwrite64, file.get(), bytes.data(), bytes.size(), address - pages.start)) &&
+         !failed(
+             sys(SYS_pwrite64, file.get(), bytes.data(), bytes.size(), address - pages.start)) &&
          !failed(sys(SYS_mmap, pages.start, pages.size(), kCodeProtection,
-                     MAP_PRIVATE | (keep_contents ? MAP_FIXED : MAP_FIXED_NOREPLACE), file.get(), 0));
+                     MAP_PRIVATE | (keep_contents ? MAP_FIXED : MAP_FIXED_NOREPLACE), file.get(),
+                     0));
 }
 
 void store_bytes(Address address, Code bytes) {

@@ -9,10 +9,9 @@ namespace interpose {
 ElfKind classify(const Elf64_Ehdr& header) {
   if (__builtin_memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) return ElfKind::kNotElf;
   if (header.e_ident[EI_CLASS] == ELFCLASS32) return ElfKind::k32Bit;
-  const bool supported = header.e_machine == EM_X86_64 &&
-                         (header.e_type == ET_EXEC || header.e_type == ET_DYN) &&
-                         header.e_phentsize == sizeof(Elf64_Phdr) &&
-                         header.e_phnum <= ElfHeaders::kMaxSegments;
+  const bool supported =
+      header.e_machine == EM_X86_64 && (header.e_type == ET_EXEC || header.e_type == ET_DYN) &&
+      header.e_phentsize == sizeof(Elf64_Phdr) && header.e_phnum <= ElfHeaders::kMaxSegments;
   return supported ? ElfKind::kSupported : ElfKind::kOther;
 }
 

@@ -42,8 +42,9 @@ long open_executable(int directory, const char* path, int flags, struct stat& st
 // The monitor is what really gets executed, so the program would run without its privileges.
 bool would_change_identity(int file, const struct stat& status) {
   constexpr mode_t kSetGroup = S_ISGID | S_IXGRP;
-  const bool changes = ((status.st_mode & S_ISUID) != 0 && status.st_uid != sys(SYS_geteuid)) ||
-                       ((status.st_mode & kSetGroup) == kSetGroup && status.st_gid != sys(SYS_getegid));
+  const bool changes =
+      ((status.st_mode & S_ISUID) != 0 && status.st_uid != sys(SYS_geteuid)) ||
+      ((status.st_mode & kSetGroup) == kSetGroup && status.st_gid != sys(SYS_getegid));
   if (!changes || sys(SYS_prctl, PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1) return false;
   struct statfs file_system{};
   sys(SYS_fstatfs, file, &file_system);
@@ -70,7 +71,8 @@ long open_elf(ScopedDescriptor& file, const struct stat& status, ExecTarget& tar
   if (const Elf64_Phdr* segment = headers.find(PT_INTERP)) {
     char path[PATH_MAX] = {};
     const auto size = static_cast<long>(segment->p_filesz);
-    if (size < 2 || size > PATH_MAX || sys(SYS_pread64, file.get(), path, size, segment->p_offset) != size ||
+    if (size < 2 || size > PATH_MAX ||
+        sys(SYS_pread64, file.get(), path, size, segment->p_offset) != size ||
         path[size - 1] != '\0') {
       return -ENOEXEC;
     }

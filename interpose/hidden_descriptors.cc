@@ -60,13 +60,14 @@ void HiddenDescriptors::make_room(int descriptor) {
   rlimit limit{};
   sys(SYS_getrlimit, RLIMIT_NOFILE, &limit);
   const int wanted = 2 * (std::max(descriptor, lowest_) + kHeadroom);
-  const auto home = static_cast<int>(std::min<rlim_t>({static_cast<rlim_t>(wanted), limit.rlim_cur,
-                                                       limit.rlim_max - kCount}));
+  const auto home = static_cast<int>(
+      std::min<rlim_t>({static_cast<rlim_t>(wanted), limit.rlim_cur, limit.rlim_max - kCount}));
   for (int& number : numbers_) {
     if (number >= 0 && number < home) move(number, home);
   }
   // At the limit there is nowhere further to go, until the program raises it.
-  if (crowded_by(descriptor)) crowded_from_ = descriptor + 1 < lowest_ ? lowest_ - 1 : descriptor + kHeadroom;
+  if (crowded_by(descriptor))
+    crowded_from_ = descriptor + 1 < lowest_ ? lowest_ - 1 : descriptor + kHeadroom;
 }
 
 bool HiddenDescriptors::vacate(int descriptor) {

@@ -66,8 +66,8 @@ InitialStack build_initial_stack(const Program& program, std::span<const Elf64_a
     text_size += argument.size() + 1;
   });
   for (const std::string_view variable : program.environment) text_size += variable.size() + 1;
-  const std::size_t word_count =
-      1 + (argument_count + 1) + (program.environment.size() + 1) + 2 * (program.auxiliary.size() + 1);
+  const std::size_t word_count = 1 + (argument_count + 1) + (program.environment.size() + 1) +
+                                 2 * (program.auxiliary.size() + 1);
 
   InitialStack stack;
   Writer text(stack_top() - text_size);

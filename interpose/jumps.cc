@@ -60,7 +60,8 @@ std::size_t filler_length(Code code) {
       return 0;
   }
   at += 3;
-  if (at + zeroes > code.size() || std::ranges::count(code.subspan(at, zeroes), 0) != static_cast<long>(zeroes)) {
+  if (at + zeroes > code.size() ||
+      std::ranges::count(code.subspan(at, zeroes), 0) != static_cast<long>(zeroes)) {
     return 0;
   }
   return at + zeroes;
@@ -72,13 +73,15 @@ bool follows_dead_end(Code code, std::size_t at) {
   if (code[at - 1] == kReturn) return true;
   // Nothing runs into breakpoints on purpose, so before them a call that never returns counts too.
   return code[at] == kBreakpoint && code[at - 1] != kBreakpoint &&
-         (code[at - 2] == kShortJump || code[at - kJumpSize] == kJump || code[at - kJumpSize] == kCall);
+         (code[at - 2] == kShortJump || code[at - kJumpSize] == kJump ||
+          code[at - kJumpSize] == kCall);
 }
 
 }  // namespace
 
 Range punned_window(Address site, Code following) {
-  const Address start = site + kJumpSize + displacement(0, following[0], following[1], following[2]);
+  const Address start =
+      site + kJumpSize + displacement(0, following[0], following[1], following[2]);
   return {start, start + 256};
 }
 

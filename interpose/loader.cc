@@ -129,8 +129,10 @@ LoadedProgram load_program(Thread& thread, const Program& program) {
   const bool interpreted = program.target.interpreter >= 0;
   const Image interpreter = interpreted ? load_image(thread, program.target.interpreter) : Image{};
   const Elf64_auxv_t about_image[] = {
-      {AT_SYSINFO_EHDR, {load_vdso()}},         {AT_PHDR, {image.program_headers}},
-      {AT_PHNUM, {image.program_header_count}}, {AT_BASE, {interpreter.bias}},
+      {AT_SYSINFO_EHDR, {load_vdso()}},
+      {AT_PHDR, {image.program_headers}},
+      {AT_PHNUM, {image.program_header_count}},
+      {AT_BASE, {interpreter.bias}},
       {AT_ENTRY, {image.entry}},
   };
   const InitialStack stack = build_initial_stack(program, about_image, image.executable_stack);

@@ -45,7 +45,9 @@ const Patch* patch_depending_on(Range range) {
   return found != patches().end() ? &*found : nullptr;
 }
 
-Code code_at(Range range) { return {reinterpret_cast<const std::uint8_t*>(range.start), range.size()}; }
+Code code_at(Range range) {
+  return {reinterpret_cast<const std::uint8_t*>(range.start), range.size()};
+}
 
 // The run of patchable code around an address. Tags do not matter here.
 Range patchable_around(Address address) {
@@ -73,9 +75,11 @@ std::optional<Address> find_stub_place(Range window, std::size_t size) {
   for (Address place = window.start; place < window.end;) {
     const Range stub{place, place + size};
     const Range pages = pages_of(place, size);
-    if (const Patch* other = patch_depending_on(stub); other != nullptr && other->stub.overlaps(stub)) {
+    if (const Patch* other = patch_depending_on(stub);
+        other != nullptr && other->stub.overlaps(stub)) {
       place = other->stub.end;
-    } else if (!is_spare(pages) || (pages.size() > kPageSize && window.end > pages.end - kPageSize)) {
+    } else if (!is_spare(pages) ||
+               (pages.size() > kPageSize && window.end > pages.end - kPageSize)) {
       place = align_down(place) + kPageSize;
       if (place == 0) break;
     } else {
@@ -148,7 +152,8 @@ bool try_padding(Address site, Range code, Code stub) {
   if (!copy_from_program(copy.data(), near.start, near.size())) return false;
   for (const Patch& patch : patches()) {
     const Range used = patch.padding.range;
-    if (near.contains(used)) std::ranges::copy(patch.padding.original, &copy[used.start - near.start]);
+    if (near.contains(used))
+      std::ranges::copy(patch.padding.original, &copy[used.start - near.start]);
   }
   for (Address from = 0;;) {
     const auto padding = find_padding(Code(copy).first(near.size()), near.start, site, from);
@@ -156,7 +161,8 @@ bool try_padding(Address site, Range code, Code stub) {
     from = *padding + 1;
     if (patch_depending_on({*padding, *padding + kJumpSize}) != nullptr) continue;
     const auto place = find_stub_place_near(near, stub.size());
-    return place && install({site, site + kSiteSize}, short_jump(site, *padding), *place, stub, *padding);
+    return place &&
+           install({site, site + kSiteSize}, short_jump(site, *padding), *place, stub, *padding);
   }
 }
 
@@ -173,7 +179,8 @@ void rewrite_site(Address site, Code instruction, Event event) {
 }
 
 bool is_rewritten(Address site) {
-  return std::ranges::any_of(patches(), [&](const Patch& patch) { return patch.jump.start == site; });
+  return std::ranges::any_of(patches(),
+                             [&](const Patch& patch) { return patch.jump.start == site; });
 }
 
 Address detour_function(Address function, std::size_t replaced, Code moved) {
@@ -205,7 +212,8 @@ void withdraw_from(Range range) {
     const std::span<const Mapping> mappings = address_map().overlapping(range);
     const auto found = std::ranges::find(mappings, kStubPage, &Mapping::attributes);
     if (found == mappings.end()) return;
-    const Range pages{std::max(found->range.start, range.start), std::min(found->range.end, range.end)};
+    const Range pages{std::max(found->range.start, range.start),
+                      std::min(found->range.end, range.end)};
     sys(SYS_munmap, pages.start, pages.size());
     address_map().erase(pages);
   }

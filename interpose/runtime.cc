@@ -48,13 +48,15 @@ void* memset(void* to, int value, std::size_t size) {
 // the very function that it is in.
 
 void* memmove(void* to, const void* from, std::size_t size) {
-  if (interpose::address_of(to) - interpose::address_of(from) >= size) return memcpy(to, from, size);
+  if (interpose::address_of(to) - interpose::address_of(from) >= size)
+    return memcpy(to, from, size);
   using Word [[gnu::may_alias, gnu::aligned(1)]] = std::uint64_t;
   auto* target = static_cast<volatile char*>(to);
   const auto* source = static_cast<const char*>(from);
   while (size >= sizeof(Word)) {
     size -= sizeof(Word);
-    *reinterpret_cast<volatile Word*>(target + size) = *reinterpret_cast<const Word*>(source + size);
+    *reinterpret_cast<volatile Word*>(target + size) =
+        *reinterpret_cast<const Word*>(source + size);
   }
   while (size-- != 0) target[size] = source[size];
   return to;

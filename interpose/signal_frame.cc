@@ -56,7 +56,7 @@ constexpr InitialVectorState kInitialVectorState;
 
 constexpr std::uint64_t kProtectionKeyFeature = 1 << 9;
 constexpr unsigned kTileDataFeature = 18;
-constexpr std::uint64_t kContextFlags = 7;  // Has XSAVE state; has and restores ss.
+constexpr std::uint64_t kContextFlags = 7;               // Has XSAVE state; has and restores ss.
 constexpr std::uint64_t kFlagsClearedOnEntry = 0x10500;  // RF, DF and TF.
 constexpr std::uint64_t kFlagsRestored = 0x40dd5;        // AC, DF, TF and the status flags.
 constexpr std::size_t kRedZone = 128;
@@ -76,8 +76,8 @@ bool is_on_signal_stack(const Thread& thread) {
 }
 
 bool save_vector_state(Address area) {
-  const VectorStateLabel label{VectorStateLabel::kMagic, vector_state_size + 4, vector_features,
-                               vector_state_size, {}, {}};
+  const VectorStateLabel label{
+      VectorStateLabel::kMagic, vector_state_size + 4, vector_features, vector_state_size, {}, {}};
   return store(area + VectorStateLabel::kOffset, label) &&
          store(area + vector_state_size, VectorStateLabel::kEndMagic) &&
          mvx_xsave(area, vector_features) == 0;
@@ -171,7 +171,8 @@ long return_from_signal_handler(Thread& thread) {
 
   const std::uint64_t flags = thread.registers.rflags;
   thread.registers = context->registers;
-  thread.registers.rflags = (flags & ~kFlagsRestored) | (context->registers.rflags & kFlagsRestored);
+  thread.registers.rflags =
+      (flags & ~kFlagsRestored) | (context->registers.rflags & kFlagsRestored);
   set_signal_stack(thread, context->stack);
   if (context->vector_state == 0) {
     reset_vector_state();

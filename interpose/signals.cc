@@ -11,8 +11,8 @@ constexpr std::uint64_t kExposeTagBits = 0x800;
 constexpr std::uint64_t kChildFlags = SA_NOCLDSTOP | SA_NOCLDWAIT;
 // The kernel clears the others, so that programs can probe for them.
 constexpr std::uint64_t kKnownFlags = kChildFlags | SA_SIGINFO | SA_ONSTACK | SA_RESTART |
-                                      SA_NODEFER | std::uint32_t{SA_RESETHAND} | SignalAction::kHasRestorer |
-                                      kExposeTagBits;
+                                      SA_NODEFER | std::uint32_t{SA_RESETHAND} |
+                                      SignalAction::kHasRestorer | kExposeTagBits;
 
 bool is_trap(int signal) { return (set_of(signal) & kTrapSignals) != 0; }
 
@@ -46,7 +46,8 @@ void start_signals(Thread& thread, SignalSet blocked, SignalSet ignored, bool de
   ProcessSignals& signals = thread.process->signals;
   signals.deaf = deaf;
   for (int signal = 1; signal <= kSignalCount; ++signal) {
-    if ((ignored & set_of(signal)) != 0) signals.actions[signal - 1].handler = SignalAction::kIgnore;
+    if ((ignored & set_of(signal)) != 0)
+      signals.actions[signal - 1].handler = SignalAction::kIgnore;
     if (is_trap(signal)) install_handler(signal);
   }
   // Nobody will wait for a deaf process's children, so the kernel is to reap them.

@@ -87,7 +87,8 @@ Thread& thread_at(std::size_t index) {
 Thread* allocate_thread() {
   for (std::size_t i = 0; i < block_count; ++i) {
     Thread& thread = thread_at(i);
-    if (thread.alive.load(std::memory_order_acquire) == 0 && !thread.awaited) return initialise(thread);
+    if (thread.alive.load(std::memory_order_acquire) == 0 && !thread.awaited)
+      return initialise(thread);
   }
   if (block_count == kMaxThreads ||
       failed(sys(SYS_mmap, block_start(block_count) + kGap, kMappedSize, PROT_READ | PROT_WRITE,
@@ -111,7 +112,8 @@ bool overlaps_monitor(Range range) {
 void become(Thread& thread) {
   sys(SYS_arch_prctl, ARCH_SET_GS, &thread);
   // The signal handler finds the Thread at the top of this stack.
-  const SignalStack stack{.base = address_of(thread.stack_top), .flags = 0, .size = kSignalStackSize};
+  const SignalStack stack{
+      .base = address_of(thread.stack_top), .flags = 0, .size = kSignalStackSize};
   sys(SYS_sigaltstack, &stack, nullptr);
 }
 

@@ -82,7 +82,8 @@ void on_trap(Thread& thread, const siginfo_t& info, ucontext_t& context, bool in
   Registers& interrupted = registers_of(context);
   if (between(mvx_access_begin, mvx_access_failed).contains(interrupted.rip)) {
     interrupted.rip = address_of(mvx_access_failed);
-  } else if (in_monitor || (info.si_signo == SIGSEGV && info.si_code != SI_KERNEL && !gs_is_intact(thread))) {
+  } else if (in_monitor ||
+             (info.si_signo == SIGSEGV && info.si_code != SI_KERNEL && !gs_is_intact(thread))) {
     fail_in_monitor(thread, info.si_signo, interrupted.rip);
   } else if (info.si_signo == SIGSYS && info.si_code == kUserDispatchCode) {
     divert(thread, interrupted,
@@ -113,8 +114,8 @@ void on_sent_signal(Thread& thread, const siginfo_t& info, ucontext_t& context, 
 }
 
 void on_signal(int signal, siginfo_t* info, ucontext_t* context) {
-  auto& thread = *reinterpret_cast<Thread*>(address_of(context->uc_stack.ss_sp) +
-                                            context->uc_stack.ss_size);
+  auto& thread =
+      *reinterpret_cast<Thread*>(address_of(context->uc_stack.ss_sp) + context->uc_stack.ss_size);
   Registers& interrupted = registers_of(*context);
   const bool in_monitor = thread.event != Event::kNone || monitor_code().contains(interrupted.rip);
   const int cookie = signal == kTimerSignal && info->si_code == SI_TIMER ? info->si_int : 0;
@@ -123,7 +124,8 @@ void on_signal(int signal, siginfo_t* info, ucontext_t* context) {
     on_trap(thread, *info, *context, in_monitor);
   } else if (cookie == kTickCookie) {
     thread.signals.disturbed = true;
-    if (thread.tick_count != nullptr) thread.tick_count->fetch_add(1 + info->si_overrun, std::memory_order_relaxed);
+    if (thread.tick_count != nullptr)
+      thread.tick_count->fetch_add(1 + info->si_overrun, std::memory_order_relaxed);
     if (!in_monitor) divert(thread, interrupted, Event::kTick);
   } else if (cookie == kNudgeCookie) {
     thread.signals.disturbed = true;
@@ -152,10 +154,11 @@ int start_timer(const Thread& thread, clockid_t clock, int cookie, long period) 
 long install_handler(int signal, std::uint64_t flags) {
   // With SA_RESTART the kernel winds a restartable call back, which is how cancel_call() learns
   // that it was one. The program's own flag is applied on delivery.
-  const SignalAction action{.handler = reinterpret_cast<Address>(on_signal),
-                            .flags = flags | SA_SIGINFO | SA_ONSTACK | SA_RESTART | SignalAction::kHasRestorer,
-                            .restorer = address_of(mvx_sigreturn),
-                            .mask = ~SignalSet{0}};
+  const SignalAction action{
+      .handler = reinterpret_cast<Address>(on_signal),
+      .flags = flags | SA_SIGINFO | SA_ONSTACK | SA_RESTART | SignalAction::kHasRestorer,
+      .restorer = address_of(mvx_sigreturn),
+      .mask = ~SignalSet{0}};
   return sys(SYS_rt_sigaction, signal, &action, nullptr, sizeof(SignalSet));
 }
 

@@ -16,7 +16,8 @@ bool is_well_formed(protocol::Message& message, protocol::Geometry geometry) {
   return message.variant < geometry.variant_count && message.slot < geometry.slot_count &&
          divergence.kind <= protocol::DivergenceKind::kUnsupported &&
          divergence.history_size <= divergence.history.size() &&
-         std::max(divergence.leader_bytes.size, divergence.follower_bytes.size) <= divergence.leader_bytes.bytes.size();
+         std::max(divergence.leader_bytes.size, divergence.follower_bytes.size) <=
+             divergence.leader_bytes.bytes.size();
 }
 
 }  // namespace
@@ -42,13 +43,15 @@ std::optional<Received> Channel::receive() const {
     header.msg_controllen = control.size();
     const ssize_t size = recvmsg(ours_.get(), &header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
     if (size <= 0) return std::nullopt;
-    for (cmsghdr* part = CMSG_FIRSTHDR(&header); part != nullptr; part = CMSG_NXTHDR(&header, part)) {
+    for (cmsghdr* part = CMSG_FIRSTHDR(&header); part != nullptr;
+         part = CMSG_NXTHDR(&header, part)) {
       int value = 0;  // A ucred starts with the pid.
       std::memcpy(&value, CMSG_DATA(part), sizeof value);
       if (part->cmsg_type == SCM_RIGHTS) received.attached = Descriptor(value);
       if (part->cmsg_type == SCM_CREDENTIALS) received.sender = value;
     }
-    if (size == sizeof received.message && is_well_formed(received.message, geometry_)) return received;
+    if (size == sizeof received.message && is_well_formed(received.message, geometry_))
+      return received;
   }
 }
 

@@ -25,10 +25,12 @@ std::string address_prefix() {
 }
 
 // Calls bind or connect.
-bool attach(int (*call)(int, const sockaddr*, socklen_t), const Descriptor& socket, const std::string& address) {
+bool attach(int (*call)(int, const sockaddr*, socklen_t), const Descriptor& socket,
+            const std::string& address) {
   sockaddr_un name{.sun_family = AF_UNIX, .sun_path = {}};
   const std::size_t size = address.copy(name.sun_path + 1, sizeof name.sun_path - 1);
-  return call(socket.get(), reinterpret_cast<const sockaddr*>(&name), offsetof(sockaddr_un, sun_path) + 1 + size) == 0;
+  return call(socket.get(), reinterpret_cast<const sockaddr*>(&name),
+              offsetof(sockaddr_un, sun_path) + 1 + size) == 0;
 }
 
 uid_t user_of(const Descriptor& connection) {
@@ -62,17 +64,26 @@ std::set<LiveRun> list_runs() {
 }  // namespace
 
 std::string check_run_name(const std::string& name) {
-  const auto is_allowed = [](unsigned char character) { return std::isalnum(character) != 0 || std::string_view("._-@:+").find(character) != std::string_view::npos; };
-  if (!name.empty() && name.size() <= kMaxNameLength && std::ranges::all_of(name, is_allowed)) return {};
-  return fmt::format("a name has 1 to {} letters, digits or characters from ._-@:+", kMaxNameLength);
+  const auto is_allowed = [](unsigned char character) {
+    return std::isalnum(character) != 0 ||
+           std::string_view("._-@:+").find(character) != std::string_view::npos;
+  };
+  if (!name.empty() && name.size() <= kMaxNameLength && std::ranges::all_of(name, is_allowed))
+    return {};
+  return fmt::format("a name has 1 to {} letters, digits or characters from ._-@:+",
+                     kMaxNameLength);
 }
 
-ControlServer::ControlServer(EventLoop& loop, const std::string& name, std::function<std::string()> status)
+ControlServer::ControlServer(EventLoop& loop, const std::string& name,
+                             std::function<std::string()> status)
     : name_(name.empty() ? std::to_string(getpid()) : name),
-      listener_(check(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "cannot make a socket")),
+      listener_(check(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0),
+                      "cannot make a socket")),
       status_(std::move(status)) {
   // A pid is unique only in its own namespace.
-  for (int twin = 2; !attach(bind, listener_, fmt::format("{}{}/{}", address_prefix(), geteuid(), name_)); ++twin) {
+  for (int twin = 2;
+       !attach(bind, listener_, fmt::format("{}{}/{}", address_prefix(), geteuid(), name_));
+       ++twin) {
     if (errno != EADDRINUSE) throw_errno("cannot make the control socket");
     if (!name.empty()) throw Error(fmt::format("you already have a run named {}", name));
     name_ = fmt::format("{}-{}", getpid(), twin);
@@ -96,19 +107,23 @@ ControlClient::ControlClient(const std::string& name) {
   const auto is_foreign = [](const LiveRun& run) { return run.owner != geteuid(); };
   if (geteuid() != 0 || !std::ranges::all_of(runs, is_foreign)) std::erase_if(runs, is_foreign);
 
-  if (runs.empty()) throw Error(name.empty() ? "you have no live run" : fmt::format("you have no live run named {}", name));
+  if (runs.empty())
+    throw Error(name.empty() ? "you have no live run"
+                             : fmt::format("you have no live run named {}", name));
   if (runs.size() > 1) {
     std::vector<std::string> names;
     names.reserve(runs.size());
     for (const LiveRun& run : runs) names.push_back(run.name);
-    throw Error(fmt::format("there are several live runs, so give --name: {}", fmt::join(names, ", ")));
+    throw Error(
+        fmt::format("there are several live runs, so give --name: {}", fmt::join(names, ", ")));
   }
   owner_ = runs.begin()->owner;
   address_ = fmt::format("{}{}/{}", address_prefix(), owner_, runs.begin()->name);
 }
 
 std::optional<std::string> ControlClient::status() const {
-  const Descriptor connection(check(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "cannot make a socket"));
+  const Descriptor connection(
+      check(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "cannot make a socket"));
   const timeval limit{kAnswerSeconds, 0};
   setsockopt(connection.get(), SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
   if (!attach(connect, connection, address_)) return std::nullopt;
@@ -116,7 +131,8 @@ std::optional<std::string> ControlClient::status() const {
   std::string answer;
   std::array<char, 4096> buffer{};
   ssize_t size = 0;
-  while ((size = read(connection.get(), buffer.data(), buffer.size())) > 0) answer.append(buffer.data(), size);
+  while ((size = read(connection.get(), buffer.data(), buffer.size())) > 0)
+    answer.append(buffer.data(), size);
   if (size < 0 && errno == EAGAIN) throw Error("the run does not answer; is it stopped?");
   return answer.empty() ? std::nullopt : std::optional(answer);
 }

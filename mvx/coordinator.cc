@@ -70,7 +70,8 @@ void Coordinator::start_variants() {
 void Coordinator::supervise() {
   loop_.watch(channel_.descriptor(), [this] { read_messages(); });
   loop_.watch(signals_.descriptor(), [this] { on_signals(); });
-  for (Clock::time_point checked = Clock::now(); !processes_.empty() || !first_status_ || reporter_.is_busy();) {
+  for (Clock::time_point checked = Clock::now();
+       !processes_.empty() || !first_status_ || reporter_.is_busy();) {
     loop_.run_once(kStallCheckPeriod);
     if (const Duration elapsed = Clock::now() - checked; elapsed >= kStallCheckPeriod) {
       checked += elapsed;
@@ -83,7 +84,8 @@ void Coordinator::supervise() {
 
 void Coordinator::write_summary(Descriptor file) {
   // It may be a pipe or a terminal, which has nothing to cut off.
-  [[maybe_unused]] const int truncated = lseek(file.get(), 0, SEEK_CUR) == 0 ? ftruncate(file.get(), 0) : 0;
+  [[maybe_unused]] const int truncated =
+      lseek(file.get(), 0, SEEK_CUR) == 0 ? ftruncate(file.get(), 0) : 0;
   loop_.write_file(std::move(file), to_json(summarise()), [this](int error) {
     if (error != 0) failure_.emplace("cannot write the summary: " + describe_errno(error));
   });
@@ -109,7 +111,9 @@ void Coordinator::handle(Received& received) {
     } else if (message.topic == Topic::kNotice) {
       on_notice(message);
     } else if (message.topic == Topic::kCannotRun || message.topic == Topic::kFailure) {
-      failure_ = message.topic == Topic::kFailure ? Error(text) : cannot_run(options_.command.front(), message.error, message.notice);
+      failure_ = message.topic == Topic::kFailure
+                     ? Error(text)
+                     : cannot_run(options_.command.front(), message.error, message.notice);
       // A process that cannot go on is no reason to end the rest of a server.
       if (sender->pid == first_pid_) end_all_variants();
     }
@@ -118,10 +122,13 @@ void Coordinator::handle(Received& received) {
   } else if (message.topic == Topic::kFetchMirror) {
     send_descriptor(received.attached, files_.mirror(variant, message.index, message.generation));
   } else if (message.topic == Topic::kDivergence) {
-    const bool crashed = message.divergence.follower.number == static_cast<std::uint64_t>(protocol::Pseudo::kFault);
-    diverge(variant, crashed ? VariantState::kCrashed : VariantState::kDiverged, message.divergence, text);
+    const bool crashed =
+        message.divergence.follower.number == static_cast<std::uint64_t>(protocol::Pseudo::kFault);
+    diverge(variant, crashed ? VariantState::kCrashed : VariantState::kDiverged, message.divergence,
+            text);
   } else if (message.topic == Topic::kFailure) {
-    diverge(variant, VariantState::kDropped, divergence_without_calls(DivergenceKind::kUnsupported), text);
+    diverge(variant, VariantState::kDropped, divergence_without_calls(DivergenceKind::kUnsupported),
+            text);
   }
 }
 
@@ -131,7 +138,8 @@ void Coordinator::on_process_start(const Received& received) {
   const bool leads = process.variant == leader();
   // A follower must not get mvx to kill, or wait for, a process of its choosing.
   const std::optional<ProcessId> sender = processes_.find(received.sender);
-  const bool plausible = message.from_parent ? sender && sender->variant == process.variant : received.sender == process.pid;
+  const bool plausible = message.from_parent ? sender && sender->variant == process.variant
+                                             : received.sender == process.pid;
   if (!plausible) return;
 
   std::uint32_t& announced = variants_[process.variant].announced_generation[process.slot];
@@ -146,14 +154,15 @@ void Coordinator::on_process_start(const Received& received) {
 }
 
 void Coordinator::on_process_end(ProcessId process) {
-  // It may have announced a child, or said why it had to end.
+  // It may have announced a child, said why it had to end, or signalled its group.
   if (processes_.find(process.pid)) {
     read_messages();
-    signals_.forward(processes_, leader());
+    on_signals();
   }
   processes_.remove(process.pid);
   if (process.variant != leader() && arena_.slot(process.variant, process.slot).following) {
-    diverge(process.variant, VariantState::kCrashed, divergence_without_calls(DivergenceKind::kCrash),
+    diverge(process.variant, VariantState::kCrashed,
+            divergence_without_calls(DivergenceKind::kCrash),
             fmt::format("its process {} was killed", process.pid));
   }
   arena_.release_process(process.variant, process.pid, process.slot);
@@ -171,15 +180,17 @@ void Coordinator::on_notice(const protocol::Message& message) {
   if (message.notice == protocol::Notice::kFixedAddress) {
     if (not_diversified_.size() < kMaxNotices) not_diversified_.insert(path);
   } else if (message.notice != protocol::Notice::kNone && notices_.size() < kMaxNotices) {
-    const std::string line = path.empty() ? std::string(explain(message.notice)) : cannot_run(path, 0, message.notice).what();
+    const std::string line = path.empty() ? std::string(explain(message.notice))
+                                          : cannot_run(path, 0, message.notice).what();
     if (notices_.insert(line).second) say(line);
   }
 }
 
 void Coordinator::look_for_stalls(Duration elapsed) {
   for (unsigned id = 0; id < variants_.size(); ++id) {
-    if (id == leader() || variants_[id].fate) continue;
-    const std::chrono::duration<double> debt = variants_[id].stall_watch.look(arena_, processes_, id, elapsed);
+    if (id == leader() || variants_[id].fate || processes_.pids(id).empty()) continue;
+    const std::chrono::duration<double> debt =
+        variants_[id].stall_watch.look(arena_, processes_, id, elapsed);
     if (debt.count() >= options_.stall_timeout) {
       diverge(id, VariantState::kDropped, divergence_without_calls(DivergenceKind::kStall),
               fmt::format("it has held up the leader for more than {} s", options_.stall_timeout));
@@ -187,12 +198,14 @@ void Coordinator::look_for_stalls(Duration elapsed) {
   }
 }
 
-void Coordinator::diverge(unsigned variant, VariantState fate, const protocol::Divergence& divergence, std::string reason) {
+void Coordinator::diverge(unsigned variant, VariantState fate,
+                          const protocol::Divergence& divergence, std::string reason) {
   if (variants_[variant].fate) return;
   ++divergences_;
   end_variant(variant, fate);
   if (options_.on_divergence == OnDivergence::kStop) end_all_variants();
-  reporter_.report({variant, divergence, std::move(reason), arena_.run().windows[leader()], arena_.run().windows[variant]});
+  reporter_.report({variant, divergence, std::move(reason), arena_.run().windows[leader()],
+                    arena_.run().windows[variant]});
 }
 
 void Coordinator::end_variant(unsigned variant, VariantState fate) {
@@ -219,8 +232,11 @@ Summary Coordinator::summarise() const {
   const bool crashed = first_status_ && WIFSIGNALED(*first_status_);
   for (unsigned id = 0; id < variants_.size(); ++id) {
     const std::vector<pid_t> pids = processes_.pids(id);
-    const VariantState natural = !pids.empty() ? VariantState::kRunning : crashed ? VariantState::kCrashed : VariantState::kExited;
-    summary.variants.push_back({id == leader(), variants_[id].fate.value_or(natural), pids, arena_.totals(id)});
+    const VariantState natural = !pids.empty() ? VariantState::kRunning
+                                 : crashed     ? VariantState::kCrashed
+                                               : VariantState::kExited;
+    summary.variants.push_back(
+        {id == leader(), variants_[id].fate.value_or(natural), pids, arena_.totals(id)});
   }
   return summary;
 }

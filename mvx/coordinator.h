@@ -53,7 +53,8 @@ class Coordinator {
   void on_notice(const protocol::Message& message);
   void look_for_stalls(Duration elapsed);
 
-  void diverge(unsigned variant, VariantState fate, const protocol::Divergence& divergence, std::string reason);
+  void diverge(unsigned variant, VariantState fate, const protocol::Divergence& divergence,
+               std::string reason);
   void end_variant(unsigned variant, VariantState fate);
   void end_all_variants();
 

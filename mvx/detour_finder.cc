@@ -26,11 +26,13 @@ constexpr Wanted kWanted[] = {
     {"RAND_priv_bytes", 0, 1},
 };
 
-std::optional<protocol::Detour> plan_detour(Elf* elf, const GElf_Sym& symbol, const Wanted& wanted) {
+std::optional<protocol::Detour> plan_detour(Elf* elf, const GElf_Sym& symbol,
+                                            const Wanted& wanted) {
   GElf_Shdr section{};
   if (gelf_getshdr(elf_getscn(elf, symbol.st_shndx), &section) == nullptr) return std::nullopt;
   const std::uint64_t offset = symbol.st_value - section.sh_addr + section.sh_offset;
-  const Elf_Data* code = elf_getdata_rawchunk(elf, static_cast<std::int64_t>(offset), symbol.st_size, ELF_T_BYTE);
+  const Elf_Data* code =
+      elf_getdata_rawchunk(elf, static_cast<std::int64_t>(offset), symbol.st_size, ELF_T_BYTE);
   if (code == nullptr) return std::nullopt;
   const auto* bytes = static_cast<const std::uint8_t*>(code->d_buf);
 
@@ -50,13 +52,15 @@ std::optional<std::size_t> movable_prefix(std::span<const std::uint8_t> function
   std::size_t prefix = 0;
   for (std::size_t at = 0; at < function.size();) {
     ZydisDecodedInstruction instruction;
-    if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, nullptr, &function[at], function.size() - at, &instruction))) {
+    if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, nullptr, &function[at],
+                                                    function.size() - at, &instruction))) {
       return std::nullopt;
     }
     at += instruction.length;
     if (prefix < kJumpSize) {
       const bool transfers = instruction.meta.branch_type != ZYDIS_BRANCH_TYPE_NONE;
-      if (transfers || (instruction.attributes & ZYDIS_ATTRIB_IS_RELATIVE) != 0) return std::nullopt;
+      if (transfers || (instruction.attributes & ZYDIS_ATTRIB_IS_RELATIVE) != 0)
+        return std::nullopt;
       prefix = at;
     } else if (instruction.raw.imm[0].is_relative) {
       const std::uint64_t target = at + instruction.raw.imm[0].value.s;
@@ -74,7 +78,9 @@ decltype(protocol::KnownFile::detours) find_detours(int file) {
   const std::unique_ptr<Elf, int (*)(Elf*)> elf(elf_begin(file, ELF_C_READ, nullptr), elf_end);
   for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf.get(), section)) != nullptr;) {
     GElf_Shdr header{};
-    if (gelf_getshdr(section, &header) == nullptr || (header.sh_type != SHT_DYNSYM && header.sh_type != SHT_SYMTAB)) continue;
+    if (gelf_getshdr(section, &header) == nullptr ||
+        (header.sh_type != SHT_DYNSYM && header.sh_type != SHT_SYMTAB))
+      continue;
     Elf_Data* symbols = elf_getdata(section, nullptr);
     GElf_Sym symbol{};
     for (int i = 0; gelf_getsym(symbols, i, &symbol) != nullptr; ++i) {
@@ -82,7 +88,8 @@ decltype(protocol::KnownFile::detours) find_detours(int file) {
       const char* name = elf_strptr(elf.get(), header.sh_link, symbol.st_name);
       const auto* wanted = std::ranges::find(kWanted, name != nullptr ? name : "", &Wanted::name);
       if (wanted == std::end(kWanted)) continue;
-      detours[wanted - kWanted] = plan_detour(elf.get(), symbol, *wanted).value_or(protocol::Detour{});
+      detours[wanted - kWanted] =
+          plan_detour(elf.get(), symbol, *wanted).value_or(protocol::Detour{});
     }
   }
   return detours;

@@ -43,7 +43,8 @@ void EventLoop::watch(int descriptor, Callback on_readable) {
 }
 
 void EventLoop::forget(int descriptor) {
-  const auto found = std::ranges::find_if(watches_, [&](const auto& entry) { return entry.second.descriptor == descriptor; });
+  const auto found = std::ranges::find_if(
+      watches_, [&](const auto& entry) { return entry.second.descriptor == descriptor; });
   if (found == watches_.end()) return;
   if (ring_) {
     io_uring_prep_poll_remove(&submission(0), found->first);
@@ -64,7 +65,8 @@ void EventLoop::continue_write(Token token) {
   const std::string_view rest = std::string_view(job.contents).substr(job.written);
   if (ring_) {
     constexpr std::uint64_t kCurrentPosition = -1;
-    io_uring_prep_write(&submission(token), job.file.get(), rest.data(), rest.size(), kCurrentPosition);
+    io_uring_prep_write(&submission(token), job.file.get(), rest.data(), rest.size(),
+                        kCurrentPosition);
   } else {
     const ssize_t written = write(job.file.get(), rest.data(), rest.size());
     complete(token, written < 0 ? -errno : static_cast<int>(written));
@@ -73,7 +75,8 @@ void EventLoop::continue_write(Token token) {
 
 void EventLoop::complete(Token token, int result) {
   if (const auto job = writes_.find(token); job != writes_.end()) {
-    if (result > 0 && (job->second.written += result) < job->second.contents.size()) return continue_write(token);
+    if (result > 0 && (job->second.written += result) < job->second.contents.size())
+      return continue_write(token);
     const Completion done = std::move(job->second.done);
     writes_.erase(job);
     done(result < 0 ? -result : 0);

@@ -14,16 +14,21 @@ namespace mvx {
 namespace {
 
 // Package managers replace what is in these by renaming, which leaves an open file as it was.
-constexpr std::string_view kInstallFolders[] = {"/usr/", "/lib", "/bin/", "/sbin/", "/opt/", "/nix/store/", "/etc/ld.so.cache"};
+constexpr std::string_view kInstallFolders[] = {"/usr/", "/lib",        "/bin/",           "/sbin/",
+                                                "/opt/", "/nix/store/", "/etc/ld.so.cache"};
 // Copying a file this large for each mapping would cost too much.
 constexpr off_t kLargeFile = off_t{32} << 20;
 
 bool is_installed(int file, const struct stat& status) {
   std::error_code ignored;
-  const std::string path = std::filesystem::read_symlink(fmt::format("/proc/self/fd/{}", file), ignored);
-  if (std::ranges::any_of(kInstallFolders, [&](std::string_view folder) { return path.starts_with(folder); })) return true;
+  const std::string path =
+      std::filesystem::read_symlink(fmt::format("/proc/self/fd/{}", file), ignored);
+  if (std::ranges::any_of(kInstallFolders,
+                          [&](std::string_view folder) { return path.starts_with(folder); }))
+    return true;
   struct statvfs file_system{};
-  return status.st_size >= kLargeFile || (fstatvfs(file, &file_system) == 0 && (file_system.f_flag & ST_RDONLY) != 0);
+  return status.st_size >= kLargeFile ||
+         (fstatvfs(file, &file_system) == 0 && (file_system.f_flag & ST_RDONLY) != 0);
 }
 
 }  // namespace
@@ -48,7 +53,8 @@ int FileStore::mirror(unsigned variant, std::uint32_t index, std::uint32_t gener
   if (index >= protocol::kMaxMirrors) return -1;
   // A follower comes to the generations in order, so it is done with the one before.
   Mirror& mirror = mirrors_[variant][index];
-  if (mirror.generation != generation) mirror = {generation, Descriptor(memfd_create("mvx-mirror", MFD_CLOEXEC))};
+  if (mirror.generation != generation)
+    mirror = {generation, Descriptor(memfd_create("mvx-mirror", MFD_CLOEXEC))};
   return mirror.file.get();
 }
 

@@ -26,7 +26,8 @@ std::string find_program(const std::string& name) {
   if (name.find('/') != std::string::npos) return name;
   const char* variable = getenv("PATH");
   int error = ENOENT;
-  for (const auto part : std::string_view(variable != nullptr ? variable : "/bin:/usr/bin") | std::views::split(':')) {
+  for (const auto part : std::string_view(variable != nullptr ? variable : "/bin:/usr/bin") |
+                             std::views::split(':')) {
     const std::filesystem::path path = std::filesystem::path(part.begin(), part.end()) / name;
     struct stat status{};
     if (stat(path.c_str(), &status) != 0) continue;
@@ -39,7 +40,8 @@ std::string find_program(const std::string& name) {
 // execvp hands an executable text file without a `#!` line to the shell.
 bool is_plain_script(const std::string& path) {
   std::error_code ignored;
-  if (!std::filesystem::is_regular_file(path, ignored) || eaccess(path.c_str(), R_OK | X_OK) != 0) return false;
+  if (!std::filesystem::is_regular_file(path, ignored) || eaccess(path.c_str(), R_OK | X_OK) != 0)
+    return false;
   std::string head(128, '\0');
   head.resize(std::ifstream(path).read(head.data(), std::ssize(head)).gcount());
   return !head.starts_with("#!") && head.substr(0, head.find('\n')).find('\0') == std::string::npos;
@@ -49,8 +51,9 @@ Descriptor make_image() {
   Descriptor file = make_executable_memfd();
   const bool in_memory = file.valid();
   if (!in_memory) {
-    file = Descriptor(check(open(std::filesystem::temp_directory_path().c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0),
-                            "cannot make a file for the monitor"));
+    file = Descriptor(check(
+        open(std::filesystem::temp_directory_path().c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0),
+        "cannot make a file for the monitor"));
     fchmod(file.get(), 0555);
   }
   const ssize_t size = mvx_monitor_end - mvx_monitor_start;
@@ -61,14 +64,16 @@ Descriptor make_image() {
     return file;
   }
   // A real file cannot be executed while it is open for writing.
-  return Descriptor(check(open(fmt::format("/proc/self/fd/{}", file.get()).c_str(), O_RDONLY | O_CLOEXEC),
-                          "cannot open the monitor"));
+  return Descriptor(
+      check(open(fmt::format("/proc/self/fd/{}", file.get()).c_str(), O_RDONLY | O_CLOEXEC),
+            "cannot open the monitor"));
 }
 
 }  // namespace
 
 Descriptor make_executable_memfd() {
-  constexpr unsigned kExecutable = 0x10;  // MFD_EXEC, which kernels before 6.3 neither know nor need.
+  constexpr unsigned kExecutable =
+      0x10;  // MFD_EXEC, which kernels before 6.3 neither know nor need.
   constexpr unsigned kFlags = MFD_CLOEXEC | MFD_ALLOW_SEALING;
   const int file = memfd_create("mvx-monitor", kFlags | kExecutable);
   return Descriptor(file < 0 && errno == EINVAL ? memfd_create("mvx-monitor", kFlags) : file);
@@ -92,8 +97,10 @@ std::string_view explain(protocol::Notice notice) {
 }
 
 Error cannot_run(std::string_view program, int error, protocol::Notice notice) {
-  const std::string cause = notice != protocol::Notice::kNone ? std::string(explain(notice)) : describe_errno(error);
-  return Error(fmt::format("cannot run {}: {}", quote(program), cause), error == ENOENT ? kNotFoundStatus : kCannotExecuteStatus);
+  const std::string cause =
+      notice != protocol::Notice::kNone ? std::string(explain(notice)) : describe_errno(error);
+  return Error(fmt::format("cannot run {}: {}", quote(program), cause),
+               error == ENOENT ? kNotFoundStatus : kCannotExecuteStatus);
 }
 
 Launcher::Launcher(const std::vector<std::string>& command, const Inheritance& inheritance,
@@ -108,29 +115,32 @@ Launcher::Launcher(const std::vector<std::string>& command, const Inheritance& i
     arguments_.front() = std::exchange(path_, "/bin/sh");
     arguments_.insert(arguments_.begin(), path_);
   }
-  if (arena.geometry().variant_count > 1 && !arena.run().trap_cpuid && getenv("OPENSSL_ia32cap") == nullptr) {
+  if (arena.geometry().variant_count > 1 && !arena.run().trap_cpuid &&
+      getenv("OPENSSL_ia32cap") == nullptr) {
     added_variables_.emplace_back(kHideRandomInstructions);
   }
 }
 
 pid_t Launcher::launch(unsigned variant, const Lifeline& lifeline) const {
-  const protocol::Launch::Encoded launch = protocol::Launch{.blocked_signals = inheritance_.blocked_signals(),
-                                                            .ignored_signals = inheritance_.ignored_signals(),
-                                                            .geometry = arena_.geometry(),
-                                                            .variant = variant,
-                                                            .slot = kFirstSlot,
-                                                            .process_slot = kFirstSlot,
-                                                            .first = 1,
-                                                            .image = image_.get(),
-                                                            .arena = arena_.descriptor(),
-                                                            .channel = channel_}
-                                               .encode();
+  const protocol::Launch::Encoded launch =
+      protocol::Launch{.blocked_signals = inheritance_.blocked_signals(),
+                       .ignored_signals = inheritance_.ignored_signals(),
+                       .geometry = arena_.geometry(),
+                       .variant = variant,
+                       .slot = kFirstSlot,
+                       .process_slot = kFirstSlot,
+                       .first = 1,
+                       .image = image_.get(),
+                       .arena = arena_.descriptor(),
+                       .channel = channel_}
+          .encode();
   std::vector<const char*> arguments;
   arguments.reserve(arguments_.size() + protocol::kLaunchArgumentCount + 1);
   for (const std::string& argument : arguments_) arguments.push_back(argument.c_str());
   arguments.insert(arguments.end(), {path_.c_str(), "", launch.data(), nullptr});
   std::vector<const char*> environment;
-  for (char** variable = environ; *variable != nullptr; ++variable) environment.push_back(*variable);
+  for (char** variable = environ; *variable != nullptr; ++variable)
+    environment.push_back(*variable);
   for (const std::string& variable : added_variables_) environment.push_back(variable.c_str());
   environment.push_back(nullptr);
 
@@ -146,7 +156,8 @@ pid_t Launcher::launch(unsigned variant, const Lifeline& lifeline) const {
       close_range(0, ~0U, CLOSE_RANGE_CLOEXEC);
     }
     for (const int kept : {image_.get(), arena_.descriptor(), channel_}) fcntl(kept, F_SETFD, 0);
-    execveat(image_.get(), "", const_cast<char**>(arguments.data()), const_cast<char**>(environment.data()), AT_EMPTY_PATH);
+    execveat(image_.get(), "", const_cast<char**>(arguments.data()),
+             const_cast<char**>(environment.data()), AT_EMPTY_PATH);
     error = errno;
     _exit(kFailureStatus);
   }

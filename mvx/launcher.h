@@ -17,7 +17,8 @@ namespace mvx {
 Descriptor make_executable_memfd();
 
 // The error that ends mvx, with the status that env would give.
-Error cannot_run(std::string_view program, int error, protocol::Notice notice = protocol::Notice::kNone);
+Error cannot_run(std::string_view program, int error,
+                 protocol::Notice notice = protocol::Notice::kNone);
 // What a notice means, to follow the name of the program that it is about.
 std::string_view explain(protocol::Notice notice);
 

@@ -19,7 +19,9 @@ struct Feature {
   std::string_view without;
 };
 
-bool has_call_dispatch() { return prctl(PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF, 0, 0, 0) == 0; }
+bool has_call_dispatch() {
+  return prctl(PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF, 0, 0, 0) == 0;
+}
 
 bool has_counter_trap() { return prctl(PR_SET_TSC, PR_TSC_ENABLE) == 0; }
 
@@ -43,12 +45,16 @@ constexpr Feature kFeatures[] = {
     {"pidfd_open", has_pidfd, true, "mvx needs a seccomp policy that allows it"},
     {"XSAVE", has_xsave, true, "mvx needs a CPU that has it"},
     {"/proc", has_proc, true, "mvx needs it mounted"},
-    {"Executable memfd", has_executable_memfd, false, "the monitor runs from an unnamed file in the temporary folder"},
+    {"Executable memfd", has_executable_memfd, false,
+     "the monitor runs from an unnamed file in the temporary folder"},
     {"CPUID faulting", can_trap_cpuid, false,
-     "RDRAND and RDSEED cannot be hidden, so a program that uses them diverges; OpenSSL is told not to, through OPENSSL_ia32cap"},
-    {"io_uring", EventLoop::can_use_io_uring, false, "the coordinator uses poll, at no cost to the program"},
+     "RDRAND and RDSEED cannot be hidden, so a program that uses them diverges; OpenSSL is told "
+     "not to, through OPENSSL_ia32cap"},
+    {"io_uring", EventLoop::can_use_io_uring, false,
+     "the coordinator uses poll, at no cost to the program"},
     {"PR_SET_MM_MAP", has_process_map, false,
-     "ps shows three arguments of mvx's after the program's, and a program cannot change its title"},
+     "ps shows three arguments of mvx's after the program's, and a program cannot change its "
+     "title"},
 };
 
 }  // namespace
@@ -69,7 +75,8 @@ int run_doctor() {
   for (const Feature& feature : kFeatures) {
     const bool present = feature.present();
     usable &= present || !feature.essential;
-    fmt::print("{:<23}{}\n", feature.name, present ? "yes" : fmt::format("no: {}", feature.without));
+    fmt::print("{:<23}{}\n", feature.name,
+               present ? "yes" : fmt::format("no: {}", feature.without));
   }
   fmt::print("\nmvx {} run on this machine.\n", usable ? "can" : "cannot");
   return usable ? 0 : kFailureStatus;

@@ -31,25 +31,31 @@ CLI::App& add_run(CLI::App& app, RunOptions& options) {
   run.add_option("--variants", options.variants, "Copies of the program, the leader included")
       ->check(CLI::Range(1U, protocol::kMaxVariants))
       ->capture_default_str();
-  add_choice(run, "--layout", options.layout, {{"disjoint", Layout::kDisjoint}, {"same", Layout::kSame}},
+  add_choice(run, "--layout", options.layout,
+             {{"disjoint", Layout::kDisjoint}, {"same", Layout::kSame}},
              "Whether variants have different addresses (the default) or equal ones");
   run.add_option("--order", "How threads are replayed: one at a time, in the leader's order")
       ->check(CLI::IsMember({"exact"}, CLI::ignore_case))
       ->type_name("");
-  add_choice(run, "--on-divergence", options.on_divergence, {{"drop", OnDivergence::kDrop}, {"stop", OnDivergence::kStop}},
+  add_choice(run, "--on-divergence", options.on_divergence,
+             {{"drop", OnDivergence::kDrop}, {"stop", OnDivergence::kStop}},
              "Drop the follower and carry on (the default), or end all variants");
-  run.add_option("--stall-timeout", options.stall_timeout, "Seconds for which a follower may hold up the leader")
+  run.add_option("--stall-timeout", options.stall_timeout,
+                 "Seconds for which a follower may hold up the leader")
       ->check(CLI::Range(0.001, 1e6))
       ->capture_default_str();
-  run.add_option("--report-dir", options.report_dir, "Where reports go; by default under $XDG_STATE_HOME/mvx")
+  run.add_option("--report-dir", options.report_dir,
+                 "Where reports go; by default under $XDG_STATE_HOME/mvx")
       ->type_name("DIR");
-  run.add_option("--summary", options.summary, "Write a JSON summary here at the end")->type_name("FILE");
+  run.add_option("--summary", options.summary, "Write a JSON summary here at the end")
+      ->type_name("FILE");
   run.add_option("--divergence-exit-code", options.divergence_exit_code,
                  "The exit status after a divergence; 0 keeps the program's")
       ->check(CLI::Range(0, 255))
       ->capture_default_str();
   add_name(run, options.name, "A name for `mvx status` to find the run by");
-  run.add_flag("--no-rewrite", options.no_rewrite, "Leave the program's code alone: every call takes the signal path");
+  run.add_flag("--no-rewrite", options.no_rewrite,
+               "Leave the program's code alone: every call takes the signal path");
   run.footer("The program and its arguments come after `--`:\n  mvx run --variants 2 -- nginx");
   // As with env, the first word that is not an option starts the program's own command line.
   run.prefix_command();
@@ -57,7 +63,9 @@ CLI::App& add_run(CLI::App& app, RunOptions& options) {
 }
 
 int run_command_line(int argc, char** argv) {
-  CLI::App app("Runs several variants of an unmodified program as one, and reports where they differ.", "mvx");
+  CLI::App app(
+      "Runs several variants of an unmodified program as one, and reports where they differ.",
+      "mvx");
   app.require_subcommand(0, 1);
   RunOptions run_options;
   const CLI::App& run = add_run(app, run_options);
@@ -66,7 +74,8 @@ int run_command_line(int argc, char** argv) {
   CLI::App& status = *app.add_subcommand("status", "Show the variants of a live run");
   add_name(status, status_options.name, "Which run, if you have several");
   status.add_flag("--json", status_options.json, "Print JSON");
-  status.add_flag("--watch", status_options.watch, "Print it again every second, until the run ends");
+  status.add_flag("--watch", status_options.watch,
+                  "Print it again every second, until the run ends");
 
   const CLI::App& doctor = *app.add_subcommand("doctor", "Say what this machine supports");
 
@@ -89,9 +98,11 @@ int run_command_line(int argc, char** argv) {
     throw Error("unknown option " + quote(run_options.command.front()) + " (see mvx run --help)");
   }
   if (separator != end) {
-    run_options.command.insert(run_options.command.end(), separator + (run_options.command.empty() ? 1 : 0), end);
+    run_options.command.insert(run_options.command.end(),
+                               separator + (run_options.command.empty() ? 1 : 0), end);
   }
-  if (run_options.command.empty()) throw Error("no program given: mvx run [OPTION...] -- PROGRAM [ARG...]");
+  if (run_options.command.empty())
+    throw Error("no program given: mvx run [OPTION...] -- PROGRAM [ARG...]");
   return Coordinator(run_options).run();
 }
 

@@ -17,7 +17,8 @@ void ProcessTable::add(ProcessId id, std::optional<Lifeline> lifeline) {
 }
 
 std::list<ProcessTable::Process>::const_iterator ProcessTable::position_of(pid_t pid) const {
-  return std::ranges::find_if(processes_, [pid](const Process& process) { return process.id.pid == pid; });
+  return std::ranges::find_if(processes_,
+                              [pid](const Process& process) { return process.id.pid == pid; });
 }
 
 void ProcessTable::remove(pid_t pid) {
@@ -42,7 +43,8 @@ std::vector<pid_t> ProcessTable::pids(unsigned variant) const {
 
 void ProcessTable::send_signal(pid_t pid, int signal) const {
   const auto process = position_of(pid);
-  if (process != processes_.end()) syscall(SYS_pidfd_send_signal, process->pidfd.get(), signal, nullptr, 0);
+  if (process != processes_.end())
+    syscall(SYS_pidfd_send_signal, process->pidfd.get(), signal, nullptr, 0);
 }
 
 }  // namespace mvx

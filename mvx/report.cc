@@ -44,17 +44,22 @@ Json arguments_of(const protocol::Entry& entry) {
   return list;
 }
 
-Json side_of(const protocol::Divergence& divergence, const protocol::Entry& entry, const protocol::Excerpt& excerpt) {
-  Json side = {{"call", call_name(entry.number)}, {"args", arguments_of(entry)}, {"backtrace", Json::array()}};
+Json side_of(const protocol::Divergence& divergence, const protocol::Entry& entry,
+             const protocol::Excerpt& excerpt) {
+  Json side = {{"call", call_name(entry.number)},
+               {"args", arguments_of(entry)},
+               {"backtrace", Json::array()}};
   if (entry.number == static_cast<std::uint64_t>(protocol::Pseudo::kFault)) {
     side["signal"] = entry.arguments[0];
     side["instruction"] = fmt::format("{:#x}", entry.arguments[1]);
     side["address"] = fmt::format("{:#x}", entry.arguments[2]);
   }
   if (divergence.has_excerpts) {
-    side["excerpt"] = {{"offset", divergence.excerpt_offset},
-                       {"text", quote(text_of(excerpt))},
-                       {"hex", fmt::format("{:02x}", fmt::join(std::span(excerpt.bytes).first(excerpt.size), ""))}};
+    side["excerpt"] = {
+        {"offset", divergence.excerpt_offset},
+        {"text", quote(text_of(excerpt))},
+        {"hex",
+         fmt::format("{:02x}", fmt::join(std::span(excerpt.bytes).first(excerpt.size), ""))}};
   }
   return side;
 }
@@ -72,7 +77,8 @@ std::string to_json(const Finding& finding) {
   report["leader"] = side_of(divergence, divergence.leader, divergence.leader_bytes);
   report["follower"] = side_of(divergence, divergence.follower, divergence.follower_bytes);
   report["history"] = Json::array();
-  for (const protocol::PastCall& call : std::span(divergence.history).first(divergence.history_size)) {
+  for (const protocol::PastCall& call :
+       std::span(divergence.history).first(divergence.history_size)) {
     report["history"].push_back({{"call", call_name(call.number)}, {"result", call.result}});
   }
   return to_text(report);
@@ -82,7 +88,8 @@ fs::path default_folder() {
   const char* state = getenv("XDG_STATE_HOME");
   if (state != nullptr && state[0] == '/') return fs::path(state) / "mvx";
   const char* home = getenv("HOME");
-  if (home == nullptr || home[0] == '\0') throw Error("neither XDG_STATE_HOME nor HOME is set; use --report-dir");
+  if (home == nullptr || home[0] == '\0')
+    throw Error("neither XDG_STATE_HOME nor HOME is set; use --report-dir");
   return fs::path(home) / ".local/state/mvx";
 }
 
@@ -91,24 +98,33 @@ void make_private_folders(const fs::path& folder) {
   fs::path partial;
   for (const fs::path& name : folder) {
     partial /= name;
-    if (mkdir(partial.c_str(), S_IRWXU) != 0 && errno != EEXIST) throw_errno("cannot make " + quote(partial.native()));
+    if (mkdir(partial.c_str(), S_IRWXU) != 0 && errno != EEXIST)
+      throw_errno("cannot make " + quote(partial.native()));
   }
 }
 
 }  // namespace
 
 void Reporter::report(const Finding& finding) {
-  worker_.submit([this, finding] { return [this, finding, json = to_json(finding)] { save(finding, json); }; });
+  worker_.submit([this, finding] {
+    return [this, finding, json = to_json(finding)] { save(finding, json); };
+  });
 }
 
 void Reporter::save(const Finding& finding, std::string json) {
-  const auto say_unsaved = [line = describe(finding)](std::string_view why) { say(fmt::format("{}; no report: {}", line, why)); };
+  const auto say_unsaved = [line = describe(finding)](std::string_view why) {
+    say(fmt::format("{}; no report: {}", line, why));
+  };
   try {
     const fs::path folder = folder_.empty() ? default_folder() : folder_;
     make_private_folders(folder);
-    const fs::path path = folder / fmt::format("{:%Y%m%dT%H%M%SZ}-{}-{}-{}.json", fmt::gmtime(time(nullptr)), getpid(), finding.variant, signature_of(finding));
+    const fs::path path =
+        folder / fmt::format("{:%Y%m%dT%H%M%SZ}-{}-{}-{}.json", fmt::gmtime(time(nullptr)),
+                             getpid(), finding.variant, signature_of(finding));
     const std::string name = quote(path.native());
-    Descriptor file(check(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR), "cannot make " + name));
+    Descriptor file(
+        check(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR),
+              "cannot make " + name));
     loop_.write_file(std::move(file), std::move(json), [=](int error) {
       if (error == 0) return say(fmt::format("{}; report in {}", describe(finding), name));
       unlink(path.c_str());

@@ -27,7 +27,8 @@ std::array<std::uint64_t, protocol::kMaxVariants> choose_windows(Layout layout) 
   check(getrandom(&seed, sizeof seed, 0), "cannot get randomness");
   std::ranges::shuffle(all, std::mt19937_64(seed));
   std::array<std::uint64_t, protocol::kMaxVariants> windows{};
-  for (std::size_t i = 0; i < windows.size(); ++i) windows[i] = all[layout == Layout::kSame ? 0 : i];
+  for (std::size_t i = 0; i < windows.size(); ++i)
+    windows[i] = all[layout == Layout::kSame ? 0 : i];
   return windows;
 }
 
@@ -36,8 +37,10 @@ protocol::Geometry choose_geometry(unsigned variants) {
   rlimit limit{};
   getrlimit(RLIMIT_FSIZE, &limit);
   protocol::Geometry geometry{variants, protocol::kMaxSlots};
-  while (geometry.slot_count > 0 && geometry.total_size() > limit.rlim_cur) geometry.slot_count /= 2;
-  if (geometry.slot_count == 0) throw Error("the limit on file size (ulimit -H -f) leaves no room for the rings");
+  while (geometry.slot_count > 0 && geometry.total_size() > limit.rlim_cur)
+    geometry.slot_count /= 2;
+  if (geometry.slot_count == 0)
+    throw Error("the limit on file size (ulimit -H -f) leaves no room for the rings");
   return geometry;
 }
 
@@ -46,8 +49,10 @@ protocol::Geometry choose_geometry(unsigned variants) {
 SharedArena::SharedArena(const RunOptions& options)
     : file_(check(memfd_create("mvx-arena", MFD_CLOEXEC), "cannot make shared memory")) {
   const protocol::Geometry geometry = choose_geometry(options.variants);
-  check(ftruncate(file_.get(), static_cast<off_t>(geometry.total_size())), "cannot size shared memory");
-  void* base = mmap(nullptr, geometry.control_size(), PROT_READ | PROT_WRITE, MAP_SHARED, file_.get(), 0);
+  check(ftruncate(file_.get(), static_cast<off_t>(geometry.total_size())),
+        "cannot size shared memory");
+  void* base =
+      mmap(nullptr, geometry.control_size(), PROT_READ | PROT_WRITE, MAP_SHARED, file_.get(), 0);
   if (base == MAP_FAILED) throw_errno("cannot map shared memory");
   static_cast<Arena&>(*this) = {base, geometry};
 

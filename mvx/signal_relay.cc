@@ -10,7 +10,9 @@
 namespace mvx {
 namespace {
 
-bool is_stop_request(int signal) { return signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU; }
+bool is_stop_request(int signal) {
+  return signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
+}
 
 bool is_for_program(const signalfd_siginfo& info, const ProcessTable& processes, pid_t target) {
   const auto signal = static_cast<int>(info.ssi_signo);
@@ -20,7 +22,8 @@ bool is_for_program(const signalfd_siginfo& info, const ProcessTable& processes,
   if (processes.find(sender)) return false;
   if (info.ssi_code != SI_KERNEL) return true;
   // A terminal signals the whole foreground group, but on hanging up only the session's leader.
-  const bool from_terminal = signal == SIGINT || signal == SIGQUIT || signal == SIGWINCH || is_stop_request(signal) ||
+  const bool from_terminal = signal == SIGINT || signal == SIGQUIT || signal == SIGWINCH ||
+                             is_stop_request(signal) ||
                              ((signal == SIGHUP || signal == SIGCONT) && getsid(0) != getpid());
   return !from_terminal || getpgid(target) != getpgrp();
 }
@@ -31,7 +34,8 @@ SignalRelay::SignalRelay() {
   sigset_t all;
   sigfillset(&all);
   sigprocmask(SIG_SETMASK, &all, nullptr);
-  signals_ = Descriptor(check(signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK), "cannot make a signalfd"));
+  signals_ =
+      Descriptor(check(signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK), "cannot make a signalfd"));
   prctl(PR_SET_CHILD_SUBREAPER, 1);
 }
 
@@ -41,7 +45,8 @@ void SignalRelay::forward(const ProcessTable& processes, unsigned leader) {
     if (signal == SIGCHLD) continue;
     asked_to_stop_ = is_stop_request(signal);
     const std::vector<pid_t> pids = processes.pids(leader);
-    if (!pids.empty() && is_for_program(info, processes, pids.front())) processes.send_signal(pids.front(), signal);
+    if (!pids.empty() && is_for_program(info, processes, pids.front()))
+      processes.send_signal(pids.front(), signal);
   }
 }
 

@@ -32,7 +32,8 @@ bool is_runnable(char letter) { return letter == 'R' || letter == 'D'; }
 
 bool has_runnable_thread(const std::filesystem::path& process) {
   std::error_code gone;
-  for (std::filesystem::directory_iterator task(process / "task", gone); !gone && task != end(task); task.increment(gone)) {
+  for (std::filesystem::directory_iterator task(process / "task", gone); !gone && task != end(task);
+       task.increment(gone)) {
     if (is_runnable(read_state(*task).letter)) return true;
   }
   return false;
@@ -55,7 +56,8 @@ void StallWatch::inspect(const std::vector<pid_t>& pids, Observation& observatio
   user_cpu_ = std::move(user_cpu);
 }
 
-Duration StallWatch::look(const SharedArena& arena, const ProcessTable& processes, unsigned variant, Duration elapsed) {
+Duration StallWatch::look(const SharedArena& arena, const ProcessTable& processes, unsigned variant,
+                          Duration elapsed) {
   const unsigned leader = arena.run().leader;
   const Totals leaders = arena.totals(leader);
   const Duration waited_for(arena.run().followers.waited_for[variant]);
@@ -65,7 +67,8 @@ Duration StallWatch::look(const SharedArena& arena, const ProcessTable& processe
                           .follower_calls = arena.totals(variant).calls,
                           .leader_cpu = Duration(protocol::kTickPeriod * leaders.ticks)};
   if (processes.pids(leader).empty()) observation.held_up = elapsed;
-  inspect(observation.held_up > Duration::zero() ? processes.pids(variant) : std::vector<pid_t>(), observation);
+  inspect(observation.held_up > Duration::zero() ? processes.pids(variant) : std::vector<pid_t>(),
+          observation);
   return rule_.observe(observation);
 }
 

@@ -14,7 +14,8 @@ namespace mvx {
 class StallWatch {
  public:
   // Returns the follower's debt.
-  Duration look(const SharedArena& arena, const ProcessTable& processes, unsigned variant, Duration elapsed);
+  Duration look(const SharedArena& arena, const ProcessTable& processes, unsigned variant,
+                Duration elapsed);
 
  private:
   void inspect(const std::vector<pid_t>& pids, Observation& observation);

@@ -18,8 +18,9 @@ void print_table(const Json& status) {
   for (const Json& variant : status.at("variants")) {
     const auto count = [&](const char* key) { return variant.at(key).get<std::uint64_t>(); };
     const auto word = [&](const char* key) { return variant.at(key).get<std::string>(); };
-    fmt::print(kRow, count("id"), word("role"), word("state"), count("calls"), count("slow_calls"), count("lag"),
-               count("bytes_compared"), fmt::join(variant.at("pids").get<std::vector<int>>(), " "));
+    fmt::print(kRow, count("id"), word("role"), word("state"), count("calls"), count("slow_calls"),
+               count("lag"), count("bytes_compared"),
+               fmt::join(variant.at("pids").get<std::vector<int>>(), " "));
   }
   fmt::print("divergences: {}\n", status.at("divergences").get<unsigned>());
 }

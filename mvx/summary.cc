@@ -13,7 +13,8 @@ constexpr const char* kStateNames[] = {"running", "exited", "crashed", "diverged
 }  // namespace
 
 std::string to_json(const Summary& summary) {
-  const std::uint64_t leader_calls = std::ranges::find(summary.variants, true, &VariantSummary::leads)->totals.calls;
+  const std::uint64_t leader_calls =
+      std::ranges::find(summary.variants, true, &VariantSummary::leads)->totals.calls;
   Json variants = Json::array();
   for (const VariantSummary& variant : summary.variants) {
     variants.push_back({{"id", variants.size()},

@@ -52,8 +52,9 @@ void mask(std::uint32_t leaf, std::uint32_t subleaf, Answer& answer) {
 }  // namespace
 
 bool has_subleaves(std::uint32_t leaf) {
-  constexpr std::uint32_t kLeaves[] = {4,    7,    0xb,  0xd,  0xf,  0x10, 0x12,       0x14,       0x17,      0x18,
-                                       0x1b, 0x1d, 0x1e, 0x1f, 0x20, 0x23, 0x24, 0x8000001d, 0x80000020, 0x80000026};
+  constexpr std::uint32_t kLeaves[] = {4,    7,    0xb,  0xd,        0xf,        0x10,      0x12,
+                                       0x14, 0x17, 0x18, 0x1b,       0x1d,       0x1e,      0x1f,
+                                       0x20, 0x23, 0x24, 0x8000001d, 0x80000020, 0x80000026};
   return std::ranges::find(kLeaves, leaf) != std::end(kLeaves);
 }
 

@@ -65,7 +65,8 @@ bool claim_fault(interpose::Thread& thread, bool rewrite) {
 }
 
 Answer execute(const interpose::Thread& thread) {
-  if (thread.event == Event::kCpuid) return masked_cpuid(thread.registers.rax, thread.registers.rcx);
+  if (thread.event == Event::kCpuid)
+    return masked_cpuid(thread.registers.rax, thread.registers.rcx);
   return read_counter(thread.event == Event::kRdtscp);
 }
 

@@ -21,7 +21,10 @@ namespace detail {
 
 inline long call(long number, long a, long b, long c = 0, long d = 0) {
   register long r10 asm("r10") = d;
-  asm volatile("syscall" : "+a"(number) : "D"(a), "S"(b), "d"(c), "r"(r10) : "rcx", "r11", "memory");
+  asm volatile("syscall"
+               : "+a"(number)
+               : "D"(a), "S"(b), "d"(c), "r"(r10)
+               : "rcx", "r11", "memory");
   return number;
 }
 

@@ -32,7 +32,9 @@ void Head::close() {
 
 bool Head::closed() const { return (position.load(std::memory_order_acquire) & kClosed) != 0; }
 
-std::uint64_t Head::published() const { return position.load(std::memory_order_acquire) & ~kClosed; }
+std::uint64_t Head::published() const {
+  return position.load(std::memory_order_acquire) & ~kClosed;
+}
 
 void Producer::attach(Head& head, std::span<std::byte> data, Audience& audience,
                       const Cursors& cursors) {

@@ -38,7 +38,8 @@ std::uint64_t for_each_segment(Address vector, std::uint64_t count, interpose::R
     if (!segment || segment->iov_len > SSIZE_MAX - offset) break;
     const std::uint64_t start = std::max(offset, wanted.start);
     const std::uint64_t end = std::min(offset + segment->iov_len, wanted.end);
-    if (start < end) visit(interpose::address_of(segment->iov_base) + (start - offset), end - start);
+    if (start < end)
+      visit(interpose::address_of(segment->iov_base) + (start - offset), end - start);
     offset += segment->iov_len;
   }
   return offset;
@@ -55,7 +56,8 @@ void for_each_control_message(const msghdr& message, Visit visit) {
   const Address start = interpose::address_of(message.msg_control);
   for (std::size_t at = 0; at + sizeof(Header) <= message.msg_controllen;) {
     const auto header = interpose::load<Header>(start + at);
-    if (!header || header->length < sizeof(Header) || header->length > message.msg_controllen - at) {
+    if (!header || header->length < sizeof(Header) ||
+        header->length > message.msg_controllen - at) {
       return;
     }
     visit(start + at, *header);

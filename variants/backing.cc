@@ -30,7 +30,8 @@ std::uint32_t find_known_file(protocol::FileIdentity identity, std::int64_t chan
   const protocol::Run& run = the_variant.run();
   const std::uint32_t count = run.known_file_count.load(std::memory_order_acquire);
   for (std::uint32_t i = 0; i < count; ++i) {
-    if (run.known_files[i].identity == identity && run.known_files[i].changed_at == changed_at) return i;
+    if (run.known_files[i].identity == identity && run.known_files[i].changed_at == changed_at)
+      return i;
   }
   return Backing::kUnknownFile;
 }
@@ -42,7 +43,8 @@ std::uint32_t look_up(Replica& replica, int descriptor, const struct stat& statu
   const std::int64_t changed_at = status.st_ctim.tv_sec * ringbuf::kSecond + status.st_ctim.tv_nsec;
   if (changed_at >= run.started_at) return Backing::kUnknownFile;
   const std::uint32_t known = find_known_file(identity, changed_at);
-  if (known != Backing::kUnknownFile || run.known_file_count == protocol::kMaxKnownFiles) return known;
+  if (known != Backing::kUnknownFile || run.known_file_count == protocol::kMaxKnownFiles)
+    return known;
   ask(replica, make_message(replica, protocol::Topic::kOffer), descriptor);
   return find_known_file(identity, changed_at);
 }
@@ -119,7 +121,8 @@ int receive_backing(Call& call, const Backing& backing) {
     case Kind::kSnapshot:
       return keep_as_last(replica, Backing::kUnknownFile, receive_file(call, backing.file_size));
     case Kind::kMirror: {
-      const int mirror = mirror_descriptor(replica, backing.mirror.index, backing.mirror.generation);
+      const int mirror =
+          mirror_descriptor(replica, backing.mirror.index, backing.mirror.generation);
       if (failed(sys(SYS_ftruncate, mirror, backing.file_size))) {
         cannot_follow(call, "no room for a follower's copy of a file");
       }

@@ -51,6 +51,7 @@ long call_kernel(Call& call) {
 
 void announce(Call& call) {
   Replica& replica = call.replica;
+  call.announced = true;
   if (replica.leads()) disguise_monitor(call);
   limit_counts(call);
   if (replica.alone()) return;

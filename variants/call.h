@@ -50,7 +50,9 @@ struct Call {
   bool has_set_registers = false;  // So the result is not to be put in them.
 
   // The rest is set on the way.
-  protocol::Entry leaders{static_cast<std::uint64_t>(protocol::Pseudo::kNothing), {}};  // In a follower.
+  bool announced = false;
+  protocol::Entry leaders{static_cast<std::uint64_t>(protocol::Pseudo::kNothing),
+                          {}};  // In a follower.
   std::uint64_t data_compared = 0;
   interpose::Text<48> redirected_path;
   // How much room the program gave for each address that the kernel fills in.
@@ -60,13 +62,6 @@ struct Call {
 void announce(Call& call);
 long perform(Call& call);
 long conclude(Call& call, long result);
-
-// Adds a finished call to the thread's counters and history.
-inline void count_call(const Call& call, long result) {
-  call.replica.counters().calls.add(1);
-  if (call.thread().trapped) call.replica.counters().slow_calls.add(1);
-  if (call.replica.follows()) call.replica.remember(call.number, result);
-}
 
 inline long run_once(Call& call) { return conclude(call, perform(call)); }
 

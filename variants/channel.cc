@@ -50,7 +50,8 @@ class Envelope {
 
 }  // namespace
 
-protocol::Message make_message(const Replica& sender, protocol::Topic topic, std::string_view text) {
+protocol::Message make_message(const Replica& sender, protocol::Topic topic,
+                               std::string_view text) {
   protocol::Message message{.topic = topic,
                             .variant = the_variant.id(),
                             .slot = sender.slot(),

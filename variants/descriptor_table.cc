@@ -17,7 +17,8 @@ constinit unsigned used_size = 0;
 DescriptorInfo* info_of(const Replica& replica, int descriptor) {
   const auto index = static_cast<unsigned>(descriptor);
   // A vfork child has its parent's memory, but descriptors of its own.
-  if (index >= table.size() || replica.alone() || replica.thread.process->borrows_memory) return nullptr;
+  if (index >= table.size() || replica.alone() || replica.thread.process->borrows_memory)
+    return nullptr;
   used_size = std::max(used_size, index + 1);
   return &table[index];
 }
@@ -36,7 +37,8 @@ void copy_descriptor_info(const Replica& replica, int from, int to) {
   if (from == to) return;
   forget_descriptors(replica, to, to);
   const DescriptorInfo* source = info_of(replica, from);
-  DescriptorInfo* target = source != nullptr && source->kind != Kind::kUnknown ? info_of(replica, to) : nullptr;
+  DescriptorInfo* target =
+      source != nullptr && source->kind != Kind::kUnknown ? info_of(replica, to) : nullptr;
   if (target == nullptr) return;
   *target = *source;
   if (target->kind == Kind::kOwnCopy && replica.follows()) {

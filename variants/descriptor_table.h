@@ -11,10 +11,10 @@ namespace variants {
 struct DescriptorInfo {
   enum class Kind : std::uint8_t {
     kUnknown,
-    kPipe,      // Made by this program, with `other` as the other end. Or a socket pair.
-    kSignals,   // A signalfd.
-    kOwnCopy,   // Each variant reads its own contents: a follower from its real descriptor `other`.
-    kFile,      // A regular file with this `identity`. These two are the leader's cache.
+    kPipe,     // Made by this program, with `other` as the other end. Or a socket pair.
+    kSignals,  // A signalfd.
+    kOwnCopy,  // Each variant reads its own contents: a follower from its real descriptor `other`.
+    kFile,     // A regular file with this `identity`. These two are the leader's cache.
     kNotAFile,
   };
 

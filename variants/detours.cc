@@ -30,8 +30,9 @@ std::uint64_t function_argument(const interpose::Registers& registers, std::size
 void install_detours(std::uint32_t known_file, Address address, interpose::Range part) {
   for (const protocol::Detour& detour : the_variant.run().known_files[known_file].detours) {
     if (detour.replaced_size == 0 || !part.contains(detour.file_offset)) continue;
-    const Address entry = interpose::detour_function(address + (detour.file_offset - part.start), detour.replaced_size,
-                                                     std::span(detour.replaced).first(detour.replaced_size));
+    const Address entry = interpose::detour_function(
+        address + (detour.file_offset - part.start), detour.replaced_size,
+        std::span(detour.replaced).first(detour.replaced_size));
     if (entry == 0) continue;
     auto* place = std::ranges::find(installed, entry, &Installed::entry);
     if (place == installed.end()) place = &installed[installed_count++ % installed.size()];
@@ -43,7 +44,8 @@ void enter_detour(Replica& replica) {
   const interpose::Registers& registers = replica.thread.registers;
   const auto* function = std::ranges::find(installed, registers.rip, &Installed::entry);
   // Of detoured functions that call each other, the outermost is the one that counts.
-  const bool nested = interpose::load<Address>(replica.detour.stack_pointer) == interpose::detour_return_stub();
+  const bool nested =
+      interpose::load<Address>(replica.detour.stack_pointer) == interpose::detour_return_stub();
   if (replica.alone() || function == installed.end() || nested) return;
   const int size = static_cast<int>(function_argument(registers, function->size_argument));
   replica.detour = {.stack_pointer = registers.rsp,
@@ -58,10 +60,11 @@ void return_from_detour(Replica& replica) {
   replica.detour = {};
   replica.thread.registers.rip = detour.return_address;
   while (replica.follows() && replica.next_is(Tag::kPreempted)) follow_preemption(replica);
-  Call call = make_pseudo_call(replica, protocol::Pseudo::kDetour, {detour.size, detour.return_address});
+  Call call =
+      make_pseudo_call(replica, protocol::Pseudo::kDetour, {detour.size, detour.return_address});
   announce(call);
   copy_memory(call, detour.buffer, detour.size);
-  end_record(replica);
+  end_event(call);
 }
 
 }  // namespace variants

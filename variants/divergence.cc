@@ -13,7 +13,9 @@ using protocol::DivergenceKind;
 
 constexpr std::size_t kContextBefore = 48;
 
-bool is_fault(std::uint64_t number) { return number == static_cast<std::uint64_t>(protocol::Pseudo::kFault); }
+bool is_fault(std::uint64_t number) {
+  return number == static_cast<std::uint64_t>(protocol::Pseudo::kFault);
+}
 bool is_exit(std::uint64_t number) { return number == SYS_exit || number == SYS_exit_group; }
 
 protocol::Message describe(const Call& call, DivergenceKind kind, int argument,
@@ -53,8 +55,9 @@ void diverge(const Call& call, DivergenceKind kind, int argument) {
 }
 
 void diverge_in_memory(const Call& call, Subject subject, const MemoryDifference& difference) {
-  protocol::Message message = describe(
-      call, subject.outgoing ? DivergenceKind::kData : DivergenceKind::kArguments, subject.argument);
+  protocol::Message message =
+      describe(call, subject.outgoing ? DivergenceKind::kData : DivergenceKind::kArguments,
+               subject.argument);
   protocol::Divergence& divergence = message.divergence;
   const std::size_t start = difference.same - std::min(difference.same, kContextBefore);
   const auto excerpt = [start](protocol::Excerpt& to, Address from, std::size_t size) {
@@ -64,7 +67,8 @@ void diverge_in_memory(const Call& call, Subject subject, const MemoryDifference
   divergence.has_excerpts = true;
   divergence.first_difference = difference.offset + difference.same;
   divergence.excerpt_offset = difference.offset + start;
-  excerpt(divergence.leader_bytes, interpose::address_of(difference.leaders.data()), difference.leaders.size());
+  excerpt(divergence.leader_bytes, interpose::address_of(difference.leaders.data()),
+          difference.leaders.size());
   excerpt(divergence.follower_bytes, difference.own.start, difference.own.size());
   report(call, message);
 }

@@ -66,7 +66,8 @@ void take_turn(Replica& replica) {
 }
 
 bool owes_hand_over(Replica& replica) {
-  return replica.turn_held != Domain::kNone && ++replica.calls_since_hand_over >= kCallsPerHandOver &&
+  return replica.turn_held != Domain::kNone &&
+         ++replica.calls_since_hand_over >= kCallsPerHandOver &&
          turn_of(replica.turn_held).may_have_waiters();
 }
 

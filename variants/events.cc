@@ -52,7 +52,8 @@ void handle_call(Replica& replica) {
   // Unwinders recognise a signal frame by the bytes of its trampoline.
   if (thread.trapped && the_variant.run().rewrite && number != SYS_rt_sigreturn) [[unlikely]] {
     const Locked locked(replica);
-    interpose::rewrite_site(registers.rip - interpose::kSiteSize, kSyscallInstruction, Event::kCall);
+    interpose::rewrite_site(registers.rip - interpose::kSiteSize, kSyscallInstruction,
+                            Event::kCall);
   }
 
   const syscalls::Arguments arguments{registers.rdi, registers.rsi, registers.rdx,
@@ -65,7 +66,6 @@ void handle_call(Replica& replica) {
   announce(call);
   const long result = dispatch(call);
   if (replica.owed.due && number != SYS_rt_sigreturn) replica.owed = {};
-  count_call(call, result);
   if (!call.skippable && call.description.has(syscalls::kQuick)) let_others_run(replica);
   end_call(call, result);
 }
@@ -76,7 +76,6 @@ void refuse_foreign_call(Replica& replica) {
   Call call = make_pseudo_call(replica, Pseudo::kForeignCall);
   announce(call);
   notify(replica, protocol::Notice::kForeignCall);
-  count_call(call, -ENOSYS);
   end_call(call, -ENOSYS);
 }
 
@@ -85,10 +84,12 @@ void handle_instruction(Replica& replica) {
   const Event event = thread.event;
   if (preempted_first(replica, event == Event::kRdtscp ? 3 : 2)) return;
   const auto leaf = static_cast<std::uint32_t>(thread.registers.rax);
-  const std::uint64_t subleaf = rdtsc::has_subleaves(leaf) ? static_cast<std::uint32_t>(thread.registers.rcx) : 0;
-  Call call = event == Event::kCpuid
-                  ? make_pseudo_call(replica, Pseudo::kCpuid, {subleaf << 32 | leaf})
-                  : make_pseudo_call(replica, event == Event::kRdtsc ? Pseudo::kRdtsc : Pseudo::kRdtscp);
+  const std::uint64_t subleaf =
+      rdtsc::has_subleaves(leaf) ? static_cast<std::uint32_t>(thread.registers.rcx) : 0;
+  Call call =
+      event == Event::kCpuid
+          ? make_pseudo_call(replica, Pseudo::kCpuid, {subleaf << 32 | leaf})
+          : make_pseudo_call(replica, event == Event::kRdtsc ? Pseudo::kRdtsc : Pseudo::kRdtscp);
   announce(call);
   rdtsc::Answer answer;
   if (replica.leads()) {
@@ -97,9 +98,8 @@ void handle_instruction(Replica& replica) {
   }
   share(call, answer);
   rdtsc::complete(thread, answer);
-  count_call(call, 0);
   let_others_run(replica);
-  end_record(replica);
+  end_event(call);
 }
 
 void handle_fault(Replica& replica) {
@@ -107,8 +107,9 @@ void handle_fault(Replica& replica) {
   {
     const Locked locked(replica);
     // Another thread may have rewritten the instruction since it trapped.
-    if (!rdtsc::claim_fault(thread, the_variant.run().rewrite) && interpose::is_rewritten(thread.registers.rip) &&
-        thread.fault.info.si_code == SI_KERNEL && thread.fault.info.si_signo == SIGSEGV) {
+    if (!rdtsc::claim_fault(thread, the_variant.run().rewrite) &&
+        interpose::is_rewritten(thread.registers.rip) && thread.fault.info.si_code == SI_KERNEL &&
+        thread.fault.info.si_signo == SIGSEGV) {
       return;
     }
   }
@@ -120,7 +121,7 @@ void handle_fault(Replica& replica) {
                                {static_cast<std::uint64_t>(info.si_signo), thread.registers.rip,
                                 interpose::address_of(info.si_addr)});
   announce(call);
-  if (deliver_fault(replica, info)) return end_record(replica);
+  if (deliver_fault(replica, info)) return end_event(call);
   // If the instruction faults again, a core dump shows the program and not the monitor.
   const bool repeats = info.si_signo != SIGTRAP && info.si_signo != SIGSYS;
   if (replica.follows() || !repeats) die_by(replica, info.si_signo);
@@ -134,13 +135,15 @@ void handle_fault(Replica& replica) {
 void interpose::handle_event(Thread& thread) {
   using namespace variants;
   Replica& replica = Replica::of(thread);
-  if (thread.stepping && thread.event != Event::kStep && thread.event != Event::kTick) [[unlikely]] {
+  if (thread.stepping && thread.event != Event::kStep && thread.event != Event::kTick)
+      [[unlikely]] {
     stop_stepping(thread);
   }
   if (replica.records() && !the_variant.has_followers()) [[unlikely]] {
     stop_stepping(thread);
     replica.go_alone();
-    if (thread.event == Event::kStep || thread.event == Event::kTick) thread.event = Event::kInterrupt;
+    if (thread.event == Event::kStep || thread.event == Event::kTick)
+      thread.event = Event::kInterrupt;
   }
   switch (thread.event) {
     case Event::kCall:

@@ -34,7 +34,8 @@ std::size_t common_prefix(const std::byte* leaders, Address own, std::size_t siz
     return same;
   }
   for (std::size_t done = 0; done < size;) {
-    const std::size_t step = std::min(size - done, interpose::kPageSize - (own + done) % interpose::kPageSize);
+    const std::size_t step =
+        std::min(size - done, interpose::kPageSize - (own + done) % interpose::kPageSize);
     if (mvx_common_prefix(address_of(leaders + done), own + done, step) < 0) return done;
     done += step;
   }
@@ -92,7 +93,8 @@ void check_string(Call& call, int argument, Address address, std::size_t limit) 
 void check_address(Call& call, int argument, Address address) {
   Address leaders = address;
   share(call, leaders);
-  if (!the_variant.corresponds(leaders, address)) diverge(call, DivergenceKind::kArguments, argument);
+  if (!the_variant.corresponds(leaders, address))
+    diverge(call, DivergenceKind::kArguments, argument);
 }
 
 void pair_cookie(Call& call, std::uint64_t cookie) {

@@ -20,10 +20,12 @@ void send_pieces(Replica& replica, std::uint64_t offset, Address start, std::siz
   for (std::size_t done = 0; done < size; done += kPieceSize) {
     const std::size_t wanted = std::min(kPieceSize, size - done);
     std::byte* body = replica.producer().reserve(kOffsetSize + wanted);
-    const std::span piece(body + kOffsetSize, interpose::copy_readable_part(body + kOffsetSize, start + done, wanted));
+    const std::span piece(body + kOffsetSize,
+                          interpose::copy_readable_part(body + kOffsetSize, start + done, wanted));
     if (std::ranges::all_of(piece, [](std::byte byte) { return byte == std::byte{}; })) continue;
     *reinterpret_cast<std::uint64_t*>(body) = offset + done;
-    replica.producer().commit(static_cast<std::uint16_t>(Tag::kContents), 0, kOffsetSize + piece.size());
+    replica.producer().commit(static_cast<std::uint16_t>(Tag::kContents), 0,
+                              kOffsetSize + piece.size());
   }
 }
 

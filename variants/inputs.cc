@@ -104,7 +104,8 @@ void check_outgoing_message(Call& call, int index, Address address, Range part) 
   const msghdr message = load<msghdr>(address).value_or(msghdr{});
   check_sockaddr(call, index, address_of(message.msg_name), message.msg_namelen);
   check_value(call, index, std::array{message.msg_iovlen, message.msg_controllen});
-  check_total(call, index, check_vector(call, index, address_of(message.msg_iov), message.msg_iovlen, part));
+  check_total(call, index,
+              check_vector(call, index, address_of(message.msg_iov), message.msg_iovlen, part));
   for_each_control_message(message, [&](Address start, const auto& header) {
     check_memory(call, {index}, start, header.length);
   });
@@ -113,10 +114,10 @@ void check_outgoing_message(Call& call, int index, Address address, Range part) 
 void check_incoming_message(Call& call, int index, Address address, std::size_t position) {
   const msghdr message = load<msghdr>(address).value_or(msghdr{});
   call.address_room[position] = message.msg_name != nullptr ? message.msg_namelen : 0;
-  check_value(call, index,
-              std::array<std::uint64_t, 3>{
-                  call.address_room[position], message.msg_controllen,
-                  vector_size(address_of(message.msg_iov), message.msg_iovlen)});
+  check_value(
+      call, index,
+      std::array<std::uint64_t, 3>{call.address_room[position], message.msg_controllen,
+                                   vector_size(address_of(message.msg_iov), message.msg_iovlen)});
 }
 
 void check_poll_set(Call& call, int index, std::uint64_t count) {
@@ -124,7 +125,8 @@ void check_poll_set(Call& call, int index, std::uint64_t count) {
   for (Address at = call.arguments[index]; count != 0; at += sizeof batch) {
     const std::span entries = std::span(batch).first(std::min(count, batch.size()));
     if (!copy_from_program(entries.data(), at, entries.size_bytes())) return;
-    for (pollfd& entry : entries) entry = entry.fd < 0 ? pollfd{-1, 0, 0} : pollfd{entry.fd, entry.events, 0};
+    for (pollfd& entry : entries)
+      entry = entry.fd < 0 ? pollfd{-1, 0, 0} : pollfd{entry.fd, entry.events, 0};
     check_bytes(call, index, std::as_bytes(entries));
     count -= entries.size();
   }
@@ -149,7 +151,8 @@ void check_input(Call& call, int index, Argument argument) {
       return check_strings(call, index);
     case Kind::kIn:
     case Kind::kInOut:
-      return check_memory(call, {index}, address, linked <= kMaxArraySize ? linked * argument.size : 0);
+      return check_memory(call, {index}, address,
+                          linked <= kMaxArraySize ? linked * argument.size : 0);
     case Kind::kStruct:
     case Kind::kInOutStruct:
       return check_struct(call, index, Layout{argument.size});
@@ -160,7 +163,8 @@ void check_input(Call& call, int index, Argument argument) {
     case Kind::kDataVector:
       return check_total(call, index, check_vector(call, index, address, linked, kFirstData));
     case Kind::kQueueMessage:
-      return check_memory(call, {index, true}, address, sizeof(long) + std::min(linked, kMaxArraySize));
+      return check_memory(call, {index, true}, address,
+                          sizeof(long) + std::min(linked, kMaxArraySize));
     case Kind::kMessageIn:
       return check_outgoing_message(call, index, address, kFirstData);
     case Kind::kMessagesIn:
@@ -223,7 +227,8 @@ void check_inputs(Call& call) {
       if (call.replica.follows() && call.leaders.arguments[i] != call.arguments[i]) {
         diverge(call, DivergenceKind::kData, i);
       }
-    } else if (argument.kind >= Kind::kPath && (call.arguments[i] != 0 || argument.kind == Kind::kStringArray)) {
+    } else if (argument.kind >= Kind::kPath &&
+               (call.arguments[i] != 0 || argument.kind == Kind::kStringArray)) {
       check_input(call, i, argument);
     }
   }

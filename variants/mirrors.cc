@@ -31,14 +31,17 @@ std::span<protocol::Mirror> mirrors() {
 
 std::uint64_t bit_of(std::uint32_t index) { return std::uint64_t{1} << index % 64; }
 
-auto& used_by(const Replica& replica) { return the_variant.arena().ring(replica.process->slot).mirrors_used; }
+auto& used_by(const Replica& replica) {
+  return the_variant.arena().ring(replica.process->slot).mirrors_used;
+}
 
 // A killed process cannot give its mirrors up, so whether one is mapped is worked out when needed.
 bool is_mapped(std::uint32_t index) {
   const protocol::Arena& arena = the_variant.arena();
   for (std::uint32_t slot = 0; slot < arena.slots_used(); ++slot) {
     const protocol::RingSlot& ring = arena.ring(slot);
-    if ((ring.mirrors_used[index / 64] & bit_of(index)) != 0 && ring.state == protocol::SlotState::kInUse) {
+    if ((ring.mirrors_used[index / 64] & bit_of(index)) != 0 &&
+        ring.state == protocol::SlotState::kInUse) {
       return true;
     }
   }
@@ -80,7 +83,8 @@ std::uint64_t offset_written(const Call& call, int descriptor, long result, std:
   return appends ? size - result : call.arguments[3];
 }
 
-void record_change(Replica& replica, std::uint32_t index, std::uint64_t offset, std::uint64_t size) {
+void record_change(Replica& replica, std::uint32_t index, std::uint64_t offset,
+                   std::uint64_t size) {
   widen_domain(replica, protocol::Domain::kRun);
   replica.write(Tag::kMirror, 0, MirrorChange{index, mirrors()[index].generation, offset, size});
 }
@@ -102,9 +106,12 @@ void follow_change(Call& call, long result) {
   if (data == syscalls::Kind::kData) {
     write(call.arguments[1], result);
   } else if (data == syscalls::Kind::kDataVector) {
-    for_each_segment(call.arguments[1], call.amount(2), {0, static_cast<std::uint64_t>(result)}, write);
-  } else if (call.number == SYS_fallocate && (call.integer(1) & (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE)) != 0) {
-    sys(SYS_fallocate, mirror, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, call.arguments[2], call.arguments[3]);
+    for_each_segment(call.arguments[1], call.amount(2), {0, static_cast<std::uint64_t>(result)},
+                     write);
+  } else if (call.number == SYS_fallocate &&
+             (call.integer(1) & (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE)) != 0) {
+    sys(SYS_fallocate, mirror, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, call.arguments[2],
+        call.arguments[3]);
   }
   if (!written) cannot_follow(call, "no room for a follower's copy of a file");
 }
@@ -113,7 +120,8 @@ void follow_change(Call& call, long result) {
 
 std::optional<MirrorUse> find_or_plan_mirror(FileIdentity identity) {
   const auto& all = the_variant.run().mirrors;
-  if (const auto index = find_mirror(identity)) return MirrorUse{*index, all[*index].generation, false};
+  if (const auto index = find_mirror(identity))
+    return MirrorUse{*index, all[*index].generation, false};
   for (std::uint32_t i = 0; i < all.size(); ++i) {
     if (!all[i].in_use || !is_mapped(i)) return MirrorUse{i, all[i].generation + 1, true};
   }
@@ -180,7 +188,8 @@ void change_mirror(Call& call, int descriptor, long result) {
   if (!index) return;
   struct stat status{};
   sys(SYS_fstat, descriptor, &status);
-  record_change(call.replica, *index, offset_written(call, descriptor, result, status.st_size), status.st_size);
+  record_change(call.replica, *index, offset_written(call, descriptor, result, status.st_size),
+                status.st_size);
 }
 
 void resize_mirror(Call& call, Address path) {

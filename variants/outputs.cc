@@ -111,7 +111,8 @@ void copy_output(Call& call, std::size_t index, Argument argument, std::uint64_t
       return copy_message(call, address, 0, result);
     case Kind::kMessagesIn:
     case Kind::kMessagesOut:
-      return copy_messages(call, address, std::min(result, linked), argument.kind == Kind::kMessagesOut);
+      return copy_messages(call, address, std::min(result, linked),
+                           argument.kind == Kind::kMessagesOut);
     case Kind::kSelectSet:
       return copy_memory(call, address, (linked + 63) / 64 * 8);
     default:
@@ -130,7 +131,8 @@ void copy_outputs(Call& call, long result) {
         (call.arguments[i] == 0 || failed(result))) {
       copy_memory(call, call.arguments[argument.link], sizeof(socklen_t));
     } else if (call.arguments[i] != 0 &&
-               !copy_output_of_any_result(call, call.arguments[i], argument, result) && !failed(result)) {
+               !copy_output_of_any_result(call, call.arguments[i], argument, result) &&
+               !failed(result)) {
       copy_output(call, i, argument, result);
     }
   }

@@ -18,8 +18,10 @@ class Exceptions {
   const std::uint64_t* find(std::uint64_t leaders) const {
     if (empty()) return nullptr;
     const Set& set = sets_[index_of(leaders)];
-    const auto* found = std::ranges::find(set.leaders.begin(), set.leaders.begin() + set.size(), leaders);
-    return found != set.leaders.begin() + set.size() ? &set.own[found - set.leaders.begin()] : nullptr;
+    const auto* found =
+        std::ranges::find(set.leaders.begin(), set.leaders.begin() + set.size(), leaders);
+    return found != set.leaders.begin() + set.size() ? &set.own[found - set.leaders.begin()]
+                                                     : nullptr;
   }
 
   void assign(std::uint64_t leaders, std::uint64_t own) {
@@ -46,7 +48,9 @@ class Exceptions {
     std::size_t size() const { return std::min(added, kWays); }
   };
 
-  static std::size_t index_of(std::uint64_t key) { return key * 0x9e3779b97f4a7c15 >> (64 - kSetBits); }
+  static std::size_t index_of(std::uint64_t key) {
+    return key * 0x9e3779b97f4a7c15 >> (64 - kSetBits);
+  }
 
   bool used_ = false;
   std::array<Set, std::size_t{1} << kSetBits> sets_{};

@@ -41,7 +41,8 @@ std::uint64_t digest_state(const Thread& thread) {
   asm volatile("fxsave64 %0" : "+m"(state.vector));
   interpose::copy_readable_part(state.stack, thread.registers.rsp - 128, sizeof state.stack);
   std::uint64_t digest = 0;
-  for (const std::uint64_t word : std::bit_cast<std::array<std::uint64_t, sizeof state / 8>>(state)) {
+  for (const std::uint64_t word :
+       std::bit_cast<std::array<std::uint64_t, sizeof state / 8>>(state)) {
     digest = (std::rotl(digest, 23) ^ word) * 0x9e3779b97f4a7c15;
   }
   return digest;

@@ -34,10 +34,10 @@ void Replica::open_ring() {
   if (alone()) return;
   const protocol::Arena& arena = the_variant.arena();
   protocol::RingSlot& ring = ring_slot();
-  const long data = sys(SYS_mmap, thread.attachment(), ring.ring_size,
-                        follows() ? PROT_READ : PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
-                        thread.process->hidden[interpose::Hidden::kArena],
-                        arena.geometry().ring_offset(slot_));
+  const long data =
+      sys(SYS_mmap, thread.attachment(), ring.ring_size,
+          follows() ? PROT_READ : PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+          thread.process->hidden[interpose::Hidden::kArena], arena.geometry().ring_offset(slot_));
   if (failed(data)) interpose::fail("cannot map a thread's ring");
   const std::span bytes(reinterpret_cast<std::byte*>(data), ring.ring_size);
   if (follows()) {

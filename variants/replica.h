@@ -135,7 +135,7 @@ class Replica {
   // See temporary_names.h.
   std::uint8_t calls_to_pick_name = 0;
   std::uint8_t name_draws = 0;
-  int tsc_mode = 1;             // As the program has set it with PR_SET_TSC.
+  int tsc_mode = 1;  // As the program has set it with PR_SET_TSC.
 
  private:
   Replica(Thread& owner, Role role, std::uint32_t slot, ReplicaProcess* shared);

@@ -33,7 +33,8 @@ std::optional<siginfo_t> next_signal(Replica& replica) {
   protocol::Signal signal = body_of<protocol::Signal>(replica.next());
   replica.pop();
   thread.signals.temporary = signal.mask;
-  if (carries_cookie(signal.info.si_code)) make_cookie_own(interpose::address_of(&signal.info.si_value));
+  if (carries_cookie(signal.info.si_code))
+    make_cookie_own(interpose::address_of(&signal.info.si_value));
   return signal.info;
 }
 
@@ -71,19 +72,31 @@ void deliver_and_end(Call& call, std::optional<siginfo_t> signal) {
     if (signal->si_signo == SIGSEGV || !deliver_fault(replica, overflow)) die_by(replica, SIGSEGV);
   }
   replica.thread.signals.temporary.reset();
-  ++replica.record_count;
-  if (replica.records()) {
-    replica.write(Tag::kEnd);
-    replica.producer().publish();
-  } else if (replica.follows()) {
-    expect(call, Tag::kEnd);
-    replica.pop();
-  }
+  close_record(call);
 }
 
 }  // namespace
 
+void close_record(Call& call) {
+  Replica& replica = call.replica;
+  ++replica.record_count;
+  if (replica.records()) replica.write(Tag::kEnd);
+  if (replica.follows()) {
+    expect(call, Tag::kEnd);
+    replica.pop();
+  }
+  // Right before publishing, so that the variants' counts agree even if the leader is killed.
+  if (call.announced) {
+    if (replica.thread.trapped) replica.counters().slow_calls.add(1);
+    replica.counters().calls.add(1);
+  }
+  if (replica.records()) replica.producer().publish();
+}
+
+void end_event(Call& call) { deliver_and_end(call, next_signal(call.replica)); }
+
 void end_call(Call& call, long result) {
+  if (call.announced && call.replica.follows()) call.replica.remember(call.number, result);
   const std::optional<siginfo_t> signal = call.skippable ? std::nullopt : next_signal(call.replica);
   if (!call.has_set_registers) set_result(call, result, signal);
   deliver_and_end(call, signal);
@@ -91,12 +104,13 @@ void end_call(Call& call, long result) {
 
 void end_record(Replica& replica) {
   Call nothing = make_pseudo_call(replica, protocol::Pseudo::kNothing);
-  deliver_and_end(nothing, next_signal(replica));
+  end_event(nothing);
 }
 
 bool deliver_fault(Replica& replica, const siginfo_t& info) {
   const Thread& thread = replica.thread;
-  const bool handled = (thread.process->signals.handled & ~thread.signals.blocked & set_of(info.si_signo)) != 0;
+  const bool handled =
+      (thread.process->signals.handled & ~thread.signals.blocked & set_of(info.si_signo)) != 0;
   return handled && enter_handler(replica, info);
 }
 
@@ -106,7 +120,8 @@ void note_return_from_handler(Replica& replica) {
   owed.due = owed.site == registers.rip && owed.stack_pointer == registers.rsp;
 }
 
-Call make_pseudo_call(Replica& replica, protocol::Pseudo what, const syscalls::Arguments& arguments) {
+Call make_pseudo_call(Replica& replica, protocol::Pseudo what,
+                      const syscalls::Arguments& arguments) {
   using syscalls::Kind;
   static constexpr syscalls::Description kDescription{
       .where = syscalls::Where::kSpecial,

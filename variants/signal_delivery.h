@@ -17,8 +17,11 @@ namespace variants {
 // With kNotStarted or kRestart the thread may be set to make the call again.
 void end_call(Call& call, long result);
 
-// The same for a record that is not about a call.
+// The same for an event that has no result, and for a record that has not even an entry.
+void end_event(Call& call);
 void end_record(Replica& replica);
+// Ends the record without signals.
+void close_record(Call& call);
 
 // Enters the program's handler for a fault. Returns false if the fault is fatal.
 bool deliver_fault(Replica& replica, const siginfo_t& info);
@@ -27,6 +30,7 @@ bool deliver_fault(Replica& replica, const siginfo_t& info);
 void note_return_from_handler(Replica& replica);
 
 // For when there is no call to name in a report.
-Call make_pseudo_call(Replica& replica, protocol::Pseudo what, const syscalls::Arguments& arguments = {});
+Call make_pseudo_call(Replica& replica, protocol::Pseudo what,
+                      const syscalls::Arguments& arguments = {});
 
 }  // namespace variants

@@ -40,20 +40,24 @@ struct Origin {
 };
 
 void take_descriptors(interpose::HiddenDescriptors& hidden, const Launch& launch) {
-  if (launch.first == 0) return hidden.adopt({launch.image, launch.old_executable, launch.arena, launch.channel});
+  if (launch.first == 0)
+    return hidden.adopt({launch.image, launch.old_executable, launch.arena, launch.channel});
   hidden.hide(Hidden::kChannel, launch.channel);
   hidden.hide(Hidden::kArena, launch.arena);
   hidden.hide(Hidden::kImage, launch.image);
 }
 
 Replica& make_replica(Thread& thread, const Launch& launch) {
-  const Role role = !the_variant.leads() ? Role::kFollower : the_variant.has_followers() ? Role::kLeader : Role::kAlone;
+  const Role role = !the_variant.leads()          ? Role::kFollower
+                    : the_variant.has_followers() ? Role::kLeader
+                                                  : Role::kAlone;
   Replica& replica = Replica::create(thread, role, launch.slot, nullptr);
   replica.process->slot = launch.process_slot;
   if (launch.first == 0) {
     // The process's other threads are gone, and this one is in no domain now.
     const protocol::Arena& arena = the_variant.arena();
-    arena.release_threads(the_variant.id(), thread.process->real_pid, launch.process_slot, launch.slot);
+    arena.release_threads(the_variant.id(), thread.process->real_pid, launch.process_slot,
+                          launch.slot);
     if (replica.leads()) arena.recover_turn(arena.run().turn, launch.slot);
     review_mirrors(replica);
   }
@@ -79,7 +83,8 @@ void open_first_target(const Replica& replica, const char* path, ExecTarget& tar
   sys(SYS_exit_group, 126);
 }
 
-Origin make_origin(const Thread& thread, const ExecTarget& target, std::span<const Elf64_auxv_t> auxiliary) {
+Origin make_origin(const Thread& thread, const ExecTarget& target,
+                   std::span<const Elf64_auxv_t> auxiliary) {
   Origin origin{.pid = VirtualPid{thread.real_tid},
                 .executable = target.executable,
                 .interpreter = target.interpreter,
@@ -108,7 +113,8 @@ void share_text(Call& call, interpose::Text<kCapacity>& text, std::size_t size) 
 void interpose::start_program(Thread& thread, const std::uint64_t* kernel_stack) {
   using namespace variants;
   const KernelStack given(kernel_stack);
-  if (given.arguments.size() < protocol::kLaunchArgumentCount) fail("the monitor is for mvx to run");
+  if (given.arguments.size() < protocol::kLaunchArgumentCount)
+    fail("the monitor is for mvx to run");
   const Strings extra = given.arguments.last(protocol::kLaunchArgumentCount);
   const Launch launch = Launch::decode(extra[2]);
   take_descriptors(thread.process->hidden, launch);
@@ -140,19 +146,22 @@ void interpose::start_program(Thread& thread, const std::uint64_t* kernel_stack)
   replica.tid = replica.process->pid = origin.pid;
 
   const protocol::Run& run = the_variant.run();
-  start_address_space(the_variant.window(), std::span(run.windows).first(launch.geometry.variant_count), origin.random.layout);
+  start_address_space(the_variant.window(),
+                      std::span(run.windows).first(launch.geometry.variant_count),
+                      origin.random.layout);
   const LoadedProgram loaded = load_program(
       thread, {.target = target,
                .arguments = given.arguments.first(given.arguments.size() - extra.size()),
                .environment = given.environment,
                .auxiliary = std::span(origin.auxiliary).first(origin.auxiliary_count),
                .random = origin.random.program});
-  if (loaded.fixed_address && the_variant.layouts_differ()) notify(replica, protocol::Notice::kFixedAddress, target.name.view());
+  if (loaded.fixed_address && the_variant.layouts_differ())
+    notify(replica, protocol::Notice::kFixedAddress, target.name.view());
   if (replica.leads()) {
     thread.process->hidden.hide(Hidden::kExecutable, std::exchange(target.executable, -1));
     target.close_files();
     publish_executable(replica);
   }
-  count_call(call, 0);
-  end_record(replica);
+  call.announced = true;
+  end_event(call);
 }

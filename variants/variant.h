@@ -20,7 +20,9 @@ class Variant {
   bool leads() const { return leads_; }
   const protocol::Arena& arena() const { return arena_; }
   protocol::Run& run() const { return arena_.run(); }
-  bool has_followers() const { return run().followers.members.load(std::memory_order_relaxed) != 0; }
+  bool has_followers() const {
+    return run().followers.members.load(std::memory_order_relaxed) != 0;
+  }
 
   Address window() const { return window_; }
   bool in_leader_window(Address address) const {

@@ -27,23 +27,23 @@ enum class Kind : std::uint8_t {
   kPath,
   kString,
   kStringArray,
-  kIn,           // `size` bytes, times argument `link` if there is one.
-  kStruct,       // The meaningful fields of Layout `size`.
-  kSockaddr,     // Of the length in `link`.
-  kData,         // Outgoing bytes, `link` of them.
-  kDataVector,   // Outgoing bytes in `link` iovecs.
-  kMessageIn,    // A msghdr to send.
-  kMessagesIn,   // `link` mmsghdrs to send.
-  kQueueMessage, // A System V message: a type and `link` bytes.
+  kIn,            // `size` bytes, times argument `link` if there is one.
+  kStruct,        // The meaningful fields of Layout `size`.
+  kSockaddr,      // Of the length in `link`.
+  kData,          // Outgoing bytes, `link` of them.
+  kDataVector,    // Outgoing bytes in `link` iovecs.
+  kMessageIn,     // A msghdr to send.
+  kMessagesIn,    // `link` mmsghdrs to send.
+  kQueueMessage,  // A System V message: a type and `link` bytes.
 
   // The kernel writes it.
-  kOut,             // `size` bytes, times argument `link` if there is one.
-  kOutResult,       // `size` bytes times the result, at most `link` times.
-  kOutInterrupted,  // `size` bytes, only if a signal cut the call short.
-  kOutSized,        // As long as the socklen_t that `link` points to says.
-  kOutVector,       // The result's number of bytes, over `link` iovecs.
-  kOutPages,        // A byte for each page of the length in `link`.
-  kOutQueueMessage, // A type and the result's number of bytes.
+  kOut,              // `size` bytes, times argument `link` if there is one.
+  kOutResult,        // `size` bytes times the result, at most `link` times.
+  kOutInterrupted,   // `size` bytes, only if a signal cut the call short.
+  kOutSized,         // As long as the socklen_t that `link` points to says.
+  kOutVector,        // The result's number of bytes, over `link` iovecs.
+  kOutPages,         // A byte for each page of the length in `link`.
+  kOutQueueMessage,  // A type and the result's number of bytes.
   kOutSiginfo,
   kOutEpollEvents,
   kMessageOut,   // A msghdr to receive into.

@@ -27,7 +27,8 @@ using interpose::CloneRequest;
 using protocol::Domain;
 
 // The rest is about things that a follower does not have, such as descriptors and namespaces.
-constexpr std::uint64_t kFollowerFlags = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SETTLS;
+constexpr std::uint64_t kFollowerFlags =
+    CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SETTLS;
 
 struct Child {
   std::uint32_t slot = 0;
@@ -43,12 +44,15 @@ long read_clone3(const Call& call, CloneRequest& request) {
   const std::size_t size = call.arguments[1];
   if (size < CLONE_ARGS_SIZE_VER0) return -EINVAL;
   if (size > interpose::kPageSize) return -E2BIG;
-  if (!interpose::copy_from_program(&given, call.arguments[0], std::min(size, sizeof given))) return -EFAULT;
-  if (given.exit_signal > interpose::kSignalCount || (given.flags & CSIGNAL) != 0 || (given.stack == 0) != (given.stack_size == 0)) {
+  if (!interpose::copy_from_program(&given, call.arguments[0], std::min(size, sizeof given)))
+    return -EFAULT;
+  if (given.exit_signal > interpose::kSignalCount || (given.flags & CSIGNAL) != 0 ||
+      (given.stack == 0) != (given.stack_size == 0)) {
     return -EINVAL;
   }
   request = {given.flags | given.exit_signal, given.stack + given.stack_size,
-             (given.flags & CLONE_PIDFD) != 0 ? given.pidfd : given.parent_tid, given.child_tid, given.tls};
+             (given.flags & CLONE_PIDFD) != 0 ? given.pidfd : given.parent_tid, given.child_tid,
+             given.tls};
   constexpr std::uint64_t kTwoOutputs = CLONE_PIDFD | CLONE_PARENT_SETTID;
   const bool beyond_clone = given.set_tid_size != 0 || (given.flags & kTwoOutputs) == kTwoOutputs ||
                             (given.flags & ~CLONE_CLEAR_SIGHAND) > UINT32_MAX;
@@ -60,7 +64,8 @@ long read_request(Call& call, CloneRequest& request) {
   long error = 0;
   if (call.number == SYS_fork) request = {.flags = SIGCHLD};
   if (call.number == SYS_vfork) request = {.flags = CLONE_VM | CLONE_VFORK | SIGCHLD};
-  if (call.number == SYS_clone) request = {static_cast<std::uint32_t>(given[0]), given[1], given[2], given[3], given[4]};
+  if (call.number == SYS_clone)
+    request = {static_cast<std::uint32_t>(given[0]), given[1], given[2], given[3], given[4]};
   if (call.number == SYS_clone3) error = read_clone3(call, request);
   check_value(call, 0, request.flags);
   check_address(call, 1, request.stack_pointer);
@@ -71,12 +76,14 @@ long read_request(Call& call, CloneRequest& request) {
 }
 
 bool shares_memory_with_children() {
-  return std::ranges::any_of(interpose::address_map().all(),
-                             [](const interpose::Mapping& mapping) { return mapping.attributes.tag != kNoTag; });
+  return std::ranges::any_of(interpose::address_map().all(), [](const interpose::Mapping& mapping) {
+    return mapping.attributes.tag != kNoTag;
+  });
 }
 
 Domain domain_needed(const Replica& replica, const CloneRequest& request) {
-  if (has(request, CLONE_VM)) return has(request, CLONE_THREAD | CLONE_VFORK) ? Domain::kPrivate : Domain::kRun;
+  if (has(request, CLONE_VM))
+    return has(request, CLONE_THREAD | CLONE_VFORK) ? Domain::kPrivate : Domain::kRun;
   const Locked locked(replica);
   return shares_memory_with_children() ? Domain::kRun : Domain::kNone;
 }
@@ -96,7 +103,8 @@ void announce_process(Replica& sender, const Child& child, pid_t real_pid, bool 
 
 void clear_handlers(Thread& child) {
   for (int signal = 1; signal <= interpose::kSignalCount; ++signal) {
-    if ((child.process->signals.handled & interpose::set_of(signal)) != 0) set_action(child, signal, {});
+    if ((child.process->signals.handled & interpose::set_of(signal)) != 0)
+      set_action(child, signal, {});
   }
 }
 
@@ -120,11 +128,16 @@ void begin(Replica& child) {
 
 // Makes the real child, and returns its real tid. In the child of a fork it returns 0, and `parent`
 // has become the child's Replica.
-long spawn(Replica& parent, const CloneRequest& request, std::uint32_t slot, VirtualPid tid, Thread*& made) {
+long spawn(Replica& parent, const CloneRequest& request, std::uint32_t slot, VirtualPid tid,
+           Thread*& made) {
   CloneRequest real = request;
-  if (parent.follows()) real.flags = (request.flags & (kFollowerFlags | CLONE_CHILD_CLEARTID)) | (has(request, CLONE_THREAD) ? 0 : SIGCHLD);
-  const auto create = [&, role = parent.role(), process = parent.process](Thread& thread) -> Replica& {
-    Replica& child = Replica::create(thread, role, slot, has(request, CLONE_THREAD) ? process : nullptr);
+  if (parent.follows())
+    real.flags = (request.flags & (kFollowerFlags | CLONE_CHILD_CLEARTID)) |
+                 (has(request, CLONE_THREAD) ? 0 : SIGCHLD);
+  const auto create = [&, role = parent.role(),
+                       process = parent.process](Thread& thread) -> Replica& {
+    Replica& child =
+        Replica::create(thread, role, slot, has(request, CLONE_THREAD) ? process : nullptr);
     child.tid = tid;
     child.birth = request;
     return child;
@@ -191,10 +204,12 @@ long handle_clone(Call& call) {
     if (makes_process) inherit_mirrors(replica, child.slot);
     result = real_tid = spawn(replica, request, child.slot, {}, made);
     if (failed(result)) abandon_slot(child.slot);
-    if (result > 0 && has(request, CLONE_PIDFD)) child.pidfd = interpose::load<int>(request.parent_tid).value_or(-1);
+    if (result > 0 && has(request, CLONE_PIDFD))
+      child.pidfd = interpose::load<int>(request.parent_tid).value_or(-1);
   }
   if (replica.follows() || real_tid != 0) {
-    if (replica.leads() && makes_process && !failed(result)) announce_process(replica, child, static_cast<pid_t>(result), true);
+    if (replica.leads() && makes_process && !failed(result))
+      announce_process(replica, child, static_cast<pid_t>(result), true);
     result = share_result(call, result);
     if (failed(result)) return result;
     share(call, child);
@@ -202,9 +217,11 @@ long handle_clone(Call& call) {
   if (replica.follows()) {
     real_tid = spawn(replica, request, child.slot, VirtualPid{static_cast<pid_t>(result)}, made);
     if (failed(real_tid)) cannot_follow(call, "the follower cannot make a child");
-    if (real_tid != 0 && makes_process) announce_process(replica, child, static_cast<pid_t>(real_tid), true);
+    if (real_tid != 0 && makes_process)
+      announce_process(replica, child, static_cast<pid_t>(real_tid), true);
     if (real_tid != 0 && has(request, CLONE_PARENT_SETTID | CLONE_PIDFD)) {
-      interpose::store(request.parent_tid, has(request, CLONE_PIDFD) ? child.pidfd : static_cast<int>(result));
+      interpose::store(request.parent_tid,
+                       has(request, CLONE_PIDFD) ? child.pidfd : static_cast<int>(result));
     }
   }
 

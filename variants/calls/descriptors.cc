@@ -38,7 +38,8 @@ void describe_new(const Call& call, int descriptor, const DescriptorInfo& descri
 void make_signal_values_own(Address buffer, std::size_t size) {
   for (Address at = buffer; at < buffer + size; at += sizeof(signalfd_siginfo)) {
     const auto record = load<signalfd_siginfo>(at);
-    if (record && carries_cookie(record->ssi_code)) make_cookie_own(at + offsetof(signalfd_siginfo, ssi_ptr));
+    if (record && carries_cookie(record->ssi_code))
+      make_cookie_own(at + offsetof(signalfd_siginfo, ssi_ptr));
   }
 }
 
@@ -47,13 +48,16 @@ void make_signal_values_own(Address buffer, std::size_t size) {
 long handle_open(Call& call) {
   const bool relative = call.number == SYS_openat || call.number == SYS_openat2;
   const int flags = open_flags(call);
-  const OwnFile own = call.replica.alone() ? OwnFile::kNone : find_own_file(call.replica, call.arguments[relative ? 1 : 0]);
+  const OwnFile own = call.replica.alone()
+                          ? OwnFile::kNone
+                          : find_own_file(call.replica, call.arguments[relative ? 1 : 0]);
   // Through that, every variant would reach the leader's memory.
   if (own == OwnFile::kMemory) return share_result(call, -EACCES);
   const long result = run_once(call);
   if (result < 0 || call.replica.alone()) return result;
   if ((flags & O_TRUNC) != 0) change_mirror(call, static_cast<int>(result), 0);
-  if (own != OwnFile::kNone && (flags & O_PATH) == 0) open_own_copy(call, own, static_cast<int>(result), flags);
+  if (own != OwnFile::kNone && (flags & O_PATH) == 0)
+    open_own_copy(call, own, static_cast<int>(result), flags);
   return result;
 }
 
@@ -76,7 +80,8 @@ long handle_read(Call& call) {
 
 long handle_close(Call& call) {
   const long result = run_once(call);
-  if (result != interpose::kNotStarted) forget_descriptors(call.replica, call.amount(0), call.amount(0));
+  if (result != interpose::kNotStarted)
+    forget_descriptors(call.replica, call.amount(0), call.amount(0));
   return result;
 }
 
@@ -85,8 +90,11 @@ long handle_close_range(Call& call) {
   const unsigned last = call.amount(1);
   const Locked locked(call.replica);
   const long result = share_result(
-      call, call.replica.leads() ? call.thread().process->hidden.close_range(first, last, call.amount(2)) : 0);
-  if (result == 0 && (call.integer(2) & CLOSE_RANGE_CLOEXEC) == 0) forget_descriptors(call.replica, first, last);
+      call, call.replica.leads()
+                ? call.thread().process->hidden.close_range(first, last, call.amount(2))
+                : 0);
+  if (result == 0 && (call.integer(2) & CLOSE_RANGE_CLOEXEC) == 0)
+    forget_descriptors(call.replica, first, last);
   return result;
 }
 
@@ -123,14 +131,16 @@ long handle_pair(Call& call, std::size_t index) {
 
 long handle_signalfd(Call& call) {
   const long result = run_once(call);
-  if (result >= 0) describe_new(call, static_cast<int>(result), {.kind = Kind::kSignals, .identity = {}});
+  if (result >= 0)
+    describe_new(call, static_cast<int>(result), {.kind = Kind::kSignals, .identity = {}});
   return result;
 }
 
 // A follower never sees data that the kernel moves from file to file, so could not put it in a
 // mirror. The error makes programs fall back on read and write.
 long handle_transfer(Call& call, std::size_t target_index, long error) {
-  return conclude(call, is_mirrored(call.replica, call.integer(target_index)) ? error : perform(call));
+  return conclude(call,
+                  is_mirrored(call.replica, call.integer(target_index)) ? error : perform(call));
 }
 
 }  // namespace variants

@@ -25,12 +25,15 @@ std::size_t path_index(const Call& call) { return call.number == SYS_execveat ? 
 
 long open_target(const Call& call, ExecTarget& target) {
   std::array<char, PATH_MAX> path;
-  if (const long error = interpose::copy_string(path, call.real[path_index(call)]); failed(error)) return error;
+  if (const long error = interpose::copy_string(path, call.real[path_index(call)]); failed(error))
+    return error;
   const bool relative = call.number == SYS_execveat;
-  const long result = open_exec_target(relative ? static_cast<int>(call.real[0]) : AT_FDCWD, path.data(),
-                                       relative ? call.integer(4) : 0, target);
-  if (target.objection != interpose::Objection::kNone) notify(call.replica, notice_for(target.objection), target.name.view());
-  if (!call.redirected_path.view().empty() && !failed(interpose::copy_string(path, call.arguments[path_index(call)]))) {
+  const long result = open_exec_target(relative ? static_cast<int>(call.real[0]) : AT_FDCWD,
+                                       path.data(), relative ? call.integer(4) : 0, target);
+  if (target.objection != interpose::Objection::kNone)
+    notify(call.replica, notice_for(target.objection), target.name.view());
+  if (!call.redirected_path.view().empty() &&
+      !failed(interpose::copy_string(path, call.arguments[path_index(call)]))) {
     target.name = {};
     target.name << path.data();
   }
@@ -59,7 +62,8 @@ protocol::Launch make_launch(const Replica& replica, const ExecTarget& target) {
 // Returns only if it fails.
 long execute_monitor(Call& call, const ExecTarget& target) {
   const Replica& replica = call.replica;
-  const std::span words(reinterpret_cast<Address*>(replica.map_scratch().data()), Replica::kScratchSize / sizeof(Address));
+  const std::span words(reinterpret_cast<Address*>(replica.map_scratch().data()),
+                        Replica::kScratchSize / sizeof(Address));
   std::size_t count = 0;
   for (const Address given = call.arguments[path_index(call) + 1]; given != 0; ++count) {
     if (count + protocol::kLaunchArgumentCount == words.size()) return -E2BIG;
@@ -73,8 +77,9 @@ long execute_monitor(Call& call, const ExecTarget& target) {
   words[count++] = address_of(target.script_words.c_str());
   words[count++] = address_of(launch.data());
   return interpose::interruptible_call(
-      SYS_execveat, {static_cast<std::uint64_t>(replica.thread.process->hidden[Hidden::kImage]), address_of(""),
-                     address_of(words.data()), call.arguments[path_index(call) + 2], AT_EMPTY_PATH});
+      SYS_execveat,
+      {static_cast<std::uint64_t>(replica.thread.process->hidden[Hidden::kImage]), address_of(""),
+       address_of(words.data()), call.arguments[path_index(call) + 2], AT_EMPTY_PATH});
 }
 
 long exec_in_leader(Call& call) {

@@ -4,7 +4,6 @@
 #include "variants/calls/futex.h"
 #include "variants/divergence.h"
 #include "variants/domain.h"
-#include "variants/exchange.h"
 #include "variants/signal_delivery.h"
 
 namespace variants {
@@ -21,7 +20,8 @@ void stop_following(const Replica& replica) {
   give_back_held_signal(replica.thread);
   if (--replica.process->thread_count == 0) stop_following(replica);
   // The slot of a process's first thread stands for the process, and is the coordinator's to free.
-  if (replica.slot() != replica.process->slot) the_variant.arena().release_slot(the_variant.id(), replica.slot());
+  if (replica.slot() != replica.process->slot)
+    the_variant.arena().release_slot(the_variant.id(), replica.slot());
   for (;;) sys(SYS_exit, status);
 }
 
@@ -31,7 +31,8 @@ void release_all_robust_mutexes(Replica& replica) {
   const Locked locked(replica);
   for (std::size_t i = 0; i < interpose::thread_count(); ++i) {
     Thread& thread = interpose::thread_at(i);
-    if (thread.alive != 0 && thread.process == replica.thread.process) release_robust_mutexes(Replica::of(thread));
+    if (thread.alive != 0 && thread.process == replica.thread.process)
+      release_robust_mutexes(Replica::of(thread));
   }
 }
 
@@ -47,14 +48,8 @@ void handle_exit(Call& call) {
     release_robust_mutexes(replica);
   }
   if (!whole_process || replica.thread.process->borrows_memory) clear_thread_id(replica);
-  count_call(call, 0);
-  if (replica.records()) {
-    replica.write(Tag::kEnd);
-    yield_turn(replica);
-  } else if (replica.follows()) {
-    expect(call, Tag::kEnd);
-    finish_ticket(replica);
-  }
+  close_record(call);
+  replica.follows() ? finish_ticket(replica) : yield_turn(replica);
   if (!whole_process) end_thread(replica, call.integer(0));
   stop_following(replica);
   for (;;) sys(SYS_exit_group, call.integer(0));

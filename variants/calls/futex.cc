@@ -28,7 +28,8 @@ long lock(Call& call, std::uint32_t tid, int operation) {
   for (;;) {
     const std::optional<std::uint32_t> value = load<std::uint32_t>(word);
     // Writing the same value back finds out whether the page is read-only.
-    if (!value || mvx_compare_exchange(word, *value, *value) < 0) return confirm_result(call, -EFAULT);
+    if (!value || mvx_compare_exchange(word, *value, *value) < 0)
+      return confirm_result(call, -EFAULT);
     const std::uint32_t owner = *value & FUTEX_TID_MASK;
     if (owner == tid) return confirm_result(call, -EDEADLK);
     if (owner == 0) {
@@ -38,8 +39,10 @@ long lock(Call& call, std::uint32_t tid, int operation) {
     if (operation == FUTEX_TRYLOCK_PI) return confirm_result(call, -EAGAIN);
     if (!replace(word, *value, *value | FUTEX_WAITERS)) continue;
 
-    const std::uint64_t flags = (call.integer(1) & ~FUTEX_CMD_MASK) | (operation == FUTEX_LOCK_PI ? FUTEX_CLOCK_REALTIME : 0);
-    call.real = {word, FUTEX_WAIT_BITSET | flags, *value | FUTEX_WAITERS, call.arguments[3], 0, FUTEX_BITSET_MATCH_ANY};
+    const std::uint64_t flags = (call.integer(1) & ~FUTEX_CMD_MASK) |
+                                (operation == FUTEX_LOCK_PI ? FUTEX_CLOCK_REALTIME : 0);
+    call.real = {word, FUTEX_WAIT_BITSET | flags, *value | FUTEX_WAITERS, call.arguments[3],
+                 0,    FUTEX_BITSET_MATCH_ANY};
     const long result = share_result(call, perform(call));
     // After a handler the kernel always tries again.
     if (result == -EINTR || result == interpose::kRestart) return interpose::kNotStarted;
@@ -60,7 +63,8 @@ void mark_owner_dead(const Replica& replica, Address word) {
   for (;;) {
     const std::uint32_t value = load<std::uint32_t>(word).value_or(0);
     if ((value & FUTEX_TID_MASK) != static_cast<std::uint32_t>(replica.tid)) return;
-    const long found = mvx_compare_exchange(word, value, (value & FUTEX_WAITERS) | FUTEX_OWNER_DIED);
+    const long found =
+        mvx_compare_exchange(word, value, (value & FUTEX_WAITERS) | FUTEX_OWNER_DIED);
     if (found < 0) return;
     if (found == value) return wake_all(replica, word);
   }
@@ -72,7 +76,8 @@ long handle_priority_futex(Call& call) {
   const auto tid = static_cast<std::uint32_t>(call.replica.tid);
   const int operation = call.integer(1) & FUTEX_CMD_MASK;
   if (call.arguments[0] % sizeof(std::uint32_t) != 0) return share_result(call, -EINVAL);
-  return operation == FUTEX_UNLOCK_PI ? confirm_result(call, unlock(call, tid)) : lock(call, tid, operation);
+  return operation == FUTEX_UNLOCK_PI ? confirm_result(call, unlock(call, tid))
+                                      : lock(call, tid, operation);
 }
 
 void release_robust_mutexes(Replica& replica) {
@@ -87,7 +92,8 @@ void release_robust_mutexes(Replica& replica) {
     mark_owner_dead(replica, entry + head->futex_offset);
     entry = link ? target(link->next) : 0;
   }
-  if (head->list_op_pending != nullptr) mark_owner_dead(replica, target(head->list_op_pending) + head->futex_offset);
+  if (head->list_op_pending != nullptr)
+    mark_owner_dead(replica, target(head->list_op_pending) + head->futex_offset);
   // The list's memory may be reused as soon as the tid is cleared.
   if (replica.leads()) sys(SYS_set_robust_list, nullptr, sizeof *head);
 }

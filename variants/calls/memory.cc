@@ -30,10 +30,11 @@ bool maps_code(const Call& call) {
 }
 
 bool touches_mirror(Address address, std::size_t size) {
-  return std::ranges::any_of(interpose::address_map().overlapping(interpose::pages_of(address, size)),
-                             [](const interpose::Mapping& mapping) {
-                               return mapping.attributes.tag != kNoTag && mapping.attributes.tag != kSharedAnonymousTag;
-                             });
+  return std::ranges::any_of(
+      interpose::address_map().overlapping(interpose::pages_of(address, size)),
+      [](const interpose::Mapping& mapping) {
+        return mapping.attributes.tag != kNoTag && mapping.attributes.tag != kSharedAnonymousTag;
+      });
 }
 
 long map_in_leader(Call& call, const Backing& backing) {
@@ -41,21 +42,25 @@ long map_in_leader(Call& call, const Backing& backing) {
   const int flags = call.integer(3);
   if (size == 0) return -EINVAL;
   const bool fixed = (flags & kFixed) != 0;
-  const long address = fixed ? static_cast<long>(call.arguments[0])
-                             : interpose::choose_address(call.arguments[0], size, flags, maps_code(call));
+  const long address =
+      fixed ? static_cast<long>(call.arguments[0])
+            : interpose::choose_address(call.arguments[0], size, flags, maps_code(call));
   if (failed(address) && !fixed) return address;
-  return interpose::map_memory(address, size, call.integer(2), flags, static_cast<int>(call.real[4]),
-                               call.arguments[5], backing.tag((flags & MAP_SHARED) != 0));
+  return interpose::map_memory(address, size, call.integer(2), flags,
+                               static_cast<int>(call.real[4]), call.arguments[5],
+                               backing.tag((flags & MAP_SHARED) != 0));
 }
 
 Address map_in_follower(Call& call, const Backing& backing, Address leaders) {
   std::size_t size = call.arguments[1];
   int flags = call.integer(3);
-  const Address address = (flags & kFixed) != 0 ? call.arguments[0] : the_variant.from_leader(leaders);
+  const Address address =
+      (flags & kFixed) != 0 ? call.arguments[0] : the_variant.from_leader(leaders);
   if ((flags & MAP_HUGETLB) != 0) size = interpose::align_up(size, kHugePageSize);
   const bool shared = (flags & MAP_SHARED) != 0;
   // The other flags use up something that is limited, or are about the real file.
-  flags = (flags & (kFixed | MAP_NORESERVE | MAP_GROWSDOWN | MAP_STACK)) | (shared ? MAP_SHARED : MAP_PRIVATE);
+  flags = (flags & (kFixed | MAP_NORESERVE | MAP_GROWSDOWN | MAP_STACK)) |
+          (shared ? MAP_SHARED : MAP_PRIVATE);
   const int descriptor = receive_backing(call, backing);
   if (descriptor < 0) flags |= MAP_ANONYMOUS;
   if (failed(interpose::map_memory(address, size, call.integer(2), flags, descriptor,
@@ -71,7 +76,8 @@ template <typename Change>
 long change_in_each(Call& call, Change change) {
   const Locked locked(call.replica);
   const long result = share_result(call, call.replica.leads() ? change() : 0);
-  if (call.replica.follows() && (!failed(result) || result == -ENOMEM) && failed(change()) && !failed(result)) {
+  if (call.replica.follows() && (!failed(result) || result == -ENOMEM) && failed(change()) &&
+      !failed(result)) {
     cannot_follow(call, "the call failed in the follower only");
   }
   return result;
@@ -80,7 +86,7 @@ long change_in_each(Call& call, Change change) {
 // Whether advice changes what the program can see, and is more than a hint.
 bool changes_memory(int advice) {
   constexpr int kDontNeedLocked = 24;
-  constexpr int kEffective[] = {MADV_DONTNEED, MADV_REMOVE,     MADV_DONTFORK,   MADV_DOFORK,
+  constexpr int kEffective[] = {MADV_DONTNEED,   MADV_REMOVE,     MADV_DONTFORK,  MADV_DOFORK,
                                 MADV_WIPEONFORK, MADV_KEEPONFORK, kDontNeedLocked};
   return std::ranges::find(kEffective, advice) != std::end(kEffective);
 }
@@ -94,7 +100,8 @@ long handle_mmap(Call& call) {
   long result = replica.records() && !anonymous ? choose_backing(call, backing) : 0;
 
   const Locked locked(replica);
-  const bool replaces_mirror = (call.integer(3) & kFixed) != 0 && touches_mirror(call.arguments[0], call.arguments[1]);
+  const bool replaces_mirror =
+      (call.integer(3) & kFixed) != 0 && touches_mirror(call.arguments[0], call.arguments[1]);
   if (replica.leads() && !failed(result)) result = map_in_leader(call, backing);
   result = share_result(call, result);
   if (failed(result) || replica.alone()) return result;
@@ -123,7 +130,9 @@ long handle_munmap(Call& call) {
 }
 
 long handle_mprotect(Call& call) {
-  return change_in_each(call, [&] { return interpose::protect_memory(call.arguments[0], call.arguments[1], call.integer(2)); });
+  return change_in_each(call, [&] {
+    return interpose::protect_memory(call.arguments[0], call.arguments[1], call.integer(2));
+  });
 }
 
 long handle_madvise(Call& call) {
@@ -147,18 +156,21 @@ long handle_mremap(Call& call) {
   long result = 0;
   if (call.replica.leads()) {
     result = fixed ? 0 : interpose::choose_remap_address(address, old_size, new_size, flags);
-    if (!failed(result)) result = interpose::remap_memory(address, old_size, new_size, flags, fixed ? wanted : result);
+    if (!failed(result))
+      result = interpose::remap_memory(address, old_size, new_size, flags, fixed ? wanted : result);
   }
   result = share_result(call, result);
   if (call.replica.leads() || failed(result)) return result;
-  result = interpose::remap_memory(address, old_size, new_size, flags, fixed ? wanted : the_variant.from_leader(result));
+  result = interpose::remap_memory(address, old_size, new_size, flags,
+                                   fixed ? wanted : the_variant.from_leader(result));
   if (failed(result)) cannot_follow(call, "the follower cannot map what the leader has");
   return result;
 }
 
 long handle_brk(Call& call) {
   const Locked locked(call.replica);
-  const Address leaders = share_result(call, call.replica.leads() ? static_cast<long>(interpose::set_break(call.arguments[0])) : 0);
+  const Address leaders = share_result(
+      call, call.replica.leads() ? static_cast<long>(interpose::set_break(call.arguments[0])) : 0);
   const Address own = the_variant.from_leader(leaders);
   if (call.replica.follows() && interpose::set_break(own) != own) {
     cannot_follow(call, "the follower cannot map what the leader has");

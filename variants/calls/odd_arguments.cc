@@ -26,7 +26,8 @@ long list_interfaces(Call& call) {
   const long result = run_once(call);
   if (result != 0) return result;
   copy_memory(call, request, sizeof before.ifc_len);
-  if (before.ifc_buf != nullptr) copy_memory(call, address_of(before.ifc_buf), load<unsigned>(request).value_or(0));
+  if (before.ifc_buf != nullptr)
+    copy_memory(call, address_of(before.ifc_buf), load<unsigned>(request).value_or(0));
   return result;
 }
 
@@ -38,7 +39,8 @@ long handle_ioctl(Call& call) {
 
 long handle_setsockopt(Call& call) {
   const int option = call.integer(2);
-  if (call.integer(1) == SOL_SOCKET && (option == SO_ATTACH_FILTER || option == SO_ATTACH_REUSEPORT_CBPF)) {
+  if (call.integer(1) == SOL_SOCKET &&
+      (option == SO_ATTACH_FILTER || option == SO_ATTACH_REUSEPORT_CBPF)) {
     const sock_fprog program = load<sock_fprog>(call.arguments[3]).value_or(sock_fprog{});
     check_memory(call, {3}, address_of(program.filter), program.len * sizeof(sock_filter));
   } else {
@@ -59,7 +61,8 @@ long handle_capabilities(Call& call) {
   }
   check_memory(call, {1}, call.arguments[1], size);
   // The header may name the caller by the leader's pid.
-  __user_cap_header_struct own = load<__user_cap_header_struct>(call.arguments[0]).value_or(__user_cap_header_struct{});
+  __user_cap_header_struct own =
+      load<__user_cap_header_struct>(call.arguments[0]).value_or(__user_cap_header_struct{});
   own.pid = 0;
   if (call.replica.follows()) call.real[0] = address_of(&own);
   return run_in_each(call);

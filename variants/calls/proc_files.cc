@@ -30,10 +30,13 @@ class ProcPath {
   explicit ProcPath(Address path) {
     constexpr std::string_view kPrefix = "/proc/";
     // This runs for every path, so most are turned away by their first bytes.
-    if (path == 0 || mvx_common_prefix(address_of(kPrefix.data()), path, kPrefix.size()) != kPrefix.size()) return;
+    if (path == 0 ||
+        mvx_common_prefix(address_of(kPrefix.data()), path, kPrefix.size()) != kPrefix.size())
+      return;
     const long size = interpose::copy_string(storage_, path);
     if (failed(size)) return;
-    std::string_view rest = after({storage_.data(), static_cast<std::size_t>(size)}, kPrefix.size());
+    std::string_view rest =
+        after({storage_.data(), static_cast<std::size_t>(size)}, kPrefix.size());
     const auto next = [&rest] {
       const std::string_view name = first(rest, rest.find('/'));
       rest = after(rest, name.size() + 1);
@@ -50,7 +53,8 @@ class ProcPath {
   std::string_view file() const { return file_; }
   std::optional<int> pid() const { return interpose::parse_decimal(process_); }
   bool is_own(const Replica& replica) const {
-    return process_ == "self" || process_ == "thread-self" || pid() == static_cast<int>(replica.process->pid);
+    return process_ == "self" || process_ == "thread-self" ||
+           pid() == static_cast<int>(replica.process->pid);
   }
 
  private:
@@ -63,7 +67,8 @@ int executable_of(pid_t real_pid) {
   const protocol::Arena& arena = the_variant.arena();
   for (std::uint32_t slot = 0; slot < arena.slots_used(); ++slot) {
     const int descriptor = arena.ring(slot).executable_descriptor;
-    if (descriptor > 0 && arena.slot(the_variant.id(), slot).real_pid == real_pid) return descriptor;
+    if (descriptor > 0 && arena.slot(the_variant.id(), slot).real_pid == real_pid)
+      return descriptor;
   }
   return -1;
 }
@@ -86,14 +91,18 @@ bool lists_monitor_descriptors(const Call& call, int directory) {
 // Returns the new size.
 long drop_hidden_entries(const Call& call, long size) {
   constexpr std::size_t kLengthOffset = offsetof(dirent64, d_reclen);
-  const std::size_t name_offset = offsetof(dirent64, d_name) - (call.number == SYS_getdents ? 1 : 0);
+  const std::size_t name_offset =
+      offsetof(dirent64, d_name) - (call.number == SYS_getdents ? 1 : 0);
   const Address buffer = call.arguments[1];
   std::optional<bool> applies;
   for (long at = 0; at < size;) {
     const auto length = interpose::load<std::uint16_t>(buffer + at + kLengthOffset).value_or(size);
     std::array<char, 12> name;
     const long name_size = interpose::copy_string(name, buffer + at + name_offset);
-    const auto number = failed(name_size) ? std::nullopt : interpose::parse_decimal({name.data(), static_cast<std::size_t>(name_size)});
+    const auto number =
+        failed(name_size)
+            ? std::nullopt
+            : interpose::parse_decimal({name.data(), static_cast<std::size_t>(name_size)});
     const bool hidden = number && call.thread().process->hidden.contains(*number);
     if (hidden && !applies) applies = lists_monitor_descriptors(call, call.integer(0));
     if (hidden && *applies) {
@@ -118,7 +127,8 @@ void for_each_mapping(std::span<char> text, Visit visit) {
     return value;
   };
   while (!text.empty()) {
-    const std::span line = text.first(std::min<std::size_t>(std::ranges::find(text, '\n') - text.begin() + 1, text.size()));
+    const std::span line = text.first(
+        std::min<std::size_t>(std::ranges::find(text, '\n') - text.begin() + 1, text.size()));
     text = text.subspan(line.size());
     std::span rest = line;
     const Address start = parse(rest);
@@ -147,14 +157,16 @@ void make_mappings_own(std::span<char> text) {
 }
 
 void make_words_own(std::span<char> bytes) {
-  for (Address& word : std::span(reinterpret_cast<Address*>(bytes.data()), bytes.size() / sizeof(Address))) {
+  for (Address& word :
+       std::span(reinterpret_cast<Address*>(bytes.data()), bytes.size() / sizeof(Address))) {
     word = the_variant.from_leader(word);
   }
 }
 
 std::size_t read_all(int descriptor, std::span<char> buffer) {
   std::size_t size = 0;
-  for (long got = 0; (got = sys(SYS_pread64, descriptor, buffer.data() + size, buffer.size() - size, size)) > 0;) {
+  for (long got = 0; (got = sys(SYS_pread64, descriptor, buffer.data() + size, buffer.size() - size,
+                                size)) > 0;) {
     size += got;
   }
   return size;
@@ -177,7 +189,8 @@ void redirect_executable_link(Call& call, std::size_t index) {
     return;
   }
   if (path.is_own(call.replica)) {
-    call.redirected_path << "/proc/thread-self/fd/" << call.thread().process->hidden[Hidden::kExecutable];
+    call.redirected_path << "/proc/thread-self/fd/"
+                         << call.thread().process->hidden[Hidden::kExecutable];
   } else if (const int descriptor = path.pid() ? executable_of(*path.pid()) : -1; descriptor >= 0) {
     call.redirected_path << "/proc/" << *path.pid() << "/fd/" << descriptor;
   } else {
@@ -188,7 +201,8 @@ void redirect_executable_link(Call& call, std::size_t index) {
 
 void publish_executable(const Replica& replica) {
   if (replica.follows()) return;
-  the_variant.arena().ring(replica.process->slot).executable_descriptor = replica.thread.process->hidden[Hidden::kExecutable];
+  the_variant.arena().ring(replica.process->slot).executable_descriptor =
+      replica.thread.process->hidden[Hidden::kExecutable];
 }
 
 long handle_getdents(Call& call) {

@@ -63,7 +63,9 @@ long wait_with_mask(Call& call, SignalSet mask, SignalSet& real) {
     thread.signals.temporary = mask & ~interpose::kUnblockable;
     const bool was_holding = thread.holding;
     hold_deferred_signal(thread);
-    const bool let_in = !was_holding && thread.holding && (thread.signals.blocked & interpose::set_of(thread.signals.held.si_signo)) != 0;
+    const bool let_in =
+        !was_holding && thread.holding &&
+        (thread.signals.blocked & interpose::set_of(thread.signals.held.si_signo)) != 0;
     result = let_in ? -EINTR : perform(call);
     // The mask stays in force only for the signal that it let in.
     if (result != -EINTR) thread.signals.temporary.reset();

@@ -26,21 +26,26 @@ interpose::Range* find_attachment(Address start) {
 long attach_in_leader(const Call& call, const Backing& backing) {
   const int flags = call.integer(2);
   if (find_attachment(0) == nullptr) return -EMFILE;
-  long address = static_cast<long>((flags & SHM_RND) != 0 ? interpose::align_down(call.arguments[1]) : call.arguments[1]);
+  long address = static_cast<long>((flags & SHM_RND) != 0 ? interpose::align_down(call.arguments[1])
+                                                          : call.arguments[1]);
   if (address == 0) {
     if ((flags & SHM_REMAP) != 0) return -EINVAL;
     // A segment of huge pages needs their alignment.
-    address = interpose::choose_address(0, interpose::align_up(backing.file_size, 2 * interpose::kMiB), 0, false);
+    address = interpose::choose_address(
+        0, interpose::align_up(backing.file_size, 2 * interpose::kMiB), 0, false);
     if (failed(address)) return address;
   }
-  return interpose::attach_memory(address, backing.file_size, call.integer(0), flags, backing.tag(true));
+  return interpose::attach_memory(address, backing.file_size, call.integer(0), flags,
+                                  backing.tag(true));
 }
 
 long attach_in_follower(Call& call, const Backing& backing, Address leaders) {
   const int flags = call.integer(2);
-  const int protection = PROT_READ | ((flags & SHM_RDONLY) != 0 ? 0 : PROT_WRITE) | ((flags & SHM_EXEC) != 0 ? PROT_EXEC : 0);
-  const long result = interpose::map_memory(the_variant.from_leader(leaders), backing.file_size, protection,
-                                            MAP_SHARED | MAP_FIXED, receive_backing(call, backing), 0, backing.tag(true));
+  const int protection = PROT_READ | ((flags & SHM_RDONLY) != 0 ? 0 : PROT_WRITE) |
+                         ((flags & SHM_EXEC) != 0 ? PROT_EXEC : 0);
+  const long result = interpose::map_memory(the_variant.from_leader(leaders), backing.file_size,
+                                            protection, MAP_SHARED | MAP_FIXED,
+                                            receive_backing(call, backing), 0, backing.tag(true));
   if (failed(result)) cannot_follow(call, "the follower cannot map what the leader has");
   return result;
 }
@@ -71,14 +76,17 @@ long handle_shmat(Call& call) {
     if (backing.mirror.fresh) send_memory(replica, result, backing.file_size);
   }
   interpose::Range* attachment = find_attachment(result);
-  *(attachment != nullptr ? attachment : find_attachment(0)) = interpose::pages_of(result, backing.file_size);
+  *(attachment != nullptr ? attachment : find_attachment(0)) =
+      interpose::pages_of(result, backing.file_size);
   return result;
 }
 
 long handle_shmdt(Call& call) {
   const Locked locked(call.replica);
-  interpose::Range* attachment = call.arguments[0] != 0 ? find_attachment(call.arguments[0]) : nullptr;
-  const long result = share_result(call, call.replica.leads() ? sys(SYS_shmdt, call.arguments[0]) : 0);
+  interpose::Range* attachment =
+      call.arguments[0] != 0 ? find_attachment(call.arguments[0]) : nullptr;
+  const long result =
+      share_result(call, call.replica.leads() ? sys(SYS_shmdt, call.arguments[0]) : 0);
   if (failed(result) || attachment == nullptr) return result;
   interpose::unmap_memory(attachment->start, attachment->size());
   *attachment = {};

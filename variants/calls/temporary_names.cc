@@ -20,7 +20,8 @@ constexpr std::size_t kLongestRandomPart = 10;
 constexpr std::size_t kShortestRandomPart = 3;
 
 bool is_draw(const Call& call) {
-  return call.number == SYS_getrandom && call.arguments[1] == sizeof(std::uint64_t) && call.integer(2) == GRND_NONBLOCK;
+  return call.number == SYS_getrandom && call.arguments[1] == sizeof(std::uint64_t) &&
+         call.integer(2) == GRND_NONBLOCK;
 }
 
 bool creates_exclusively(const Call& call) {
@@ -44,9 +45,12 @@ bool follow_draws(Call& call) {
     return false;
   }
   call.skippable = is_skippable();
-  if (replica.next_is(Tag::kEntry) && body_of<protocol::Entry>(replica.next()).number == SYS_getrandom) return false;
+  if (replica.next_is(Tag::kEntry) &&
+      body_of<protocol::Entry>(replica.next()).number == SYS_getrandom)
+    return false;
   // Any value will do, since the name is not going to be used. This one is never unfair.
-  call.thread().registers.rax = interpose::store(call.arguments[0], std::uint64_t{0}) ? sizeof(std::uint64_t) : -EFAULT;
+  call.thread().registers.rax =
+      interpose::store(call.arguments[0], std::uint64_t{0}) ? sizeof(std::uint64_t) : -EFAULT;
   return true;
 }
 
@@ -68,17 +72,20 @@ bool align_name_draws(Call& call) {
     }
     if (!is_draw(call) && !creates_exclusively(call)) --replica.calls_to_pick_name;
   }
-  if (call.number == SYS_clock_gettime && call.integer(0) == CLOCK_MONOTONIC && the_variant.layouts_differ()) {
+  if (call.number == SYS_clock_gettime && call.integer(0) == CLOCK_MONOTONIC &&
+      the_variant.layouts_differ()) {
     replica.calls_to_pick_name = kCallsToPickName;
     replica.name_draws = 0;
   }
   return false;
 }
 
-bool adopt_temporary_name(Call& call, int argument, std::span<const std::byte> leaders, Address own) {
+bool adopt_temporary_name(Call& call, int argument, std::span<const std::byte> leaders,
+                          Address own) {
   std::array<char, PATH_MAX> storage;
   if (call.replica.calls_to_pick_name == 0 || !creates_exclusively(call) || argument < 0 ||
-      leaders.size() > storage.size() || !interpose::copy_from_program(storage.data(), own, leaders.size())) {
+      leaders.size() > storage.size() ||
+      !interpose::copy_from_program(storage.data(), own, leaders.size())) {
     return false;
   }
   std::string_view ours(storage.data(), leaders.size());
@@ -91,7 +98,8 @@ bool adopt_temporary_name(Call& call, int argument, std::span<const std::byte> l
   ours.remove_prefix(start);
   theirs.remove_prefix(start);
   return ours.size() >= kShortestRandomPart && ours.size() <= kLongestRandomPart &&
-         std::ranges::all_of(ours, is_letter_or_digit) && std::ranges::all_of(theirs, is_letter_or_digit) &&
+         std::ranges::all_of(ours, is_letter_or_digit) &&
+         std::ranges::all_of(theirs, is_letter_or_digit) &&
          interpose::copy_to_program(own + start, theirs.data(), theirs.size());
 }
 

@@ -17,6 +17,7 @@ bool align_name_draws(Call& call);
 
 // `leaders` is a string of the same length as the follower's `own`, but differs. Returns true if
 // it has replaced that.
-bool adopt_temporary_name(Call& call, int argument, std::span<const std::byte> leaders, Address own);
+bool adopt_temporary_name(Call& call, int argument, std::span<const std::byte> leaders,
+                          Address own);
 
 }  // namespace variants

@@ -33,7 +33,8 @@ long handle_prctl(Call& call) {
     case PR_GET_TSC:
       return answer_with(call, call.arguments[1], call.replica.tsc_mode);
     default:  // PR_SET_TSC, which leaves the real trap alone.
-      if (call.integer(1) != PR_TSC_ENABLE && call.integer(1) != PR_TSC_SIGSEGV) return share_result(call, -EINVAL);
+      if (call.integer(1) != PR_TSC_ENABLE && call.integer(1) != PR_TSC_SIGSEGV)
+        return share_result(call, -EINVAL);
       call.replica.tsc_mode = call.integer(1);
       return share_result(call, 0);
   }
@@ -65,8 +66,10 @@ long handle_set_robust_list(Call& call) {
 }
 
 long handle_get_robust_list(Call& call) {
-  if (call.integer(0) != 0 && call.integer(0) != static_cast<int>(call.replica.tid)) return share_result(call, -EPERM);
-  if (!interpose::store(call.arguments[2], sizeof(robust_list_head))) return confirm_result(call, -EFAULT);
+  if (call.integer(0) != 0 && call.integer(0) != static_cast<int>(call.replica.tid))
+    return share_result(call, -EPERM);
+  if (!interpose::store(call.arguments[2], sizeof(robust_list_head)))
+    return confirm_result(call, -EFAULT);
   return answer_with(call, call.arguments[1], call.thread().robust_list);
 }
 
@@ -74,9 +77,11 @@ long handle_get_robust_list(Call& call) {
 long handle_set_limit(Call& call) {
   const std::size_t shift = call.number == SYS_prlimit64 ? 1 : 0;
   const std::optional<rlimit> limit = interpose::load<rlimit>(call.arguments[shift + 1]);
-  const bool own = shift == 0 || call.integer(0) == 0 || call.integer(0) == static_cast<int>(call.replica.process->pid);
+  const bool own = shift == 0 || call.integer(0) == 0 ||
+                   call.integer(0) == static_cast<int>(call.replica.process->pid);
   const long result = run_once(call);
-  if (call.replica.follows() && result == 0 && own && limit && call.integer(shift) == RLIMIT_STACK) {
+  if (call.replica.follows() && result == 0 && own && limit &&
+      call.integer(shift) == RLIMIT_STACK) {
     sys(SYS_setrlimit, RLIMIT_STACK, &*limit);
   }
   return result;

@@ -37,7 +37,8 @@ void Turn::give_up(bool hand_over) {
 
 void Turn::release(bool hand_over) {
   hand_over = hand_over && may_have_waiters();
-  if ((word_.exchange(hand_over ? kReserved : 0, std::memory_order_release) & kSleepers) == 0) return;
+  if ((word_.exchange(hand_over ? kReserved : 0, std::memory_order_release) & kSleepers) == 0)
+    return;
   if (ringbuf::futex_wake(&word_, 1) > 0 || !hand_over) return;
   // Nobody was asleep after all.
   if ((word_.fetch_and(~kReserved) & kSleepers) != 0) ringbuf::futex_wake(&word_, 1);
