@@ -2,7 +2,8 @@
 // returned to the program.
 #pragma once
 
-#include <climits>
+#include <linux/limits.h>
+
 #include <string_view>
 
 #include "interpose/text.h"

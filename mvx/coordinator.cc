@@ -5,7 +5,6 @@
 #include <sys/wait.h>
 
 #include "mvx/launcher.h"
-#include "mvx/machine.h"
 
 namespace mvx {
 namespace {
@@ -18,15 +17,10 @@ constexpr std::chrono::milliseconds kStallCheckPeriod{200};
 // A program can make any number of them.
 constexpr std::size_t kMaxNotices = 100;
 
-const RunOptions& if_machine_suffices(const RunOptions& options) {
-  require_essentials();
-  return options;
-}
-
 }  // namespace
 
 Coordinator::Coordinator(const RunOptions& options)
-    : options_(if_machine_suffices(options)),
+    : options_(options),
       control_(loop_, options.name, [this] { return to_json(summarise()); }),
       arena_(options),
       channel_(arena_.geometry()),

@@ -10,16 +10,13 @@ namespace {
 
 constexpr unsigned kQueueSize = 64;
 
-std::unique_ptr<io_uring> make_ring() {
-  auto ring = std::make_unique<io_uring>();
-  return io_uring_queue_init(kQueueSize, ring.get(), 0) == 0 ? std::move(ring) : nullptr;
-}
-
 }  // namespace
 
 bool EventLoop::can_use_io_uring() { return EventLoop().ring_ != nullptr; }
 
-EventLoop::EventLoop() : ring_(make_ring()) {}
+EventLoop::EventLoop() : ring_(std::make_unique<io_uring>()) {
+  if (io_uring_queue_init(kQueueSize, ring_.get(), 0) != 0) ring_.reset();
+}
 
 EventLoop::~EventLoop() {
   if (ring_) io_uring_queue_exit(ring_.get());

@@ -145,6 +145,7 @@ pid_t Launcher::launch(unsigned variant, const Lifeline& lifeline) const {
   environment.push_back(nullptr);
 
   volatile int error = 0;
+  // NOLINTNEXTLINE(bugprone-unsafe-functions): posix_spawn could not tie the lifeline.
   const pid_t child = vfork();
   if (child == 0) {
     if (variant == arena_.run().leader) {

@@ -15,10 +15,9 @@ namespace {
 template <typename T>
 void add_choice(CLI::App& command, const std::string& name, T& target,
                 const std::map<std::string, T>& choices, const std::string& help) {
-  command
-      .add_option_function<std::string>(
-          name, [&target, choices](const std::string& word) { target = choices.at(word); }, help)
+  command.add_option(name, help)
       ->transform(CLI::IsMember(choices, CLI::ignore_case))
+      ->each([&target, choices](const std::string& word) { target = choices.at(word); })
       ->type_name("");
 }
 
@@ -103,6 +102,7 @@ int run_command_line(int argc, char** argv) {
   }
   if (run_options.command.empty())
     throw Error("no program given: mvx run [OPTION...] -- PROGRAM [ARG...]");
+  require_essentials();
   return Coordinator(run_options).run();
 }
 

@@ -24,6 +24,7 @@ void Worker::submit(Job job) {
   }
   ++unfinished_;
   to_do_.push(new Task{std::move(job), {}});
+  // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the queue hides the pointer.
   available_.release();
 }
 

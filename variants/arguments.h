@@ -5,7 +5,6 @@
 #include <sys/uio.h>
 
 #include <algorithm>
-#include <climits>
 
 #include "interpose/program_memory.h"
 #include "variants/call.h"
@@ -33,9 +32,9 @@ template <typename Visit>
 std::uint64_t for_each_segment(Address vector, std::uint64_t count, interpose::Range wanted,
                                Visit visit) {
   std::uint64_t offset = 0;
-  for (std::uint64_t i = 0; i < count && count <= IOV_MAX; ++i) {
+  for (std::uint64_t i = 0; i < count && count <= UIO_MAXIOV; ++i) {
     const auto segment = interpose::load<iovec>(vector + i * sizeof(iovec));
-    if (!segment || segment->iov_len > SSIZE_MAX - offset) break;
+    if (!segment || segment->iov_len > INT64_MAX - offset) break;
     const std::uint64_t start = std::max(offset, wanted.start);
     const std::uint64_t end = std::min(offset + segment->iov_len, wanted.end);
     if (start < end)

@@ -42,7 +42,7 @@ long call_kernel(Call& call) {
     if (!cut_short || thread.holding) [[likely]] {
       return result;
     }
-    if (nudge && !(result == kRestart && owed.restarts)) return -EINTR;
+    if (nudge && (result != kRestart || !owed.restarts)) return -EINTR;
     nudge.reset();
   }
 }

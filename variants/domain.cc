@@ -61,7 +61,7 @@ void take_turn(Replica& replica) {
     const bool doomed = replica.process->exiting;
     if (domain == current_domain && !doomed) return record_ticket(replica, domain, ticket);
     turn_of(domain).give_up_unused();
-    while (doomed) interpose::sys(SYS_pause);
+    while (replica.process->exiting) interpose::sys(SYS_pause);
   }
 }
 

@@ -1,5 +1,6 @@
 // Comparing what a call passes to the kernel.
 #include <fcntl.h>
+#include <linux/limits.h>
 #include <poll.h>
 
 #include "interpose/syscalls/layouts.h"

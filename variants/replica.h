@@ -34,7 +34,7 @@ struct ReplicaProcess {
   VirtualPid pid{};
   std::uint32_t slot = 0;
   std::atomic<int> thread_count = 1;
-  bool exiting = false;  // Changed under the turn.
+  std::atomic<bool> exiting = false;  // Changed under the turn.
 };
 
 // A call that a signal handler ran just before. See signal_delivery.h.

@@ -4,6 +4,7 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/timex.h>
 
 #include <algorithm>
 #include <array>
@@ -45,6 +46,23 @@ T field_at(std::span<const std::byte> bytes, std::size_t offset) {
 void keep_stored_address(std::span<std::byte> bytes) {
   const bool version4 = field_at<sa_family_t>(bytes, 0) == AF_INET;
   clear(bytes.subspan(version4 ? offsetof(sockaddr_in, sin_zero) : sizeof(sockaddr_in6)));
+}
+
+// The mode bits of a struct timex say which fields are input. The rest is room for the answer.
+void keep_selected_clock_fields(std::span<std::byte> bytes) {
+  const auto modes = field_at<unsigned>(bytes, 0);
+  const auto selected = [modes](unsigned bits, std::size_t offset, std::size_t size = 8) {
+    return Field{offset, (modes & bits) != 0 ? size : 0};
+  };
+  keep_only(bytes, {{0, sizeof modes},
+                    selected(ADJ_OFFSET, offsetof(timex, offset)),
+                    selected(ADJ_FREQUENCY, offsetof(timex, freq)),
+                    selected(ADJ_MAXERROR, offsetof(timex, maxerror)),
+                    selected(ADJ_ESTERROR, offsetof(timex, esterror)),
+                    selected(ADJ_STATUS, offsetof(timex, status), sizeof(int)),
+                    selected(ADJ_TIMECONST | ADJ_TAI, offsetof(timex, constant)),
+                    selected(ADJ_SETOFFSET, offsetof(timex, time), sizeof(timeval)),
+                    selected(ADJ_TICK, offsetof(timex, tick))});
 }
 
 }  // namespace
@@ -139,9 +157,7 @@ void clear_ignored(Layout layout, std::span<std::byte> bytes) {
     case Layout::kQueueSettings:  // The same, and the size limit.
       return keep_only(bytes, {{4, 8}, {20, 2}, {88, 8}});
     case Layout::kTimex:
-      // With no mode bits this is a query, and the rest is room for the answer.
-      if (field_at<int>(bytes, 0) == 0) return clear(bytes);
-      return keep_only(bytes, {{0, 4}, {8, 36}, {48, 8}, {72, 24}});
+      return keep_selected_clock_fields(bytes);
     case Layout::kGroupSourceRequest:
       keep_stored_address(bytes.subspan(offsetof(group_source_req, gsr_source)));
       [[fallthrough]];

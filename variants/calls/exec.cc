@@ -3,6 +3,7 @@
 #include "variants/calls/exec.h"
 
 #include <fcntl.h>
+#include <linux/limits.h>
 
 #include "interpose/program_memory.h"
 #include "interpose/signals.h"

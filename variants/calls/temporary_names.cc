@@ -1,10 +1,10 @@
 #include "variants/calls/temporary_names.h"
 
 #include <fcntl.h>
+#include <linux/limits.h>
 #include <sys/random.h>
 
 #include <algorithm>
-#include <climits>
 
 #include "interpose/program_memory.h"
 
