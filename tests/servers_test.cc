@@ -12,58 +12,27 @@
 #include "tests/harness/files.h"
 #include "tests/harness/http.h"
 #include "tests/harness/loopback.h"
+#include "tests/harness/nginx.h"
 
 namespace mvx::test {
 namespace {
 
 constexpr std::chrono::seconds kFullLoad{30};
 constexpr std::chrono::seconds kServerTimeLimit = kFullLoad + 2 * kTimeLimit;
-constexpr int kNginxWorkers = 2;
-
-const std::string kPage = "<p>" + std::string(600, 'x') + "</p>\n";
 
 // Enough that the first call at each site, which is always slow, counts for little.
 uint64_t RequestsPerPhase(Mode mode) { return mode.rewrite ? 15000 : 2000; }
 
-void CheckCleanEnd(MvxRun& run, Mode mode) {
-  const RunResult result = run.Wait();
-  INFO(result);
-  CHECK(result.outcome.status == 0);
-  CHECK(result.outcome.err.empty());
-  CheckFollowersKeptUp(result);
-  CheckPathTaken(result, mode);
-}
-
 // `generation` shows in each log line and at /generation, to tell old workers from new ones.
-void ConfigureNginx(const Scratch& scratch, int port, int generation) {
-  scratch.Write("nginx.conf",
-                fmt::format(R"(
-    worker_processes {workers};
-    pid nginx.pid;
-    error_log error.log;
-    events {{}}
-    http {{
-      client_body_temp_path temp;
-      fastcgi_temp_path temp;
-      proxy_temp_path temp;
-      scgi_temp_path temp;
-      uwsgi_temp_path temp;
-      log_format numbered '$args g{generation}';
+void ConfigureGeneration(const Scratch& scratch, int port, int generation) {
+  ConfigureNginx(scratch, fmt::format(R"(
+    log_format numbered '$args g{generation}';
+    server {{
+      listen 127.0.0.1:{port};
       access_log access.log numbered;
-      sendfile on;
-      server {{
-        listen 127.0.0.1:{port};
-        root .;
-        location = /generation {{ access_log off; return 200 {generation}; }}
-      }}
+      location = /generation {{ access_log off; return 200 {generation}; }}
     }})",
-                            fmt::arg("workers", kNginxWorkers), fmt::arg("port", port),
-                            fmt::arg("generation", generation)));
-}
-
-Words Nginx(const Scratch& scratch, const Words& arguments = {}) {
-  return Concat(
-      {{"nginx", "-p", scratch.work(), "-c", "nginx.conf", "-e", "error.log"}, arguments});
+                                      fmt::arg("port", port), fmt::arg("generation", generation)));
 }
 
 struct NginxLoad {
@@ -75,15 +44,14 @@ struct NginxLoad {
 void CheckNginxThroughReload(const Scratch& scratch, Mode mode, NginxLoad shape) {
   const int port = FreePort();
   const std::filesystem::path access_log = scratch.work() / "access.log";
-  scratch.Write("index.html", kPage);
-  ConfigureNginx(scratch, port, 1);
+  ConfigureGeneration(scratch, port, 1);
   MvxRun run(scratch, Options(mode, {"--variants", "2"}), Nginx(scratch), kServerTimeLimit);
   AwaitListening(run.process(), port);
   REQUIRE(Fetch(scratch, port, "/index.html") == kPage);
 
   HttpLoad load(scratch, port, kFullLoad, shape.keep_alive);
   load.AwaitRequests(access_log, RequestsPerPhase(mode));
-  ConfigureNginx(scratch, port, 2);
+  ConfigureGeneration(scratch, port, 2);
   scratch.Output(Nginx(scratch, {"-s", "reload"}));
   run.process().WaitUntil("the new workers", [&] {
     // The master and its workers, with the old ones gone.
@@ -93,13 +61,7 @@ void CheckNginxThroughReload(const Scratch& scratch, Mode mode, NginxLoad shape)
   load.AwaitRequests(access_log, RequestsPerPhase(mode));
   const LoadResult served = shape.lasts_in_full ? load.Wait() : load.Stop();
 
-  scratch.Output(Nginx(scratch, {"-s", "quit"}));
-  CheckCleanEnd(run, mode);
-  CHECK(!std::filesystem::exists(scratch.work() / "nginx.pid"));
-  const std::string errors = ReadFile(scratch.work() / "error.log");
-  for (const char* level : {"[error]", "[crit]", "[alert]", "[emerg]"}) {
-    CHECK_THAT(errors, !Catch::Contains(level));
-  }
+  CheckNginxQuits(scratch, run, mode);
 
   CHECK(served.failed == 0);
   // Natively too, each old worker closes its idle connections just as the client reuses them.

@@ -55,7 +55,7 @@ void InEveryMode(const std::function<void(const Scratch&, Mode)>& test) {
 }
 
 void CheckAgreesWithNative(const Words& program, const Agreement& agreement) {
-  for (const Mode mode : Modes()) {
+  for (const Mode mode : agreement.modes) {
     INFO("mode: " << mode);
     const Outcome native = RunNatively(program, agreement, mode.user);
     if (native.status == kSkipStatus) {
@@ -94,6 +94,15 @@ void CheckPathTaken(const RunResult& result, Mode mode) {
     CAPTURE(calls, slow_calls);
     CHECK((slow_calls * 100 < calls) == mode.rewrite);
   }
+}
+
+void CheckCleanEnd(MvxRun& run, Mode mode) {
+  const RunResult result = run.Wait();
+  INFO(result);
+  CHECK(result.outcome.status == 0);
+  CHECK(result.outcome.err.empty());
+  CheckFollowersKeptUp(result);
+  CheckPathTaken(result, mode);
 }
 
 void CheckOneMvxLine(const std::string& text) {

@@ -4,6 +4,7 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "tests/harness/mode.h"
 #include "tests/harness/mvx_run.h"
@@ -27,9 +28,10 @@ struct Agreement {
   Words options = {};
   // Fills the working folder before each run.
   std::function<void(const Scratch&)> prepare = {};
+  std::vector<Mode> modes = Modes();
 };
 
-// The central check. In every mode, `program` gives the same output and status under mvx as it does
+// The central check. In each mode, `program` gives the same output and status under mvx as it does
 // natively, and every follower stays with the leader to the end. A program that exits with 77
 // natively is skipped.
 void CheckAgreesWithNative(const Words& program, const Agreement& agreement = {});
@@ -40,6 +42,10 @@ void CheckFollowersKeptUp(const RunResult& result, int variants = 2,
 
 // Over 99% of calls took the rewritten path, or, in a mode without rewriting, did not.
 void CheckPathTaken(const RunResult& result, Mode mode);
+
+// Waits for a run that has been under load and told to end. It succeeds with nothing on stderr, its
+// follower has kept up, and its calls have taken the path that `mode` calls for.
+void CheckCleanEnd(MvxRun& run, Mode mode = {});
 
 // `text` is a single line, and one of mvx's own.
 void CheckOneMvxLine(const std::string& text);

@@ -62,6 +62,8 @@ void WriteFile(const fs::path& path, std::string_view text) {
 // Bazel starts a test at the root of its runfiles.
 std::string Program(std::string_view name) { return Stage(fs::path("tests/programs") / name); }
 
+std::string DataFile(std::string_view name) { return Stage(fs::path("tests/data") / name); }
+
 std::string Mvx() {
   const char* chosen = std::getenv("MVX_TEST_BINARY");
   return Stage(chosen != nullptr ? chosen : "mvx/mvx");

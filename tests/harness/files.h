@@ -28,5 +28,7 @@ void WriteFile(const std::filesystem::path& path, std::string_view text);
 // ordinary user's reach. `name` is relative to tests/programs.
 std::string Program(std::string_view name);
 std::string Mvx();
+// The same for a file in tests/data.
+std::string DataFile(std::string_view name);
 
 }  // namespace mvx::test

@@ -9,6 +9,8 @@
 #include <sstream>
 #include <vector>
 
+#include "tests/harness/text.h"
+
 namespace mvx::test {
 namespace {
 
@@ -30,14 +32,25 @@ function done(summary)
 end
 )";
 
-std::string Url(int port, std::string_view path) {
-  return fmt::format("http://127.0.0.1:{}{}", port, path);
-}
-
 }  // namespace
+
+std::string Url(int port, std::string_view path, std::string_view scheme) {
+  return fmt::format("{}://127.0.0.1:{}{}", scheme, port, path);
+}
 
 std::string Fetch(const Scratch& scratch, int port, std::string_view path) {
   return scratch.Output({"curl", "--silent", "--show-error", "--fail", Url(port, path)});
+}
+
+void CheckServesPage(const Scratch& scratch, const std::string& url, int requests,
+                     const Words& ab_options) {
+  const std::string report = scratch.Output(
+      Concat({{"ab", "-q", "-c", "8", "-n", std::to_string(requests)}, ab_options, {url}}));
+  INFO(report);
+  REQUIRE(NumberAfter(report, "Complete requests:") == requests);
+  REQUIRE(NumberAfter(report, "Failed requests:") == 0);
+  REQUIRE(NumberAfter(report, "Document Length:") == std::ssize(kPage));
+  REQUIRE_THAT(report, !Catch::Contains("Non-2xx"));
 }
 
 // One thread, because each has a script of its own and would repeat the numbers.

@@ -12,8 +12,17 @@
 
 namespace mvx::test {
 
+// What the servers under test serve as /index.html.
+inline const std::string kPage = "<p>" + std::string(600, 'x') + "</p>\n";
+
+std::string Url(int port, std::string_view path, std::string_view scheme = "http");
+
 // Returns the body of a successful GET, and throws otherwise.
 std::string Fetch(const Scratch& scratch, int port, std::string_view path);
+
+// Has ab make this many requests, several at a time. Each must succeed with a body of kPage's size.
+void CheckServesPage(const Scratch& scratch, const std::string& url, int requests,
+                     const Words& ab_options = {"-k"});
 
 struct LoadResult {
   uint64_t completed = 0;

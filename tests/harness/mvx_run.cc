@@ -37,12 +37,12 @@ Words Options(Mode mode, const Words& options) {
 }
 
 MvxRun::MvxRun(const Scratch& scratch, const Words& options, const Words& program,
-               std::chrono::seconds time_limit)
+               std::chrono::seconds time_limit, Streams streams)
     : scratch_(scratch),
       summary_path_(NewSummaryPath(scratch)),
       process_(scratch.Start(
           Concat({{Mvx(), "run", "--summary", summary_path_}, options, {"--"}, program}),
-          time_limit)) {}
+          time_limit, streams)) {}
 
 Json MvxRun::Status() const { return Json::parse(scratch_.Output({Mvx(), "status", "--json"})); }
 

@@ -39,7 +39,7 @@ Words Options(Mode mode, const Words& options = {});
 class MvxRun {
  public:
   MvxRun(const Scratch& scratch, const Words& options, const Words& program,
-         std::chrono::seconds time_limit = kTimeLimit);
+         std::chrono::seconds time_limit = kTimeLimit, Streams streams = Streams::kPipes);
 
   Process& process() { return process_; }
 

@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <poll.h>
+#include <pty.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -49,6 +51,19 @@ Pipe MakePipe(User user) {
   return {ends[0], ends[1]};
 }
 
+// For stdin, stdout and stderr.
+std::array<Pipe, 3> MakeStreams(const Command& command) {
+  if (command.streams == Streams::kPipes) {
+    return {MakePipe(command.user), MakePipe(command.user), MakePipe(command.user)};
+  }
+  int ours = -1;
+  int theirs = -1;
+  Must(openpty(&ours, &theirs, nullptr, nullptr, nullptr), "openpty");
+  if (ChangesUser(command.user)) Must(fchown(theirs, kNobody, kNobody), "fchown");
+  return {Pipe{theirs, Must(dup(ours), "dup")}, Pipe{ours, Must(dup(theirs), "dup")},
+          Pipe{-1, Must(dup(theirs), "dup")}};
+}
+
 std::vector<char*> Pointers(const Words& words) {
   std::vector<char*> pointers;
   for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
@@ -76,6 +91,7 @@ void ResetSignals() {
   for (int fd = 0; fd < 3; ++fd) Must(dup2(standard[fd], fd), "dup2");
   Must(close_range(3, ~0U, 0), "close_range");
   Must(setsid(), "setsid");
+  if (command.streams == Streams::kTerminal) Must(ioctl(STDIN_FILENO, TIOCSCTTY, 0), "TIOCSCTTY");
   ResetSignals();
   umask(022);
   const rlimit no_core{};
@@ -123,9 +139,7 @@ std::ostream& operator<<(std::ostream& out, const Outcome& outcome) {
 Process::Process(const Command& command)
     : deadline_(std::chrono::steady_clock::now() + command.time_limit) {
   outcome_.command = Quote(command.words);
-  const Pipe in = MakePipe(command.user);
-  const Pipe out = MakePipe(command.user);
-  const Pipe err = MakePipe(command.user);
+  const auto [in, out, err] = MakeStreams(command);
   const std::array<int, 3> standard = {in.reader, out.writer, err.writer};
 
   pid_ = Must(fork(), "fork");
@@ -162,15 +176,15 @@ void Process::Send(std::string_view input) const {
 
 void Process::CloseInput() { Close(input_); }
 
-std::string Process::ReadLine() {
+std::string Process::ReadUntil(std::string_view marker) {
   size_t end = 0;
-  WaitUntil("a line of output", [&] {
-    end = outcome_.out.find('\n', next_line_);
+  WaitUntil(marker == "\n" ? "a line of output" : marker, [&] {
+    end = outcome_.out.find(marker, unread_);
     return end != std::string::npos;
   });
-  std::string line = outcome_.out.substr(next_line_, end - next_line_);
-  next_line_ = end + 1;
-  return line;
+  std::string text = outcome_.out.substr(unread_, end - unread_);
+  unread_ = end + marker.size();
+  return text;
 }
 
 void Process::WaitUntil(std::string_view what, const std::function<bool()>& condition) {
@@ -199,8 +213,10 @@ void Process::Pump(std::string_view awaited) {
 
 void Process::Collect(Channel channel, std::string& text) {
   std::array<char, 1 << 16> buffer;
-  const ssize_t count = Must(read(channels_[channel], buffer.data(), buffer.size()), "read");
-  text.append(buffer.data(), count);
+  ssize_t count = read(channels_[channel], buffer.data(), buffer.size());
+  // This is how a terminal says that its other side has been closed.
+  if (count < 0 && errno == EIO) count = 0;
+  text.append(buffer.data(), Must(count, "read"));
   if (count == 0) Close(channels_[channel]);
 }
 

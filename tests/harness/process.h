@@ -24,12 +24,16 @@ Words Concat(std::initializer_list<Words> parts);
 // Generous, because it only decides how soon a hang is reported.
 inline constexpr std::chrono::seconds kTimeLimit{30};
 
+// On a terminal, stdout and stderr are one, and all of it counts as stdout.
+enum class Streams { kPipes, kTerminal };
+
 struct Command {
   Words words;
   Words environment;
   std::filesystem::path folder;
   User user = User::kOrdinary;
   std::chrono::seconds time_limit = kTimeLimit;
+  Streams streams = Streams::kPipes;
 };
 
 struct Outcome {
@@ -57,8 +61,9 @@ class Process {
   void Send(std::string_view input) const;
   void CloseInput();
 
-  // Returns the next line of stdout, without its newline.
-  std::string ReadLine();
+  // Reads stdout up to and including `marker`, and returns what came before it.
+  std::string ReadUntil(std::string_view marker);
+  std::string ReadLine() { return ReadUntil("\n"); }
 
   // Polls for a state that gives no notice. Fails if the process ends first.
   void WaitUntil(std::string_view what, const std::function<bool()>& condition);
@@ -81,7 +86,7 @@ class Process {
   int input_ = -1;
   // Each is -1 once it has ended.
   std::array<int, kChannelCount> channels_{};
-  size_t next_line_ = 0;
+  size_t unread_ = 0;
   Outcome outcome_;
 };
 

@@ -31,17 +31,18 @@ std::string Scratch::Write(std::string_view name, std::string_view text, int per
   return path;
 }
 
-Process Scratch::Start(const Words& words, std::chrono::seconds time_limit) const {
+Process Scratch::Start(const Words& words, std::chrono::seconds time_limit, Streams streams) const {
   return Process({
       .words = words,
-      .environment = {"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
-                      "LC_ALL=C", "HOME=" + work().string(), "TMPDIR=" + work().string(),
-                      "XDG_STATE_HOME=" + state().string(),
+      // Without /usr/local, which may hold other builds than Debian's.
+      .environment = {"PATH=/usr/sbin:/usr/bin:/sbin:/bin", "LC_ALL=C", "HOME=" + work().string(),
+                      "TMPDIR=" + work().string(), "XDG_STATE_HOME=" + state().string(),
                       "XDG_RUNTIME_DIR=" + runtime().string(),
                       "MVX_SCOPE=" + root_.path().string()},
       .folder = work(),
       .user = user_,
       .time_limit = time_limit,
+      .streams = streams,
   });
 }
 

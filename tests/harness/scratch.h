@@ -30,7 +30,8 @@ class Scratch {
   // Makes a file of the user's in the working folder, and returns its path.
   std::string Write(std::string_view name, std::string_view text, int permissions = 0644) const;
 
-  Process Start(const Words& words, std::chrono::seconds time_limit = kTimeLimit) const;
+  Process Start(const Words& words, std::chrono::seconds time_limit = kTimeLimit,
+                Streams streams = Streams::kPipes) const;
 
   // Runs a command to its end, with no input.
   Outcome Run(const Words& words) const;
