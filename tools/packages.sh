@@ -7,11 +7,16 @@ BUILD_PACKAGES=(
   catch2 libboost1.81-dev libcli11-dev libelf-dev libfmt-dev liburing-dev libzydis-dev
   nlohmann-json3-dev zlib1g-dev
 )
-TEST_PACKAGES=(curl golang-go jq lighttpd nginx-light procps tcc wrk)
+SOAK_PACKAGES=(apache2-utils libmemcached-tools memcached nginx-light redis-server redis-tools)
+TEST_PACKAGES=(
+  "${SOAK_PACKAGES[@]}" apache2-bin beanstalkd curl default-jdk-headless git golang-go haproxy jq
+  lighttpd nodejs openssl postgresql-15 postgresql-client-15 procps python3 ruby ruby-beaneater
+  sqlite3 stress-ng tcc wrk xz-utils
+)
 FORMAT_PACKAGES=(clang-format-19)
 LINT_PACKAGES=("${FORMAT_PACKAGES[@]}" clang-tidy-19 shellcheck)
 DEMO_PACKAGES=(curl jq nginx-light wrk)
 BENCH_PACKAGES=(nginx-light wrk)
 
 # The services among them. We need only their binaries, so a fresh install leaves them disabled.
-SERVICES=(lighttpd nginx)
+SERVICES=(beanstalkd haproxy lighttpd memcached nginx postgresql redis-server)
