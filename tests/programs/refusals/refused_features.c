@@ -1,0 +1,69 @@
+// What mvx cannot replicate fails with the error that it documents. The argument names the feature.
+// This cannot pass natively.
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+
+#include "tests/programs/support/io.h"
+
+static void PidNamespace(void) {
+  // With a user namespace, no privilege is needed.
+  const long flags = CLONE_NEWUSER | CLONE_NEWPID;
+  CHECK_FAILS(syscall(SYS_clone, flags | SIGCHLD, 0L, 0L, 0L, 0L), EINVAL);
+  CHECK_FAILS(syscall(SYS_unshare, flags), EINVAL);
+}
+
+static void OwnMemory(void) {
+  char by_number[32];
+  CHECK(snprintf(by_number, sizeof by_number, "/proc/%d/mem", getpid()) > 0);
+  const char* paths[] = {"/proc/self/mem", "/proc/thread-self/mem", by_number};
+  for (size_t i = 0; i < COUNT_OF(paths); ++i) {
+    CHECK_FAILS(open(paths[i], O_RDONLY), EACCES);
+    CHECK_FAILS(open(paths[i], O_RDWR), EACCES);
+  }
+}
+
+static void* MapDevice(const char* path, int flags) {
+  const int fd = open(path, O_RDWR);
+  CHECK(fd >= 0);
+  return mmap(NULL, kPageSize, PROT_READ | PROT_WRITE, flags, fd, 0);
+}
+
+static void DeviceMapping(void) {
+  const int kinds[] = {MAP_PRIVATE, MAP_SHARED};
+  for (size_t i = 0; i < COUNT_OF(kinds); ++i) {
+    CHECK_FAILS(MapDevice("/dev/null", kinds[i]), ENODEV);
+    char* zeros = MapDevice("/dev/zero", kinds[i]);
+    CHECK(zeros != MAP_FAILED && zeros[0]++ == 0);
+  }
+}
+
+static void Seccomp(void) {
+  const unsigned action = SECCOMP_RET_ALLOW;
+  CHECK_FAILS(syscall(SYS_seccomp, SECCOMP_GET_ACTION_AVAIL, 0, &action), ENOSYS);
+  CHECK_FAILS(syscall(SYS_seccomp, SECCOMP_SET_MODE_STRICT, 0, NULL), ENOSYS);
+}
+
+static void Ptrace(void) { CHECK_FAILS(ptrace(PTRACE_TRACEME, 0, NULL, NULL), EPERM); }
+
+static const struct {
+  const char* name;
+  void (*attempt)(void);
+} kFeatures[] = {{"pid-namespace", PidNamespace},
+                 {"own-memory", OwnMemory},
+                 {"device-mapping", DeviceMapping},
+                 {"seccomp", Seccomp},
+                 {"ptrace", Ptrace}};
+
+int main(int argc, char** argv) {
+  CHECK(argc == 2);
+  for (size_t i = 0; i < COUNT_OF(kFeatures); ++i) {
+    if (strcmp(argv[1], kFeatures[i].name) != 0) continue;
+    for (int round = 0; round < kRounds; ++round) kFeatures[i].attempt();
+    Say("refused");
+  }
+  return 0;
+}
