@@ -20,7 +20,7 @@ constexpr std::size_t kRandomDistance = 16 * kGiB;
 
 // Outside any window, and so the same in every variant.
 constexpr Range k32BitArea{kGiB, 2 * kGiB};
-constexpr Range kOverflowArea{Address{2} << 40, Address{16} << 40};
+constexpr Range kCommonArea{Address{2} << 40, Address{16} << 40};
 
 constexpr Address kLowestAddress = 64 * kKiB;
 constexpr std::size_t kHugePageSize = 2 * kMiB;
@@ -35,6 +35,7 @@ constinit Address own_window = 0;
 constinit std::span<const Address> all_windows;
 constinit Range code_area;
 constinit Range data_area;
+constinit Range common_area;
 constinit Range heap;  // Ends at the break.
 constinit Address stack_end = 0;
 
@@ -72,7 +73,7 @@ long clear_the_way(Address address, std::size_t size, bool replace) {
   const Range range = pages_of(address, size);
   if (overlaps_monitor(range)) return replace ? -ENOMEM : -EEXIST;
   if (!replace && is_used_by_program(range)) return -EEXIST;
-  withdraw_from(range);
+  withdraw_from(range, true);
   return 0;
 }
 
@@ -85,6 +86,7 @@ void start_address_space(Address window, std::span<const Address> other_windows,
   const auto distance = [&](int i) { return align_down(randomness[i] % kRandomDistance); };
   code_area = in_window({kCodeArea.start, kCodeArea.end - distance(0)});
   data_area = in_window({kDataArea.start, kDataArea.end - distance(1)});
+  common_area = {kCommonArea.start, kCommonArea.end - align_down(randomness[4] % kWindowSize)};
   heap.start = heap.end = window + kHeapArea.start + distance(2);
   stack_end = window + kStackArea.end - distance(3);
 }
@@ -99,7 +101,8 @@ bool is_spare(Range pages) {
          !overlaps_monitor(pages) && !is_kept_free(pages) && !is_used_by_program(pages);
 }
 
-long choose_address(Address hint, std::size_t size, int flags, bool code) {
+long choose_address(Address hint, std::size_t size, int flags, Use use) {
+  const bool code = use == Use::kCode;
   if (size > kAddressLimit) return -ENOMEM;
   size = align_up(size);
   const bool huge = (flags & MAP_HUGETLB) != 0;
@@ -114,8 +117,8 @@ long choose_address(Address hint, std::size_t size, int flags, bool code) {
     const std::size_t alignment =
         code || huge || size % kHugePageSize == 0 ? kHugePageSize : kPageSize;
     if (code) place = the_map.find_room(code_area, size, alignment, kJumpReach);
-    if (!place) place = the_map.find_room(data_area, size, alignment);
-    if (!place) place = the_map.find_room(kOverflowArea, size, alignment);
+    if (!place && use != Use::kCommon) place = the_map.find_room(data_area, size, alignment);
+    if (!place) place = the_map.find_room(common_area, size, alignment);
   }
   return place ? static_cast<long>(*place) : -ENOMEM;
 }
@@ -181,7 +184,7 @@ long choose_remap_address(Address address, std::size_t old_size, std::size_t new
       (new_size <= old_size || is_available(address + old_size, new_size - old_size))) {
     return static_cast<long>(address);
   }
-  return (flags & MREMAP_MAYMOVE) != 0 ? choose_address(0, new_size, 0, false) : -ENOMEM;
+  return (flags & MREMAP_MAYMOVE) != 0 ? choose_address(0, new_size, 0) : -ENOMEM;
 }
 
 long remap_memory(Address address, std::size_t old_size, std::size_t new_size, int flags,

@@ -14,7 +14,7 @@ namespace interpose {
 
 inline constexpr std::size_t kWindowSize = std::size_t{1} << 40;
 
-using Randomness = std::array<std::uint64_t, 4>;
+using Randomness = std::array<std::uint64_t, 5>;
 
 // Equal `randomness` gives equal offsets in any window. Hints into `other_windows`, which may
 // include the own one, are not followed.
@@ -26,8 +26,14 @@ Address stack_top();
 // Whether the rewriter may take this page.
 bool is_spare(Range pages);
 
-// Chooses the address for an mmap. Code gets room for stubs around it. Returns it or -ENOMEM.
-long choose_address(Address hint, std::size_t size, int flags, bool code);
+enum class Use {
+  kData,
+  kCode,    // Gets room for stubs around it.
+  kCommon,  // Lies outside the window.
+};
+
+// Chooses the address for an mmap. Returns it or -ENOMEM.
+long choose_address(Address hint, std::size_t size, int flags, Use use = Use::kData);
 
 // mmap at exactly `address`, over what is there only with MAP_FIXED.
 long map_memory(Address address, std::size_t size, int protection, int flags, int descriptor,

@@ -18,6 +18,9 @@ void start_child(Thread& thread);
 // See `thread.event`.
 void handle_event(Thread& thread);
 
+// A site that entered with `event` has got its own bytes back, and may still run.
+void handle_undone_patch(Event event);
+
 // Makes a call as if the program had. The loader reads and maps files this way.
 long call_for_program(Thread& thread, std::uint32_t number, const syscalls::Arguments& arguments);
 

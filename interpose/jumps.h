@@ -45,5 +45,6 @@ JumpBytes full_jump(Address from, Address target);
 // Stores `event` and `next` in the Thread and jumps to the gate. It uses no register or flag.
 StubBytes make_stub(std::uint8_t event, Address next);
 bool starts_stub(Code code);
+inline std::uint8_t event_of_stub(Code stub) { return stub[8]; }
 
 }  // namespace interpose

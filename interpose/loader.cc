@@ -80,7 +80,7 @@ Image load_image(Thread& thread, int file) {
 // Its functions make plain system calls, whose sites are rewritten like any others.
 Address load_vdso() {
   const Code image(mvx_vdso_start, mvx_vdso_end);
-  const long place = choose_address(0, image.size(), 0, true);
+  const long place = choose_address(0, image.size(), 0, Use::kCode);
   const Range pages = pages_of(place, image.size());
   if (failed(place) || !map_code(pages, place, image)) fail("cannot map the vDSO");
   address_map().assign(pages, {.protection = PROT_READ | PROT_EXEC});
@@ -142,7 +142,7 @@ LoadedProgram load_program(Thread& thread, const Program& program) {
   thread.registers.rip = interpreted ? interpreter.entry : image.entry;
   thread.registers.rsp = stack.pointer;
   thread.registers.rflags = kInitialFlags;
-  return {.fixed_address = image.fixed_address};
+  return {.fixed_address = image.fixed_address, .executable_stack = image.executable_stack};
 }
 
 }  // namespace interpose

@@ -33,6 +33,7 @@ struct Program {
 
 struct LoadedProgram {
   bool fixed_address = false;
+  bool executable_stack = false;
 };
 
 // Maps the program, its interpreter, the vDSO and the stack, and sets `thread.registers`. The

@@ -6,6 +6,7 @@
 
 #include "interpose/address_space.h"
 #include "interpose/code_writer.h"
+#include "interpose/handler.h"
 #include "interpose/program_memory.h"
 
 namespace interpose {
@@ -27,6 +28,7 @@ struct Patch {
   Overwrite padding;  // Empty unless the jump goes by way of padding.
   Range jump;         // The site and the bytes that it borrows.
   Range stub;
+  Event event;
 
   bool depends_on(Range range) const {
     return jump.overlaps(range) || padding.range.overlaps(range) || stub.overlaps(range);
@@ -58,10 +60,13 @@ Range patchable_around(Address address) {
   return attributes == kPatchable ? mapping->range : Range{};
 }
 
-void undo_depending_on(Range range) {
+// Sites in `doomed` are about to be unmapped.
+void undo_depending_on(Range range, Range doomed = {}) {
   while (const Patch* found = patch_depending_on(range)) {
     const Patch patch = *found;
     patch_storage[found - patch_storage.data()] = patch_storage[--patch_count];
+    if (doomed.contains(patch.site.range)) continue;
+    handle_undone_patch(patch.event);
     for (const Overwrite& overwrite : {patch.site, patch.padding}) {
       if (overwrite.range.size() == 0) continue;
       undo_depending_on(overwrite.range);  // A neighbour may have borrowed the patched bytes.
@@ -122,7 +127,11 @@ bool overwrite(Overwrite& record, Address address, Code bytes) {
 
 // The site is written last, when all that it leads to is there.
 bool install(Range jump, Code site_bytes, Address place, Code stub, Address padding = 0) {
-  Patch patch{.site = {}, .padding = {}, .jump = jump, .stub = {place, place + stub.size()}};
+  Patch patch{.site = {},
+              .padding = {},
+              .jump = jump,
+              .stub = {place, place + stub.size()},
+              .event = Event{event_of_stub(stub)}};
   if (patch_count == patch_storage.size() || !write_stub(place, stub) ||
       (padding != 0 && !overwrite(patch.padding, padding, full_jump(padding, place))) ||
       !overwrite(patch.site, jump.start, site_bytes)) {
@@ -206,8 +215,8 @@ Address detour_function(Address function, std::size_t replaced, Code moved) {
 
 Address detour_return_stub() { return return_stub; }
 
-void withdraw_from(Range range) {
-  undo_depending_on(range);
+void withdraw_from(Range range, bool unmapping) {
+  undo_depending_on(range, unmapping ? range : Range{});
   for (;;) {
     const std::span<const Mapping> mappings = address_map().overlapping(range);
     const auto found = std::ranges::find(mappings, kStubPage, &Mapping::attributes);

@@ -29,7 +29,7 @@ Address detour_function(Address function, std::size_t replaced, Code moved);
 Address detour_return_stub();
 
 // Undoes the patches that depend on `range`, and gives up the stub pages in it.
-void withdraw_from(Range range);
+void withdraw_from(Range range, bool unmapping = false);
 
 // Whether the thread is about to run a stub, where no unwinder would find its way.
 bool is_at_stub(const Thread& thread);

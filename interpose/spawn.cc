@@ -34,7 +34,7 @@ Thread* prepare_thread(const Thread& parent, const CloneRequest& request) {
   Thread* child = allocate_thread();
   if (child == nullptr) return nullptr;
   child->registers = parent.registers;
-  child->prompt = parent.prompt;
+  child->instruction_traps = parent.instruction_traps;
   child->signals.blocked = parent.signals.blocked;
   if ((request.flags & CLONE_VFORK) != 0) child->signals.stack = parent.signals.stack;
   inherit(*child, request);

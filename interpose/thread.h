@@ -69,9 +69,10 @@ struct Thread {
   volatile bool holding = false;  // `signals.held` awaits delivery.
   volatile bool reenter = false;  // Come back in with kInterrupt in place of resuming.
 
-  bool trapped = false;   // The event came by signal, not from a rewritten site.
-  bool prompt = false;    // Enter with kInterrupt whenever a signal is held.
-  bool stepping = false;  // The trap flag is the monitor's.
+  bool trapped = false;                // The event came by signal, not from a rewritten site.
+  bool prompt = false;                 // Enter with kInterrupt whenever a signal is held.
+  bool stepping = false;               // The trap flag is the monitor's.
+  std::uint8_t instruction_traps = 0;  // Which are armed. Children inherit them.
   pid_t real_tid = 0;
   int tick_timer = -1;
   std::atomic<std::uint64_t>* tick_count = nullptr;

@@ -11,6 +11,7 @@
 #include <ctime>
 
 #include "interpose/handler.h"
+#include "interpose/kernel_vdso.h"
 #include "interpose/signals.h"
 #include "interpose/text.h"
 
@@ -82,6 +83,9 @@ void on_trap(Thread& thread, const siginfo_t& info, ucontext_t& context, bool in
   Registers& interrupted = registers_of(context);
   if (between(mvx_access_begin, mvx_access_failed).contains(interrupted.rip)) {
     interrupted.rip = address_of(mvx_access_failed);
+  } else if (in_monitor && info.si_signo == SIGSYS && info.si_code == kUserDispatchCode) {
+    stop_using_kernel_vdso();
+    interrupted.rax = sys(info.si_syscall, interrupted.rdi, interrupted.rsi);
   } else if (in_monitor ||
              (info.si_signo == SIGSEGV && info.si_code != SI_KERNEL && !gs_is_intact(thread))) {
     fail_in_monitor(thread, info.si_signo, interrupted.rip);

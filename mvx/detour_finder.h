@@ -5,12 +5,13 @@
 #include <optional>
 #include <span>
 
+#include "mvx/elf_file.h"
 #include "variants/protocol/arena.h"
 
 namespace mvx {
 
 // Empty entries are left over. A file that is not ELF has no detours.
-decltype(protocol::KnownFile::detours) find_detours(int file);
+decltype(protocol::KnownFile::detours) find_detours(const ElfFile& file);
 
 // How many bytes at the start of `function` can make way for a jump: whole instructions that run
 // the same from any address, and that the function never jumps into.

@@ -9,6 +9,7 @@
 #include <filesystem>
 
 #include "mvx/detour_finder.h"
+#include "mvx/site_finder.h"
 
 namespace mvx {
 namespace {
@@ -40,7 +41,13 @@ void FileStore::offer(Descriptor file) {
   known.identity = {status.st_dev, status.st_ino};
   known.changed_at = status.st_ctim.tv_sec * ringbuf::kSecond + status.st_ctim.tv_nsec;
   known.installed = is_installed(file.get(), status);
-  if (find_detours_) known.detours = find_detours(file.get());
+  const ElfFile elf(file.get());
+  if (layouts_differ_) {
+    known.detours = find_detours(elf);
+    // jemalloc's, with any prefix. It decides by that generator when to give memory back.
+    known.seeds_from_tls = !elf.functions_with("mallctlnametomib").empty();
+  }
+  if (run_.rewrite) known.sites = find_instruction_sites(elf);
   known_files_.push_back(known.installed ? std::move(file) : Descriptor());
   run_.known_file_count.store(known_files_.size(), std::memory_order_release);
 }

@@ -12,7 +12,7 @@ namespace mvx {
 
 class FileStore {
  public:
-  FileStore(protocol::Run& run, bool find_detours) : run_(run), find_detours_(find_detours) {}
+  FileStore(protocol::Run& run, bool layouts_differ) : run_(run), layouts_differ_(layouts_differ) {}
 
   // Adds a file that the leader has mapped to the run's known files.
   void offer(Descriptor file);
@@ -30,7 +30,7 @@ class FileStore {
   };
 
   protocol::Run& run_;
-  bool find_detours_;
+  bool layouts_differ_;
   std::vector<Descriptor> known_files_;
   std::map<unsigned, std::map<std::uint32_t, Mirror>> mirrors_;
 };

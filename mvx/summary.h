@@ -24,7 +24,7 @@ struct Summary {
   std::string name;
   unsigned divergences = 0;
   std::vector<VariantSummary> variants;
-  // Executables with fixed addresses, which are the same in all variants.
+  // What has the same addresses in all variants.
   std::set<std::string> not_diversified;
 };
 

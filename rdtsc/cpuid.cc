@@ -1,10 +1,11 @@
 #include "rdtsc/cpuid.h"
 
-#include <asm/prctl.h>
 #include <cpuid.h>
 
 #include <algorithm>
 #include <array>
+
+#include "rdtsc/traps.h"
 
 namespace rdtsc {
 namespace {
@@ -15,8 +16,8 @@ struct Remembered {
   Answer answer;
 };
 
-// glibc asks the same few questions hundreds of times, and each real one costs three exits from a
-// virtual machine.
+// glibc asks the same few questions hundreds of times, and each real one leaves a virtual
+// machine.
 constinit std::array<Remembered, 96> memory{};
 constinit std::size_t memory_size = 0;
 
@@ -58,15 +59,15 @@ bool has_subleaves(std::uint32_t leaf) {
   return std::ranges::find(kLeaves, leaf) != std::end(kLeaves);
 }
 
-Answer masked_cpuid(std::uint32_t leaf, std::uint32_t subleaf) {
-  if (!has_subleaves(leaf)) subleaf = 0;
+Answer masked_cpuid(const interpose::Thread& thread) {
+  const std::uint32_t leaf = thread.registers.rax;
+  const std::uint32_t subleaf = has_subleaves(leaf) ? thread.registers.rcx : 0;
   for (const Remembered& known : std::span(memory).first(memory_size)) {
     if (known.leaf == leaf && known.subleaf == subleaf) return known.answer;
   }
   Answer answer;
-  interpose::sys(SYS_arch_prctl, ARCH_SET_CPUID, 1);
+  const Lifted lifted(thread, kCpuidTrap);
   __cpuid_count(leaf, subleaf, answer.eax, answer.ebx, answer.ecx, answer.edx);
-  arm_cpuid_trap();
   mask(leaf, subleaf, answer);
   if (memory_size < memory.size()) memory[memory_size++] = {leaf, subleaf, answer};
   return answer;

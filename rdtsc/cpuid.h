@@ -12,6 +12,6 @@ bool has_subleaves(std::uint32_t leaf);
 
 // The real answer, without the features whose results no trap can replicate, and with the same
 // core id on every core. Needs the lock.
-Answer masked_cpuid(std::uint32_t leaf, std::uint32_t subleaf);
+Answer masked_cpuid(const interpose::Thread& thread);
 
 }  // namespace rdtsc

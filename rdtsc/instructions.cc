@@ -1,19 +1,16 @@
 #include "rdtsc/instructions.h"
 
-#include <asm/prctl.h>
-#include <sys/prctl.h>
-
 #include <algorithm>
 
 #include "interpose/program_memory.h"
 #include "interpose/rewriter.h"
 #include "rdtsc/cpuid.h"
+#include "rdtsc/traps.h"
 
 namespace rdtsc {
 namespace {
 
 using interpose::Event;
-using interpose::sys;
 
 struct Encoding {
   Event event;
@@ -29,45 +26,49 @@ constexpr Encoding kEncodings[] = {
     {Event::kCpuid, 2, {0x0f, 0xa2}},
 };
 
-// The trap applies to the monitor too, so it is lifted for the one instruction.
-Answer read_counter(bool with_processor) {
+const Encoding* encoding_at(interpose::Address site) {
+  std::array<std::uint8_t, 3> found{};
+  interpose::copy_readable_part(found.data(), site, found.size());
+  const auto* encoding = std::ranges::find_if(kEncodings, [&](const Encoding& candidate) {
+    return std::ranges::equal(candidate.code(), std::span(found).first(candidate.size));
+  });
+  return encoding != std::end(kEncodings) ? encoding : nullptr;
+}
+
+Answer read_counter(const interpose::Thread& thread) {
   Answer answer;
-  sys(SYS_prctl, PR_SET_TSC, PR_TSC_ENABLE);
-  if (with_processor) {
+  const Lifted lifted(thread, kCounterTrap);
+  if (thread.event == Event::kRdtscp) {
     asm volatile("rdtscp" : "=a"(answer.eax), "=c"(answer.ecx), "=d"(answer.edx));
   } else {
     asm volatile("rdtsc" : "=a"(answer.eax), "=d"(answer.edx));
   }
-  arm_counter_trap();
   return answer;
 }
 
 }  // namespace
 
-long arm_counter_trap() { return sys(SYS_prctl, PR_SET_TSC, PR_TSC_SIGSEGV); }
-
-long arm_cpuid_trap() { return sys(SYS_arch_prctl, ARCH_SET_CPUID, 0); }
+void rewrite_ahead(interpose::Address site) {
+  const Encoding* encoding = encoding_at(site);
+  if (encoding == nullptr) return require_traps(kBothTraps);
+  interpose::rewrite_site(site, encoding->code(), encoding->event);
+  if (!interpose::is_rewritten(site)) require_traps(trap_for(encoding->event));
+}
 
 bool claim_fault(interpose::Thread& thread, bool rewrite) {
   // All three raise a general protection fault.
   if (thread.fault.info.si_signo != SIGSEGV || thread.fault.info.si_code != SI_KERNEL) return false;
   const interpose::Address site = thread.registers.rip;
-  std::array<std::uint8_t, 3> found{};
-  interpose::copy_readable_part(found.data(), site, found.size());
-  for (const Encoding& encoding : kEncodings) {
-    if (!std::ranges::equal(encoding.code(), std::span(found).first(encoding.size))) continue;
-    thread.event = encoding.event;
-    thread.registers.rip += encoding.size;
-    if (rewrite) interpose::rewrite_site(site, encoding.code(), encoding.event);
-    return true;
-  }
-  return false;
+  const Encoding* encoding = encoding_at(site);
+  if (encoding == nullptr) return false;
+  thread.event = encoding->event;
+  thread.registers.rip += encoding->size;
+  if (rewrite) interpose::rewrite_site(site, encoding->code(), encoding->event);
+  return true;
 }
 
 Answer execute(const interpose::Thread& thread) {
-  if (thread.event == Event::kCpuid)
-    return masked_cpuid(thread.registers.rax, thread.registers.rcx);
-  return read_counter(thread.event == Event::kRdtscp);
+  return thread.event == Event::kCpuid ? masked_cpuid(thread) : read_counter(thread);
 }
 
 void complete(interpose::Thread& thread, const Answer& answer) {

@@ -8,9 +8,8 @@
 
 namespace rdtsc {
 
-// Makes them fault in the calling thread and in its children. CPUID cannot on every CPU.
-long arm_counter_trap();
-long arm_cpuid_trap();
+// Rewrites the one at `site` before it has ever run, or else requires its trap. Needs the lock.
+void rewrite_ahead(interpose::Address site);
 
 // If the thread's fault came from one of them, steps over it, sets `thread.event` to say which,
 // and returns true. With `rewrite` it will not fault again. Needs the lock.

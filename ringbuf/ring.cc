@@ -50,6 +50,10 @@ void Producer::attach(Head& head, std::span<std::byte> data, Audience& audience,
 void Producer::publish() {
   // Pairs with the acquire in Consumer::peek, which makes the frames visible.
   head_->position.store(position_, std::memory_order_release);
+  // The lines ahead were last read on a consumer's core, and fetching them takes longer than a
+  // call.
+  asm("prefetchw %0" : : "m"(data_[(position_ + 4 * kCacheLine) & mask_]));
+  asm("prefetchw %0" : : "m"(data_[(position_ + 5 * kCacheLine) & mask_]));
   bool wake = false;
   for_each_member(audience_->members.load(std::memory_order_relaxed), [&](unsigned consumer) {
     std::atomic<std::uint32_t>& request = cursors_[consumer]->wants_wake;

@@ -12,19 +12,15 @@ namespace {
 
 using interpose::kNotStarted;
 using interpose::kRestart;
-using syscalls::Kind;
 
 // Keeps the monitor's descriptors and its executable out of the program's sight.
 void disguise_monitor(Call& call) {
   const interpose::HiddenDescriptors& hidden = call.thread().process->hidden;
-  for (std::size_t i = 0; i < call.real.size(); ++i) {
-    const Kind kind = call.description.arguments[i].kind;
-    if (kind == Kind::kDescriptor && hidden.contains(call.integer(i)) && !call.for_loader) {
-      call.real[i] = INT32_MAX;  // Never open, and unlike -1 without a meaning of its own.
-    } else if (kind == Kind::kPath) {
-      redirect_executable_link(call, i);
-    }
+  for (const int i : call.description.descriptors) {
+    // That number is never open, and unlike -1 has no meaning of its own.
+    if (hidden.contains(call.integer(i)) && !call.for_loader) call.real[i] = INT32_MAX;
   }
+  for (const int i : call.description.paths) redirect_executable_link(call, i);
 }
 
 // The real call, repeated if a signal that the program will not see has cut it short.

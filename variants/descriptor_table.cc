@@ -46,6 +46,12 @@ void copy_descriptor_info(const Replica& replica, int from, int to) {
   }
 }
 
+void forget_inheritable_pipes(const Replica& replica) {
+  for (unsigned i = 0; i < used_size; ++i) {
+    if (table[i].kind == Kind::kPipe && !table[i].close_on_exec) forget_descriptors(replica, i, i);
+  }
+}
+
 bool is_pipe_to_self(const Replica& replica, int descriptor) {
   const DescriptorInfo* end = info_of(replica, descriptor);
   if (end == nullptr || end->kind != Kind::kPipe) return false;

@@ -4,6 +4,7 @@
 #include "interpose/signals.h"
 #include "rdtsc/cpuid.h"
 #include "rdtsc/instructions.h"
+#include "rdtsc/traps.h"
 #include "variants/calls/dispatch.h"
 #include "variants/calls/exit.h"
 #include "variants/calls/temporary_names.h"
@@ -129,22 +130,8 @@ void handle_fault(Replica& replica) {
   interpose::block_all_signals();  // A blocked fault kills.
 }
 
-}  // namespace
-}  // namespace variants
-
-void interpose::handle_event(Thread& thread) {
-  using namespace variants;
-  Replica& replica = Replica::of(thread);
-  if (thread.stepping && thread.event != Event::kStep && thread.event != Event::kTick)
-      [[unlikely]] {
-    stop_stepping(thread);
-  }
-  if (replica.records() && !the_variant.has_followers()) [[unlikely]] {
-    stop_stepping(thread);
-    replica.go_alone();
-    if (thread.event == Event::kStep || thread.event == Event::kTick)
-      thread.event = Event::kInterrupt;
-  }
+void route(Replica& replica) {
+  Thread& thread = replica.thread;
   switch (thread.event) {
     case Event::kCall:
       return handle_call(replica);
@@ -171,6 +158,26 @@ void interpose::handle_event(Thread& thread) {
     case Event::kNone:
       return;
   }
+}
+
+}  // namespace
+}  // namespace variants
+
+void interpose::handle_event(Thread& thread) {
+  using namespace variants;
+  Replica& replica = Replica::of(thread);
+  if (thread.stepping && thread.event != Event::kStep && thread.event != Event::kTick)
+      [[unlikely]] {
+    stop_stepping(thread);
+  }
+  if (replica.records() && !the_variant.has_followers()) [[unlikely]] {
+    stop_stepping(thread);
+    replica.go_alone();
+    if (thread.event == Event::kStep || thread.event == Event::kTick)
+      thread.event = Event::kInterrupt;
+  }
+  route(replica);
+  rdtsc::arm_required_traps(thread);
 }
 
 long interpose::call_for_program(Thread& thread, std::uint32_t number,

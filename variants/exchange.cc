@@ -53,7 +53,8 @@ void compare_memory(Call& call, Subject subject, Address address, std::size_t si
     const std::size_t both = std::min(leaders.size(), size);
     std::size_t same = common_prefix(leaders.data(), address, both);
     if (same < both && both == size && both == leaders.size()) [[unlikely]] {
-      if (subject.outgoing ? sends_own_pointers_to_itself(call, leaders, address)
+      if (subject.outgoing ? sends_own_pointers_to_itself(call, leaders, address) ||
+                                 stores_stale_pointers(call, leaders, address)
                            : adopt_temporary_name(call, subject.argument, leaders, address)) {
         same = both;
       }

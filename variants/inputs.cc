@@ -215,21 +215,20 @@ void limit_counts(Call& call) {
 
 void compare_registers(Call& call) {
   if (call.leaders.number != call.number) diverge(call, DivergenceKind::kCall);
-  for (std::size_t i = 0; i < call.arguments.size(); ++i) {
-    if (!registers_agree(call, i)) diverge(call, DivergenceKind::kArguments, static_cast<int>(i));
+  for (const int i : call.description.used) {
+    if (!registers_agree(call, i)) diverge(call, DivergenceKind::kArguments, i);
   }
 }
 
 void check_inputs(Call& call) {
   if (call.description.arguments[1].kind == Kind::kSelectSet) limit_select_count(call);
-  for (int i = 0; i < static_cast<int>(call.arguments.size()); ++i) {
+  for (const int i : call.description.in_memory) {
     const Argument argument = call.description.arguments[i];
     if (argument.kind == Kind::kLength) {
       if (call.replica.follows() && call.leaders.arguments[i] != call.arguments[i]) {
         diverge(call, DivergenceKind::kData, i);
       }
-    } else if (argument.kind >= Kind::kPath &&
-               (call.arguments[i] != 0 || argument.kind == Kind::kStringArray)) {
+    } else if (call.arguments[i] != 0 || argument.kind == Kind::kStringArray) {
       check_input(call, i, argument);
     }
   }

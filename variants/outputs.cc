@@ -123,9 +123,8 @@ void copy_output(Call& call, std::size_t index, Argument argument, std::uint64_t
 }  // namespace
 
 void copy_outputs(Call& call, long result) {
-  for (std::size_t i = 0; i < call.arguments.size(); ++i) {
+  for (const int i : call.description.after_call) {
     const Argument argument = call.description.arguments[i];
-    if (argument.kind < Kind::kData) continue;
     // getsockopt reports the size that it needs, also without a buffer and with an error.
     if (argument.kind == Kind::kOutSized && call.number == SYS_getsockopt &&
         (call.arguments[i] == 0 || failed(result))) {

@@ -1,5 +1,7 @@
 #include "variants/pointers.h"
 
+#include <linux/limits.h>
+
 #include <algorithm>
 
 #include "interpose/program_memory.h"
@@ -93,6 +95,28 @@ bool sends_own_pointers_to_itself(Call& call, std::span<const std::byte> leaders
     if (theirs != ours) piped_pointers.assign(theirs, ours);
   }
   return true;
+}
+
+bool holds_stale_pointers(Address path) {
+  // The starts of their names: PostgreSQL's cache of its catalogue.
+  constexpr std::string_view kNames[] = {"pg_internal.init"};
+  std::array<char, PATH_MAX> storage;
+  if (failed(interpose::copy_string(storage, path))) return false;
+  const std::string_view whole = storage.data();
+  const std::string_view name = interpose::after(whole, whole.rfind('/') + 1);
+  return std::ranges::any_of(kNames,
+                             [&](std::string_view known) { return name.starts_with(known); });
+}
+
+// They need not be aligned, but corresponding pointers differ in one byte only: their window's.
+bool stores_stale_pointers(Call& call, std::span<const std::byte> leaders, Address own) {
+  const DescriptorInfo* info = info_of(call.replica, call.integer(0));
+  if (info == nullptr || info->kind != DescriptorInfo::Kind::kStalePointers) return false;
+  return std::ranges::all_of(leaders, [&](std::byte theirs) {
+    const auto ours = interpose::load<std::uint8_t>(own++);
+    return ours && the_variant.corresponds(static_cast<Address>(theirs) * protocol::kWindowSize,
+                                           *ours * protocol::kWindowSize);
+  });
 }
 
 void receive_own_pointers(Address buffer, std::size_t size) {

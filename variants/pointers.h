@@ -3,7 +3,7 @@
 // The kernel has the leader's. Windows agree in their low bits, so a follower can nearly always
 // work out its own, and keeps a table only of the cases where that would be wrong: an integer that
 // happens to look like one of the leader's addresses, a pointer with a tag, or an int with junk
-// above it. All of this runs in followers only.
+// above it. Nearly all of this runs in followers only.
 #pragma once
 
 #include <cstdint>
@@ -25,5 +25,10 @@ bool carries_cookie(int signal_code);
 bool sends_own_pointers_to_itself(Call& call, std::span<const std::byte> leaders, Address own);
 // Replaces such words in what has been read from a pipe.
 void receive_own_pointers(Address buffer, std::size_t size);
+
+// Some programs cache structures in a file as they are, pointers and all, and set the pointers
+// anew when they read them back. In those files, pointers are compared by where they point to.
+bool holds_stale_pointers(Address path);
+bool stores_stale_pointers(Call& call, std::span<const std::byte> leaders, Address own);
 
 }  // namespace variants

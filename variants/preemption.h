@@ -5,6 +5,9 @@
 // that only another thread or a signal handler can end, and the follower will come to the same
 // loop, in the same state. So pre-empting it there is exact.
 //
+// If it only polls and counts, the same holds once the follower has been given the count, as long
+// as the follower is in the same round of that loop.
+//
 // Otherwise it is left alone for a long time, and then pre-empted wherever it is. A follower can
 // only guess at that point, so a later mismatch is not held against the program.
 #pragma once
@@ -15,8 +18,6 @@ namespace variants {
 
 void handle_tick(Replica& replica);
 void handle_step(Replica& replica);
-// For any other event.
-void stop_stepping(Thread& thread);
 
 // For a follower whose next frame is kPreempted.
 void follow_preemption(Replica& replica);

@@ -10,6 +10,7 @@
 #include "interpose/spawn.h"
 #include "interpose/thread.h"
 #include "ringbuf/ring.h"
+#include "variants/probe.h"
 #include "variants/protocol/messages.h"
 #include "variants/protocol/record.h"
 #include "variants/variant.h"
@@ -53,11 +54,9 @@ struct Watch {
   Address first_seen_at = 0;
   Address last_preempted_at = 0;
   bool tight = false;
-  // While stepping.
-  Address probe_address = 0;
-  std::uint64_t probe_state = 0;
-  std::uint16_t steps = 0;
-  std::uint16_t visits = 0;
+  bool has_spun = false;
+  Address last_counting_at = 0;
+  Probe probe;
 };
 
 // A call of a detoured function that has not returned yet.

@@ -6,15 +6,17 @@
 
 #include "interpose/address_space.h"
 #include "interpose/handler.h"
+#include "interpose/kernel_vdso.h"
 #include "interpose/loader.h"
 #include "interpose/signal_frame.h"
 #include "interpose/signals.h"
-#include "rdtsc/instructions.h"
+#include "rdtsc/traps.h"
 #include "variants/calls/exec.h"
 #include "variants/calls/proc_files.h"
 #include "variants/channel.h"
 #include "variants/exchange.h"
 #include "variants/mirrors.h"
+#include "variants/new_code.h"
 #include "variants/signal_delivery.h"
 
 namespace variants {
@@ -68,9 +70,9 @@ void arm_traps(Thread& thread, const Launch& launch) {
   interpose::measure_vector_state();
   start_signals(thread, launch.blocked_signals, launch.ignored_signals, !the_variant.leads());
   if (failed(interpose::arm_call_trap())) interpose::fail("cannot turn on Syscall User Dispatch");
-  if (!the_variant.has_followers()) return;
-  if (failed(rdtsc::arm_counter_trap())) interpose::fail("cannot trap RDTSC");
-  if (the_variant.run().trap_cpuid) rdtsc::arm_cpuid_trap();
+  const rdtsc::Traps possible =
+      the_variant.run().trap_cpuid ? rdtsc::kBothTraps : rdtsc::kCounterTrap;
+  rdtsc::start_traps(the_variant.has_followers() ? possible : 0);
 }
 
 void open_first_target(const Replica& replica, const char* path, ExecTarget& target) {
@@ -122,6 +124,8 @@ void interpose::start_program(Thread& thread, const std::uint64_t* kernel_stack)
   Replica& replica = make_replica(thread, launch);
   arm_traps(thread, launch);
   replica.open_ring();
+  const auto vdso = std::ranges::find(given.auxiliary, AT_SYSINFO_EHDR, &Elf64_auxv_t::a_type);
+  if (vdso != given.auxiliary.end()) set_kernel_vdso(vdso->a_un.a_val);
 
   ExecTarget target;
   Origin origin{};
@@ -164,4 +168,6 @@ void interpose::start_program(Thread& thread, const std::uint64_t* kernel_stack)
   }
   call.announced = true;
   end_event(call);
+  if (loaded.executable_stack) prepare_unknown_code();
+  rdtsc::arm_required_traps(thread);
 }

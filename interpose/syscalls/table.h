@@ -5,6 +5,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <span>
 
@@ -20,8 +21,8 @@ enum class Kind : std::uint8_t {
   kLong,        // All 64.
   kDescriptor,  // An int.
   kAddress,     // A place in the caller's memory, not followed.
-  kLength,      // Of outgoing data. Compared after that data, which says more about a difference.
   kCreateMode,  // Counts only if the open flags in `link` create a file.
+  kLength,      // Of outgoing data. Compared after that data, which says more about a difference.
 
   // The kernel reads the memory that it points to.
   kPath,
@@ -110,6 +111,17 @@ enum class Reason : std::uint8_t {
   kUnknown,
 };
 
+// The indexes of some arguments, to loop over.
+struct ArgumentSet {
+  std::uint8_t bits = 0;
+
+  constexpr ArgumentSet begin() const { return *this; }
+  constexpr ArgumentSet end() const { return {}; }
+  constexpr int operator*() const { return std::countr_zero(bits); }
+  constexpr void operator++() { bits &= bits - 1; }
+  constexpr bool operator==(const ArgumentSet&) const = default;
+};
+
 struct Description {
   Where where = Where::kRefused;
   Traits traits = 0;
@@ -117,6 +129,20 @@ struct Description {
   std::uint8_t error = 0;
   std::array<Argument, 6> arguments{};
 
+  // These follow from `arguments`. They let a call skip the arguments that a step has no use for.
+  ArgumentSet used = those_of(Kind::kInt, Kind::kSelectSet);
+  ArgumentSet descriptors = those_of(Kind::kDescriptor, Kind::kDescriptor);
+  ArgumentSet paths = those_of(Kind::kPath, Kind::kPath);
+  ArgumentSet in_memory = those_of(Kind::kLength, Kind::kSelectSet);
+  ArgumentSet after_call = those_of(Kind::kData, Kind::kSelectSet);
+
+  constexpr ArgumentSet those_of(Kind first, Kind last) const {
+    ArgumentSet set;
+    for (std::size_t i = 0; i < arguments.size(); ++i) {
+      if (arguments[i].kind >= first && arguments[i].kind <= last) set.bits |= 1U << i;
+    }
+    return set;
+  }
   constexpr bool has(Traits trait) const { return (traits & trait) != 0; }
 };
 

@@ -9,10 +9,12 @@
 #include "interpose/program_memory.h"
 #include "interpose/signals.h"
 #include "interpose/spawn.h"
+#include "rdtsc/traps.h"
 #include "variants/arguments.h"
 #include "variants/calls/handlers.h"
 #include "variants/calls/proc_files.h"
 #include "variants/channel.h"
+#include "variants/descriptor_table.h"
 #include "variants/divergence.h"
 #include "variants/domain.h"
 #include "variants/exchange.h"
@@ -192,6 +194,7 @@ long handle_clone(Call& call) {
   if (failed(result)) return confirm_result(call, result);
 
   const bool makes_process = !has(request, CLONE_THREAD);
+  if (makes_process) forget_inheritable_pipes(replica);
   Child child;
   Thread* made = nullptr;
   long real_tid = 0;
@@ -240,4 +243,5 @@ void interpose::start_child(Thread& thread) {
   variants::Replica& child = variants::Replica::of(thread);
   variants::begin(child);
   end_record(child);
+  rdtsc::arm_required_traps(thread);
 }

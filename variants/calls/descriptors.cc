@@ -55,6 +55,9 @@ long handle_open(Call& call) {
   if (own == OwnFile::kMemory) return share_result(call, -EACCES);
   const long result = run_once(call);
   if (result < 0 || call.replica.alone()) return result;
+  if ((flags & O_CREAT) != 0 && holds_stale_pointers(call.arguments[relative ? 1 : 0])) {
+    describe_new(call, static_cast<int>(result), {.kind = Kind::kStalePointers, .identity = {}});
+  }
   if ((flags & O_TRUNC) != 0) change_mirror(call, static_cast<int>(result), 0);
   if (own != OwnFile::kNone && (flags & O_PATH) == 0)
     open_own_copy(call, own, static_cast<int>(result), flags);
@@ -124,8 +127,10 @@ long handle_pair(Call& call, std::size_t index) {
   const auto ends = load<std::array<int, 2>>(call.arguments[index]);
   if (result != 0 || !ends) return result;
   make_room_for(call.replica, ends->back());
-  describe_new(call, ends->front(), {.kind = Kind::kPipe, .other = ends->back(), .identity = {}});
-  describe_new(call, ends->back(), {.kind = Kind::kPipe, .other = ends->front(), .identity = {}});
+  // SOCK_CLOEXEC has the same value, and is in the same argument.
+  const bool close_on_exec = call.number != SYS_pipe && (call.integer(1) & O_CLOEXEC) != 0;
+  describe_new(call, ends->front(), {Kind::kPipe, close_on_exec, ends->back(), {}});
+  describe_new(call, ends->back(), {Kind::kPipe, close_on_exec, ends->front(), {}});
   return result;
 }
 

@@ -32,6 +32,11 @@ long dispatch_special(Call& call) {
     case SYS_semctl:
       return handle_semctl(call);
 
+    case SYS_clock_gettime:
+    case SYS_gettimeofday:
+    case SYS_time:
+      return handle_clock(call);
+
     case SYS_rt_sigaction:
       return handle_sigaction(call);
     case SYS_rt_sigprocmask:

@@ -83,15 +83,12 @@ long execute_monitor(Call& call, const ExecTarget& target) {
        address_of(words.data()), call.arguments[path_index(call) + 2], AT_EMPTY_PATH});
 }
 
-long exec_in_leader(Call& call) {
+long exec_in_leader(Call& call, ExecTarget& target) {
   Replica& replica = call.replica;
-  ExecTarget target;
-  long result = open_target(call, target);
-  if (failed(result)) return result;
   if (replica.records()) replica.producer().publish();
   // Threads that are about to be killed must not run, so with any the turn is kept until they are.
   if (replica.process->thread_count == 1) yield_turn(replica);
-  result = execute_monitor(call, target);
+  const long result = execute_monitor(call, target);
   take_turn(replica);
   target.close_files();
   return result;
@@ -101,10 +98,15 @@ long exec_in_leader(Call& call) {
 
 long handle_exec(Call& call) {
   Replica& replica = call.replica;
-  if (replica.leads()) return share_result(call, exec_in_leader(call));
+  ExecTarget target;
+  const long error = share_result(call, replica.leads() ? open_target(call, target) : 0);
+  if (failed(error)) return error;
+  release_robust_mutexes_of_process(replica);
+
+  if (replica.leads()) return share_result(call, exec_in_leader(call, target));
   if (body_of<long>(expect(call, Tag::kResult)) != 0) return share_result(call, 0);
   finish_ticket(replica);
-  execute_monitor(call, ExecTarget{});
+  execute_monitor(call, target);
   cannot_follow(call, "execve failed in the follower only");
 }
 

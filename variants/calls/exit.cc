@@ -25,24 +25,13 @@ void stop_following(const Replica& replica) {
   for (;;) sys(SYS_exit, status);
 }
 
-void release_all_robust_mutexes(Replica& replica) {
-  // A lone leader's other threads are still running, and its kernel will see to it.
-  if (replica.alone()) return;
-  const Locked locked(replica);
-  for (std::size_t i = 0; i < interpose::thread_count(); ++i) {
-    Thread& thread = interpose::thread_at(i);
-    if (thread.alive != 0 && thread.process == replica.thread.process)
-      release_robust_mutexes(Replica::of(thread));
-  }
-}
-
 }  // namespace
 
 void handle_exit(Call& call) {
   Replica& replica = call.replica;
   const bool whole_process = call.number == SYS_exit_group;
   if (whole_process) {
-    release_all_robust_mutexes(replica);
+    release_robust_mutexes_of_process(replica);
     replica.process->exiting = true;
   } else {
     release_robust_mutexes(replica);

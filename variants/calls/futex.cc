@@ -98,6 +98,17 @@ void release_robust_mutexes(Replica& replica) {
   if (replica.leads()) sys(SYS_set_robust_list, nullptr, sizeof *head);
 }
 
+void release_robust_mutexes_of_process(Replica& replica) {
+  // A lone leader's other threads are still running, and its kernel will see to it.
+  if (replica.alone()) return;
+  const Locked locked(replica);
+  for (std::size_t i = 0; i < interpose::thread_count(); ++i) {
+    Thread& thread = interpose::thread_at(i);
+    if (thread.alive != 0 && thread.process == replica.thread.process)
+      release_robust_mutexes(Replica::of(thread));
+  }
+}
+
 void clear_thread_id(const Replica& replica) {
   const Address word = replica.thread.clear_tid;
   if (interpose::store(word, 0) && replica.leads()) sys(SYS_futex, word, FUTEX_WAKE, 1);

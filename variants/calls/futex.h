@@ -11,6 +11,7 @@ long handle_priority_futex(Call& call);
 
 // What the kernel does for a thread that ends: marks its robust mutexes, and clears its tid.
 void release_robust_mutexes(Replica& replica);
+void release_robust_mutexes_of_process(Replica& replica);
 void clear_thread_id(const Replica& replica);
 
 }  // namespace variants

@@ -20,6 +20,9 @@ long handle_shmat(Call& call);
 long handle_shmdt(Call& call);
 long handle_semctl(Call& call);
 
+// clocks.cc
+long handle_clock(Call& call);
+
 // signals.cc
 long handle_sigaction(Call& call);
 long handle_sigprocmask(Call& call);

@@ -1,4 +1,5 @@
 // The leader chooses each address, and a follower uses the same offset in its own window.
+#include <asm/prctl.h>
 #include <elf.h>
 #include <sys/mman.h>
 
@@ -7,9 +8,9 @@
 #include "interpose/address_space.h"
 #include "variants/backing.h"
 #include "variants/calls/handlers.h"
-#include "variants/detours.h"
 #include "variants/divergence.h"
 #include "variants/exchange.h"
+#include "variants/new_code.h"
 
 namespace variants {
 namespace {
@@ -29,6 +30,18 @@ bool maps_code(const Call& call) {
   return __builtin_memcmp(magic, ELFMAG, SELFMAG) == 0;
 }
 
+interpose::Use use_of(const Call& call) {
+  if (maps_code(call)) return interpose::Use::kCode;
+  if (!needs_common_thread_storage() || (call.integer(3) & MAP_ANONYMOUS) == 0)
+    return interpose::Use::kData;
+  // A thread's storage is at the top of its stack. The first thread's is among the few things that
+  // the dynamic linker maps before there is a thread pointer.
+  Address thread_pointer = 0;
+  sys(SYS_arch_prctl, ARCH_GET_FS, &thread_pointer);
+  return (call.integer(3) & MAP_STACK) != 0 || thread_pointer == 0 ? interpose::Use::kCommon
+                                                                   : interpose::Use::kData;
+}
+
 bool touches_mirror(Address address, std::size_t size) {
   return std::ranges::any_of(
       interpose::address_map().overlapping(interpose::pages_of(address, size)),
@@ -44,7 +57,7 @@ long map_in_leader(Call& call, const Backing& backing) {
   const bool fixed = (flags & kFixed) != 0;
   const long address =
       fixed ? static_cast<long>(call.arguments[0])
-            : interpose::choose_address(call.arguments[0], size, flags, maps_code(call));
+            : interpose::choose_address(call.arguments[0], size, flags, use_of(call));
   if (failed(address) && !fixed) return address;
   return interpose::map_memory(address, size, call.integer(2), flags,
                                static_cast<int>(call.real[4]), call.arguments[5],
@@ -114,8 +127,11 @@ long handle_mmap(Call& call) {
     send_backing(call, backing, call.integer(4), part);
     if (replaces_mirror) review_mirrors(replica);
   }
-  if (backing.known_file != Backing::kUnknownFile && (call.integer(2) & PROT_EXEC) != 0) {
-    install_detours(backing.known_file, result, part);
+  if ((call.integer(2) & PROT_EXEC) != 0) {
+    const bool can_change =
+        (call.integer(2) & PROT_WRITE) != 0 || (call.integer(3) & MAP_SHARED) != 0;
+    prepare_mapped_code(replica, can_change ? Backing::kUnknownFile : backing.known_file, result,
+                        part);
   }
   return result;
 }
@@ -130,6 +146,7 @@ long handle_munmap(Call& call) {
 }
 
 long handle_mprotect(Call& call) {
+  if ((call.integer(2) & PROT_EXEC) != 0) prepare_unknown_code();
   return change_in_each(call, [&] {
     return interpose::protect_memory(call.arguments[0], call.arguments[1], call.integer(2));
   });

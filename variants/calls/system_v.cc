@@ -11,6 +11,7 @@
 #include "variants/divergence.h"
 #include "variants/exchange.h"
 #include "variants/file_contents.h"
+#include "variants/new_code.h"
 
 namespace variants {
 namespace {
@@ -32,7 +33,7 @@ long attach_in_leader(const Call& call, const Backing& backing) {
     if ((flags & SHM_REMAP) != 0) return -EINVAL;
     // A segment of huge pages needs their alignment.
     address = interpose::choose_address(
-        0, interpose::align_up(backing.file_size, 2 * interpose::kMiB), 0, false);
+        0, interpose::align_up(backing.file_size, 2 * interpose::kMiB), 0);
     if (failed(address)) return address;
   }
   return interpose::attach_memory(address, backing.file_size, call.integer(0), flags,
@@ -69,6 +70,7 @@ long handle_shmat(Call& call) {
   result = share_result(call, result);
   if (failed(result)) return result;
   share(call, backing);
+  if ((call.integer(2) & SHM_EXEC) != 0) prepare_unknown_code();
   if (replica.follows()) {
     result = attach_in_follower(call, backing, result);
   } else if (replica.records()) {

@@ -43,13 +43,27 @@ struct Detour {
   std::array<std::uint8_t, 21> replaced{};
 };
 
+// The RDTSC, RDTSCP and CPUID instructions in a file's code, by their offsets in the file.
+struct InstructionSites {
+  std::uint64_t searched_start = 0;
+  std::uint64_t searched_end = 0;
+  // There may be such instructions besides those listed.
+  bool has_other_counter = false;
+  bool has_other_cpuid = false;
+  std::uint32_t count = 0;
+  std::array<std::uint32_t, 64> offsets{};
+};
+
 // What the coordinator has found out about a file that the leader mapped.
 struct KnownFile {
   FileIdentity identity;
   std::int64_t changed_at = 0;  // ctime in nanoseconds.
   // It is not expected to change, and the coordinator has a descriptor for followers.
   bool installed = false;
+  // It seeds a generator with the address of its thread-local storage, as jemalloc does.
+  bool seeds_from_tls = false;
   std::array<Detour, 4> detours;
+  InstructionSites sites;
 };
 
 // A file or System V segment that is mapped shared. Each follower has its own copy.

@@ -34,6 +34,7 @@ enum class Notice : std::uint32_t {
   kForeignCall,
   kGsBase,
   kFixedAddress,
+  kCommonThreadStorage,
 };
 
 enum class DivergenceKind : std::uint32_t {

@@ -71,10 +71,17 @@ struct Signal {
 };
 
 struct Preemption {
+  enum class Place : std::uint8_t {
+    kRepeatingLoop,  // The thread's state repeats at `address`.
+    kCountingLoop,   // It does, but for one register, which is at `count`.
+    kSmallLoop,      // It has stayed near `address` all along.
+    kAnywhere,
+  };
+
   std::uint64_t address;
+  std::uint64_t count;
   std::uint32_t ticks;  // Since the thread's last record.
-  bool exact;           // The thread's state repeats at `address`.
-  bool tight;           // It has stayed near `address` all along.
+  Place place;
 };
 
 // The leader has changed a mirrored file with the current call.

@@ -1,0 +1,43 @@
+// Reading an ELF file through libelf. It is read, not mapped, so that a file which is cut short
+// meanwhile cannot bring the coordinator down.
+#pragma once
+
+#include <gelf.h>
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+namespace mvx {
+
+using Bytes = std::vector<std::uint8_t>;
+
+class ElfFile {
+ public:
+  explicit ElfFile(int descriptor);
+
+  // Null if it is not an ELF file, which libelf's functions take for an error.
+  Elf* get() const { return elf_.get(); }
+  const std::vector<GElf_Phdr>& segments() const { return segments_; }
+
+  // The functions that it defines whose names contain `part`.
+  std::map<std::string_view, GElf_Sym> functions_with(std::string_view part) const;
+
+  // Where in the file an address comes from.
+  std::optional<std::uint64_t> offset_of(std::uint64_t address) const;
+
+  // These return less, or nothing, for what is not in the file.
+  std::span<std::uint8_t> read(std::uint64_t offset, std::span<std::uint8_t> buffer) const;
+  Bytes read_at_address(std::uint64_t address, std::size_t size) const;
+
+ private:
+  int descriptor_;
+  std::unique_ptr<Elf, int (*)(Elf*)> elf_;
+  std::vector<GElf_Phdr> segments_;
+};
+
+}  // namespace mvx

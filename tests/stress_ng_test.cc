@@ -1,0 +1,39 @@
+// An outside suite agrees: stress-ng's stressors of system calls pass their own checks under mvx.
+// docs/limits.md lists those that do not.
+#include <catch2/catch.hpp>
+#include <string>
+
+#include "tests/harness/checks.h"
+
+namespace mvx::test {
+namespace {
+
+TEST_CASE("stress-ng's stressors verify") {
+  const std::string stressor = GENERATE(
+      "access", "affinity", "alarm", "bad-altstack", "bigheap", "brk", "cap", "chmod", "chown",
+      "clock", "clone", "close", "context", "copy-file", "daemon", "dentry", "dir", "dirdeep",
+      "dirmany", "dnotify", "dup", "dynlib", "enosys", "env", "epoll", "eventfd", "exit-group",
+      "fault", "fcntl", "fifo", "file-ioctl", "filename", "flock", "fork", "fstat", "full", "futex",
+      "getdent", "getrandom", "hrtimers", "itimer", "kill", "lease", "locka", "lockf", "lockofd",
+      "membarrier", "mincore", "mknod", "mlock", "mmapaddr", "mprotect", "mq", "msg", "msync",
+      "munmap", "mutex", "nanosleep", "nice", "null", "open", "personality", "pidfd", "pipe",
+      "poll", "pthread", "pty", "rename", "resched", "rlimit", "schedpolicy", "seal", "seek",
+      "sendfile", "session", "shm", "sigabrt", "sigchld", "sigfd", "sigfpe", "signal", "signest",
+      "sigpending", "sigq", "sigrt", "sigsegv", "sigsuspend", "sigtrap", "sleep", "sockfd",
+      "sockpair", "spawn", "splice", "switch", "sysinfo", "tee", "timer", "timerfd", "touch", "tsc",
+      "urandom", "utime", "vdso", "vfork", "wait", "x86syscall", "xattr", "zero", "zombie");
+  const Scratch scratch;
+  const RunResult result =
+      RunUnderMvx(scratch, {},
+                  {"stress-ng", "--" + stressor, "1", "--" + stressor + "-ops", "5", "--verify",
+                   "--timeout", "20", "--epoll-domain", "unix", "--temp-path", scratch.work()});
+  INFO(result);
+  CHECK(result.outcome.status == 0);
+  CHECK_THAT(result.outcome.out + result.outcome.err,
+             Catch::Contains(" successful run completed") && !Catch::Contains("fail:") &&
+                 !Catch::Contains("mvx:"));
+  CheckFollowersKeptUp(result);
+}
+
+}  // namespace
+}  // namespace mvx::test

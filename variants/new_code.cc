@@ -1,0 +1,46 @@
+#include "variants/new_code.h"
+
+#include "interpose/handler.h"
+#include "rdtsc/instructions.h"
+#include "rdtsc/traps.h"
+#include "variants/backing.h"
+#include "variants/channel.h"
+#include "variants/detours.h"
+
+namespace variants {
+
+namespace {
+
+constinit bool common_thread_storage = false;
+
+}  // namespace
+
+bool needs_common_thread_storage() { return common_thread_storage; }
+
+void prepare_mapped_code(const Replica& replica, std::uint32_t known_file, Address address,
+                         interpose::Range part) {
+  if (known_file == Backing::kUnknownFile) return prepare_unknown_code();
+  install_detours(known_file, address, part);
+  if (the_variant.run().known_files[known_file].seeds_from_tls) {
+    common_thread_storage = true;
+    notify(replica, protocol::Notice::kCommonThreadStorage);
+  }
+
+  const protocol::InstructionSites& sites = the_variant.run().known_files[known_file].sites;
+  const interpose::Range searched =
+      interpose::pages_of(sites.searched_start, sites.searched_end - sites.searched_start);
+  if (!the_variant.run().rewrite || !searched.contains(part)) return prepare_unknown_code();
+  if (sites.has_other_counter) rdtsc::require_traps(rdtsc::kCounterTrap);
+  if (sites.has_other_cpuid) rdtsc::require_traps(rdtsc::kCpuidTrap);
+  // From the last to the first, so that none borrows bytes that are yet to change.
+  for (std::size_t i = sites.count; i-- > 0;) {
+    if (part.contains(sites.offsets[i]))
+      rdtsc::rewrite_ahead(address + (sites.offsets[i] - part.start));
+  }
+}
+
+void prepare_unknown_code() { rdtsc::require_traps(rdtsc::kBothTraps); }
+
+}  // namespace variants
+
+void interpose::handle_undone_patch(Event event) { rdtsc::require_traps(rdtsc::trap_for(event)); }

@@ -1,0 +1,89 @@
+#include "variants/probe.h"
+
+#include <bit>
+
+#include "interpose/program_memory.h"
+#include "interpose/rewriter.h"
+#include "variants/polling.h"
+
+namespace variants {
+namespace {
+
+using interpose::Thread;
+
+constexpr unsigned kMaxStepsPerRound = 400;
+// With a counter in memory, the flags still repeat now and then, but not thrice in a row.
+constexpr unsigned kVisitsNeeded = 4;
+constexpr std::uint64_t kResumeFlag = 0x10000;
+
+// Of the vector registers, and of the stack where a compiler keeps a loop's variables.
+std::uint64_t digest_other_state(const Thread& thread) {
+  alignas(16) std::array<std::uint64_t, 128> state{};
+  asm volatile("fxsave64 %0" : "+m"(state));
+  interpose::copy_readable_part(&state[64], thread.registers.rsp - 128, sizeof state / 2);
+  std::uint64_t digest = 0;
+  for (const std::uint64_t word : state)
+    digest = (std::rotl(digest, 23) ^ word) * 0x9e3779b97f4a7c15;
+  return digest;
+}
+
+}  // namespace
+
+void Probe::start(Thread& thread, interpose::Address address) {
+  if (interpose::is_at_stub(thread)) return;
+  *this = {};
+  address_ = address;
+  thread.stepping = true;
+  thread.registers.rflags |= interpose::kTrapFlag;
+}
+
+Probe::Verdict Probe::visit(const Thread& thread) {
+  interpose::Registers now = thread.registers;
+  now.rflags &= ~(kResumeFlag | interpose::kTrapFlag);
+  const std::uint64_t digest = digest_other_state(thread);
+  if (visits_++ != 0) {
+    repeats_ &= now == registers_ && digest == digest_;
+    unsigned changed = 0;
+    for (unsigned i = 0; i < kRegisterCount; ++i) {
+      const std::uint64_t value = as_array(now)[i];
+      const std::uint64_t difference = value - as_array(registers_)[i];
+      if (difference == 0) continue;
+      ++changed;
+      // A pointer that moves on is a search, not a wait.
+      counts_ &= (difference == 1 || difference == UINT64_MAX) && value < std::uint64_t{1} << 40 &&
+                 (visits_ == 2 || i == counter_);
+      counter_ = i;
+    }
+    counts_ &= changed == 1 && reads_;
+  }
+  registers_ = now;
+  digest_ = digest;
+  if (!repeats_ && !counts_) return Verdict::kWorking;
+  if (visits_ < kVisitsNeeded) return Verdict::kUndecided;
+  return repeats_ ? Verdict::kRepeating : Verdict::kCounting;
+}
+
+Probe::Verdict Probe::step(Thread& thread) {
+  Verdict verdict = Verdict::kUndecided;
+  if (++steps_ > kMaxStepsPerRound * (visits_ + 1) || interpose::is_at_stub(thread)) {
+    verdict = Verdict::kWorking;
+  } else if (thread.registers.rip == address_) {
+    verdict = visit(thread);
+  }
+  if (verdict != Verdict::kUndecided) {
+    stop_stepping(thread);
+  } else if (visits_ != 0) {
+    const auto code = interpose::load<std::array<std::uint8_t, 8>>(thread.registers.rip);
+    const Effect effect = code ? effect_of(*code) : Effect::kAnything;
+    counts_ &= effect != Effect::kAnything;
+    reads_ |= effect == Effect::kReads;
+  }
+  return verdict;
+}
+
+void stop_stepping(Thread& thread) {
+  thread.stepping = false;
+  thread.registers.rflags &= ~interpose::kTrapFlag;
+}
+
+}  // namespace variants

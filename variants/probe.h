@@ -1,0 +1,53 @@
+// Single-stepping a thread, to find out whether it is in a loop that only waits.
+#pragma once
+
+#include <cstdint>
+
+#include "interpose/thread.h"
+
+namespace variants {
+
+class Probe {
+ public:
+  enum class Verdict {
+    kUndecided,
+    kWorking,
+    // Each time it comes round, its state is the same.
+    kRepeating,
+    // It reads memory and writes none, and each time round one register counts up or down.
+    kCounting,
+  };
+
+  // Starts stepping. The loop is to pass through `address`.
+  void start(interpose::Thread& thread, interpose::Address address);
+  // For each kStep. With any verdict but kUndecided, stepping has stopped; with the last two, the
+  // thread is at that address.
+  Verdict step(interpose::Thread& thread);
+
+  // With kCounting, an index into the Registers.
+  unsigned counter() const { return counter_; }
+
+ private:
+  Verdict visit(const interpose::Thread& thread);
+
+  interpose::Address address_ = 0;
+  interpose::Registers registers_{};  // At the last visit.
+  std::uint64_t digest_ = 0;
+  unsigned steps_ = 0;
+  unsigned visits_ = 0;
+  unsigned counter_ = 0;
+  bool repeats_ = true;
+  bool counts_ = true;
+  bool reads_ = false;
+};
+
+void stop_stepping(interpose::Thread& thread);
+
+// The general registers by index. rip and rflags are not among them.
+inline constexpr unsigned kRegisterCount = 16;
+inline std::span<std::uint64_t, kRegisterCount> as_array(interpose::Registers& registers) {
+  return std::span<std::uint64_t, kRegisterCount>(reinterpret_cast<std::uint64_t*>(&registers),
+                                                  kRegisterCount);
+}
+
+}  // namespace variants
