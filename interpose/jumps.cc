@@ -32,49 +32,24 @@ std::uint8_t* put(std::uint8_t* out, Code opcode, std::uint32_t offset) {
   return put(std::ranges::copy(opcode, out).out, offset);
 }
 
-// The length of the filler instruction that `code` starts with, or 0. These are what Go's linker
-// and the GNU and LLVM assemblers emit.
-std::size_t filler_length(Code code) {
-  if (code[0] == kBreakpoint) return 1;
-  std::size_t at = 0;
-  while (at < code.size() && (code[at] == 0x66 || code[at] == 0x2e)) ++at;
-  if (at < code.size() && code[at] == 0x90) return at + 1;
-  if (at + 3 > code.size() || code[at] != 0x0f || code[at + 1] != 0x1f) return 0;
-  std::size_t zeroes = 0;
-  switch (code[at + 2]) {
-    case 0x00:
-      break;
-    case 0x40:
-      zeroes = 1;
-      break;
-    case 0x44:
-      zeroes = 2;
-      break;
-    case 0x80:
-      zeroes = 4;
-      break;
-    case 0x84:
-      zeroes = 5;
-      break;
-    default:
-      return 0;
-  }
-  at += 3;
-  if (at + zeroes > code.size() ||
-      std::ranges::count(code.subspan(at, zeroes), 0) != static_cast<long>(zeroes)) {
-    return 0;
-  }
-  return at + zeroes;
+// Go's linker fills the gaps between functions with breakpoints. A constant may look the same, but
+// does not follow the end of a function and also stop at an aligned address.
+Range breakpoints_at(Code code, Address base, std::size_t at) {
+  if (at < kJumpSize || code[at] != kBreakpoint || code[at - 1] == kBreakpoint) return {};
+  const bool follows_end = code[at - 1] == kReturn || code[at - 2] == kShortJump ||
+                           code[at - kJumpSize] == kJump || code[at - kJumpSize] == kCall;
+  std::size_t end = at;
+  while (end < code.size() && code[end] == kBreakpoint) ++end;
+  return follows_end ? Range{base + at, align_down(base + end, kFunctionAlignment)} : Range{};
 }
 
-// Whether execution cannot fall into code[at]. Without a disassembly this is a guess, which the
-// caller confirms by finding nothing but filler from there to an aligned address.
-bool follows_dead_end(Code code, std::size_t at) {
-  if (code[at - 1] == kReturn) return true;
-  // Nothing runs into breakpoints on purpose, so before them a call that never returns counts too.
-  return code[at] == kBreakpoint && code[at - 1] != kBreakpoint &&
-         (code[at - 2] == kShortJump || code[at - kJumpSize] == kJump ||
-          code[at - kJumpSize] == kCall);
+// Assemblers pad with this no-op. It is the same no-op whatever its last five bytes are, so they
+// can hold a jump even if it is run.
+Range long_no_op_at(Code code, Address base, std::size_t at) {
+  constexpr std::array<std::uint8_t, 8> kNoOp = {0x0f, 0x1f, 0x84};
+  if (at + kNoOp.size() > code.size() || !std::ranges::equal(code.subspan(at, kNoOp.size()), kNoOp))
+    return {};
+  return {base + at + kNoOp.size() - kJumpSize, base + at + kNoOp.size()};
 }
 
 }  // namespace
@@ -96,21 +71,11 @@ Address prefixed_target(Address site, Code following) {
 
 std::optional<Address> find_padding(Code code, Address base, Address site, Address from) {
   const Range reach{site + kSiteSize - 128, site + kSiteSize + 128};
-  for (std::size_t at = kJumpSize; at < code.size(); ++at) {
-    if (!follows_dead_end(code, at)) continue;
-    std::size_t end = at;
-    std::size_t aligned_end = at;
-    while (end < code.size() && filler_length(code.subspan(end)) != 0) {
-      end += filler_length(code.subspan(end));
-      if ((base + end) % kFunctionAlignment != 0) continue;
-      aligned_end = end;
-      // A function may begin with no-ops, but not with a breakpoint.
-      if (end == code.size() || code[end] != kBreakpoint) break;
+  for (std::size_t at = 0; at < code.size(); ++at) {
+    for (const Range room : {breakpoints_at(code, base, at), long_no_op_at(code, base, at)}) {
+      const Address place = std::max({room.start, from, reach.start});
+      if (reach.contains(place) && place + kJumpSize <= room.end) return place;
     }
-    // No-ops that start at an aligned address are not there to align anything.
-    if (code[at] != kBreakpoint && (base + at) % kFunctionAlignment == 0) continue;
-    const Address place = std::max({base + at, from, reach.start});
-    if (reach.contains(place) && place + kJumpSize <= base + aligned_end) return place;
   }
   return std::nullopt;
 }

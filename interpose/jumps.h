@@ -5,7 +5,7 @@
 //   punned     E9 xx | a b c      The three bytes after the site complete the displacement, and
 //                                 xx picks the stub's place in a window of 256 bytes.
 //   prefixed   48 E9 | a b c d    The four bytes after it are the displacement.
-//   via padding  EB xx            A short jump to a full one in the padding between functions.
+//   via padding  EB xx            A short jump to a full one that is hidden in padding.
 //
 // Only the site's own two bytes change, so a jump to the next instruction still works.
 #pragma once
@@ -36,7 +36,7 @@ SiteBytes punned_jump(Range window, Address stub);
 Address prefixed_target(Address site, Code following);
 inline constexpr SiteBytes kPrefixedJump = {0x48, 0xe9};
 
-// The first dead space for a full jump, from `from` on, that a short jump at `site` reaches.
+// The first room for a full jump, from `from` on, that a short jump at `site` reaches.
 // `code` starts at the address `base`.
 std::optional<Address> find_padding(Code code, Address base, Address site, Address from);
 SiteBytes short_jump(Address site, Address target);

@@ -192,9 +192,9 @@ bool is_rewritten(Address site) {
                              [&](const Patch& patch) { return patch.jump.start == site; });
 }
 
-Address detour_function(Address function, std::size_t replaced, Code moved) {
-  const Range own{function, function + replaced};
-  if (!patchable_around(function).contains(own) || moved.size() > kMaxMovedSize) return 0;
+Address detour_code(Address address, Code moved, std::size_t displacement_at) {
+  const Range own{address, address + moved.size()};
+  if (!patchable_around(address).contains(own) || moved.size() > kMaxMovedSize) return 0;
   undo_depending_on(own);
 
   // The entry stub, the moved instructions and a jump back; then a return stub.
@@ -206,9 +206,11 @@ Address detour_function(Address function, std::size_t replaced, Code moved) {
   auto add = [out = stub.begin()](Code bytes) mutable { out = std::ranges::copy(bytes, out).out; };
   add(make_stub(static_cast<std::uint8_t>(Event::kDetourEntry), moved_start));
   add(moved);
+  if (displacement_at != 0)
+    *reinterpret_cast<std::uint32_t*>(&stub[kStubSize + displacement_at]) += address - moved_start;
   add(full_jump(moved_start + moved.size(), own.end));
   add(make_stub(static_cast<std::uint8_t>(Event::kDetourReturn), 0));
-  if (!install(own, full_jump(function, *place), *place, Code(stub).first(size))) return 0;
+  if (!install(own, full_jump(address, *place), *place, Code(stub).first(size))) return 0;
   return_stub = *place + size - kStubSize;
   return moved_start;
 }

@@ -21,10 +21,11 @@ void rewrite_site(Address site, Code instruction, Event event);
 // Whether the site has been rewritten, perhaps by another thread since it trapped.
 bool is_rewritten(Address site);
 
-// Makes a function enter the monitor with kDetourEntry. Its first `replaced` bytes, at least a
-// jump's worth, are overwritten, so no thread may be running them; `moved` does what they did,
-// from any address. Returns what rip will be at that event, or 0.
-Address detour_function(Address function, std::size_t replaced, Code moved);
+// Makes the code at `address` enter the monitor with kDetourEntry. `moved` is the instructions
+// there, at least a jump's worth, which no thread may be running. They run elsewhere afterwards,
+// with the displacement at `displacement_at`, unless that is 0, adjusted. Returns what rip will be
+// at the event, or 0.
+Address detour_code(Address address, Code moved, std::size_t displacement_at);
 // A stub for kDetourReturn, or 0 if nothing is detoured.
 Address detour_return_stub();
 

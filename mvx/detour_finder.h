@@ -13,8 +13,9 @@ namespace mvx {
 // Empty entries are left over. A file that is not ELF has no detours.
 decltype(protocol::KnownFile::detours) find_detours(const ElfFile& file);
 
-// How many bytes at the start of `function` can make way for a jump: whole instructions that run
-// the same from any address, and that the function never jumps into.
-std::optional<std::size_t> movable_prefix(std::span<const std::uint8_t> function);
+// The instructions of `function` that can make way for a jump, after that many direct calls: none
+// is a branch, and the function never jumps among them. The offset is within the function.
+std::optional<protocol::Detour> plan_detour(std::span<const std::uint8_t> function,
+                                            int calls_before);
 
 }  // namespace mvx

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <catch2/catch.hpp>
+#include <cerrno>
 #include <string>
 
 #include "tests/harness/checks.h"
@@ -44,6 +45,16 @@ class IpcNames {
   std::string name_ = "/mvx-test-" + std::to_string(getpid());
 };
 
+// `program` gives up with `error`, and does so in the follower too.
+void CheckRefusedInAllVariants(const Words& program, int error) {
+  const RunResult result = RunUnderMvx(Scratch(), {}, program);
+  INFO(result);
+  CHECK(result.outcome.status == 1);
+  CHECK_THAT(result.outcome.out + result.outcome.err,
+             Catch::Contains("(errno " + std::to_string(error) + ")"));
+  CheckFollowersKeptUp(result);
+}
+
 TEST_CASE("a race on shared memory is replayed") {
   CheckAgreesWithNative({Program("racing_processes")}, {.variants = GENERATE(2, 3)});
 }
@@ -65,8 +76,9 @@ TEST_CASE("a robust mutex tells another process of its owner's end") {
   CheckAgreesWithNative({Program("dead_mutex_owner"), GENERATE(as<std::string>(), "exit", "exec")});
 }
 
-TEST_CASE("a robust mutex tells that its owner was killed") {
-  CheckAgreesWithNative({Program("dead_mutex_owner"), "kill"}, {.variants = GENERATE(1, 2)});
+// docs/limits.md says why followers cannot be told.
+TEST_CASE("a robust mutex tells a lone leader that its owner was killed") {
+  CheckAgreesWithNative({Program("dead_mutex_owner"), "kill"}, {.variants = 1});
 }
 
 TEST_CASE("a mapped file gets each store once") {
@@ -80,8 +92,10 @@ TEST_CASE("changes to a file show through its mapping") {
   CheckAgreesWithNative({Program("writes_reach_mapping"), call, caller});
 }
 
-TEST_CASE("sendfile shows through a mapping of its target") {
-  CheckAgreesWithNative({Program("writes_reach_mapping"), "sendfile", "self"});
+TEST_CASE("sendfile into a mapped file works alone, and is refused with followers") {
+  const Words program = {Program("writes_reach_mapping"), "sendfile", "self"};
+  CheckAgreesWithNative(program, {.variants = 1});
+  CheckRefusedInAllVariants(program, EINVAL);
 }
 
 TEST_CASE("unrelated processes share a mapped file") {
@@ -123,11 +137,11 @@ TEST_CASE("POSIX messages arrive once") {
   CheckAgreesWithNative({Program("posix_message_queues"), names.posix_name(), "signal"});
 }
 
-TEST_CASE("a POSIX message can start a thread") {
+TEST_CASE("a POSIX message can start a thread, under the same layout only") {
   const IpcNames names;
-  const auto layout = GENERATE(as<std::string>(), "same", "disjoint");
-  CheckAgreesWithNative({Program("posix_message_queues"), names.posix_name(), "thread"},
-                        {.options = {"--layout", layout}});
+  const Words program = {Program("posix_message_queues"), names.posix_name(), "thread"};
+  CheckAgreesWithNative(program, {.options = {"--layout", "same"}});
+  CheckRefusedInAllVariants(program, ENOSYS);
 }
 
 }  // namespace

@@ -26,7 +26,10 @@ def _compiler_flags(ctx, context, source):
     flags += ["-isystem" + path for path in context.system_includes.to_list()]
 
     # Warnings are the compiler's job.
-    return flags + ["-w"]
+    flags.append("-w")
+
+    # With its default budget the analyser spends most of the lint run inside library templates.
+    return flags + ["-Xclang", "-analyzer-config", "-Xclang", "max-nodes=10000"]
 
 def _check(ctx, context, source):
     stamp = ctx.actions.declare_file("_tidy/{}/{}.ok".format(ctx.label.name, source.short_path))

@@ -1,6 +1,7 @@
 #include "variants/detours.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "interpose/program_memory.h"
 #include "interpose/rewriter.h"
@@ -11,10 +12,11 @@
 namespace variants {
 namespace {
 
+using Kind = protocol::Detour::Kind;
+
 struct Installed {
   Address entry = 0;
-  std::uint8_t buffer_argument = 0;
-  std::uint8_t size_argument = 0;
+  const protocol::Detour* detour = nullptr;
 };
 
 // Old entries stay when a library is unloaded, and make way in turn.
@@ -25,44 +27,65 @@ std::uint64_t function_argument(const interpose::Registers& registers, std::size
   return std::array{registers.rdi, registers.rsi, registers.rdx, registers.rcx}[index];
 }
 
+Call announce_detour(Replica& replica, std::size_t size) {
+  while (replica.follows() && replica.next_is(Tag::kPreempted)) follow_preemption(replica);
+  Call call = make_pseudo_call(replica, protocol::Pseudo::kDetour, {size});
+  announce(call);
+  return call;
+}
+
+void await_return(Replica& replica, Address buffer, std::size_t size) {
+  // Of detoured functions that call each other, the outermost is the one that counts.
+  if (interpose::load<Address>(replica.detour.stack_pointer) == interpose::detour_return_stub())
+    return;
+  const Address stack = replica.thread.registers.rsp;
+  replica.detour = {stack, interpose::load<Address>(stack).value_or(0), buffer, size};
+  interpose::store(stack, interpose::detour_return_stub());
+}
+
 }  // namespace
 
 void install_detours(std::uint32_t known_file, Address address, interpose::Range part) {
   for (const protocol::Detour& detour : the_variant.run().known_files[known_file].detours) {
-    if (detour.replaced_size == 0 || !part.contains(detour.file_offset)) continue;
-    const Address entry = interpose::detour_function(
-        address + (detour.file_offset - part.start), detour.replaced_size,
-        std::span(detour.replaced).first(detour.replaced_size));
+    if (detour.kind == Kind::kNone || !part.contains(detour.file_offset)) continue;
+    const Address entry = interpose::detour_code(
+        address + (detour.file_offset - part.start),
+        std::span(detour.replaced).first(detour.replaced_size), detour.displacement_at);
     if (entry == 0) continue;
     auto* place = std::ranges::find(installed, entry, &Installed::entry);
     if (place == installed.end()) place = &installed[installed_count++ % installed.size()];
-    *place = {entry, detour.buffer_argument, detour.size_argument};
+    *place = {entry, &detour};
   }
 }
 
 void enter_detour(Replica& replica) {
-  const interpose::Registers& registers = replica.thread.registers;
-  const auto* function = std::ranges::find(installed, registers.rip, &Installed::entry);
-  // Of detoured functions that call each other, the outermost is the one that counts.
-  const bool nested =
-      interpose::load<Address>(replica.detour.stack_pointer) == interpose::detour_return_stub();
-  if (replica.alone() || function == installed.end() || nested) return;
-  const int size = static_cast<int>(function_argument(registers, function->size_argument));
-  replica.detour = {.stack_pointer = registers.rsp,
-                    .return_address = interpose::load<Address>(registers.rsp).value_or(0),
-                    .buffer = function_argument(registers, function->buffer_argument),
-                    .size = static_cast<std::size_t>(std::max(size, 0))};
-  interpose::store(registers.rsp, interpose::detour_return_stub());
+  interpose::Registers& registers = replica.thread.registers;
+  const auto* found = std::ranges::find(installed, registers.rip, &Installed::entry);
+  if (replica.alone() || found == installed.end()) return;
+  const protocol::Detour& detour = *found->detour;
+  const Address buffer = function_argument(registers, detour.buffer_argument);
+  const std::size_t size =
+      std::max(static_cast<int>(function_argument(registers, detour.size_argument)), 0);
+  if (detour.kind == Kind::kOutput) return await_return(replica, buffer, size);
+
+  Call call = announce_detour(replica, detour.kind == Kind::kSeedInEax ? 0 : size);
+  if (detour.kind == Kind::kSeed) {
+    copy_memory(call, buffer, size);
+  } else if (detour.kind == Kind::kStaleInput) {
+    check_memory(call, {.outgoing = true, .stale_pointers = true}, buffer, size);
+  } else {
+    std::uint64_t seed = registers.rax;
+    share(call, seed);
+    // In a build that has no seed here, rax may be a pointer.
+    if (seed <= UINT32_MAX && registers.rax <= UINT32_MAX) registers.rax = seed;
+  }
+  close_record(call);  // No signal is delivered, since no unwinder knows the moved instructions.
 }
 
 void return_from_detour(Replica& replica) {
-  const OpenDetour detour = replica.detour;
-  replica.detour = {};
+  const OpenDetour detour = std::exchange(replica.detour, {});
   replica.thread.registers.rip = detour.return_address;
-  while (replica.follows() && replica.next_is(Tag::kPreempted)) follow_preemption(replica);
-  Call call =
-      make_pseudo_call(replica, protocol::Pseudo::kDetour, {detour.size, detour.return_address});
-  announce(call);
+  Call call = announce_detour(replica, detour.size);
   copy_memory(call, detour.buffer, detour.size);
   end_event(call);
 }

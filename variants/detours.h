@@ -1,6 +1,6 @@
-// Functions whose output depends on an address, such as OpenSSL's random generator. Every variant
-// runs such a function, so their heaps and calls stay alike, and when it returns the followers'
-// output is overwritten with the leader's.
+// Functions whose result depends on an address, such as OpenSSL's random generator. Every variant
+// runs such a function, so their heaps and calls stay alike, and at one point in it the followers
+// take over what the leader has. mvx/detour_finder.cc lists them.
 #pragma once
 
 #include <cstdint>

@@ -42,6 +42,14 @@ std::size_t common_prefix(const std::byte* leaders, Address own, std::size_t siz
   return size;
 }
 
+// Whether a difference is one of those that disjoint layouts are known to cause.
+bool is_cured(Call& call, Subject subject, std::span<const std::byte> leaders, Address own) {
+  if (subject.stale_pointers) return differ_in_pointers_only(leaders, own, true);
+  if (!subject.outgoing) return adopt_temporary_name(call, subject.argument, leaders, own);
+  return writes_to_such_a_file(call) ? differ_in_pointers_only(leaders, own, false)
+                                     : sends_own_pointers_to_itself(call, leaders, own);
+}
+
 void compare_memory(Call& call, Subject subject, Address address, std::size_t size) {
   Replica& replica = call.replica;
   std::uint64_t own_offset = 0;
@@ -52,13 +60,8 @@ void compare_memory(Call& call, Subject subject, Address address, std::size_t si
     last = (frame.detail & kLastPiece) != 0;
     const std::size_t both = std::min(leaders.size(), size);
     std::size_t same = common_prefix(leaders.data(), address, both);
-    if (same < both && both == size && both == leaders.size()) [[unlikely]] {
-      if (subject.outgoing ? sends_own_pointers_to_itself(call, leaders, address) ||
-                                 stores_stale_pointers(call, leaders, address)
-                           : adopt_temporary_name(call, subject.argument, leaders, address)) {
-        same = both;
-      }
-    }
+    if (same < both && both == leaders.size() && is_cured(call, subject, leaders, address))
+      same = both;
     const bool has_more = last && size > both && (frame.detail & kFaulted) == 0;
     if (same < leaders.size() || has_more) [[unlikely]] {
       diverge_in_memory(call, subject, {leaders, {address, address + size}, offset, same});

@@ -15,7 +15,8 @@ const Frame& expect(Call& call, Tag tag);
 // What is being compared, for a report.
 struct Subject {
   int argument = -1;
-  bool outgoing = false;  // Part of the data that the call sends or stores.
+  bool outgoing = false;        // Part of the data that the call sends or stores.
+  bool stale_pointers = false;  // It may hold pointers that nobody follows. See pointers.h.
 };
 
 // A follower that has other bytes than the leader diverges. Memory that cannot be read counts as

@@ -108,15 +108,23 @@ bool holds_stale_pointers(Address path) {
                              [&](std::string_view known) { return name.starts_with(known); });
 }
 
-// They need not be aligned, but corresponding pointers differ in one byte only: their window's.
-bool stores_stale_pointers(Call& call, std::span<const std::byte> leaders, Address own) {
+bool writes_to_such_a_file(const Call& call) {
   const DescriptorInfo* info = info_of(call.replica, call.integer(0));
-  if (info == nullptr || info->kind != DescriptorInfo::Kind::kStalePointers) return false;
-  return std::ranges::all_of(leaders, [&](std::byte theirs) {
-    const auto ours = interpose::load<std::uint8_t>(own++);
-    return ours && the_variant.corresponds(static_cast<Address>(theirs) * protocol::kWindowSize,
-                                           *ours * protocol::kWindowSize);
-  });
+  return info != nullptr && info->kind == DescriptorInfo::Kind::kStalePointers;
+}
+
+// They need not be aligned or whole, but corresponding pointers differ in one byte: their window's.
+bool differ_in_pointers_only(std::span<const std::byte> leaders, Address own, bool take_over) {
+  for (const std::byte theirs : leaders) {
+    const std::optional<std::byte> ours = interpose::load<std::byte>(own);
+    const auto window_of = [](std::byte top) {
+      return static_cast<Address>(top) * protocol::kWindowSize;
+    };
+    if (!ours || !the_variant.corresponds(window_of(theirs), window_of(*ours))) return false;
+    if (take_over && theirs != ours) interpose::store(own, theirs);
+    ++own;
+  }
+  return true;
 }
 
 void receive_own_pointers(Address buffer, std::size_t size) {

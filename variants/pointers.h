@@ -26,9 +26,12 @@ bool sends_own_pointers_to_itself(Call& call, std::span<const std::byte> leaders
 // Replaces such words in what has been read from a pipe.
 void receive_own_pointers(Address buffer, std::size_t size);
 
-// Some programs cache structures in a file as they are, pointers and all, and set the pointers
-// anew when they read them back. In those files, pointers are compared by where they point to.
+// Some programs store pointers that they never follow again: in structures that they cache in a
+// file, or in padding. In the few places where that is known, pointers are compared by where they
+// point to.
 bool holds_stale_pointers(Address path);
-bool stores_stale_pointers(Call& call, std::span<const std::byte> leaders, Address own);
+bool writes_to_such_a_file(const Call& call);
+// With `take_over`, the follower's bytes become the leader's.
+bool differ_in_pointers_only(std::span<const std::byte> leaders, Address own, bool take_over);
 
 }  // namespace variants

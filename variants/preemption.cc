@@ -69,8 +69,10 @@ void step_leader(Replica& replica, Probe::Verdict verdict) {
   const Address before =
       std::exchange(watch.last_counting_at, verdict == Probe::Verdict::kCounting ? address : 0);
   const bool has_stayed = is_near(before, address) && watch.starved_ticks >= kPatienceWhileCounting;
-  if (verdict == Probe::Verdict::kCounting &&
-      (has_stayed || is_near(watch.last_preempted_at, address))) {
+  // A thread that has only just come back may be about to leave the loop, and a follower that did
+  // so before its own tick would have gone too far.
+  const bool is_back = is_near(watch.last_preempted_at, address) && watch.quiet_ticks > 1;
+  if (verdict == Probe::Verdict::kCounting && (has_stayed || is_back)) {
     preempt(replica, Place::kCountingLoop);
   }
 }

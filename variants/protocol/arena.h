@@ -34,13 +34,26 @@ struct FileIdentity {
   bool operator==(const FileIdentity&) const = default;
 };
 
-// A function that fills a buffer with bytes which followers must take from the leader.
+// A place in a function where something that depends on an address has to be made the same in all
+// variants.
 struct Detour {
+  enum class Kind : std::uint8_t {
+    kNone,
+    kOutput,      // When the function returns, followers take the buffer from the leader.
+    kSeed,        // When it is called, they do.
+    kStaleInput,  // When it is called, they compare the buffer, and take over stale pointers in it.
+    kSeedInEax,   // At this instruction they take eax.
+  };
+
   std::uint64_t file_offset = 0;
+  Kind kind = Kind::kNone;
   std::uint8_t buffer_argument = 0;
   std::uint8_t size_argument = 0;
-  std::uint8_t replaced_size = 0;  // Whole instructions, at least a jump's worth. 0 if unused.
-  std::array<std::uint8_t, 21> replaced{};
+  // Whole instructions, at least a jump's worth, that make way. One may have an operand relative
+  // to rip, whose displacement is at that offset.
+  std::uint8_t displacement_at = 0;
+  std::uint8_t replaced_size = 0;
+  std::array<std::uint8_t, 19> replaced{};
 };
 
 // The RDTSC, RDTSCP and CPUID instructions in a file's code, by their offsets in the file.
@@ -62,7 +75,7 @@ struct KnownFile {
   bool installed = false;
   // It seeds a generator with the address of its thread-local storage, as jemalloc does.
   bool seeds_from_tls = false;
-  std::array<Detour, 4> detours;
+  std::array<Detour, 8> detours;
   InstructionSites sites;
 };
 
