@@ -98,14 +98,13 @@ bool sends_own_pointers_to_itself(Call& call, std::span<const std::byte> leaders
 }
 
 bool holds_stale_pointers(Address path) {
-  // The starts of their names: PostgreSQL's cache of its catalogue.
-  constexpr std::string_view kNames[] = {"pg_internal.init"};
+  // Parts of their paths: PostgreSQL's cache of its catalogue, and the rows that it spills.
+  constexpr std::string_view kNames[] = {"/pg_internal.init", "/pgsql_tmp/"};
   std::array<char, PATH_MAX> storage;
   if (failed(interpose::copy_string(storage, path))) return false;
   const std::string_view whole = storage.data();
-  const std::string_view name = interpose::after(whole, whole.rfind('/') + 1);
-  return std::ranges::any_of(kNames,
-                             [&](std::string_view known) { return name.starts_with(known); });
+  return std::ranges::any_of(
+      kNames, [&](std::string_view name) { return whole.find(name) != std::string_view::npos; });
 }
 
 bool writes_to_such_a_file(const Call& call) {
