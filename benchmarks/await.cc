@@ -7,7 +7,7 @@
 namespace mvx::bench {
 namespace {
 
-constexpr std::chrono::milliseconds kPollInterval{50};
+constexpr std::chrono::milliseconds kPollInterval{20};
 
 volatile std::sig_atomic_t interrupted = 0;
 
@@ -19,14 +19,18 @@ void UnwindOnInterrupt() {
   }
 }
 
+void ThrowIfInterrupted() {
+  if (interrupted != 0) throw std::runtime_error("interrupted");
+}
+
 bool Await(std::chrono::milliseconds limit, const std::function<bool()>& done) {
   const auto deadline = std::chrono::steady_clock::now() + limit;
-  while (interrupted == 0) {
+  for (;;) {
+    ThrowIfInterrupted();
     if (done()) return true;
     if (std::chrono::steady_clock::now() >= deadline) return false;
     std::this_thread::sleep_for(kPollInterval);
   }
-  throw std::runtime_error("interrupted");
 }
 
 }  // namespace mvx::bench

@@ -12,6 +12,9 @@ inline constexpr std::chrono::seconds kGrace{20};
 // remove their files.
 void UnwindOnInterrupt();
 
+// For a loop that does not go through Await.
+void ThrowIfInterrupted();
+
 // Returns whether `done` came true within `limit`. Polls rarely enough not to disturb a run.
 bool Await(std::chrono::milliseconds limit, const std::function<bool()>& done);
 

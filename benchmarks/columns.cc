@@ -1,14 +1,41 @@
 #include "benchmarks/columns.h"
 
+#include <sstream>
+#include <stdexcept>
+
 namespace mvx::bench {
+
+Command Column::Wrap(const Command& program, const Command& mvx_options) const {
+  Command words = prefix;
+  if (variants > 0) {
+    words.insert(words.end(), {"--variants", std::to_string(variants)});
+    words.insert(words.end(), mvx_options.begin(), mvx_options.end());
+    words.emplace_back("--");
+  }
+  words.insert(words.end(), program.begin(), program.end());
+  return words;
+}
 
 std::vector<Column> AllColumns(const std::string& mvx) {
   return {
       {std::string(kNative), {}},
       {"1-variant", {mvx, "run"}, 1},
       {"2-variants", {mvx, "run"}, 2},
+      {"4-variants", {mvx, "run"}, 4},
       {"no-rewrite", {mvx, "run", "--no-rewrite"}, 2},
+      {"strace", {"strace", "--follow-forks", "--output=/dev/null"}},
   };
+}
+
+Column PeerColumn(const std::string& definition) {
+  std::istringstream text(definition);
+  Column peer;
+  std::getline(text, peer.name, '=');
+  for (std::string word; text >> word;) peer.prefix.push_back(word);
+  if (peer.name.empty() || peer.prefix.empty()) {
+    throw std::invalid_argument("a peer is NAME=PREFIX, not " + definition);
+  }
+  return peer;
 }
 
 }  // namespace mvx::bench

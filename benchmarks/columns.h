@@ -18,8 +18,14 @@ struct Column {
   Command prefix;
   // Zero unless `prefix` runs mvx.
   int variants = 0;
+
+  // The command that runs `program` this way. Other tools than mvx do not get `mvx_options`.
+  Command Wrap(const Command& program, const Command& mvx_options) const;
 };
 
 std::vector<Column> AllColumns(const std::string& mvx);
+
+// Parses NAME=PREFIX, where spaces separate the prefix's words. Throws std::invalid_argument.
+Column PeerColumn(const std::string& definition);
 
 }  // namespace mvx::bench

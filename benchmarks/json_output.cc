@@ -26,24 +26,34 @@ Json Machine() {
       {"cpu", CpuModel()}, {"cores", sysconf(_SC_NPROCESSORS_ONLN)}, {"kernel", system.release}};
 }
 
-Json CellJson(const RowResult& result, const Cell& cell) {
-  if (!cell.HasResult()) return {{"failure", cell.failure}};
-  Json json = {{"median", cell.Median()}, {"spread", cell.Spread()}, {"samples", cell.samples}};
-  if (const std::optional<double> ratio = result.RatioToNative(cell)) json["ratio"] = *ratio;
-  return json;
+Json MetricJson(const RowResult& result, const Metric& metric) {
+  Json columns = Json::object();
+  for (const Cell& cell : result.cells) {
+    if (cell.Failed()) columns[cell.column] = {{"failure", cell.failure}};
+    const Samples* samples = cell.Find(metric.name);
+    if (samples == nullptr) continue;
+    Json& json = columns[cell.column];
+    json = {
+        {"median", samples->Median()}, {"spread", samples->Spread()}, {"samples", samples->values}};
+    if (const std::optional<double> value = result.VersusNative(cell, metric)) {
+      json[metric.comparison == Metric::Comparison::kRatio ? "ratio" : "difference"] = *value;
+    }
+  }
+  return {
+      {"unit", metric.unit}, {"higher_is_better", metric.higher_is_better}, {"columns", columns}};
 }
 
 }  // namespace
 
 std::string FormatJson(const Plan& plan, const Results& results) {
-  Json json = {{"format", 1},
+  Json json = {{"format", 2},
                {"machine", Machine()},
                {"rounds", plan.rounds},
                {"duration_seconds", plan.duration.count()}};
   for (const RowResult& result : results) {
-    Json& row = json["rows"][result.row.name];
-    row = {{"unit", result.row.unit}, {"higher_is_better", result.row.higher_is_better}};
-    for (const Cell& cell : result.cells) row["columns"][cell.column] = CellJson(result, cell);
+    for (const Metric& metric : result.row.metrics) {
+      json["rows"][result.row.name][metric.name] = MetricJson(result, metric);
+    }
   }
   // A failure quotes a program's output, which need not be UTF-8.
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';

@@ -10,9 +10,11 @@
 #include <vector>
 
 #include "benchmarks/await.h"
+#include "benchmarks/chart.h"
 #include "benchmarks/json_output.h"
 #include "benchmarks/progress_line.h"
 #include "benchmarks/rounds.h"
+#include "benchmarks/rows.h"
 #include "benchmarks/table.h"
 
 namespace mvx::bench {
@@ -38,6 +40,18 @@ void AddSelection(CLI::App& app, const std::string& option, std::vector<std::str
       ->check(CLI::IsMember(names));
 }
 
+void AddPeer(std::vector<Column>& columns, const Column& peer) {
+  if (peer.name == kNative || std::ranges::count(columns, peer.name, &Column::name) != 0) {
+    throw std::invalid_argument("there is already a column named " + peer.name);
+  }
+  columns.push_back(peer);
+}
+
+void WriteFile(const std::string& path, const std::string& contents) {
+  if (!(std::ofstream(path) << contents << std::flush))
+    throw std::runtime_error("cannot write " + path);
+}
+
 Results Measure(const Plan& plan) {
   UnwindOnInterrupt();
   const ProgressLine progress;
@@ -52,10 +66,14 @@ int Main(int argc, char** argv) {
   Plan plan;
   int64_t seconds = plan.duration.count();
   std::string json_path;
+  std::string chart_path;
+  std::vector<std::string> peers;
 
   CLI::App app("Measures mvx against native runs. Fails if any run gives no result.", "bench");
   AddSelection(app, "--rows", rows);
   AddSelection(app, "--columns", columns);
+  app.add_option("--peer", peers, "Add a column that puts PREFIX before each command")
+      ->type_name("NAME=PREFIX");
   app.add_option("--rounds", plan.rounds, "Runs of each row in each column")
       ->check(CLI::Range(1, 1000))
       ->capture_default_str();
@@ -63,18 +81,22 @@ int Main(int argc, char** argv) {
       ->check(CLI::Range(1, 3600))
       ->capture_default_str();
   app.add_option("--json", json_path, "Also write the results to this file");
+  app.add_option("--chart", chart_path, "Also draw the servers' throughput in this SVG file");
   app.add_option("--mvx", mvx, "Another mvx binary to measure")->check(CLI::ExistingFile);
   CLI11_PARSE(app, argc, argv);
 
   plan.rows = Select(AllRows(here), rows);
   plan.columns = Select(AllColumns(std::filesystem::absolute(mvx)), columns);
+  for (const std::string& peer : peers) AddPeer(plan.columns, PeerColumn(peer));
   plan.duration = std::chrono::seconds(seconds);
 
   const Results results = Measure(plan);
   std::cout << FormatTable(results);
-  if (!json_path.empty() &&
-      !(std::ofstream(json_path) << FormatJson(plan, results) << std::flush)) {
-    throw std::runtime_error("cannot write " + json_path);
+  if (!json_path.empty()) WriteFile(json_path, FormatJson(plan, results));
+  if (!chart_path.empty()) {
+    const std::string chart = FormatChart(results);
+    if (chart.empty()) throw std::runtime_error("a chart needs a server's native throughput");
+    WriteFile(chart_path, chart);
   }
   return AllHaveResults(results) ? 0 : 1;
 }

@@ -58,7 +58,7 @@ Process::Process(Command command)
 }
 
 Process::~Process() {
-  kill(-pid_, SIGKILL);
+  SignalGroup(SIGKILL);
   waitpid(pid_, nullptr, 0);
 }
 
@@ -66,12 +66,30 @@ bool Process::HasEnded() const { return PeekStatus(pid_).si_pid != 0; }
 
 void Process::Signal(int signal) const { kill(pid_, signal); }
 
-std::string Process::Finish(std::chrono::milliseconds limit) const {
+void Process::SignalGroup(int signal) const { kill(-pid_, signal); }
+
+std::string Process::Output() const { return output_.Read("stdout"); }
+
+void Process::AwaitReady(const std::function<bool()>& ready) const {
+  if (!Await(kGrace, [&] { return HasEnded() || ready(); })) {
+    throw NoResult(name_ + " was not ready in time");
+  }
+  if (HasEnded()) {
+    // If it failed, this throws with its own account of why.
+    Finish(kGrace);
+    throw NoResult(name_ + " ended at once");
+  }
+}
+
+std::string Process::Finish(std::chrono::milliseconds limit, int expected_signal) const {
   if (!Await(limit, [this] { return HasEnded(); })) throw NoResult(name_ + " did not end in time");
 
   const siginfo_t status = PeekStatus(pid_);
   const bool exited = status.si_code == CLD_EXITED;
-  if (exited && status.si_status == 0) return output_.Read("stdout");
+  if (exited && status.si_status == 0) return Output();
+  // A wrapper such as mvx reports its program's signal as a shell does.
+  if (expected_signal != 0 && status.si_status == expected_signal + (exited ? 128 : 0))
+    return Output();
 
   std::string reason = name_ + (exited ? " ended with status " : " died of signal ");
   reason += std::to_string(status.si_status);

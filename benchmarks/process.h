@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <chrono>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -20,11 +21,20 @@ class Process {
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
 
+  pid_t pid() const { return pid_; }
   bool HasEnded() const;
   void Signal(int signal) const;
+  void SignalGroup(int signal) const;
 
-  // Returns its standard output. Throws NoResult unless it exits with status 0 within `limit`.
-  std::string Finish(std::chrono::milliseconds limit) const;
+  // Its standard output so far.
+  std::string Output() const;
+
+  // Returns once `ready` comes true. Throws NoResult if the process ends first or takes too long.
+  void AwaitReady(const std::function<bool()>& ready) const;
+
+  // Returns its standard output. Throws NoResult unless, within `limit`, it exits with status 0 or
+  // `expected_signal` ends it.
+  std::string Finish(std::chrono::milliseconds limit, int expected_signal = 0) const;
 
  private:
   std::string name_;

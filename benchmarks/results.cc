@@ -1,29 +1,40 @@
 #include "benchmarks/results.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace mvx::bench {
 
-double Cell::Median() const {
-  std::vector<double> sorted = samples;
+double Samples::Median() const {
+  std::vector<double> sorted = values;
   std::ranges::sort(sorted);
   return (sorted[(sorted.size() - 1) / 2] + sorted[sorted.size() / 2]) / 2;
 }
 
-double Cell::Spread() const {
-  const auto [least, most] = std::ranges::minmax(samples);
-  return (most - least) / 2 / Median();
+double Samples::Spread() const {
+  const auto [least, most] = std::ranges::minmax(values);
+  const double median = std::abs(Median());
+  return median == 0 ? 0 : (most - least) / 2 / median;
 }
 
-std::optional<double> RowResult::RatioToNative(const Cell& cell) const {
+const Samples* Cell::Find(const std::string& metric) const {
+  const auto found = metrics.find(metric);
+  return Failed() || found == metrics.end() ? nullptr : &found->second;
+}
+
+std::optional<double> RowResult::VersusNative(const Cell& cell, const Metric& metric) const {
   const auto native = std::ranges::find(cells, kNative, &Cell::column);
-  if (native == cells.end() || !native->HasResult() || !cell.HasResult()) return std::nullopt;
-  return cell.Median() / native->Median();
+  if (native == cells.end()) return std::nullopt;
+  const Samples* own = cell.Find(metric.name);
+  const Samples* base = native->Find(metric.baseline.empty() ? metric.name : metric.baseline);
+  if (own == nullptr || base == nullptr) return std::nullopt;
+  return metric.comparison == Metric::Comparison::kRatio ? own->Median() / base->Median()
+                                                         : own->Median() - base->Median();
 }
 
 bool AllHaveResults(const Results& results) {
   return std::ranges::all_of(results, [](const RowResult& result) {
-    return std::ranges::all_of(result.cells, &Cell::HasResult);
+    return std::ranges::none_of(result.cells, &Cell::Failed);
   });
 }
 

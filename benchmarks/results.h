@@ -1,34 +1,42 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "benchmarks/rows.h"
+#include "benchmarks/row.h"
 
 namespace mvx::bench {
+
+// One metric's figure from each round. Never empty.
+struct Samples {
+  std::vector<double> values;
+
+  double Median() const;
+  // Half the range, as a share of the median.
+  double Spread() const;
+};
 
 // The runs of one row in one column.
 struct Cell {
   std::string column;
-  std::vector<double> samples = {};
+  std::map<std::string, Samples> metrics = {};
   // Why a run gave no result. One such run voids the cell: the others would be a biased sample.
   std::string failure = {};
 
-  bool HasResult() const { return failure.empty() && !samples.empty(); }
+  bool Failed() const { return !failure.empty(); }
 
-  // Both need HasResult().
-  double Median() const;
-  // Half the range of the samples, as a share of the median.
-  double Spread() const;
+  // Null if the cell is void or the metric does not apply to it.
+  const Samples* Find(const std::string& metric) const;
 };
 
 struct RowResult {
   Row row;
   std::vector<Cell> cells;
 
-  // The ratio of the medians, if both `cell` and the native column have a result.
-  std::optional<double> RatioToNative(const Cell& cell) const;
+  // The ratio or the difference of the medians, if both `cell` and the native column have one.
+  std::optional<double> VersusNative(const Cell& cell, const Metric& metric) const;
 };
 
 using Results = std::vector<RowResult>;

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
+
 #include "benchmarks/no_result.h"
 
 namespace mvx::bench {
@@ -19,9 +21,17 @@ Results EmptyResults(const Plan& plan) {
 
 void RunOnce(const Row& row, const Column& column, std::chrono::seconds duration, Cell& cell) {
   try {
-    const double sample = row.measure(column, duration);
-    if (sample <= 0) throw NoResult("the run measured nothing");
-    cell.samples.push_back(sample);
+    const Figures figures = row.measure(column, duration);
+    for (const Metric& metric : row.metrics) {
+      const auto figure = figures.find(metric.name);
+      if (figure == figures.end()) continue;
+      const double value = figure->second;
+      if (!std::isfinite(value) ||
+          (value <= 0 && metric.comparison == Metric::Comparison::kRatio)) {
+        throw NoResult("the run measured no " + metric.name);
+      }
+      cell.metrics[metric.name].values.push_back(value);
+    }
   } catch (const NoResult& reason) {
     cell.failure = reason.what();
   }
@@ -37,7 +47,7 @@ Results RunRounds(const Plan& plan, const std::function<void(const std::string&)
         // Each round starts one column later, so that none always runs first.
         const size_t index = (round + step) % cells.size();
         Cell& cell = cells[index];
-        if (!cell.failure.empty()) continue;
+        if (cell.Failed() || (row.native_only && cell.column != kNative)) continue;
         announce(fmt::format("round {}/{}: {}, {}", round + 1, plan.rounds, row.name, cell.column));
         RunOnce(row, plan.columns[index], plan.duration, cell);
       }

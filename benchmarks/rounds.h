@@ -7,7 +7,7 @@
 
 #include "benchmarks/columns.h"
 #include "benchmarks/results.h"
-#include "benchmarks/rows.h"
+#include "benchmarks/row.h"
 
 namespace mvx::bench {
 

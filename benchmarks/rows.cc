@@ -1,28 +1,35 @@
 #include "benchmarks/rows.h"
 
-#include <cstdlib>
-
-#include "benchmarks/await.h"
-#include "benchmarks/nginx.h"
-#include "benchmarks/subject.h"
+#include "benchmarks/idle_rows.h"
+#include "benchmarks/loop_rows.h"
+#include "benchmarks/server_row.h"
+#include "benchmarks/servers.h"
 
 namespace mvx::bench {
-namespace {
-
-Row CallRow(const std::filesystem::path& programs, const std::string& call) {
-  auto measure = [=](const Column& column, std::chrono::seconds duration) {
-    const Subject loop(column, {programs / "call_loop", call, std::to_string(duration.count())});
-    return std::strtod(loop.Finish(duration + kGrace).c_str(), nullptr);
-  };
-  return {.name = call, .unit = "ns/call", .higher_is_better = false, .measure = measure};
-}
-
-}  // namespace
 
 std::vector<Row> AllRows(const std::filesystem::path& programs) {
   return {
       CallRow(programs, "getppid"),
-      {.name = "nginx", .unit = "requests/s", .higher_is_better = true, .measure = MeasureNginx},
+      CallRow(programs, "read"),
+      CallRow(programs, "write"),
+      CallRow(programs, "open-close"),
+      CallRow(programs, "clock_gettime"),
+      CallRow(programs, "rdtsc"),
+      StartUpRow(programs),
+      ForkExecRow(programs),
+      PingPongRow(programs),
+      RingRow(programs),
+      ServerRow(Nginx()),
+      ServerRow(Lighttpd()),
+      ServerRow(Redis()),
+      ServerRow(Memcached()),
+      ServerRow(Beanstalkd()),
+      IdleRow(programs),
+      MemoryRow(programs),
+      ScaleRow(programs, "threads", 100),
+      ScaleRow(programs, "threads", 1'000),
+      ScaleRow(programs, "connections", 1'000),
+      ScaleRow(programs, "connections", 10'000),
   };
 }
 

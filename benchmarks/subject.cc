@@ -1,5 +1,7 @@
 #include "benchmarks/subject.h"
 
+#include "benchmarks/await.h"
+#include "benchmarks/no_result.h"
 #include "benchmarks/summary.h"
 
 namespace mvx::bench {
@@ -7,25 +9,44 @@ namespace {
 
 constexpr char kSummary[] = "summary.json";
 
-Command Wrap(const Column& column, const Command& command, const std::filesystem::path& files) {
-  Command words = column.prefix;
-  if (column.variants > 0) {
-    words.insert(words.end(), {"--variants", std::to_string(column.variants), "--summary",
-                               files / kSummary, "--report-dir", files / "reports", "--"});
-  }
-  words.insert(words.end(), command.begin(), command.end());
-  return words;
-}
-
 }  // namespace
 
 Subject::Subject(const Column& column, const Command& command)
-    : variants_(column.variants), process_(Wrap(column, command, mvx_files_.path())) {}
+    : column_(column),
+      process_(column.Wrap(command, {"--name", RunName(), "--summary", mvx_files_.path() / kSummary,
+                                     "--report-dir", mvx_files_.path() / "reports"})) {}
 
-std::string Subject::Finish(std::chrono::milliseconds limit) const {
-  std::string output = process_.Finish(limit);
-  if (variants_ > 0) RequireCleanSummary(mvx_files_.Read(kSummary), variants_);
+std::vector<Pids> Subject::SettledVariants() const {
+  if (column_.variants == 0) return {ProcessTree(process_.pid())};
+
+  Status status;
+  const bool settled = Await(kGrace, [&] {
+    const Process query({column_.prefix.front(), "status", "--json", "--name", RunName()});
+    status = ParseStatus(query.Finish(kGrace));
+    return !status.lagging;
+  });
+  if (!settled) throw NoResult("a follower did not catch up");
+  return status.variants;
+}
+
+std::string Subject::Finish(std::chrono::milliseconds limit, int expected_signal) const {
+  std::string output = process_.Finish(limit, expected_signal);
+  if (column_.variants > 0) RequireCleanSummary(mvx_files_.Read(kSummary), column_.variants);
   return output;
+}
+
+void Subject::Stop(int signal) const {
+  // mvx passes a signal on to the program. Other tools need not.
+  if (column_.variants > 0) {
+    process_.Signal(signal);
+  } else {
+    process_.SignalGroup(signal);
+  }
+  Finish(kGrace, signal);
+}
+
+std::string Subject::RunName() const {
+  return "bench" + mvx_files_.path().extension().string().substr(1);
 }
 
 }  // namespace mvx::bench

@@ -2,10 +2,12 @@
 
 #include <chrono>
 #include <string>
+#include <vector>
 
 #include "benchmarks/columns.h"
 #include "benchmarks/process.h"
 #include "benchmarks/scratch_dir.h"
+#include "benchmarks/usage.h"
 
 namespace mvx::bench {
 
@@ -16,11 +18,20 @@ class Subject {
 
   const Process& process() const { return process_; }
 
+  // Waits for the followers to catch up and returns each variant's processes, the leader's first.
+  // Without mvx there is one variant, which includes the processes of the column's tool.
+  std::vector<Pids> SettledVariants() const;
+
   // Like Process::Finish, but a run under mvx must also leave a clean summary.
-  std::string Finish(std::chrono::milliseconds limit) const;
+  std::string Finish(std::chrono::milliseconds limit, int expected_signal = 0) const;
+
+  // Sends `signal` to the program and finishes.
+  void Stop(int signal) const;
 
  private:
-  int variants_;
+  std::string RunName() const;
+
+  Column column_;
   ScratchDir mvx_files_;
   Process process_;
 };

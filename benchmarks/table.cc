@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
 #include <string_view>
 
 namespace mvx::bench {
@@ -9,21 +10,28 @@ namespace {
 
 template <typename FormatCell>
 std::string Line(std::string_view label, const RowResult& result, FormatCell format_cell) {
-  std::string line = fmt::format("{:<28}", label);
-  for (const Cell& cell : result.cells) line += fmt::format("{:>15}", format_cell(cell));
+  std::string line = fmt::format("{:<26}", label);
+  for (const Cell& cell : result.cells) line += fmt::format(" {:>13}", format_cell(cell));
   return line + '\n';
 }
 
-std::string Ratio(const RowResult& result, const Cell& cell) {
-  if (!cell.HasResult()) return "no result";
-  const std::optional<double> ratio = result.RatioToNative(cell);
-  return ratio ? fmt::format("{:.2f}x", *ratio) : "-";
+int Decimals(double value) {
+  if (std::abs(value) < 10) return 2;
+  return std::abs(value) < 1000 ? 1 : 0;
 }
 
-std::string Figure(const Cell& cell) {
-  if (!cell.HasResult()) return "-";
-  const double median = cell.Median();
-  return fmt::format("{:.{}f} ±{:.0f}%", median, median < 1000 ? 1 : 0, cell.Spread() * 100);
+std::string Comparison(const RowResult& result, const Cell& cell, const Metric& metric) {
+  if (cell.Failed()) return "no result";
+  const std::optional<double> value = result.VersusNative(cell, metric);
+  if (!value) return "-";
+  if (metric.comparison == Metric::Comparison::kRatio) return fmt::format("{:.2f}x", *value);
+  return fmt::format("{:+.{}f}", *value, Decimals(*value));
+}
+
+std::string Figure(const Samples* samples) {
+  if (samples == nullptr) return "-";
+  const double median = samples->Median();
+  return fmt::format("{:.{}f} ±{:.0f}%", median, Decimals(median), samples->Spread() * 100);
 }
 
 }  // namespace
@@ -35,16 +43,22 @@ std::string FormatTable(const Results& results) {
   std::string failures;
   for (const RowResult& result : results) {
     const Row& row = result.row;
-    table +=
-        Line(fmt::format("{} ({} is better)", row.name, row.higher_is_better ? "more" : "less"),
-             result, [&](const Cell& cell) { return Ratio(result, cell); });
-    table += Line("  " + row.unit, result, Figure);
+    for (const Metric& metric : row.metrics) {
+      table +=
+          Line(row.metrics.size() == 1 ? row.name : fmt::format("{}: {}", row.name, metric.name),
+               result, [&](const Cell& cell) { return Comparison(result, cell, metric); });
+      table += Line("  " + metric.unit, result,
+                    [&](const Cell& cell) { return Figure(cell.Find(metric.name)); });
+    }
     for (const Cell& cell : result.cells) {
-      if (cell.HasResult()) continue;
+      if (!cell.Failed()) continue;
       failures += fmt::format("No result for {}, {}: {}\n", row.name, cell.column, cell.failure);
     }
   }
-  return table + "\nRatios are to native. Figures are medians, ± half the range.\n" + failures;
+  return table +
+         "\nRatios and differences are to native. Figures are medians, ± half the range.\n"
+         "Less is better, except for throughput.\n" +
+         failures;
 }
 
 }  // namespace mvx::bench

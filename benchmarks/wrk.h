@@ -4,13 +4,14 @@
 #include <cstdint>
 #include <string>
 
+#include "benchmarks/load.h"
+
 namespace mvx::bench {
 
-// Requests /index.html from `port` on 127.0.0.1 over keep-alive connections. Returns the requests
-// per second.
-double RunWrk(uint16_t port, std::chrono::seconds duration);
+// Requests /index.html from `port` on 127.0.0.1 over keep-alive connections.
+Load RunWrk(uint16_t port, std::chrono::seconds duration);
 
-// The requests per second in wrk's output. Throws NoResult if any request failed.
-double ParseWrkOutput(const std::string& output);
+// The figures in wrk's output. Throws NoResult if any request failed.
+Load ParseWrkOutput(const std::string& output);
 
 }  // namespace mvx::bench

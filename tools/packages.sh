@@ -16,7 +16,7 @@ TEST_PACKAGES=(
 FORMAT_PACKAGES=(clang-format-19)
 LINT_PACKAGES=("${FORMAT_PACKAGES[@]}" clang-tidy-19 shellcheck)
 DEMO_PACKAGES=(curl jq nginx-light wrk)
-BENCH_PACKAGES=(nginx-light wrk)
+BENCH_PACKAGES=(beanstalkd lighttpd memcached nginx-light redis-server redis-tools strace wrk)
 
 # The services among them. We need only their binaries, so a fresh install leaves them disabled.
 SERVICES=(beanstalkd haproxy lighttpd memcached nginx postgresql redis-server)

@@ -1,0 +1,29 @@
+// Rows whose program times itself. `programs` is the folder that holds those programs.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "benchmarks/row.h"
+
+namespace mvx::bench {
+
+// One of call_loop's single calls.
+Row CallRow(const std::filesystem::path& programs, const std::string& call);
+
+// A whole run of `true`, with the start and the end of the column's tool.
+Row StartUpRow(const std::filesystem::path& programs);
+
+// Forking, executing `true` and waiting for it, within one run.
+Row ForkExecRow(const std::filesystem::path& programs);
+
+// A byte's round trip through pipes to a process that runs natively.
+Row PingPongRow(const std::filesystem::path& programs);
+
+// mvx's ring against boost::lockfree::spsc_queue.
+Row RingRow(const std::filesystem::path& programs);
+
+// The cost of a call among `count` "threads" or "connections".
+Row ScaleRow(const std::filesystem::path& programs, const std::string& kind, int count);
+
+}  // namespace mvx::bench
