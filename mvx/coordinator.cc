@@ -173,9 +173,9 @@ void Coordinator::on_notice(const protocol::Message& message) {
   const std::string path = message.text.data();
   if (message.notice == protocol::Notice::kFixedAddress) {
     if (not_diversified_.size() < kMaxNotices) not_diversified_.insert(path);
-  } else if (message.notice == protocol::Notice::kCommonThreadStorage) {
+  } else if (message.notice == protocol::Notice::kJemalloc) {
     not_diversified_.insert(
-        "thread-local storage and threads' stacks, in programs that use jemalloc");
+        "with jemalloc: threads' stacks and storage, and the first 2 MiB of each arena");
   } else if (message.notice != protocol::Notice::kNone && notices_.size() < kMaxNotices) {
     const std::string line = path.empty() ? std::string(explain(message.notice))
                                           : cannot_run(path, 0, message.notice).what();

@@ -11,19 +11,19 @@ namespace variants {
 
 namespace {
 
-constinit bool common_thread_storage = false;
+constinit bool jemalloc_is_mapped = false;
 
 }  // namespace
 
-bool needs_common_thread_storage() { return common_thread_storage; }
+bool uses_jemalloc() { return jemalloc_is_mapped; }
 
 void prepare_mapped_code(const Replica& replica, std::uint32_t known_file, Address address,
                          interpose::Range part) {
   if (known_file == Backing::kUnknownFile) return prepare_unknown_code();
   install_detours(known_file, address, part);
   if (the_variant.run().known_files[known_file].seeds_from_tls) {
-    common_thread_storage = true;
-    notify(replica, protocol::Notice::kCommonThreadStorage);
+    jemalloc_is_mapped = true;
+    notify(replica, protocol::Notice::kJemalloc);
   }
 
   const protocol::InstructionSites& sites = the_variant.run().known_files[known_file].sites;

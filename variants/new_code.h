@@ -12,9 +12,9 @@ namespace variants {
 void prepare_mapped_code(const Replica& replica, std::uint32_t known_file,
                          interpose::Address address, interpose::Range part);
 
-// Whether code has been mapped whose behaviour depends on the address of its thread-local storage.
-// That storage then gets the same address in all variants.
-bool needs_common_thread_storage();
+// jemalloc decides when to give memory back by generators that it seeds with the addresses of its
+// thread-local storage and of its arenas. Those then get the same addresses in all variants.
+bool uses_jemalloc();
 
 // For code of which nothing is known.
 void prepare_unknown_code();

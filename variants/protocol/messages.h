@@ -34,7 +34,7 @@ enum class Notice : std::uint32_t {
   kForeignCall,
   kGsBase,
   kFixedAddress,
-  kCommonThreadStorage,
+  kJemalloc,
 };
 
 enum class DivergenceKind : std::uint32_t {
