@@ -187,20 +187,38 @@ void rewrite_site(Address site, Code instruction, Event event) {
   if (!try_borrowing(site, code, stub)) try_padding(site, code, stub);
 }
 
+bool make_site_fault(Address site, Event event) {
+  constexpr SiteBytes kHalt = {0xf4, 0xf4};
+  Patch patch{
+      .site = {}, .padding = {}, .jump = {site, site + kSiteSize}, .stub = {}, .event = event};
+  if (patch_count == patch_storage.size() || !patchable_around(site).contains(patch.jump) ||
+      !overwrite(patch.site, site, kHalt)) {
+    return false;
+  }
+  patch_storage[patch_count++] = patch;
+  return true;
+}
+
+Event event_of_faulting_site(Address site) {
+  const auto patch =
+      std::ranges::find(patches(), site, [](const Patch& other) { return other.jump.start; });
+  return patch != patches().end() && patch->stub.size() == 0 ? patch->event : Event::kNone;
+}
+
 bool is_rewritten(Address site) {
   return std::ranges::any_of(patches(),
                              [&](const Patch& patch) { return patch.jump.start == site; });
 }
 
-Address detour_code(Address address, Code moved, std::size_t displacement_at) {
-  const Range own{address, address + moved.size()};
-  if (!patchable_around(address).contains(own) || moved.size() > kMaxMovedSize) return 0;
-  undo_depending_on(own);
+Address detour_code(Range replaced, Code moved, std::size_t displacement_at) {
+  const Address address = replaced.start;
+  if (!patchable_around(address).contains(replaced) || moved.size() > kMaxMovedSize) return 0;
+  undo_depending_on(replaced);
 
   // The entry stub, the moved instructions and a jump back; then a return stub.
   std::array<std::uint8_t, 2 * kStubSize + kMaxMovedSize + kJumpSize> stub;
   const std::size_t size = 2 * kStubSize + moved.size() + kJumpSize;
-  const auto place = find_stub_place_near(own, size);
+  const auto place = find_stub_place_near(replaced, size);
   if (!place) return 0;
   const Address moved_start = *place + kStubSize;
   auto add = [out = stub.begin()](Code bytes) mutable { out = std::ranges::copy(bytes, out).out; };
@@ -208,9 +226,9 @@ Address detour_code(Address address, Code moved, std::size_t displacement_at) {
   add(moved);
   if (displacement_at != 0)
     *reinterpret_cast<std::uint32_t*>(&stub[kStubSize + displacement_at]) += address - moved_start;
-  add(full_jump(moved_start + moved.size(), own.end));
+  add(full_jump(moved_start + moved.size(), replaced.end));
   add(make_stub(static_cast<std::uint8_t>(Event::kDetourReturn), 0));
-  if (!install(own, full_jump(address, *place), *place, Code(stub).first(size))) return 0;
+  if (!install(replaced, full_jump(address, *place), *place, Code(stub).first(size))) return 0;
   return_stub = *place + size - kStubSize;
   return moved_start;
 }

@@ -18,14 +18,19 @@ namespace interpose {
 // `instruction` is what stands at `site`. Its stub will enter the monitor with `event`.
 void rewrite_site(Address site, Code instruction, Event event);
 
+// For a site that cannot be rewritten: makes it raise a general protection fault.
+bool make_site_fault(Address site, Event event);
+// The event of such a site, or kNone.
+Event event_of_faulting_site(Address site);
+
 // Whether the site has been rewritten, perhaps by another thread since it trapped.
 bool is_rewritten(Address site);
 
-// Makes the code at `address` enter the monitor with kDetourEntry. `moved` is the instructions
-// there, at least a jump's worth, which no thread may be running. They run elsewhere afterwards,
-// with the displacement at `displacement_at`, unless that is 0, adjusted. Returns what rip will be
-// at the event, or 0.
-Address detour_code(Address address, Code moved, std::size_t displacement_at);
+// Makes the instructions in `replaced`, at least a jump's worth, enter the monitor with
+// kDetourEntry. No thread may be running them. `moved` then runs in their stead, with the
+// displacement at `displacement_at`, unless that is 0, adjusted for its new place. Returns what rip
+// will be at the event, or 0.
+Address detour_code(Range replaced, Code moved, std::size_t displacement_at);
 // A stub for kDetourReturn, or 0 if nothing is detoured.
 Address detour_return_stub();
 

@@ -10,11 +10,16 @@
 
 namespace mvx {
 
-// Empty entries are left over. A file that is not ELF has no detours.
-decltype(protocol::KnownFile::detours) find_detours(const ElfFile& file);
+struct Needs {
+  bool layouts_differ = false;
+  bool relaxed = false;
+};
+
+// Fills in what `known` says about the file's functions.
+void find_functions(const ElfFile& file, Needs needs, protocol::KnownFile& known);
 
 // The instructions of `function` that can make way for a jump, after that many direct calls: none
-// is a branch, and the function never jumps among them. The offset is within the function.
+// is a call, and the function never jumps among them. The offset is within the function.
 std::optional<protocol::Detour> plan_detour(std::span<const std::uint8_t> function,
                                             int calls_before);
 

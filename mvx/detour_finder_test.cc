@@ -14,6 +14,17 @@ TEST_CASE("whole instructions make way for a detour") {
   CHECK(detour->displacement_at == 6);
 }
 
+TEST_CASE("a short jump is moved as a long one") {
+  // test $2, %al; je 1f; nop; nop; 1: ret
+  const std::optional<protocol::Detour> detour =
+      plan_detour(Bytes{0xa8, 0x02, 0x74, 0x02, 0x90, 0x90, 0xc3}, 0);
+  REQUIRE(detour);
+  CHECK(detour->replaced_size == 5);
+  CHECK(detour->displacement_at == 4);
+  CHECK(Bytes(detour->moved.begin(), detour->moved.begin() + detour->moved_size) ==
+        Bytes{0xa8, 0x02, 0x0f, 0x84, 0xfe, 0xff, 0xff, 0xff, 0x90});
+}
+
 TEST_CASE("a detour can be placed after a call") {
   // call *%rax; call .; mov $1, %eax; ret
   const Bytes code = {0xff, 0xd0, 0xe8, 0, 0, 0, 0, 0xb8, 1, 0, 0, 0, 0xc3};

@@ -25,27 +25,27 @@ ElfFile::ElfFile(int descriptor) : descriptor_(descriptor), elf_(open_elf(descri
   }
 }
 
-std::map<std::string_view, GElf_Sym> ElfFile::functions_with(std::string_view part) const {
-  std::map<std::string_view, GElf_Sym> found;
+void ElfFile::for_each_function(
+    std::span<const std::string_view> parts,
+    const std::function<void(std::string_view, const GElf_Sym&)>& visit) const {
   for (Elf_Scn* section = nullptr; (section = elf_nextscn(get(), section)) != nullptr;) {
     GElf_Shdr header{};
     gelf_getshdr(section, &header);
     if (header.sh_type != SHT_DYNSYM && header.sh_type != SHT_SYMTAB) continue;
-    // Most files do not mention the name at all, which is quicker to see than what they define.
     const Elf_Data* names = elf_getdata(elf_getscn(get(), header.sh_link), nullptr);
-    if (names == nullptr || names->d_buf == nullptr ||
-        memmem(names->d_buf, names->d_size, part.data(), part.size()) == nullptr)
+    const auto is_mentioned = [&](std::string_view part) {
+      return memmem(names->d_buf, names->d_size, part.data(), part.size()) != nullptr;
+    };
+    if (names == nullptr || names->d_buf == nullptr || std::ranges::none_of(parts, is_mentioned))
       continue;
     Elf_Data* symbols = elf_getdata(section, nullptr);
     GElf_Sym symbol{};
     for (int i = 0; gelf_getsym(symbols, i, &symbol) != nullptr; ++i) {
       if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_shndx == SHN_UNDEF) continue;
       const char* name = elf_strptr(get(), header.sh_link, symbol.st_name);
-      if (name != nullptr && std::string_view(name).find(part) != std::string_view::npos)
-        found.emplace(name, symbol);
+      if (name != nullptr) visit(name, symbol);
     }
   }
-  return found;
 }
 
 std::optional<std::uint64_t> ElfFile::offset_of(std::uint64_t address) const {

@@ -5,7 +5,7 @@
 #include <gelf.h>
 
 #include <cstdint>
-#include <map>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -24,8 +24,9 @@ class ElfFile {
   Elf* get() const { return elf_.get(); }
   const std::vector<GElf_Phdr>& segments() const { return segments_; }
 
-  // The functions that it defines whose names contain `part`.
-  std::map<std::string_view, GElf_Sym> functions_with(std::string_view part) const;
+  // Visits the functions that it defines, unless none of its symbols has any of `parts` in it.
+  void for_each_function(std::span<const std::string_view> parts,
+                         const std::function<void(std::string_view, const GElf_Sym&)>& visit) const;
 
   // Where in the file an address comes from.
   std::optional<std::uint64_t> offset_of(std::uint64_t address) const;

@@ -42,11 +42,7 @@ void FileStore::offer(Descriptor file) {
   known.changed_at = status.st_ctim.tv_sec * ringbuf::kSecond + status.st_ctim.tv_nsec;
   known.installed = is_installed(file.get(), status);
   const ElfFile elf(file.get());
-  if (layouts_differ_) {
-    known.detours = find_detours(elf);
-    // jemalloc's, with any prefix. It decides by that generator when to give memory back.
-    known.seeds_from_tls = !elf.functions_with("mallctlnametomib").empty();
-  }
+  find_functions(elf, {.layouts_differ = layouts_differ_, .relaxed = run_.relaxed}, known);
   if (run_.rewrite) known.sites = find_instruction_sites(elf);
   known_files_.push_back(known.installed ? std::move(file) : Descriptor());
   run_.known_file_count.store(known_files_.size(), std::memory_order_release);

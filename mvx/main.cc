@@ -33,9 +33,9 @@ CLI::App& add_run(CLI::App& app, RunOptions& options) {
   add_choice(run, "--layout", options.layout,
              {{"disjoint", Layout::kDisjoint}, {"same", Layout::kSame}},
              "Whether variants have different addresses (the default) or equal ones");
-  run.add_option("--order", "How threads are replayed: one at a time, in the leader's order")
-      ->check(CLI::IsMember({"exact"}, CLI::ignore_case))
-      ->type_name("");
+  add_choice(
+      run, "--order", options.order, {{"exact", Order::kExact}, {"relaxed", Order::kRelaxed}},
+      "Whether threads take turns (the default), or run in parallel between locks and calls");
   add_choice(run, "--on-divergence", options.on_divergence,
              {{"drop", OnDivergence::kDrop}, {"stop", OnDivergence::kStop}},
              "Drop the follower and carry on (the default), or end all variants");

@@ -8,12 +8,14 @@
 namespace mvx {
 
 enum class Layout { kDisjoint, kSame };
+enum class Order { kExact, kRelaxed };
 enum class OnDivergence { kDrop, kStop };
 
 struct RunOptions {
   std::vector<std::string> command;
   unsigned variants = 2;
   Layout layout = Layout::kDisjoint;
+  Order order = Order::kExact;
   OnDivergence on_divergence = OnDivergence::kDrop;
   double stall_timeout = 5;
   std::filesystem::path report_dir;  // Empty for the default.

@@ -60,6 +60,7 @@ SharedArena::SharedArena(const RunOptions& options)
   clock_gettime(CLOCK_REALTIME_COARSE, &now);
   run().leader = 0;
   run().rewrite = !options.no_rewrite;
+  run().relaxed = options.order == Order::kRelaxed;
   run().trap_cpuid = options.variants > 1 && can_trap_cpuid();
   run().started_at = now.tv_sec * ringbuf::kSecond + now.tv_nsec;
   run().windows = choose_windows(options.layout);

@@ -52,14 +52,17 @@ void rewrite_ahead(interpose::Address site) {
   const Encoding* encoding = encoding_at(site);
   if (encoding == nullptr) return require_traps(kBothTraps);
   interpose::rewrite_site(site, encoding->code(), encoding->event);
-  if (!interpose::is_rewritten(site)) require_traps(trap_for(encoding->event));
+  if (interpose::is_rewritten(site) || interpose::make_site_fault(site, encoding->event)) return;
+  require_traps(trap_for(encoding->event));
 }
 
 bool claim_fault(interpose::Thread& thread, bool rewrite) {
   // All three raise a general protection fault.
   if (thread.fault.info.si_signo != SIGSEGV || thread.fault.info.si_code != SI_KERNEL) return false;
   const interpose::Address site = thread.registers.rip;
-  const Encoding* encoding = encoding_at(site);
+  const Encoding* encoding =
+      std::ranges::find(kEncodings, interpose::event_of_faulting_site(site), &Encoding::event);
+  if (encoding == std::end(kEncodings)) encoding = encoding_at(site);
   if (encoding == nullptr) return false;
   thread.event = encoding->event;
   thread.registers.rip += encoding->size;

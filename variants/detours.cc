@@ -20,7 +20,7 @@ struct Installed {
 };
 
 // Old entries stay when a library is unloaded, and make way in turn.
-constinit std::array<Installed, 64> installed{};
+constinit std::array<Installed, 256> installed{};
 constinit std::size_t installed_count = 0;
 
 std::uint64_t function_argument(const interpose::Registers& registers, std::size_t index) {
@@ -36,8 +36,7 @@ Call announce_detour(Replica& replica, std::size_t size) {
 
 void await_return(Replica& replica, Address buffer, std::size_t size) {
   // Of detoured functions that call each other, the outermost is the one that counts.
-  if (interpose::load<Address>(replica.detour.stack_pointer) == interpose::detour_return_stub())
-    return;
+  if (is_in_detour(replica)) return;
   const Address stack = replica.thread.registers.rsp;
   replica.detour = {stack, interpose::load<Address>(stack).value_or(0), buffer, size};
   interpose::store(stack, interpose::detour_return_stub());
@@ -46,16 +45,24 @@ void await_return(Replica& replica, Address buffer, std::size_t size) {
 }  // namespace
 
 void install_detours(std::uint32_t known_file, Address address, interpose::Range part) {
-  for (const protocol::Detour& detour : the_variant.run().known_files[known_file].detours) {
-    if (detour.kind == Kind::kNone || !part.contains(detour.file_offset)) continue;
-    const Address entry = interpose::detour_code(
-        address + (detour.file_offset - part.start),
-        std::span(detour.replaced).first(detour.replaced_size), detour.displacement_at);
+  const protocol::KnownFile& file = the_variant.run().known_files[known_file];
+  for (const protocol::Detour& detour : std::span(file.detours).first(file.detour_count)) {
+    if (!part.contains(detour.file_offset)) continue;
+    const Address start = address + (detour.file_offset - part.start);
+    const Address entry = interpose::detour_code({start, start + detour.replaced_size},
+                                                 std::span(detour.moved).first(detour.moved_size),
+                                                 detour.displacement_at);
     if (entry == 0) continue;
     auto* place = std::ranges::find(installed, entry, &Installed::entry);
     if (place == installed.end()) place = &installed[installed_count++ % installed.size()];
     *place = {entry, &detour};
   }
+}
+
+bool is_in_detour(const Replica& replica) {
+  // A longjmp leaves a function without returning, and soon overwrites that word.
+  return replica.detour.stack_pointer != 0 &&
+         interpose::load<Address>(replica.detour.stack_pointer) == interpose::detour_return_stub();
 }
 
 void enter_detour(Replica& replica) {
@@ -67,6 +74,7 @@ void enter_detour(Replica& replica) {
   const std::size_t size =
       std::max(static_cast<int>(function_argument(registers, detour.size_argument)), 0);
   if (detour.kind == Kind::kOutput) return await_return(replica, buffer, size);
+  if (detour.kind == Kind::kInTurn) return await_return(replica, 0, 0);
 
   Call call = announce_detour(replica, detour.kind == Kind::kSeedInEax ? 0 : size);
   if (detour.kind == Kind::kSeed) {
@@ -86,7 +94,7 @@ void return_from_detour(Replica& replica) {
   const OpenDetour detour = std::exchange(replica.detour, {});
   replica.thread.registers.rip = detour.return_address;
   Call call = announce_detour(replica, detour.size);
-  copy_memory(call, detour.buffer, detour.size);
+  if (detour.size != 0) copy_memory(call, detour.buffer, detour.size);
   end_event(call);
 }
 

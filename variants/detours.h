@@ -12,6 +12,9 @@ namespace variants {
 // After `part` of a known file has been mapped as code at `address`. Needs the lock.
 void install_detours(std::uint32_t known_file, Address address, interpose::Range part);
 
+// Whether a function is running whose return the monitor waits for.
+bool is_in_detour(const Replica& replica);
+
 void enter_detour(Replica& replica);
 void return_from_detour(Replica& replica);
 

@@ -1,6 +1,7 @@
 #include "variants/domain.h"
 
 #include <new>
+#include <utility>
 
 namespace variants {
 namespace {
@@ -45,11 +46,14 @@ void widen_domain(Replica& replica, Domain domain) {
 
 void yield_turn(Replica& replica, bool hand_over) {
   if (!replica.records()) return;
-  const Domain domain = replica.turn_held;
-  if (domain != Domain::kNone) replica.write(Tag::kYield);
+  if (replica.turn_held != Domain::kNone) replica.write(Tag::kYield);
   replica.producer().publish();
+  give_up_turn(replica, hand_over);
+}
+
+void give_up_turn(Replica& replica, bool hand_over) {
+  const Domain domain = std::exchange(replica.turn_held, Domain::kNone);
   if (domain == Domain::kNone) return;
-  replica.turn_held = Domain::kNone;
   if (hand_over) replica.calls_since_hand_over = 0;
   turn_of(domain).give_up(hand_over);
 }

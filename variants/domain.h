@@ -7,6 +7,10 @@
 //
 // A thread holds the turn whenever it runs the program's code, and in the monitor too, apart from
 // the time that it spends in a call that may block. A lone leader takes no turns.
+//
+// Under --order relaxed it runs the program's code without the turn, but for the detoured functions
+// through which threads synchronise. Those, the futex calls in them and all other calls are still
+// replayed exactly.
 #pragma once
 
 #include "variants/replica.h"
@@ -20,6 +24,8 @@ void widen_domain(Replica& replica, protocol::Domain domain);
 // Both do nothing if there is no need.
 void yield_turn(Replica& replica, bool hand_over = false);
 void take_turn(Replica& replica);
+// yield_turn(), for a thread that has already published that it does so.
+void give_up_turn(Replica& replica, bool hand_over = false);
 // Whether this thread has kept others from the turn for enough calls.
 bool owes_hand_over(Replica& replica);
 bool others_await_turn(const Replica& replica);

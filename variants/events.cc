@@ -176,6 +176,11 @@ void interpose::handle_event(Thread& thread) {
     if (thread.event == Event::kStep || thread.event == Event::kTick)
       thread.event = Event::kInterrupt;
   }
+  const bool from_timer = thread.event == Event::kTick || thread.event == Event::kStep;
+  if (the_variant.run().relaxed && !from_timer && replica.turn_held == protocol::Domain::kNone) {
+    take_turn(replica);
+    if (replica.follows()) replica.next();  // Waits for the turn.
+  }
   route(replica);
   rdtsc::arm_required_traps(thread);
 }

@@ -21,7 +21,7 @@ void prepare_mapped_code(const Replica& replica, std::uint32_t known_file, Addre
                          interpose::Range part) {
   if (known_file == Backing::kUnknownFile) return prepare_unknown_code();
   install_detours(known_file, address, part);
-  if (the_variant.run().known_files[known_file].seeds_from_tls) {
+  if (the_variant.run().known_files[known_file].has_jemalloc) {
     jemalloc_is_mapped = true;
     notify(replica, protocol::Notice::kJemalloc);
   }

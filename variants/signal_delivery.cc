@@ -4,6 +4,8 @@
 #include "interpose/signal_frame.h"
 #include "interpose/signals.h"
 #include "variants/calls/exit.h"
+#include "variants/detours.h"
+#include "variants/domain.h"
 #include "variants/exchange.h"
 #include "variants/pointers.h"
 
@@ -80,9 +82,12 @@ void deliver_and_end(Call& call, std::optional<siginfo_t> signal) {
 void close_record(Call& call) {
   Replica& replica = call.replica;
   ++replica.record_count;
-  if (replica.records()) replica.write(Tag::kEnd);
-  if (replica.follows()) {
-    expect(call, Tag::kEnd);
+  bool ends_turn = false;
+  if (replica.records()) {
+    ends_turn = the_variant.run().relaxed && !call.skippable && !is_in_detour(replica);
+    replica.write(Tag::kEnd, ends_turn ? protocol::kEndsTurn : 0);
+  } else if (replica.follows()) {
+    ends_turn = expect(call, Tag::kEnd).detail == protocol::kEndsTurn;
     replica.pop();
   }
   // Right before publishing, so that the variants' counts agree even if the leader is killed.
@@ -91,6 +96,7 @@ void close_record(Call& call) {
     replica.counters().calls.add(1);
   }
   if (replica.records()) replica.producer().publish();
+  if (ends_turn) replica.follows() ? finish_ticket(replica) : give_up_turn(replica);
 }
 
 void end_event(Call& call) { deliver_and_end(call, next_signal(call.replica)); }

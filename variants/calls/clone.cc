@@ -152,7 +152,8 @@ long spawn(Replica& parent, const CloneRequest& request, std::uint32_t slot, Vir
     result = spawn_process(parent.thread, real);
     if (result == 0) {
       reset_domain(shares_memory_with_children());
-      create(parent.thread);
+      const OpenDetour detour = parent.detour;
+      create(parent.thread).detour = detour;
       return 0;
     }
   } else if ((made = prepare_thread(parent.thread, request)) != nullptr) {

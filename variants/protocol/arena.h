@@ -38,22 +38,23 @@ struct FileIdentity {
 // variants.
 struct Detour {
   enum class Kind : std::uint8_t {
-    kNone,
     kOutput,      // When the function returns, followers take the buffer from the leader.
     kSeed,        // When it is called, they do.
     kStaleInput,  // When it is called, they compare the buffer, and take over stale pointers in it.
+    kInTurn,      // Under --order relaxed, it runs under the turn, as does one of the first kind.
     kSeedInEax,   // At this instruction they take eax.
   };
 
   std::uint64_t file_offset = 0;
-  Kind kind = Kind::kNone;
+  Kind kind = Kind::kOutput;
   std::uint8_t buffer_argument = 0;
   std::uint8_t size_argument = 0;
-  // Whole instructions, at least a jump's worth, that make way. One may have an operand relative
-  // to rip, whose displacement is at that offset.
-  std::uint8_t displacement_at = 0;
+  // Whole instructions, at least a jump's worth, make way. `moved` would do the same in their
+  // place, and may have one operand relative to rip, whose displacement is at that offset.
   std::uint8_t replaced_size = 0;
-  std::array<std::uint8_t, 19> replaced{};
+  std::uint8_t displacement_at = 0;
+  std::uint8_t moved_size = 0;
+  std::array<std::uint8_t, 26> moved{};
 };
 
 // The RDTSC, RDTSCP and CPUID instructions in a file's code, by their offsets in the file.
@@ -73,9 +74,9 @@ struct KnownFile {
   std::int64_t changed_at = 0;  // ctime in nanoseconds.
   // It is not expected to change, and the coordinator has a descriptor for followers.
   bool installed = false;
-  // It seeds a generator with the address of its thread-local storage, as jemalloc does.
-  bool seeds_from_tls = false;
-  std::array<Detour, 8> detours;
+  bool has_jemalloc = false;
+  std::uint32_t detour_count = 0;
+  std::array<Detour, 80> detours;
   InstructionSites sites;
 };
 
@@ -86,7 +87,7 @@ struct Mirror {
   FileIdentity identity;
 };
 
-inline constexpr std::size_t kMaxKnownFiles = 2048;
+inline constexpr std::size_t kMaxKnownFiles = 1024;
 inline constexpr std::size_t kMaxMirrors = 1024;
 
 // What the size of the arena follows from.
@@ -105,6 +106,7 @@ struct Run {
   std::uint32_t leader;
   bool rewrite;
   bool trap_cpuid;
+  bool relaxed;
   std::int64_t started_at;  // CLOCK_REALTIME_COARSE, which file times come from, in nanoseconds.
   std::array<std::uint64_t, kMaxVariants> windows;
 

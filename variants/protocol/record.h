@@ -29,7 +29,7 @@ enum class Tag : std::uint16_t {
   kMirror,     // MirrorChange.
   kSignal,     // Signal.
   kPreempted,  // Preemption.
-  kEnd,
+  kEnd,        // The detail is an EndDetail.
 };
 
 // Numbers for what is not a system call. Entry::number has the 32 bits of one that is.
@@ -51,6 +51,10 @@ struct Entry {
 enum EntryDetail : std::uint16_t {
   // A follower may skip this record, which has no signals and keeps the turn.
   kSkippable = 1,
+};
+
+enum EndDetail : std::uint16_t {
+  kEndsTurn = 1,  // The thread goes on without the turn.
 };
 
 // A buffer is sent in as many pieces as it takes.
