@@ -101,7 +101,7 @@ void ExecTarget::close_files() {
 }
 
 ScriptLine parse_script_line(std::string_view head) {
-  if (!head.starts_with("#!")) return {};
+  if (!begins(head, "#!")) return {};
   const std::size_t end = head.find_first_of(std::string_view("\n\0", 2));
   const bool cut_off = end == std::string_view::npos && head.size() == kScriptHeadSize;
   std::string_view line = after(first(head, cut_off ? kScriptHeadSize - 1 : end), 2);

@@ -37,13 +37,17 @@ class Text {
   std::array<char, kCapacity> characters_;
 };
 
-// Unlike string_view::substr, these cannot throw.
+// Unlike string_view's substr and starts_with, these have no way to throw.
 constexpr std::string_view first(std::string_view text, std::size_t count) {
   return {text.data(), count < text.size() ? count : text.size()};
 }
 constexpr std::string_view after(std::string_view text, std::size_t count) {
   text.remove_prefix(first(text, count).size());
   return text;
+}
+
+constexpr bool begins(std::string_view text, std::string_view prefix) {
+  return first(text, prefix.size()) == prefix;
 }
 
 constexpr std::optional<int> parse_decimal(std::string_view text) {

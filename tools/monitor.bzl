@@ -22,6 +22,12 @@ MONITOR_COPTS = [
     "-fno-sanitize=all",
     "-U_FORTIFY_SOURCE",
     "-DBOOST_DISABLE_ASSERTS",
+    # Without vector registers GCC would use `rep` even for a few words, which is slow to start.
+    "-mmemcpy-strategy=unrolled_loop:256:noalign,rep_byte:-1:noalign",
+    "-mmemset-strategy=unrolled_loop:256:noalign,rep_byte:-1:noalign",
+    # A call passes through a dozen small files. The objects also hold plain code, for other users.
+    "-flto",
+    "-ffat-lto-objects",
 ]
 
 MONITOR_LINKOPTS = [
@@ -30,6 +36,9 @@ MONITOR_LINKOPTS = [
     # Bazel's default linker, gold, cannot make a static PIE.
     "-fuse-ld=bfd",
     "-fno-sanitize=all",
+    "-flto",
+    "-flto-partition=one",
+    "-fno-exceptions",
 ]
 
 def monitor_library(name, copts = [], **kwargs):

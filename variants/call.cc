@@ -26,7 +26,7 @@ void disguise_monitor(Call& call) {
 // The real call, repeated if a signal that the program will not see has cut it short.
 long call_kernel(Call& call) {
   Thread& thread = call.thread();
-  const OwedInterruption owed = call.replica.owed;
+  const OwedInterruption& owed = call.replica.owed;
   std::optional<interpose::Nudge> nudge;
   if (owed.due && !call.description.has(syscalls::kQuick)) [[unlikely]] {
     nudge.emplace(thread);

@@ -60,7 +60,7 @@ void Replica::go_alone() {
   thread.prompt = true;
 }
 
-const Frame& Replica::next() {
+const Frame& Replica::await_frame() {
   for (;; pop()) {
     const Frame* frame = consumer_.wait();
     if (frame == nullptr) follow_leader_out(*this);

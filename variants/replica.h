@@ -103,9 +103,15 @@ class Replica {
   // A follower's end. next() waits for a frame, and passes and awaits the turn wherever the leader
   // did. If the leader's thread is gone, so is this one.
   ringbuf::Consumer& consumer() { return consumer_; }
-  const Frame& next();
+  const Frame& next() {
+    if (current_ == nullptr) current_ = &await_frame();
+    return *current_;
+  }
   bool next_is(Tag tag) { return next().tag == static_cast<std::uint16_t>(tag); }
-  void pop() { consumer_.pop(); }
+  void pop() {
+    current_ = nullptr;
+    consumer_.pop();
+  }
 
   // 8 MiB of memory of this thread's own. Dropping it frees the pages.
   static constexpr std::size_t kScratchSize = Thread::kAttachmentSize - protocol::kMaxRingSize;
@@ -139,11 +145,14 @@ class Replica {
  private:
   Replica(Thread& owner, Role role, std::uint32_t slot, ReplicaProcess* shared);
 
+  const Frame& await_frame();
+
   Role role_;
   std::uint32_t slot_;
   protocol::VariantSlot* counters_;
   ringbuf::Producer producer_;
   ringbuf::Consumer consumer_;
+  const Frame* current_ = nullptr;
   ReplicaProcess own_process_;
 };
 

@@ -16,21 +16,20 @@ using interpose::kNotStarted;
 using interpose::kRestart;
 using interpose::set_of;
 
+bool may_have_signal(Replica& replica) {
+  return replica.leads() ? replica.thread.holding : replica.next_is(Tag::kSignal);
+}
+
 // The next signal of this record. The leader decides.
 std::optional<siginfo_t> next_signal(Replica& replica) {
   Thread& thread = replica.thread;
+  if (!may_have_signal(replica)) return std::nullopt;
   if (replica.leads()) {
-    if (!thread.holding) [[likely]] {
-      return std::nullopt;
-    }
     const std::optional<siginfo_t> info = take_held_signal(thread);
     if (info && replica.records()) {
       replica.write(Tag::kSignal, 0, protocol::Signal{*info, thread.signals.effective_mask()});
     }
     return info;
-  }
-  if (!replica.next_is(Tag::kSignal)) [[likely]] {
-    return std::nullopt;
   }
   protocol::Signal signal = body_of<protocol::Signal>(replica.next());
   replica.pop();
@@ -49,17 +48,18 @@ bool restarts(const Thread& thread, int signal) {
   return (thread.process->signals.action(signal).flags & SA_RESTART) != 0;
 }
 
-// `signal` is the first one to be delivered, if any.
-void set_result(Call& call, long result, const std::optional<siginfo_t>& signal) {
+// `signal` is the first one to be delivered, or 0.
+void set_result(Call& call, long result, int signal) {
+  if (call.has_set_registers) return;
   interpose::Registers& registers = call.thread().registers;
-  if (result == kRestart && signal && !restarts(call.thread(), signal->si_signo)) result = -EINTR;
+  if (result == kRestart && signal != 0 && !restarts(call.thread(), signal)) result = -EINTR;
   if (result != kRestart && result != kNotStarted) [[likely]] {
     registers.rax = result;
     return;
   }
   registers.rip -= interpose::kSiteSize;  // rax still has the number.
-  if (result == kNotStarted && signal && !call.replica.alone()) {
-    call.replica.owed = {registers.rip, registers.rsp, restarts(call.thread(), signal->si_signo)};
+  if (result == kNotStarted && signal != 0 && !call.replica.alone()) {
+    call.replica.owed = {registers.rip, registers.rsp, restarts(call.thread(), signal)};
   }
 }
 
@@ -73,7 +73,6 @@ void deliver_and_end(Call& call, std::optional<siginfo_t> signal) {
     overflow.si_code = SI_KERNEL;
     if (signal->si_signo == SIGSEGV || !deliver_fault(replica, overflow)) die_by(replica, SIGSEGV);
   }
-  replica.thread.signals.temporary.reset();
   close_record(call);
 }
 
@@ -81,6 +80,7 @@ void deliver_and_end(Call& call, std::optional<siginfo_t> signal) {
 
 void close_record(Call& call) {
   Replica& replica = call.replica;
+  replica.thread.signals.temporary.reset();
   ++replica.record_count;
   bool ends_turn = false;
   if (replica.records()) {
@@ -99,13 +99,20 @@ void close_record(Call& call) {
   if (ends_turn) replica.follows() ? finish_ticket(replica) : give_up_turn(replica);
 }
 
-void end_event(Call& call) { deliver_and_end(call, next_signal(call.replica)); }
+void end_event(Call& call) {
+  if (may_have_signal(call.replica)) return deliver_and_end(call, next_signal(call.replica));
+  close_record(call);
+}
 
 void end_call(Call& call, long result) {
   if (call.announced && call.replica.follows()) call.replica.remember(call.number, result);
-  const std::optional<siginfo_t> signal = call.skippable ? std::nullopt : next_signal(call.replica);
-  if (!call.has_set_registers) set_result(call, result, signal);
-  deliver_and_end(call, signal);
+  if (!call.skippable && may_have_signal(call.replica)) [[unlikely]] {
+    const std::optional<siginfo_t> signal = next_signal(call.replica);
+    set_result(call, result, signal ? signal->si_signo : 0);
+    return deliver_and_end(call, signal);
+  }
+  set_result(call, result, 0);
+  close_record(call);
 }
 
 void end_record(Replica& replica) {

@@ -43,7 +43,7 @@ class ProcPath {
       return name;
     };
     process_ = next();
-    if (rest.starts_with("task/")) {
+    if (interpose::begins(rest, "task/")) {
       next();
       next();
     }
