@@ -32,8 +32,7 @@ bool maps_code(const Call& call) {
 
 interpose::Use use_of(const Call& call) {
   if (maps_code(call)) return interpose::Use::kCode;
-  if (!uses_jemalloc() || (call.integer(3) & MAP_ANONYMOUS) == 0)
-    return interpose::Use::kData;
+  if (!uses_jemalloc() || (call.integer(3) & MAP_ANONYMOUS) == 0) return interpose::Use::kData;
   // An arena's own state is in a mapping of this size, as is the first of its heap.
   if (call.arguments[1] == kHugePageSize) return interpose::Use::kCommon;
   // A thread's storage is at the top of its stack. The first thread's is among the few things that

@@ -9,6 +9,7 @@ enum { kThreads = 3, kChildStatus = 5 };
 static char* command[] = {NULL, "child", NULL};
 
 static pid_t VforkAndExecute(void) {
+  // NOLINTNEXTLINE(bugprone-unsafe-functions): vfork is what is being tested.
   const pid_t child = vfork();  // NOLINT(clang-analyzer-security.insecureAPI.vfork)
   if (child == 0) {
     execv(command[0], command);
