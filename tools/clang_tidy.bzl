@@ -4,12 +4,17 @@
 it. The tag no-tidy leaves a target out.
 """
 
-# Tests misbehave on purpose and use what they have moved from. Catch2's macros chain comparisons,
+# Tests misbehave on purpose and use fixed seeds. Catch2's macros chain comparisons,
 # and the analyser would spend most of its time inside them.
 _NOT_FOR_TESTS = [
     "clang-analyzer-*",
+    "bugprone-bad-signal-to-kill-thread",
     "bugprone-chained-comparison",
+    "bugprone-command-processor",
     "bugprone-infinite-loop",
+    "bugprone-random-generator-seed",
+    "bugprone-throwing-static-initialization",
+    "bugprone-unchecked-string-to-number-conversion",
     "bugprone-use-after-move",
 ]
 
@@ -41,7 +46,7 @@ def _check(ctx, context, source):
         outputs = [stamp],
         arguments = arguments + [source.path, "--"] + _compiler_flags(ctx, context, source),
         # A clean run still prints how many findings it hid in system headers.
-        command = 'clang-tidy-19 "${@:2}" >"$1" 2>&1 || { cat "$1"; exit 1; }',
+        command = 'clang-tidy-22 "${@:2}" >"$1" 2>&1 || { cat "$1"; exit 1; }',
         mnemonic = "ClangTidy",
         progress_message = "Checking " + source.short_path,
         use_default_shell_env = True,

@@ -14,7 +14,8 @@ TEST_PACKAGES=(
   sqlite3 stress-ng tcc wrk xz-utils
 )
 FORMAT_PACKAGES=(clang-format-19)
-LINT_PACKAGES=("${FORMAT_PACKAGES[@]}" clang-tidy-19 shellcheck)
+# Earlier versions of clang-tidy also walk through all system headers, and take three times as long.
+LINT_PACKAGES=("${FORMAT_PACKAGES[@]}" clang-tidy-22 shellcheck)
 DEMO_PACKAGES=(curl jq nginx-light wrk)
 BENCH_PACKAGES=(beanstalkd lighttpd memcached nginx-light redis-server redis-tools strace wrk)
 

@@ -186,7 +186,7 @@ class Arena {
   std::uint32_t slots_used() const;
 
   // Readies a free slot for a new thread.
-  void prepare_slot(std::uint32_t slot, std::uint32_t ring_size) const;
+  void prepare_slot(std::uint32_t index, std::uint32_t ring_size) const;
 
   // Frees `turn` if the leader's thread in `slot` has died holding it.
   void recover_turn(Turn& turn, std::uint32_t slot) const;
@@ -196,7 +196,7 @@ class Arena {
   void release_threads(unsigned variant, pid_t real_pid, std::uint32_t process_slot,
                        std::uint32_t spared) const;
   void release_process(unsigned variant, pid_t real_pid, std::uint32_t process_slot) const;
-  void release_slot(unsigned variant, std::uint32_t slot) const;
+  void release_slot(unsigned variant, std::uint32_t index) const;
 
  private:
   std::byte* base_ = nullptr;
