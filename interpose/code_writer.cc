@@ -12,6 +12,21 @@ namespace {
 constexpr int kCodeProtection = PROT_READ | PROT_EXEC;
 constexpr std::size_t kCacheLine = 64;
 
+struct OpenPages {
+  bool wanted = false;
+  std::size_t count = 0;
+  std::array<Range, 32> ranges{};
+
+  std::span<const Range> all() const { return std::span(ranges).first(count); }
+};
+constinit OpenPages open_pages;
+
+void close_pages() {
+  for (const Range pages : open_pages.all())
+    sys(SYS_mprotect, pages.start, pages.size(), kCodeProtection);
+  open_pages.count = 0;
+}
+
 // Swaps the pages for a file with the new contents. This works under a policy that forbids making
 // memory executable, such as PR_SET_MDWE, and is atomic across cache lines.
 bool map_through_file(Range pages, bool keep_contents, Address address, Code bytes) {
@@ -44,13 +59,30 @@ void store_bytes(Address address, Code bytes) {
 bool write_code(Address address, Code bytes) {
   const Range pages = pages_of(address, bytes.size());
   const bool would_tear = bytes.size() == kSiteSize && address % kCacheLine == kCacheLine - 1;
-  if (would_tear ||
-      failed(sys(SYS_mprotect, pages.start, pages.size(), kCodeProtection | PROT_WRITE))) {
+  const bool is_open = std::ranges::count(open_pages.all(), pages) != 0;
+  const bool can_stay_open =
+      open_pages.wanted && pages.size() == kPageSize && open_pages.count < open_pages.ranges.size();
+  // Any other way of writing leaves the pages closed, whatever they were.
+  if (would_tear || (!is_open && !can_stay_open)) close_pages();
+  if (would_tear || (!is_open && failed(sys(SYS_mprotect, pages.start, pages.size(),
+                                            kCodeProtection | PROT_WRITE)))) {
     return map_through_file(pages, true, address, bytes);
   }
   store_bytes(address, bytes);
-  sys(SYS_mprotect, pages.start, pages.size(), kCodeProtection);
+  if (is_open) return true;
+  if (can_stay_open) {
+    open_pages.ranges[open_pages.count++] = pages;
+  } else {
+    sys(SYS_mprotect, pages.start, pages.size(), kCodeProtection);
+  }
   return true;
+}
+
+CodeBatch::CodeBatch() { open_pages.wanted = true; }
+
+CodeBatch::~CodeBatch() {
+  close_pages();
+  open_pages.wanted = false;
 }
 
 bool map_code(Range pages, Address address, Code bytes) {

@@ -12,4 +12,13 @@ bool write_code(Address address, Code bytes);
 // Maps fresh code at a free, page-aligned address.
 bool map_code(Range pages, Address address, Code bytes);
 
+// While one exists, pages stay writable after a write, so that the next one there needs no call.
+class CodeBatch {
+ public:
+  CodeBatch();
+  CodeBatch(const CodeBatch&) = delete;
+  CodeBatch& operator=(const CodeBatch&) = delete;
+  ~CodeBatch();
+};
+
 }  // namespace interpose

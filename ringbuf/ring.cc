@@ -10,7 +10,8 @@ constexpr std::uint64_t kClosed = 1;
 // Fills the space at the end of the ring that the next frame does not fit in.
 constexpr std::uint16_t kFillerTag = 0;
 
-constexpr Nanoseconds kNap = 500 * kMicrosecond;
+// Each nap ends by taking a core from someone, and a busy producer needs longer to fill a ring.
+constexpr Nanoseconds kNap = 2 * kMillisecond;
 // Requests to be woken are not fenced on the side that is busy, so one can cross with the very
 // event that it is about. The first sleep after a request is therefore bounded.
 constexpr Nanoseconds kUnfencedSleep = 4 * kMillisecond;

@@ -1,5 +1,6 @@
 #include "variants/new_code.h"
 
+#include "interpose/code_writer.h"
 #include "interpose/handler.h"
 #include "rdtsc/instructions.h"
 #include "rdtsc/traps.h"
@@ -20,6 +21,7 @@ bool uses_jemalloc() { return jemalloc_is_mapped; }
 void prepare_mapped_code(const Replica& replica, std::uint32_t known_file, Address address,
                          interpose::Range part) {
   if (known_file == Backing::kUnknownFile) return prepare_unknown_code();
+  const interpose::CodeBatch batch;
   install_detours(known_file, address, part);
   if (the_variant.run().known_files[known_file].has_jemalloc) {
     jemalloc_is_mapped = true;
