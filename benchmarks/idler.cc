@@ -35,7 +35,7 @@ int main(int argc, char** argv) {
     return 2;
   }
   FillBuffers();
-  const int threads = std::atoi(argv[1]);
+  const int threads = static_cast<int>(std::strtol(argv[1], nullptr, 10));
   std::latch started(threads);
   for (int i = 0; i < threads; ++i) {
     std::thread([&] {

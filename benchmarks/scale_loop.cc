@@ -106,7 +106,7 @@ void TimeConnections(Seconds duration, int count) {
 int main(int argc, char** argv) {
   using namespace mvx::bench;
   const std::string_view kind = argc == 4 ? argv[2] : "";
-  const int count = argc == 4 ? std::atoi(argv[3]) : 0;
+  const int count = argc == 4 ? static_cast<int>(std::strtol(argv[3], nullptr, 10)) : 0;
   if (count < 1 || (kind != "threads" && kind != "connections")) {
     std::fputs("usage: scale_loop SECONDS threads|connections COUNT\n", stderr);
     return 2;

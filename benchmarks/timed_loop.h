@@ -18,7 +18,7 @@ inline void Require(bool ok, const char* what) {
 
 using Seconds = std::chrono::duration<double>;
 
-inline Seconds ParseSeconds(const char* text) { return Seconds(std::atof(text)); }
+inline Seconds ParseSeconds(const char* text) { return Seconds(std::strtod(text, nullptr)); }
 
 // Prints the time of one `step`, divided by the `operations` that it consists of.
 template <typename Step>

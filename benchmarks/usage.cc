@@ -18,7 +18,7 @@ constexpr char kGone[] = "a process ended while it was measured";
 std::optional<long> ProcField(pid_t pid, const char* file, std::string_view label) {
   std::ifstream lines("/proc/" + std::to_string(pid) + "/" + file);
   for (std::string line; std::getline(lines, line);) {
-    if (line.starts_with(label)) return std::atol(line.c_str() + label.size());
+    if (line.starts_with(label)) return std::strtol(line.c_str() + label.size(), nullptr, 10);
   }
   return std::nullopt;
 }
@@ -28,7 +28,7 @@ std::optional<long> ProcField(pid_t pid, const char* file, std::string_view labe
 Pids ProcessTree(pid_t root) {
   std::multimap<pid_t, pid_t> children;
   for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
-    const pid_t pid = std::atoi(entry.path().filename().c_str());
+    const pid_t pid = static_cast<int>(std::strtol(entry.path().filename().c_str(), nullptr, 10));
     if (pid == 0) continue;
     if (const auto parent = ProcField(pid, "status", "PPid:")) children.emplace(*parent, pid);
   }

@@ -59,7 +59,7 @@ bool is_available(Address address, std::size_t size) {
   const Range range{address, address + size};
   const auto is_foreign = [&](Address window) {
     const Range other{window, window + kWindowSize};
-    return other.overlaps(range) && !(window == own_window && other.contains(range));
+    return other.overlaps(range) && (window != own_window || !other.contains(range));
   };
   return address >= kLowestAddress && is_valid(address, size) && !overlaps_monitor(range) &&
          !is_kept_free(range) && std::ranges::none_of(all_windows, is_foreign) &&

@@ -90,7 +90,7 @@ Address load_vdso() {
 // Makes /proc show the program's name, arguments, environment and auxiliary vector.
 void describe_to_kernel(const Program& program, const Image& image, const InitialStack& stack) {
   const std::string_view path = program.target.name.view();
-  sys(SYS_prctl, PR_SET_NAME, after(path, path.rfind('/') + 1).data());
+  sys(SYS_prctl, PR_SET_NAME, program.target.name.c_str() + (path.rfind('/') + 1));
 
   const Address heap = set_break(0);
   const prctl_mm_map map{.start_code = image.extent.start,

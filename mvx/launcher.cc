@@ -56,7 +56,8 @@ Descriptor make_image() {
         "cannot make a file for the monitor"));
     fchmod(file.get(), 0555);
   }
-  const ssize_t size = mvx_monitor_end - mvx_monitor_start;
+  const auto size = static_cast<ssize_t>(reinterpret_cast<std::uintptr_t>(mvx_monitor_end) -
+                                         reinterpret_cast<std::uintptr_t>(mvx_monitor_start));
   if (write(file.get(), mvx_monitor_start, size) != size) throw_errno("cannot write the monitor");
   if (in_memory) {
     // Followers hold it too, and must not be able to change what the leader executes.
