@@ -14,14 +14,15 @@ TEST_CASE("stress-ng's stressors verify") {
       "clock", "clone", "close", "context", "copy-file", "daemon", "dentry", "dir", "dirdeep",
       "dirmany", "dnotify", "dup", "dynlib", "enosys", "env", "epoll", "eventfd", "exit-group",
       "fault", "fcntl", "fifo", "file-ioctl", "filename", "flock", "fork", "fstat", "full", "futex",
-      "getdent", "getrandom", "hrtimers", "itimer", "kill", "lease", "locka", "lockf", "lockofd",
-      "membarrier", "mincore", "mknod", "mlock", "mmapaddr", "mprotect", "mq", "msg", "msync",
-      "munmap", "mutex", "nanosleep", "nice", "null", "open", "personality", "pidfd", "pipe",
-      "poll", "pthread", "pty", "rename", "resched", "rlimit", "schedpolicy", "seal", "seek",
-      "sendfile", "session", "shm", "sigabrt", "sigchld", "sigfd", "sigfpe", "signal", "signest",
-      "sigpending", "sigq", "sigrt", "sigsegv", "sigsuspend", "sigtrap", "sleep", "sockfd",
-      "sockpair", "spawn", "splice", "switch", "sysinfo", "tee", "timer", "timerfd", "touch", "tsc",
-      "urandom", "utime", "vdso", "vfork", "wait", "x86syscall", "xattr", "zero", "zombie");
+      "get", "getdent", "getrandom", "hrtimers", "itimer", "kill", "lease", "locka", "lockf",
+      "lockofd", "membarrier", "mincore", "mknod", "mlock", "mmapaddr", "mprotect", "mq", "msg",
+      "msync", "munmap", "mutex", "nanosleep", "nice", "null", "open", "personality", "pidfd",
+      "pipe", "poll", "pthread", "pty", "rename", "resched", "rlimit", "schedpolicy", "seal",
+      "seek", "sendfile", "session", "shm", "sigabrt", "sigchld", "sigfd", "sigfpe", "signal",
+      "signest", "sigpending", "sigq", "sigrt", "sigsegv", "sigsuspend", "sigtrap", "sleep",
+      "sockfd", "sockpair", "spawn", "splice", "switch", "sysinfo", "tee", "timer", "timerfd",
+      "touch", "tsc", "urandom", "utime", "vdso", "vfork", "wait", "x86syscall", "xattr", "zero",
+      "zombie");
   const Scratch scratch;
   const RunResult result =
       RunUnderMvx(scratch, {},
