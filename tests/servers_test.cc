@@ -115,7 +115,9 @@ TEST_CASE("lighttpd serves load") {
     HttpLoad load(scratch, port, kFullLoad, /*keep_alive=*/true);
     load.AwaitRequests(access_log, 3 * RequestsPerPhase(mode));
     const LoadResult served = load.Stop();
-    run.process().Signal(SIGTERM);
+    // A graceful stop. After SIGTERM its status is 1 if it has not yet seen wrk's connections
+    // close.
+    run.process().Signal(SIGINT);
     CheckCleanEnd(run, mode);
     CHECK(served.failed == 0);
     CHECK(served.cut_off == 0);
