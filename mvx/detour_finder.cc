@@ -126,9 +126,7 @@ bool move_instruction(protocol::Detour& detour, const ZydisDecodedInstruction& i
   const bool conditional = instruction.meta.category == ZYDIS_CATEGORY_COND_BR;
   const bool ends_early = instruction.meta.branch_type != ZYDIS_BRANCH_TYPE_NONE && !conditional &&
                           bytes.size() < kJumpSize;
-  if (ends_early || instruction.mnemonic == ZYDIS_MNEMONIC_CALL ||
-      (relative && detour.displacement_at != 0))
-    return false;
+  if (ends_early || (relative && detour.displacement_at != 0)) return false;
 
   Bytes moved(bytes.begin(), bytes.end());
   std::size_t displacement_at = instruction.raw.imm[0].is_relative != 0

@@ -18,8 +18,8 @@ struct Needs {
 // Fills in what `known` says about the file's functions.
 void find_functions(const ElfFile& file, Needs needs, protocol::KnownFile& known);
 
-// The instructions of `function` that can make way for a jump, after that many direct calls: none
-// is a call, and the function never jumps among them. The offset is within the function.
+// The instructions of `function` that can make way for a jump, after that many direct calls. The
+// function never jumps among them. The offset is within the function.
 std::optional<protocol::Detour> plan_detour(std::span<const std::uint8_t> function,
                                             int calls_before);
 
