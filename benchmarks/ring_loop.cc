@@ -23,7 +23,7 @@ class Ring {
  public:
   Ring() {
     audience_.members = 1;
-    consumer_.attach(head_, data_, cursor_);
+    consumer_.attach(head_, data_, audience_, cursor_);
     producer_.attach(head_, data_, audience_, {&cursor_});
   }
 

@@ -10,8 +10,6 @@ constexpr std::uint64_t kClosed = 1;
 // Fills the space at the end of the ring that the next frame does not fit in.
 constexpr std::uint16_t kFillerTag = 0;
 
-// Each nap ends by taking a core from someone, and a busy producer needs longer to fill a ring.
-constexpr Nanoseconds kNap = 2 * kMillisecond;
 // Requests to be woken are not fenced on the side that is busy, so one can cross with the very
 // event that it is about. The first sleep after a request is therefore bounded.
 constexpr Nanoseconds kUnfencedSleep = 4 * kMillisecond;
@@ -29,6 +27,11 @@ void for_each_member(std::uint32_t members, Visit visit) {
 void Head::close() {
   position.fetch_or(kClosed, std::memory_order_release);
   futex_wake(&position);
+}
+
+void Audience::rouse() {
+  alarm.fetch_add(1, std::memory_order_release);
+  futex_wake(&alarm);
 }
 
 bool Head::closed() const { return (position.load(std::memory_order_acquire) & kClosed) != 0; }
@@ -96,7 +99,8 @@ void Producer::make_room(std::size_t bytes) {
 void Producer::await_consumers(std::uint64_t needed) {
   head_->wanted.store(needed, std::memory_order_relaxed);
   head_->position.store(position_, std::memory_order_release);
-  futex_wake(&head_->position);  // Cuts naps short too.
+  futex_wake(&head_->position);
+  audience_->rouse();
   for (Nanoseconds before = monotonic_now();;) {
     std::uint32_t behind = 0;
     std::uint32_t rung = 0;
@@ -118,11 +122,13 @@ void Producer::await_consumers(std::uint64_t needed) {
   }
 }
 
-void Consumer::attach(const Head& head, std::span<const std::byte> data, Cursor& cursor) {
+void Consumer::attach(const Head& head, std::span<const std::byte> data, const Audience& audience,
+                      Cursor& cursor) {
   *this = {};
   head_ = &head;
   data_ = data.data();
   mask_ = data.size() - 1;
+  audience_ = &audience;
   cursor_ = &cursor;
   position_ = published_ = cursor.position.load(std::memory_order_relaxed);
 }
@@ -154,14 +160,18 @@ void Consumer::advance(std::size_t bytes) {
   }
 }
 
-const Frame* Consumer::wait_slowly() {
+const Frame* Consumer::wait_slowly(Nanoseconds nap) {
   for (bool napped = false;; napped = true) {
+    const std::uint32_t alarm = audience_->alarm.load(std::memory_order_acquire);
     const bool closed = head_->closed();
     if (const Frame* frame = peek()) return frame;
     if (closed) return nullptr;
-    Nanoseconds limit = kNap;
-    if (napped) limit = cursor_->wants_wake.exchange(1) != 0 ? kForever : kUnfencedSleep;
-    futex_wait(&head_->position, static_cast<std::uint32_t>(position_), limit);
+    if (napped) {
+      const Nanoseconds limit = cursor_->wants_wake.exchange(1) != 0 ? kForever : kUnfencedSleep;
+      futex_wait(&head_->position, static_cast<std::uint32_t>(position_), limit);
+    } else {
+      futex_wait(&audience_->alarm, alarm, nap);
+    }
   }
 }
 

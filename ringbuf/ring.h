@@ -27,6 +27,9 @@ inline constexpr unsigned kMaxConsumers = 16;
 inline constexpr std::size_t kMaxFrameSize = 16 * 1024;
 inline constexpr std::size_t kMinCapacity = 4 * kMaxFrameSize;
 
+// Each nap ends by taking a core from someone, and a busy producer needs longer to fill a ring.
+inline constexpr Nanoseconds kShortestNap = 2 * kMillisecond;
+
 struct Frame {
   std::uint32_t size;
   std::uint16_t tag;  // 0 is the ring's own.
@@ -43,7 +46,7 @@ struct Head {
   // The position that a waiting producer needs consumers to reach.
   alignas(kCacheLine) std::atomic<std::uint64_t> wanted;
 
-  // May be called by a third party once the producer is dead.
+  // May be called by a third party once the producer is dead. It does not end a nap.
   void close();
   bool closed() const;
   std::uint64_t published() const;
@@ -60,6 +63,10 @@ struct Cursor {
 struct Audience {
   alignas(kCacheLine) std::atomic<std::uint32_t> members;  // A bit for each consumer.
   alignas(kCacheLine) std::array<std::atomic<Nanoseconds>, kMaxConsumers> waited_for;
+  alignas(kCacheLine) std::atomic<std::uint32_t> alarm;  // Consumers nap on this.
+
+  // Cuts all naps short. One consumer's progress may depend on another's.
+  void rouse();
 };
 
 class Producer {
@@ -110,14 +117,15 @@ class Producer {
 class Consumer {
  public:
   // Carries on from the cursor.
-  void attach(const Head& head, std::span<const std::byte> data, Cursor& cursor);
+  void attach(const Head& head, std::span<const std::byte> data, const Audience& audience,
+              Cursor& cursor);
 
   // The next frame if one is published, else null.
   const Frame* peek();
   // Waits for the next frame. Null means that the ring is closed and drained.
-  const Frame* wait() {
+  const Frame* wait(Nanoseconds nap = kShortestNap) {
     const Frame* frame = peek();
-    return frame != nullptr ? frame : wait_slowly();
+    return frame != nullptr ? frame : wait_slowly(nap);
   }
   // Gives the frame that peek() or wait() returned back to the producer.
   void pop();
@@ -125,7 +133,7 @@ class Consumer {
   bool finished() { return head_->closed() && peek() == nullptr; }
 
  private:
-  const Frame* wait_slowly();
+  const Frame* wait_slowly(Nanoseconds nap);
   void advance(std::size_t bytes);
 
   const Head* head_ = nullptr;
@@ -134,6 +142,7 @@ class Consumer {
   std::uint64_t position_ = 0;
   std::uint64_t published_ = 0;
   std::uint64_t answered_ = 0;  // The last Head::wanted that we rang the doorbell for.
+  const Audience* audience_ = nullptr;
   Cursor* cursor_ = nullptr;
 };
 

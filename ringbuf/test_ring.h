@@ -14,7 +14,7 @@ struct TestRing {
     Producer::Cursors pointers{};
     for (unsigned i = 0; i < consumer_count; ++i) {
       pointers[i] = &cursors[i];
-      consumers[i].attach(head, data, cursors[i]);
+      consumers[i].attach(head, data, audience, cursors[i]);
     }
     audience.members = (1U << consumer_count) - 1;
     producer.attach(head, data, audience, pointers);

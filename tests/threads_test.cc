@@ -103,6 +103,10 @@ TEST_CASE("threads handle their own faults") {
 
 TEST_CASE("a thread can spin on a flag") { CheckAgreesWithNative({Program("spin_on_flag")}); }
 
+TEST_CASE("a thread can spin and count its rounds in memory") {
+  CheckAgreesWithNative({Program("spin_with_tally")});
+}
+
 TEST_CASE("threads can spin on a lock") { CheckAgreesWithNative({Program("spin_locks")}); }
 
 TEST_CASE("a thread can spin until a handler has run") {

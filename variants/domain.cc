@@ -27,6 +27,7 @@ protocol::TicketOrder& order_of(Domain domain) {
 
 void record_ticket(Replica& replica, Domain domain, protocol::Ticket ticket) {
   replica.turn_held = domain;
+  replica.calls_in_this_turn = 0;
   replica.ring_slot().ticket_position = replica.producer().position();
   replica.ring_slot().ticket = ticket;
   replica.write(Tag::kTurn, static_cast<std::uint16_t>(domain), ticket);
@@ -67,6 +68,11 @@ void take_turn(Replica& replica) {
     turn_of(domain).give_up_unused();
     while (replica.process->exiting) interpose::sys(SYS_pause);
   }
+}
+
+void pass_turn(Replica& replica) {
+  yield_turn(replica, true);
+  take_turn(replica);
 }
 
 bool owes_hand_over(Replica& replica) {

@@ -24,6 +24,8 @@ void widen_domain(Replica& replica, protocol::Domain domain);
 // Both do nothing if there is no need.
 void yield_turn(Replica& replica, bool hand_over = false);
 void take_turn(Replica& replica);
+// Lets a thread that has been waiting run first.
+void pass_turn(Replica& replica);
 // yield_turn(), for a thread that has already published that it does so.
 void give_up_turn(Replica& replica, bool hand_over = false);
 // Whether this thread has kept others from the turn for enough calls.

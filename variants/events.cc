@@ -35,11 +35,16 @@ bool preempted_first(Replica& replica, std::size_t instruction_size) {
   return true;
 }
 
-// A run of quick calls would never let go of the turn by itself.
+// A run of quick calls would never let go of the turn by itself. A lone quick call is a bad place
+// to do so: it may be a runtime's, in the midst of lock-free code that others would then spin on.
 void let_others_run(Replica& replica) {
-  if (!replica.records() || !owes_hand_over(replica)) return;
-  yield_turn(replica, true);
-  take_turn(replica);
+  constexpr std::uint32_t kLongRun = 64;
+  if (!replica.records()) return;
+  const bool has_starved_others = replica.watch.starved_ticks != 0;
+  if (++replica.calls_in_this_turn < kLongRun && !has_starved_others) return;
+  replica.watch.starved_ticks = 0;
+  if (!has_starved_others && !owes_hand_over(replica)) return;
+  pass_turn(replica);
 }
 
 bool signal_comes_first(Replica& replica) {

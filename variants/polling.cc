@@ -1,5 +1,11 @@
 #include "variants/polling.h"
 
+#include <asm/prctl.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <array>
+
 namespace variants {
 namespace {
 
@@ -13,7 +19,54 @@ Effect effect_on_operand(std::span<const std::uint8_t> operands, bool writes, bo
   return writes || indexed ? Effect::kAnything : Effect::kReads;
 }
 
+// The length of the opcode, or 0 if it does not write its ModRM operand.
+std::size_t storing_opcode_size(std::span<const std::uint8_t> code) {
+  // Arithmetic with a constant, xchg, mov, shifts, neg and inc; then movss, movd, cmpxchg and xadd.
+  constexpr std::uint8_t kShort[] = {0x80, 0x81, 0x83, 0x86, 0x87, 0x88, 0x89, 0xc0, 0xc1, 0xc6,
+                                     0xc7, 0xd0, 0xd1, 0xd2, 0xd3, 0xf6, 0xf7, 0xfe, 0xff};
+  constexpr std::uint8_t kLong[] = {0x11, 0x7e, 0xd6, 0xb0, 0xb1, 0xc0, 0xc1};
+  if (code[0] == 0x0f) return std::ranges::count(kLong, code[1]) != 0 ? 2 : 0;
+  return (code[0] < 0x38 && (code[0] & 7) < 2) || std::ranges::count(kShort, code[0]) != 0 ? 1 : 0;
+}
+
+std::uint64_t register_numbered(const interpose::Registers& r, unsigned number) {
+  return std::array{r.rax, r.rcx, r.rdx, r.rbx, r.rsp, r.rbp, r.rsi, r.rdi,
+                    r.r8,  r.r9,  r.r10, r.r11, r.r12, r.r13, r.r14, r.r15}[number];
+}
+
 }  // namespace
+
+std::optional<interpose::Address> target_of(std::span<const std::uint8_t> code,
+                                            const interpose::Registers& registers,
+                                            interpose::Address next) {
+  constexpr std::uint8_t kThreadLocal = 0x64;
+  constexpr std::uint8_t kPrefixes[] = {0x66, 0xf0, 0xf2, 0xf3, kThreadLocal};
+  interpose::Address address = 0;
+  for (int i = 0; i < 4 && std::ranges::count(kPrefixes, code[0]) != 0; ++i) {
+    if (code[0] == kThreadLocal) interpose::sys(SYS_arch_prctl, ARCH_GET_FS, &address);
+    code = code.subspan(1);
+  }
+  const unsigned rex = code[0] >> 4 == 4 ? code[0] : 0;
+  if (rex != 0) code = code.subspan(1);
+  const std::size_t opcode_size = storing_opcode_size(code);
+  const unsigned mode = code[opcode_size] >> 6;
+  if (opcode_size == 0 || mode == 3) return std::nullopt;
+
+  unsigned base = code[opcode_size] & 7;
+  const bool has_sib = base == 4;
+  code = code.subspan(opcode_size + 1);
+  if (has_sib) {
+    const unsigned index = (code[0] >> 3 & 7) | (rex & 2) << 2;
+    if (index != 4) address += register_numbered(registers, index) << (code[0] >> 6);
+    base = code[0] & 7;
+    code = code.subspan(1);
+  }
+  std::int32_t displacement = 0;
+  __builtin_memcpy(&displacement, code.data(), sizeof displacement);
+  if (mode == 0 && base == 5) return address + displacement + (has_sib ? 0 : next);
+  if (mode != 2) displacement = mode == 1 ? static_cast<std::int8_t>(code[0]) : 0;
+  return address + register_numbered(registers, base | (rex & 1) << 3) + displacement;
+}
 
 Effect effect_of(std::span<const std::uint8_t> code) {
   if (code[0] == 0x66 || code[0] == 0xf3) code = code.subspan(1);

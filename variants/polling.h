@@ -2,7 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
+
+#include "interpose/thread.h"
 
 namespace variants {
 
@@ -14,5 +17,11 @@ enum class Effect {
 
 // `code` starts at an instruction, and has at least 8 bytes.
 Effect effect_of(std::span<const std::uint8_t> code);
+
+// Where an instruction stores a number, if it is one of those that can count in memory. `code` has
+// 16 bytes and ran with `registers`, after which the thread was at `next`.
+std::optional<interpose::Address> target_of(std::span<const std::uint8_t> code,
+                                            const interpose::Registers& registers,
+                                            interpose::Address next);
 
 }  // namespace variants

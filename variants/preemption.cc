@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "interpose/program_memory.h"
 #include "interpose/rewriter.h"
 #include "variants/calls/exit.h"
 #include "variants/domain.h"
@@ -33,10 +34,9 @@ void preempt(Replica& replica, Place place) {
   interpose::Registers& registers = replica.thread.registers;
   replica.write(Tag::kPreempted, 0,
                 Preemption{registers.rip, as_array(registers)[watch.probe.counter()],
-                           watch.quiet_ticks, place});
+                           watch.quiet_ticks, place, watch.probe.tallies()});
   if (place != Place::kRepeatingLoop) watch.last_preempted_at = registers.rip;
-  yield_turn(replica, true);
-  take_turn(replica);
+  pass_turn(replica);
   end_record(replica);
   watch.has_spun = true;
 }
@@ -92,11 +92,20 @@ void tick_follower(Replica& replica) {
   }
 }
 
+void take_over_counts(Replica& replica, const Preemption& preemption) {
+  if (preemption.tallies == Preemption::Tallies{}) {
+    as_array(replica.thread.registers)[replica.watch.probe.counter()] = preemption.count;
+  }
+  for (const Preemption::Tally& tally : preemption.tallies) {
+    interpose::store(the_variant.from_leader(tally.address), tally.value);
+  }
+}
+
 void step_follower(Replica& replica, Probe::Verdict verdict) {
   const Preemption preemption = body_of<Preemption>(replica.next());
   const bool counts = preemption.place == Place::kCountingLoop;
   if (verdict != (counts ? Probe::Verdict::kCounting : Probe::Verdict::kRepeating)) return;
-  if (counts) as_array(replica.thread.registers)[replica.watch.probe.counter()] = preemption.count;
+  if (counts) take_over_counts(replica, preemption);
   follow_preemption(replica);
 }
 

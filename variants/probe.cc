@@ -1,6 +1,8 @@
 #include "variants/probe.h"
 
+#include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "interpose/program_memory.h"
 #include "interpose/rewriter.h"
@@ -15,12 +17,14 @@ constexpr unsigned kMaxStepsPerRound = 400;
 // With a counter in memory, the flags still repeat now and then, but not thrice in a row.
 constexpr unsigned kVisitsNeeded = 4;
 constexpr std::uint64_t kResumeFlag = 0x10000;
+constexpr std::size_t kStackBelow = 128;
+constexpr std::size_t kStackDigested = 512;
 
 // Of the vector registers, and of the stack where a compiler keeps a loop's variables.
 std::uint64_t digest_other_state(const Thread& thread) {
   alignas(16) std::array<std::uint64_t, 128> state{};
   asm volatile("fxsave64 %0" : "+m"(state));
-  interpose::copy_readable_part(&state[64], thread.registers.rsp - 128, sizeof state / 2);
+  interpose::copy_readable_part(&state[64], thread.registers.rsp - kStackBelow, kStackDigested);
   std::uint64_t digest = 0;
   for (const std::uint64_t word : state)
     digest = (std::rotl(digest, 23) ^ word) * 0x9e3779b97f4a7c15;
@@ -35,6 +39,37 @@ void Probe::start(Thread& thread, interpose::Address address) {
   address_ = address;
   thread.stepping = true;
   thread.registers.rflags |= interpose::kTrapFlag;
+}
+
+protocol::Preemption::Tallies Probe::tallies() const {
+  protocol::Preemption::Tallies changed{};
+  for (std::size_t i = 0; i < changed.size(); ++i) {
+    if ((changed_stores_ >> i & 1) != 0) changed[i] = stores_[i];
+  }
+  return changed;
+}
+
+void Probe::watch_store(const Thread& thread) {
+  std::array<std::uint8_t, 16> code{};
+  interpose::copy_readable_part(code.data(), previous_.rip, code.size());
+  const std::optional<interpose::Address> target = target_of(code, previous_, thread.registers.rip);
+  if (!target || *target - (registers_.rsp - kStackBelow) < kStackDigested) return;
+  const interpose::Address word = interpose::align_down(*target, sizeof(std::uint64_t));
+  auto* place = std::ranges::find_if(
+      stores_, [word](const auto& store) { return store.address == word || store.address == 0; });
+  if (place == stores_.end()) {
+    repeats_ = false;
+  } else if (place->address == 0) {
+    *place = {word, interpose::load<std::uint64_t>(word).value_or(0)};
+  }
+}
+
+// A word is first seen in mid-round, so its first change says nothing.
+void Probe::look_at_stores() {
+  for (std::size_t i = 0; i < stores_.size() && stores_[i].address != 0; ++i) {
+    const auto value = interpose::load<std::uint64_t>(stores_[i].address).value_or(0);
+    if (std::exchange(stores_[i].value, value) != value && visits_ > 2) changed_stores_ |= 1U << i;
+  }
 }
 
 Probe::Verdict Probe::visit(const Thread& thread) {
@@ -56,14 +91,17 @@ Probe::Verdict Probe::visit(const Thread& thread) {
     }
     counts_ &= changed == 1 && reads_;
   }
+  look_at_stores();
   registers_ = now;
   digest_ = digest;
   if (!repeats_ && !counts_) return Verdict::kWorking;
   if (visits_ < kVisitsNeeded) return Verdict::kUndecided;
-  return repeats_ ? Verdict::kRepeating : Verdict::kCounting;
+  return repeats_ && changed_stores_ == 0 ? Verdict::kRepeating : Verdict::kCounting;
 }
 
 Probe::Verdict Probe::step(Thread& thread) {
+  if (visits_ != 0) watch_store(thread);
+  previous_ = thread.registers;
   Verdict verdict = Verdict::kUndecided;
   if (++steps_ > kMaxStepsPerRound * (visits_ + 1) || interpose::is_at_stub(thread)) {
     verdict = Verdict::kWorking;

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "interpose/thread.h"
+#include "variants/protocol/record.h"
 
 namespace variants {
 
@@ -15,6 +16,7 @@ class Probe {
     // Each time it comes round, its state is the same.
     kRepeating,
     // It reads memory and writes none, and each time round one register counts up or down.
+    // Or its registers repeat, and it only keeps tallies in memory.
     kCounting,
   };
 
@@ -26,12 +28,19 @@ class Probe {
 
   // With kCounting, an index into the Registers.
   unsigned counter() const { return counter_; }
+  // With kCounting, the words that have changed.
+  protocol::Preemption::Tallies tallies() const;
 
  private:
   Verdict visit(const interpose::Thread& thread);
+  void watch_store(const interpose::Thread& thread);
+  void look_at_stores();
 
   interpose::Address address_ = 0;
-  interpose::Registers registers_{};  // At the last visit.
+  interpose::Registers registers_{};        // At the last visit.
+  interpose::Registers previous_{};         // Before the last step.
+  protocol::Preemption::Tallies stores_{};  // Where the loop writes, and what was there last.
+  std::uint32_t changed_stores_ = 0;        // A bit for each.
   std::uint64_t digest_ = 0;
   unsigned steps_ = 0;
   unsigned visits_ = 0;

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <new>
 
 #include "interpose/handler.h"
@@ -15,6 +16,15 @@ using interpose::failed;
 using interpose::sys;
 
 static_assert(sizeof(Replica) <= sizeof(Thread::handler_state));
+
+namespace {
+
+// The more threads there are, the longer each takes to get a batch that is worth waking for.
+ringbuf::Nanoseconds nap_length() {
+  return ringbuf::kShortestNap * std::clamp(the_variant.arena().slots_used() / 32, 1U, 32U);
+}
+
+}  // namespace
 
 Replica::Replica(Thread& owner, Role role, std::uint32_t slot, ReplicaProcess* shared)
     : thread(owner),
@@ -41,7 +51,7 @@ void Replica::open_ring() {
   if (failed(data)) interpose::fail("cannot map a thread's ring");
   const std::span bytes(reinterpret_cast<std::byte*>(data), ring.ring_size);
   if (follows()) {
-    consumer_.attach(ring.head, bytes, counters_->cursor);
+    consumer_.attach(ring.head, bytes, arena.run().followers, counters_->cursor);
   } else {
     ringbuf::Producer::Cursors cursors{};
     for (unsigned i = 0; i < arena.geometry().variant_count; ++i) {
@@ -62,7 +72,7 @@ void Replica::go_alone() {
 
 const Frame& Replica::await_frame() {
   for (;; pop()) {
-    const Frame* frame = consumer_.wait();
+    const Frame* frame = consumer_.wait(nap_length());
     if (frame == nullptr) follow_leader_out(*this);
     if (frame->tag == static_cast<std::uint16_t>(Tag::kYield)) {
       finish_ticket(*this);

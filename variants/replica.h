@@ -130,6 +130,7 @@ class Replica {
   protocol::Domain turn_held = protocol::Domain::kNone;
   protocol::Ticket ticket = 0;
   std::uint32_t calls_since_hand_over = 0;
+  std::uint32_t calls_in_this_turn = 0;
 
   std::uint64_t record_count = 0;
   std::uint64_t history_size = 0;

@@ -256,7 +256,7 @@ constexpr Operation kRows[] = {
   OTHERS(arch_prctl,                refused(EINVAL, kUnknown)),
 
   OP(futex, FUTEX_WAIT,             leader({kAddress, kInt, kInt, in(kTime)}, kWaits)),
-  OP(futex, FUTEX_WAKE,             leader({kAddress, kInt, kInt})),
+  OP(futex, FUTEX_WAKE,             leader({kAddress, kInt, kInt}, kQuick)),
   OP(futex, FUTEX_REQUEUE,          leader({kAddress, kInt, kInt, kInt, kAddress})),
   OP(futex, FUTEX_CMP_REQUEUE,      leader({kAddress, kInt, kInt, kInt, kAddress, kInt})),
   OP(futex, FUTEX_WAKE_OP,          leader({kAddress, kInt, kInt, kInt, out(4), kInt}, kQuick)),

@@ -60,6 +60,7 @@ void Arena::release_slot(unsigned variant, std::uint32_t index) const {
     return;
   }
   ring(index).head.close();
+  run().followers.rouse();
   ring(index).state.store(SlotState::kRetired, std::memory_order_release);
 }
 

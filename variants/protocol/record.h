@@ -77,7 +77,7 @@ struct Signal {
 struct Preemption {
   enum class Place : std::uint8_t {
     kRepeatingLoop,  // The thread's state repeats at `address`.
-    kCountingLoop,   // It does, but for one register, which is at `count`.
+    kCountingLoop,   // It does, but for one register, which is at `count`, or for `tallies`.
     kSmallLoop,      // It has stayed near `address` all along.
     kAnywhere,
   };
@@ -86,6 +86,16 @@ struct Preemption {
   std::uint64_t count;
   std::uint32_t ticks;  // Since the thread's last record.
   Place place;
+
+  // A word of memory that changes each time round, as the counters of a JIT's profile do.
+  struct Tally {
+    std::uint64_t address;  // 0 if there is none.
+    std::uint64_t value;
+
+    bool operator==(const Tally&) const = default;
+  };
+  using Tallies = std::array<Tally, 16>;
+  Tallies tallies;
 };
 
 // The leader has changed a mirrored file with the current call.
