@@ -23,7 +23,6 @@ constexpr Range k32BitArea{kGiB, 2 * kGiB};
 constexpr Range kCommonArea{Address{2} << 40, Address{16} << 40};
 
 constexpr Address kLowestAddress = 64 * kKiB;
-constexpr std::size_t kHugePageSize = 2 * kMiB;
 // A punned jump may land this far from its site.
 constexpr std::size_t kJumpReach = 2 * kGiB;
 

@@ -4,12 +4,10 @@
 #include <sys/resource.h>
 
 #include <algorithm>
-#include <atomic>
 
 namespace interpose {
 namespace {
 
-constexpr int kCodeProtection = PROT_READ | PROT_EXEC;
 constexpr std::size_t kCacheLine = 64;
 
 struct OpenPages {

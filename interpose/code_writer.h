@@ -1,12 +1,16 @@
 // Changing code that other threads may be running. Needs the lock.
 #pragma once
 
+#include <sys/mman.h>
+
 #include "interpose/jumps.h"
 
 namespace interpose {
 
+inline constexpr int kCodeProtection = PROT_READ | PROT_EXEC;
+
 // The pages stay executable throughout, and a write of two bytes is atomic. They must be private
-// and have the protection PROT_READ | PROT_EXEC.
+// and have the protection kCodeProtection.
 bool write_code(Address address, Code bytes);
 
 // Maps fresh code at a free, page-aligned address.

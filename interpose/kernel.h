@@ -18,6 +18,7 @@ inline constexpr std::size_t kPageSize = 4096;
 inline constexpr std::size_t kKiB = 1024;
 inline constexpr std::size_t kMiB = 1024 * kKiB;
 inline constexpr std::size_t kGiB = 1024 * kMiB;
+inline constexpr std::size_t kHugePageSize = 2 * kMiB;
 inline constexpr Address kAddressLimit = (Address{1} << 47) - kPageSize;
 
 constexpr Address align_down(Address address, std::size_t unit = kPageSize) {

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "interpose/address_space.h"
 #include "interpose/code_writer.h"
@@ -12,7 +13,6 @@
 namespace interpose {
 namespace {
 
-constexpr int kCodeProtection = PROT_READ | PROT_EXEC;
 constexpr Attributes kPatchable{.protection = kCodeProtection};
 constexpr Attributes kStubPage{.protection = kCodeProtection, .stubs = true};
 constexpr std::size_t kMaxMovedSize = 48;
@@ -29,6 +29,7 @@ struct Patch {
   Range jump;         // The site and the bytes that it borrows.
   Range stub;
   Event event;
+  std::uint32_t faults = 0;  // Of a site that has no stub.
 
   bool depends_on(Range range) const {
     return jump.overlaps(range) || padding.range.overlaps(range) || stub.overlaps(range);
@@ -175,16 +176,26 @@ bool try_padding(Address site, Range code, Code stub) {
   }
 }
 
+bool jump_to_gate(Range site, Range code, Event event) {
+  // A site just before this one gives way, and borrows the new bytes when it next traps.
+  undo_depending_on({site.start, site.start + kSiteSize});
+  const StubBytes stub = make_stub(static_cast<std::uint8_t>(event), site.end);
+  return try_borrowing(site.start, code, stub) || try_padding(site.start, code, stub);
+}
+
+Patch* patch_at(Address site) {
+  const auto found =
+      std::ranges::find(patches(), site, [](const Patch& patch) { return patch.jump.start; });
+  return found != patches().end() ? &*found : nullptr;
+}
+
 }  // namespace
 
 void rewrite_site(Address site, Code instruction, Event event) {
   const Range code = patchable_around(site);
   const Range own{site, site + instruction.size()};
-  if (!code.contains(own) || !std::ranges::equal(code_at(own), instruction)) return;
-  // A site just before this one gives way, and borrows the new bytes when it next traps.
-  undo_depending_on({site, site + kSiteSize});
-  const StubBytes stub = make_stub(static_cast<std::uint8_t>(event), own.end);
-  if (!try_borrowing(site, code, stub)) try_padding(site, code, stub);
+  if (code.contains(own) && std::ranges::equal(code_at(own), instruction))
+    jump_to_gate(own, code, event);
 }
 
 bool make_site_fault(Address site, Event event) {
@@ -200,15 +211,26 @@ bool make_site_fault(Address site, Event event) {
 }
 
 Event event_of_faulting_site(Address site) {
-  const auto patch =
-      std::ranges::find(patches(), site, [](const Patch& other) { return other.jump.start; });
-  return patch != patches().end() && patch->stub.size() == 0 ? patch->event : Event::kNone;
+  const Patch* patch = patch_at(site);
+  return patch != nullptr && patch->stub.size() == 0 ? patch->event : Event::kNone;
 }
 
-bool is_rewritten(Address site) {
-  return std::ranges::any_of(patches(),
-                             [&](const Patch& patch) { return patch.jump.start == site; });
+void count_fault(Range site) {
+  // A stub's page costs as much as this many faults, and most such sites run once.
+  constexpr std::uint32_t kFaultsPerStub = 4;
+  Patch& patch = *patch_at(site.start);
+  if (++patch.faults != kFaultsPerStub) return;
+  // The site's own bytes must not come back even for a moment, so its patch is replaced, not
+  // undone.
+  const Patch faulting = std::exchange(patch, patch_storage[--patch_count]);
+  if (jump_to_gate(site, patchable_around(site.start), faulting.event)) {
+    patch_at(site.start)->site = faulting.site;
+  } else {
+    patch_storage[patch_count++] = faulting;
+  }
 }
+
+bool is_rewritten(Address site) { return patch_at(site) != nullptr; }
 
 Address detour_code(Range replaced, Code moved, std::size_t displacement_at) {
   const Address address = replaced.start;

@@ -18,10 +18,12 @@ namespace interpose {
 // `instruction` is what stands at `site`. Its stub will enter the monitor with `event`.
 void rewrite_site(Address site, Code instruction, Event event);
 
-// For a site that cannot be rewritten: makes it raise a general protection fault.
+// Makes a site raise a general protection fault, which needs no stub.
 bool make_site_fault(Address site, Event event);
 // The event of such a site, or kNone.
 Event event_of_faulting_site(Address site);
+// Rewrites such a site once it has proved to be busy.
+void count_fault(Range site);
 
 // Whether the site has been rewritten, perhaps by another thread since it trapped.
 bool is_rewritten(Address site);

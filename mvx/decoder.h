@@ -11,7 +11,14 @@ namespace mvx {
 
 class Decoder {
  public:
-  Decoder() { ZydisDecoderInit(&decoder_, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64); }
+  // kMinimal is faster, and gives little more than the mnemonic and the length.
+  enum class Detail { kMinimal, kFull };
+
+  explicit Decoder(Detail detail = Detail::kFull) {
+    ZydisDecoderInit(&decoder_, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    ZydisDecoderEnableMode(&decoder_, ZYDIS_DECODER_MODE_MINIMAL,
+                           detail == Detail::kMinimal ? ZYAN_TRUE : ZYAN_FALSE);
+  }
 
   // The instruction that `code` starts with, if that is one.
   std::optional<ZydisDecodedInstruction> decode(std::span<const std::uint8_t> code) const {

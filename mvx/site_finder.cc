@@ -134,7 +134,7 @@ class Sweep {
 
   const ElfFile& file_;
   FunctionTable functions_;
-  Decoder decoder_;
+  Decoder decoder_{Decoder::Detail::kMinimal};
   std::uint64_t function_start_ = 0;
   std::uint64_t position_ = 0;
   std::uint64_t last_start_ = 0;

@@ -51,9 +51,7 @@ Answer read_counter(const interpose::Thread& thread) {
 void rewrite_ahead(interpose::Address site) {
   const Encoding* encoding = encoding_at(site);
   if (encoding == nullptr) return require_traps(kBothTraps);
-  interpose::rewrite_site(site, encoding->code(), encoding->event);
-  if (interpose::is_rewritten(site) || interpose::make_site_fault(site, encoding->event)) return;
-  require_traps(trap_for(encoding->event));
+  if (!interpose::make_site_fault(site, encoding->event)) require_traps(trap_for(encoding->event));
 }
 
 bool claim_fault(interpose::Thread& thread, bool rewrite) {
@@ -62,11 +60,16 @@ bool claim_fault(interpose::Thread& thread, bool rewrite) {
   const interpose::Address site = thread.registers.rip;
   const Encoding* encoding =
       std::ranges::find(kEncodings, interpose::event_of_faulting_site(site), &Encoding::event);
-  if (encoding == std::end(kEncodings)) encoding = encoding_at(site);
+  const bool was_made_to_fault = encoding != std::end(kEncodings);
+  if (!was_made_to_fault) encoding = encoding_at(site);
   if (encoding == nullptr) return false;
   thread.event = encoding->event;
   thread.registers.rip += encoding->size;
-  if (rewrite) interpose::rewrite_site(site, encoding->code(), encoding->event);
+  if (was_made_to_fault) {
+    interpose::count_fault({site, thread.registers.rip});
+  } else if (rewrite) {
+    interpose::rewrite_site(site, encoding->code(), encoding->event);
+  }
   return true;
 }
 

@@ -8,11 +8,11 @@
 
 namespace rdtsc {
 
-// Rewrites the one at `site` before it has ever run, or else requires its trap. Needs the lock.
+// Patches the one at `site` before it has ever run, or else requires its trap. Needs the lock.
 void rewrite_ahead(interpose::Address site);
 
 // If the thread's fault came from one of them, steps over it, sets `thread.event` to say which,
-// and returns true. With `rewrite` it will not fault again. Needs the lock.
+// and returns true. With `rewrite` it will not keep faulting. Needs the lock.
 bool claim_fault(interpose::Thread& thread, bool rewrite);
 
 struct Answer {

@@ -34,10 +34,8 @@ void prepare_mapped_code(const Replica& replica, std::uint32_t known_file, Addre
   if (!the_variant.run().rewrite || !searched.contains(part)) return prepare_unknown_code();
   if (sites.has_other_counter) rdtsc::require_traps(rdtsc::kCounterTrap);
   if (sites.has_other_cpuid) rdtsc::require_traps(rdtsc::kCpuidTrap);
-  // From the last to the first, so that none borrows bytes that are yet to change.
-  for (std::size_t i = sites.count; i-- > 0;) {
-    if (part.contains(sites.offsets[i]))
-      rdtsc::rewrite_ahead(address + (sites.offsets[i] - part.start));
+  for (const std::uint32_t offset : std::span(sites.offsets).first(sites.count)) {
+    if (part.contains(offset)) rdtsc::rewrite_ahead(address + (offset - part.start));
   }
 }
 

@@ -15,10 +15,10 @@
 namespace variants {
 namespace {
 
+using interpose::kHugePageSize;
 using interpose::Range;
 
 constexpr int kFixed = MAP_FIXED | MAP_FIXED_NOREPLACE;
-constexpr std::size_t kHugePageSize = 2 * interpose::kMiB;
 
 // Whether this is the mapping that makes room for a whole library.
 bool maps_code(const Call& call) {
