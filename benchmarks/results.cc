@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 
 namespace mvx::bench {
 
@@ -28,8 +29,15 @@ std::optional<double> RowResult::VersusNative(const Cell& cell, const Metric& me
   const Samples* own = cell.Find(metric.name);
   const Samples* base = native->Find(metric.baseline.empty() ? metric.name : metric.baseline);
   if (own == nullptr || base == nullptr) return std::nullopt;
-  return metric.comparison == Metric::Comparison::kRatio ? own->Median() / base->Median()
-                                                         : own->Median() - base->Median();
+  // The machine's speed drifts, but little within a round.
+  Samples paired;
+  std::ranges::transform(own->values, base->values, std::back_inserter(paired.values),
+                         [&](double value, double natively) {
+                           return metric.comparison == Metric::Comparison::kRatio
+                                      ? value / natively
+                                      : value - natively;
+                         });
+  return paired.Median();
 }
 
 bool AllHaveResults(const Results& results) {

@@ -35,7 +35,7 @@ struct RowResult {
   Row row;
   std::vector<Cell> cells;
 
-  // The ratio or the difference of the medians, if both `cell` and the native column have one.
+  // The median of the rounds' ratios or differences, if `cell` and the native column have results.
   std::optional<double> VersusNative(const Cell& cell, const Metric& metric) const;
 };
 
