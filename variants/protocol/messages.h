@@ -52,6 +52,8 @@ struct Excerpt {
   std::array<std::uint8_t, 128> bytes;
 };
 
+using Name = std::array<char, 128>;  // Ends in a NUL.
+
 struct PastCall {
   std::uint64_t number;
   std::int64_t result;
@@ -73,6 +75,14 @@ struct Divergence {
   Excerpt leader_bytes;
   Excerpt follower_bytes;
 
+  // The follower is of another build, so rules apply. Then it also gives the first path among each
+  // call's arguments, and what the descriptor of the data is, as a StreamMatch would name it.
+  bool follows_rules;
+  bool roles_swapped;  // The leader is not the first build any more.
+  Name leader_path;
+  Name follower_path;
+  Name stream_name;
+  bool stream_is_peer;
   bool after_inexact_preemption;
   std::uint32_t history_size;
   std::array<PastCall, kHistoryLength> history;  // Oldest first.

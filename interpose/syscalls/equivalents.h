@@ -1,0 +1,25 @@
+// Calls that do the same as a more general one. Builds differ in which they use.
+#pragma once
+
+#include <cstdint>
+
+#include "interpose/syscalls/table.h"
+
+namespace interpose::syscalls {
+
+struct Equivalent {
+  static constexpr std::int8_t kConstant = -1;
+
+  std::uint32_t number;
+  // For each argument of that call, which of the original's it is, or else its value.
+  std::array<std::int8_t, 6> from;
+  Arguments constants;
+};
+
+// The general form of a call, which for most is the call itself.
+Equivalent canonical(std::uint32_t number);
+
+// Turns a call into its general form.
+void make_canonical(std::uint32_t& number, Arguments& arguments);
+
+}  // namespace interpose::syscalls
