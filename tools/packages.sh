@@ -4,8 +4,8 @@
 # Enough for `bazel build //...`, which compiles the test programs too.
 BUILD_PACKAGES=(
   bazel-bootstrap bazel-bootstrap-data bazel-rules-cc bazel-rules-java bazel-skylib g++ musl-tools
-  catch2 libboost1.81-dev libcli11-dev libelf-dev libfmt-dev liburing-dev libzydis-dev
-  nlohmann-json3-dev zlib1g-dev
+  catch2 libboost1.81-dev libcli11-dev libelf-dev libfmt-dev libtomlplusplus-dev liburing-dev
+  libzydis-dev nlohmann-json3-dev zlib1g-dev
 )
 SOAK_PACKAGES=(apache2-utils libmemcached-tools memcached nginx-light redis-server redis-tools)
 TEST_PACKAGES=(

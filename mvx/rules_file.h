@@ -1,0 +1,23 @@
+// The user's file of expected differences. docs/rules.md describes the format.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "variants/protocol/rules.h"
+
+namespace mvx {
+
+struct RulesFile {
+  std::vector<protocol::Rule> rules;
+  std::vector<std::string> names;  // By Rule::counter.
+};
+
+// A mistake throws an Error that reads "FILE:LINE: cause".
+RulesFile read_rules(const std::filesystem::path& path);
+
+// `mvx rules FILE`. Returns the exit status.
+int check_rules(const std::filesystem::path& path);
+
+}  // namespace mvx
