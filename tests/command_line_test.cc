@@ -10,15 +10,6 @@
 namespace mvx::test {
 namespace {
 
-constexpr int kFailure = 125;
-
-void CheckRefusal(const Outcome& outcome, int status) {
-  INFO(outcome);
-  CHECK(outcome.status == status);
-  CHECK(outcome.out.empty());
-  CheckOneMvxLine(outcome.err);
-}
-
 // These two drive the program awaits_signal.
 pid_t ReadPid(MvxRun& run) { return std::stoi(run.process().ReadLine()); }
 
@@ -48,7 +39,7 @@ TEST_CASE("bad usage gets one line and 125") {
       {"run", "--divergence-exit-code", "256", "--", "echo"},
       {"status", "--frobnicate"},
   }));
-  CheckRefusal(Scratch().Run(Concat({{Mvx()}, arguments})), kFailure);
+  CheckRefusal(Scratch().Run(Concat({{Mvx()}, arguments})), kFailureStatus);
 }
 
 TEST_CASE("help lists the commands") {
@@ -74,7 +65,7 @@ TEST_CASE("a program that cannot run gets one line and the status that env gives
 TEST_CASE("a kernel without Syscall User Dispatch gets one line and 125") {
   const Outcome outcome =
       Scratch().Run({Program("without_call"), "dispatch", Mvx(), "run", "--", "echo"});
-  CheckRefusal(outcome, kFailure);
+  CheckRefusal(outcome, kFailureStatus);
   CHECK_THAT(outcome.err, Catch::Contains("Syscall User Dispatch"));
 }
 
@@ -206,7 +197,7 @@ TEST_CASE("status describes a live run") {
 
 TEST_CASE("status finds a run by its name") {
   const Scratch scratch;
-  CheckRefusal(scratch.Run({Mvx(), "status"}), kFailure);
+  CheckRefusal(scratch.Run({Mvx(), "status"}), kFailureStatus);
 
   MvxRun first(scratch, {"--name", "first"}, {Program("awaits_signal")});
   MvxRun second(scratch, {"--name", "second"}, {Program("awaits_signal")});
@@ -218,9 +209,9 @@ TEST_CASE("status finds a run by its name") {
   const pid_t second_pid = ReadPid(second);
   CHECK(leader_of("first") == first_pid);
   CHECK(leader_of("second") == second_pid);
-  CheckRefusal(scratch.Run({Mvx(), "status"}), kFailure);
-  CheckRefusal(scratch.Run({Mvx(), "status", "--name", "third"}), kFailure);
-  CheckRefusal(scratch.Run({Mvx(), "run", "--name", "first", "--", "echo"}), kFailure);
+  CheckRefusal(scratch.Run({Mvx(), "status"}), kFailureStatus);
+  CheckRefusal(scratch.Run({Mvx(), "status", "--name", "third"}), kFailureStatus);
+  CheckRefusal(scratch.Run({Mvx(), "run", "--name", "first", "--", "echo"}), kFailureStatus);
 
   Terminate(first);
   CHECK(second.AwaitOnlyProcess(0) == second_pid);
@@ -234,7 +225,7 @@ TEST_CASE("a killed run gives up its name") {
   killed.process().Signal(SIGKILL);
   killed.process().Wait();
   REQUIRE(AwaitDescendants());
-  CheckRefusal(scratch.Run({Mvx(), "status"}), kFailure);
+  CheckRefusal(scratch.Run({Mvx(), "status"}), kFailureStatus);
 
   MvxRun next(scratch, {"--name", "web"}, {Program("awaits_signal")});
   const pid_t pid = ReadPid(next);

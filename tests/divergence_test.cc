@@ -99,6 +99,7 @@ TEST_CASE("another exit status is reported") {
 
 TEST_CASE("a crash of the leader alone is reported") {
   InEveryMode([](const Scratch& scratch, Mode mode) {
+    if (mode.failover) return Skip("with failover the follower takes over");
     const RunResult result = RunUnderMvx(scratch, Options(mode), Differs("leader-crash"));
     INFO(result);
     CHECK(OnlyReport(result).at("kind") == "crash");

@@ -3,7 +3,7 @@
 # These tests spend their time waiting for other processes, and optimising Catch2's macros is slow.
 TEST_COPTS = ["-O0", "-U_FORTIFY_SOURCE"]
 
-_DATA = ["//mvx", "//tests/data", "//tests/programs"]
+_DATA = ["//examples:rules", "//mvx", "//tests/data", "//tests/programs"]
 
 def end_to_end_tests(name, topics):
     """Makes the test TOPIC_test from each TOPIC_test.cc, and the binary `name` from all of them."""

@@ -14,7 +14,7 @@ namespace {
 
 // For programs whose right behaviour under mvx is not their native one.
 void CheckPrints(const Words& program, const std::string& expected) {
-  InEveryMode([&](const Scratch& scratch, Mode mode) {
+  InEveryModeWithFailover([&](const Scratch& scratch, Mode mode) {
     const RunResult result = RunUnderMvx(scratch, Options(mode), program);
     INFO(result);
     REQUIRE(result.outcome.status == 0);
@@ -24,7 +24,7 @@ void CheckPrints(const Words& program, const std::string& expected) {
 }
 
 void CheckRefusesToExecute(const std::string& path, const std::string& error) {
-  InEveryMode([&](const Scratch& scratch, Mode mode) {
+  InEveryModeWithFailover([&](const Scratch& scratch, Mode mode) {
     const RunResult later = RunUnderMvx(scratch, Options(mode), {Program("try_exec"), path});
     INFO(later);
     REQUIRE(later.outcome.status == 0);

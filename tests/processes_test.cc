@@ -28,7 +28,7 @@ TEST_CASE("no zombies pile up in a follower") {
   const std::string way = GENERATE(from_range(kWaysToSpawn));
   if (Scratch().Run({Program("spawn_loop"), way}).status != 0) return Skip(way + " is missing");
 
-  InEveryMode([&](const Scratch& scratch, Mode mode) {
+  InEveryModeWithFailover([&](const Scratch& scratch, Mode mode) {
     MvxRun run(scratch, Options(mode), {Program("spawn_loop"), way});
     Process& mvx = run.process();
     REQUIRE(mvx.ReadLine() == "reaped all");

@@ -16,13 +16,13 @@ namespace {
 Words Relaxed() { return {"--order", "relaxed"}; }
 
 TEST_CASE("relaxed threads compute at the same time") {
-  CheckAgreesWithNative({Program("parallel_rally")}, {.options = Relaxed()});
+  CheckAgreesWithNative({Program("parallel_rally")}, {.options = Relaxed(), .modes = Modes()});
 }
 
 TEST_CASE("relaxed threads take locks in the leader's order") {
   const auto program = GENERATE(as<std::string>(), "mutexes", "condition_variables", "barriers",
                                 "semaphores", "reader_writer_locks");
-  CheckAgreesWithNative({Program(program)}, {.options = Relaxed()});
+  CheckAgreesWithNative({Program(program)}, {.options = Relaxed(), .modes = Modes()});
 }
 
 TEST_CASE("nginx's workers run relaxed") {

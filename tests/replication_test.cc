@@ -72,7 +72,7 @@ TEST_CASE("sockets work") { CheckAgreesWithNative({Program("sockets")}); }
 
 TEST_CASE("an effect happens once") {
   const int variants = GENERATE(1, 4, 16);
-  InEveryMode([&](const Scratch& scratch, Mode mode) {
+  InEveryModeWithFailover([&](const Scratch& scratch, Mode mode) {
     const RunResult result =
         RunUnderMvx(scratch, Options(mode, {"--variants", std::to_string(variants)}),
                     {"sh", "-c", "echo a >> f"});

@@ -23,18 +23,6 @@ constexpr std::chrono::seconds kServerTimeLimit = kFullLoad + 2 * kTimeLimit;
 // Enough that the first call at each site, which is always slow, counts for little.
 uint64_t RequestsPerPhase(Mode mode) { return mode.rewrite ? 15000 : 2000; }
 
-// `generation` shows in each log line and at /generation, to tell old workers from new ones.
-void ConfigureGeneration(const Scratch& scratch, int port, int generation) {
-  ConfigureNginx(scratch, fmt::format(R"(
-    log_format numbered '$args g{generation}';
-    server {{
-      listen 127.0.0.1:{port};
-      access_log access.log numbered;
-      location = /generation {{ access_log off; return 200 {generation}; }}
-    }})",
-                                      fmt::arg("port", port), fmt::arg("generation", generation)));
-}
-
 struct NginxLoad {
   bool keep_alive = true;
   // Otherwise the load ends once the new workers have served their share.
@@ -42,22 +30,14 @@ struct NginxLoad {
 };
 
 void CheckNginxThroughReload(const Scratch& scratch, Mode mode, NginxLoad shape) {
-  const int port = FreePort();
-  const std::filesystem::path access_log = scratch.work() / "access.log";
-  ConfigureGeneration(scratch, port, 1);
+  NginxSite site(scratch);
+  const std::filesystem::path access_log = site.access_log();
   MvxRun run(scratch, Options(mode, {"--variants", "2"}), Nginx(scratch), kServerTimeLimit);
-  AwaitListening(run.process(), port);
-  REQUIRE(Fetch(scratch, port, "/index.html") == kPage);
+  site.AwaitReady(run);
 
-  HttpLoad load(scratch, port, kFullLoad, shape.keep_alive);
+  HttpLoad load = site.StartLoad(kFullLoad, shape.keep_alive);
   load.AwaitRequests(access_log, RequestsPerPhase(mode));
-  ConfigureGeneration(scratch, port, 2);
-  scratch.Output(Nginx(scratch, {"-s", "reload"}));
-  run.process().WaitUntil("the new workers", [&] {
-    // The master and its workers, with the old ones gone.
-    return Fetch(scratch, port, "/generation") == "2" &&
-           run.Status().at("variants").at(0).at("pids").size() == 1 + kNginxWorkers;
-  });
+  site.Reload(run);
   load.AwaitRequests(access_log, RequestsPerPhase(mode));
   const LoadResult served = shape.lasts_in_full ? load.Wait() : load.Stop();
 

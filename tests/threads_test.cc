@@ -119,9 +119,9 @@ TEST_CASE("many threads can reach a new site at once") {
 
 TEST_CASE("a data race among 8 threads is replayed") {
   constexpr size_t kRuns = 200;
-  const size_t modes = Modes().size();
+  const size_t modes = ModesWithFailover().size();
   std::set<std::string> outputs;
-  InEveryMode([&](const Scratch& scratch, Mode mode) {
+  InEveryModeWithFailover([&](const Scratch& scratch, Mode mode) {
     for (size_t run = 0; run < kRuns; run += modes) {
       const RunResult result = RunUnderMvx(scratch, Options(mode), {Program("data_race")});
       INFO(result);

@@ -38,6 +38,14 @@ void CheckAgreesWith(const Outcome& native, const Words& program, const Agreemen
   CHECK(AwaitDescendants());
 }
 
+void InEachOf(const std::vector<Mode>& modes,
+              const std::function<void(const Scratch&, Mode)>& test) {
+  for (const Mode mode : modes) {
+    INFO("mode: " << mode);
+    test(Scratch(mode.user), mode);
+  }
+}
+
 }  // namespace
 
 void Skip(std::string_view reason) {
@@ -47,11 +55,10 @@ void Skip(std::string_view reason) {
 
 bool CanTrapCpuid() { return ReadFile("/proc/cpuinfo").find("cpuid_fault") != std::string::npos; }
 
-void InEveryMode(const std::function<void(const Scratch&, Mode)>& test) {
-  for (const Mode mode : Modes()) {
-    INFO("mode: " << mode);
-    test(Scratch(mode.user), mode);
-  }
+void InEveryMode(const std::function<void(const Scratch&, Mode)>& test) { InEachOf(Modes(), test); }
+
+void InEveryModeWithFailover(const std::function<void(const Scratch&, Mode)>& test) {
+  InEachOf(ModesWithFailover(), test);
 }
 
 void CheckAgreesWithNative(const Words& program, const Agreement& agreement) {
@@ -87,6 +94,34 @@ void CheckFollowersKeptUp(const RunResult& result, int variants, std::string_vie
   }
 }
 
+void CheckAllAgreed(const RunResult& result, int status) {
+  INFO(result);
+  REQUIRE(result.outcome.status == status);
+  CHECK(result.outcome.err.empty());
+  REQUIRE(result.summary.is_object());
+  CHECK(result.summary.at("divergences") == 0);
+  CHECK(result.reports.empty());
+  REQUIRE(result.summary.at("variants").size() > 1);
+  CHECK(Count(result.variant(1), "bytes_compared") > 0);
+  for (const Json& variant : result.summary.at("variants")) {
+    CHECK(variant.at("state") == "exited");
+    CHECK(Count(variant, "lag") == 0);
+  }
+  CHECK(AwaitDescendants());
+}
+
+Json CheckOneReport(const RunResult& result, int variant, int status) {
+  INFO(result);
+  CHECK(result.outcome.status == status);
+  CHECK_THAT(result.outcome.err, Catch::StartsWith("mvx:"));
+  REQUIRE(result.summary.is_object());
+  CHECK(result.summary.at("divergences") == 1);
+  REQUIRE(result.reports.size() == 1);
+  CHECK(result.reports.front().at("variant") == variant);
+  CHECK(AwaitDescendants());
+  return result.reports.front();
+}
+
 void CheckPathTaken(const RunResult& result, Mode mode) {
   for (const Json& variant : result.summary.at("variants")) {
     const uint64_t calls = Count(variant, "calls");
@@ -108,6 +143,13 @@ void CheckCleanEnd(MvxRun& run, Mode mode) {
 void CheckOneMvxLine(const std::string& text) {
   CHECK_THAT(text, Catch::StartsWith("mvx:") && Catch::EndsWith("\n"));
   CHECK(std::count(text.begin(), text.end(), '\n') == 1);
+}
+
+void CheckRefusal(const Outcome& outcome, int status) {
+  INFO(outcome);
+  CHECK(outcome.status == status);
+  CHECK(outcome.out.empty());
+  CheckOneMvxLine(outcome.err);
 }
 
 }  // namespace mvx::test

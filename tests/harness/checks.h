@@ -20,6 +20,7 @@ bool CanTrapCpuid();
 
 // Runs `test` in each mode, with a new Scratch.
 void InEveryMode(const std::function<void(const Scratch&, Mode)>& test);
+void InEveryModeWithFailover(const std::function<void(const Scratch&, Mode)>& test);
 
 struct Agreement {
   // How the program must end natively. Two runs that fail alike prove nothing.
@@ -28,7 +29,7 @@ struct Agreement {
   Words options = {};
   // Fills the working folder before each run.
   std::function<void(const Scratch&)> prepare = {};
-  std::vector<Mode> modes = Modes();
+  std::vector<Mode> modes = ModesWithFailover();
 };
 
 // The central check. In each mode, `program` gives the same output and status under mvx as it does
@@ -40,6 +41,13 @@ void CheckAgreesWithNative(const Words& program, const Agreement& agreement = {}
 void CheckFollowersKeptUp(const RunResult& result, int variants = 2,
                           std::string_view state = "exited");
 
+// The run ended with `status` and nothing on stderr, nothing diverged, all variants reached the end
+// and no process is left. Their numbers of calls may differ, as with other builds or a promotion.
+void CheckAllAgreed(const RunResult& result, int status = 0);
+
+// The run ended with one report, which is about `variant`, and no process is left. Returns it.
+Json CheckOneReport(const RunResult& result, int variant, int status = kDivergedStatus);
+
 // Over 99% of calls took the rewritten path, or, in a mode without rewriting, did not.
 void CheckPathTaken(const RunResult& result, Mode mode);
 
@@ -49,5 +57,8 @@ void CheckCleanEnd(MvxRun& run, Mode mode = {});
 
 // `text` is a single line, and one of mvx's own.
 void CheckOneMvxLine(const std::string& text);
+
+// An mvx command ended with `status`, and printed only one line with its reason.
+void CheckRefusal(const Outcome& outcome, int status = kFailureStatus);
 
 }  // namespace mvx::test

@@ -54,13 +54,14 @@ void CheckServesPage(const Scratch& scratch, const std::string& url, int request
 }
 
 // One thread, because each has a script of its own and would repeat the numbers.
-HttpLoad::HttpLoad(const Scratch& scratch, int port, std::chrono::seconds duration, bool keep_alive)
+HttpLoad::HttpLoad(const Scratch& scratch, int port, std::chrono::seconds duration, bool keep_alive,
+                   std::string_view scheme)
     : wrk_(scratch.Start(
           {"wrk", "--threads=1", fmt::format("--connections={}", kConnections),
            fmt::format("--duration={}", duration.count()),
            fmt::format("--timeout={}", kTimeLimit.count()),
            keep_alive ? "--header=Connection: keep-alive" : "--header=Connection: close",
-           "--script=" + scratch.Write("load.lua", kScript), Url(port, "/")},
+           "--script=" + scratch.Write("load.lua", kScript), Url(port, "/", scheme)},
           duration + kTimeLimit)) {}
 
 void HttpLoad::AwaitRequests(const std::filesystem::path& access_log, uint64_t count) {

@@ -38,7 +38,8 @@ class HttpLoad {
  public:
   static constexpr int kConnections = 16;
 
-  HttpLoad(const Scratch& scratch, int port, std::chrono::seconds duration, bool keep_alive);
+  HttpLoad(const Scratch& scratch, int port, std::chrono::seconds duration, bool keep_alive,
+           std::string_view scheme = "http");
 
   // Waits until the log has grown by about this many requests.
   void AwaitRequests(const std::filesystem::path& access_log, uint64_t count);

@@ -11,8 +11,10 @@ namespace {
 
 std::string Name(Mode mode) {
   return std::string(mode.user == User::kRoot ? "root" : "user") +
-         (mode.rewrite ? "" : "-no-rewrite");
+         (mode.rewrite ? "" : "-no-rewrite") + (mode.failover ? "-failover" : "");
 }
+
+const char* ChosenMode() { return std::getenv("MVX_TEST_MODE"); }
 
 }  // namespace
 
@@ -21,15 +23,21 @@ std::ostream& operator<<(std::ostream& out, Mode mode) { return out << Name(mode
 bool AmRoot() { return geteuid() == 0; }
 
 std::vector<Mode> Modes() {
-  const char* only = std::getenv("MVX_TEST_MODE");
-  std::vector<Mode> modes;
-  for (const User user : {User::kRoot, User::kOrdinary}) {
-    if (user == User::kRoot && !AmRoot()) continue;
-    for (const bool rewrite : {true, false}) {
-      const Mode mode{user, rewrite};
-      if (only == nullptr || Name(mode) == only) modes.push_back(mode);
-    }
-  }
+  std::vector<Mode> modes = ModesWithFailover();
+  if (ChosenMode() == nullptr) std::erase_if(modes, [](Mode mode) { return mode.failover; });
+  return modes;
+}
+
+std::vector<Mode> ModesWithFailover() {
+  std::vector<Mode> modes = {{.user = User::kRoot},
+                             {.user = User::kRoot, .rewrite = false},
+                             {},
+                             {.rewrite = false},
+                             {.failover = true}};
+  std::erase_if(modes, [](Mode mode) {
+    return (mode.user == User::kRoot && !AmRoot()) ||
+           (ChosenMode() != nullptr && Name(mode) != ChosenMode());
+  });
   if (modes.empty()) throw std::runtime_error("MVX_TEST_MODE names no mode that this user can run");
   return modes;
 }

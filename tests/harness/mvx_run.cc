@@ -1,5 +1,7 @@
 #include "tests/harness/mvx_run.h"
 
+#include <stdexcept>
+
 #include "tests/harness/files.h"
 
 namespace mvx::test {
@@ -33,7 +35,14 @@ std::vector<Json> ReadReports(const fs::path& folder) {
 }
 
 Words Options(Mode mode, const Words& options) {
-  return mode.rewrite ? options : Concat({options, {"--no-rewrite"}});
+  return Concat({options, mode.rewrite ? Words{} : Words{"--no-rewrite"},
+                 mode.failover ? Words{"--failover", "on"} : Words{}});
+}
+
+Words Follower(const Words& command) {
+  std::string line;
+  for (const std::string& word : command) line += (line.empty() ? "'" : " '") + word + "'";
+  return {"--follower", line};
 }
 
 MvxRun::MvxRun(const Scratch& scratch, const Words& options, const Words& program,
@@ -45,6 +54,19 @@ MvxRun::MvxRun(const Scratch& scratch, const Words& options, const Words& progra
           time_limit, streams)) {}
 
 Json MvxRun::Status() const { return Json::parse(scratch_.Output({Mvx(), "status", "--json"})); }
+
+Json MvxRun::Leader() const {
+  const Json status = Status();
+  for (const Json& variant : status.at("variants")) {
+    if (variant.at("role") == "leader") return variant;
+  }
+  throw std::runtime_error("no variant leads in " + status.dump());
+}
+
+void MvxRun::Promote(size_t variant) const {
+  scratch_.Output({Mvx(), "promote", std::to_string(variant)});
+  if (Leader().at("id") != variant) throw std::runtime_error("not promoted: " + Status().dump());
+}
 
 pid_t MvxRun::AwaitOnlyProcess(size_t variant) {
   Json pids;

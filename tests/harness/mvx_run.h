@@ -17,6 +17,7 @@ namespace mvx::test {
 using Json = nlohmann::json;
 
 inline constexpr int kDivergedStatus = 123;
+inline constexpr int kFailureStatus = 125;
 
 struct RunResult {
   Outcome outcome;
@@ -36,6 +37,12 @@ std::vector<Json> ReadReports(const std::filesystem::path& folder);
 // `options`, and those that `mode` calls for.
 Words Options(Mode mode, const Words& options = {});
 
+// The option that adds a follower with this command. No word may hold a single quote.
+Words Follower(const Words& command);
+
+// The option that adds the new build of a program that uses programs/support/builds.h.
+inline const Words kNewBuild = {"--follower", "BUILD=new"};
+
 class MvxRun {
  public:
   MvxRun(const Scratch& scratch, const Words& options, const Words& program,
@@ -45,6 +52,12 @@ class MvxRun {
 
   // What `mvx status --json` prints. The run must be the only live one.
   Json Status() const;
+
+  // The leader's part of it.
+  Json Leader() const;
+
+  // Throws unless `mvx promote` succeeds and the variant then leads.
+  void Promote(size_t variant) const;
 
   // Waits until a variant has exactly one process, and returns its pid.
   pid_t AwaitOnlyProcess(size_t variant);

@@ -22,7 +22,6 @@
 namespace mvx::test {
 namespace {
 
-constexpr int kPollMilliseconds = 5;
 constexpr int kCannotStart = 124;
 
 template <typename Result>
@@ -194,6 +193,11 @@ void Process::WaitUntil(std::string_view what, const std::function<bool()>& cond
   }
 }
 
+bool Process::HasEnded() {
+  Pump("its end", 0);
+  return Finished();
+}
+
 Outcome Process::Wait() {
   while (!Finished()) Pump(channels_[kExit] >= 0 ? "its end" : "the end of its descendants");
   return outcome_;
@@ -201,11 +205,11 @@ Outcome Process::Wait() {
 
 bool Process::Finished() const { return channels_ == std::array{-1, -1, -1}; }
 
-void Process::Pump(std::string_view awaited) {
+void Process::Pump(std::string_view awaited, int wait_milliseconds) {
   if (std::chrono::steady_clock::now() > deadline_) Fail("timed out waiting for", awaited);
   std::array<pollfd, kChannelCount> polled{};
   for (size_t i = 0; i < polled.size(); ++i) polled[i] = {channels_[i], POLLIN, 0};
-  Must(TEMP_FAILURE_RETRY(poll(polled.data(), polled.size(), kPollMilliseconds)), "poll");
+  Must(TEMP_FAILURE_RETRY(poll(polled.data(), polled.size(), wait_milliseconds)), "poll");
   if (polled[kOut].revents != 0) Collect(kOut, outcome_.out);
   if (polled[kErr].revents != 0) Collect(kErr, outcome_.err);
   if (polled[kExit].revents != 0) Reap();

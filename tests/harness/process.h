@@ -68,6 +68,9 @@ class Process {
   // Polls for a state that gives no notice. Fails if the process ends first.
   void WaitUntil(std::string_view what, const std::function<bool()>& condition);
 
+  // Whether Wait would return at once. For a test that has its own work to do meanwhile.
+  bool HasEnded();
+
   // Waits until the process has ended and nothing holds its stdout or stderr open.
   Outcome Wait();
 
@@ -76,7 +79,7 @@ class Process {
 
   bool Finished() const;
   // Takes in whatever has happened, after a short wait if nothing has.
-  void Pump(std::string_view awaited);
+  void Pump(std::string_view awaited, int wait_milliseconds = 5);
   void Collect(Channel channel, std::string& text);
   void Reap();
   [[noreturn]] void Fail(std::string_view problem, std::string_view awaited) const;

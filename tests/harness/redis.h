@@ -16,6 +16,8 @@ class Redis {
 
   explicit Redis(const Scratch& scratch) : scratch_(scratch) {}
 
+  int port() const { return port_; }
+
   Words Server(const Words& options = {}) const;
 
   // Waits until the server has loaded its data.

@@ -35,10 +35,11 @@ Process Scratch::Start(const Words& words, std::chrono::seconds time_limit, Stre
   return Process({
       .words = words,
       // Without /usr/local, which may hold other builds than Debian's.
-      .environment = {"PATH=/usr/sbin:/usr/bin:/sbin:/bin", "LC_ALL=C", "HOME=" + work().string(),
-                      "TMPDIR=" + work().string(), "XDG_STATE_HOME=" + state().string(),
-                      "XDG_RUNTIME_DIR=" + runtime().string(),
-                      "MVX_SCOPE=" + root_.path().string()},
+      .environment =
+          Concat({{"PATH=/usr/sbin:/usr/bin:/sbin:/bin", "LC_ALL=C", "HOME=" + work().string(),
+                   "TMPDIR=" + work().string(), "XDG_STATE_HOME=" + state().string(),
+                   "XDG_RUNTIME_DIR=" + runtime().string(), "MVX_SCOPE=" + root_.path().string()},
+                  variables_}),
       .folder = work(),
       .user = user_,
       .time_limit = time_limit,

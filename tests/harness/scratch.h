@@ -30,6 +30,9 @@ class Scratch {
   // Makes a file of the user's in the working folder, and returns its path.
   std::string Write(std::string_view name, std::string_view text, int permissions = 0644) const;
 
+  // NAME=VALUE words for the commands that start from now on, besides the usual ones.
+  void SetVariables(const Words& variables) { variables_ = variables; }
+
   Process Start(const Words& words, std::chrono::seconds time_limit = kTimeLimit,
                 Streams streams = Streams::kPipes) const;
 
@@ -44,6 +47,7 @@ class Scratch {
 
   User user_;
   TempDir root_;
+  Words variables_;
 };
 
 }  // namespace mvx::test
