@@ -2,6 +2,7 @@
 
 #include "benchmarks/idle_rows.h"
 #include "benchmarks/loop_rows.h"
+#include "benchmarks/promotion_row.h"
 #include "benchmarks/server_row.h"
 #include "benchmarks/servers.h"
 
@@ -24,6 +25,7 @@ std::vector<Row> AllRows(const std::filesystem::path& programs) {
       ServerRow(Redis()),
       ServerRow(Memcached()),
       ServerRow(Beanstalkd()),
+      PromotionRow(),
       IdleRow(programs),
       MemoryRow(programs),
       ScaleRow(programs, "threads", 100),

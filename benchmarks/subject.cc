@@ -11,17 +11,19 @@ constexpr char kSummary[] = "summary.json";
 
 }  // namespace
 
-Subject::Subject(const Column& column, const Command& command)
-    : column_(column),
-      process_(column.Wrap(command, {"--name", RunName(), "--summary", mvx_files_.path() / kSummary,
-                                     "--report-dir", mvx_files_.path() / "reports"})) {}
+Subject::Subject(const Column& column, const Command& command, const Command& mvx_options)
+    : column_(column), process_(column.Wrap(command, WithOwnOptions(mvx_options))) {}
+
+Command Subject::Control(const std::string& verb, const std::string& argument) const {
+  return {column_.prefix.front(), verb, "--name", RunName(), argument};
+}
 
 std::vector<Pids> Subject::SettledVariants() const {
   if (column_.variants == 0) return {ProcessTree(process_.pid())};
 
   Status status;
   const bool settled = Await(kGrace, [&] {
-    const Process query({column_.prefix.front(), "status", "--json", "--name", RunName()});
+    const Process query(Control("status", "--json"));
     status = ParseStatus(query.Finish(kGrace));
     return !status.lagging;
   });
@@ -47,6 +49,13 @@ void Subject::Stop(int signal) const {
 
 std::string Subject::RunName() const {
   return "bench" + mvx_files_.path().extension().string().substr(1);
+}
+
+Command Subject::WithOwnOptions(Command mvx_options) const {
+  mvx_options.insert(mvx_options.end(),
+                     {"--name", RunName(), "--summary", mvx_files_.path() / kSummary,
+                      "--report-dir", mvx_files_.path() / "reports"});
+  return mvx_options;
 }
 
 }  // namespace mvx::bench

@@ -14,9 +14,12 @@ namespace mvx::bench {
 // The program under measurement, started in one column's way.
 class Subject {
  public:
-  Subject(const Column& column, const Command& command);
+  Subject(const Column& column, const Command& command, const Command& mvx_options = {});
 
   const Process& process() const { return process_; }
+
+  // The command `mvx VERB ARGUMENT` for this run, which must be under mvx.
+  Command Control(const std::string& verb, const std::string& argument) const;
 
   // Waits for the followers to catch up and returns each variant's processes, the leader's first.
   // Without mvx there is one variant, which includes the processes of the column's tool.
@@ -30,6 +33,7 @@ class Subject {
 
  private:
   std::string RunName() const;
+  Command WithOwnOptions(Command mvx_options) const;
 
   Column column_;
   ScratchDir mvx_files_;
