@@ -15,6 +15,7 @@ struct Attributes {
   bool shared = false;
   bool stubs = false;     // The rewriter's, not the program's.
   std::uint16_t tag = 0;  // The handler's.
+  Address origin = 0;     // With a tag and a file: where the file's first byte would be.
 
   bool operator==(const Attributes&) const = default;
 };

@@ -133,9 +133,11 @@ long map_memory(Address address, std::size_t size, int protection, int flags, in
           flags | (replace || validates ? MAP_FIXED : MAP_FIXED_NOREPLACE), descriptor, offset);
   if (failed(result)) return result;
   if ((flags & MAP_HUGETLB) != 0) size = align_up(size, kHugePageSize);
-  the_map.assign(pages_of(address, size), {.protection = static_cast<std::uint8_t>(protection),
-                                           .shared = (flags & MAP_SHARED) != 0,
-                                           .tag = tag});
+  the_map.assign(pages_of(address, size),
+                 {.protection = static_cast<std::uint8_t>(protection),
+                  .shared = (flags & MAP_SHARED) != 0,
+                  .tag = tag,
+                  .origin = tag != 0 && descriptor >= 0 ? address - offset : 0});
   return result;
 }
 
@@ -144,7 +146,11 @@ long attach_memory(Address address, std::size_t size, int id, int flags, std::ui
     return -EINVAL;
   }
   const long result = sys(SYS_shmat, id, address, flags);
-  if (!failed(result)) the_map.assign(pages_of(address, size), {.shared = true, .tag = tag});
+  const std::uint8_t protection = PROT_READ | ((flags & SHM_RDONLY) != 0 ? 0 : PROT_WRITE) |
+                                  ((flags & SHM_EXEC) != 0 ? PROT_EXEC : 0);
+  if (!failed(result))
+    the_map.assign(pages_of(address, size),
+                   {.protection = protection, .shared = true, .tag = tag, .origin = address});
   return result;
 }
 
@@ -196,7 +202,8 @@ long remap_memory(Address address, std::size_t old_size, std::size_t new_size, i
   withdraw_from(from);
   withdraw_from(to);
   const Mapping* source = the_map.find(address);
-  const Attributes attributes = source != nullptr ? source->attributes : Attributes{};
+  Attributes attributes = source != nullptr ? source->attributes : Attributes{};
+  if (attributes.origin != 0) attributes.origin += target - address;
 
   if (target != address) {
     flags |= MREMAP_FIXED;

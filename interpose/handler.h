@@ -21,6 +21,9 @@ void handle_event(Thread& thread);
 // A site that entered with `event` has got its own bytes back, and may still run.
 void handle_undone_patch(Event event);
 
+// A deaf process that relays has got a signal. This runs in the real signal handler.
+void relay_signal(Thread& thread, const siginfo_t& info);
+
 // Makes a call as if the program had. The loader reads and maps files this way.
 long call_for_program(Thread& thread, std::uint32_t number, const syscalls::Arguments& arguments);
 

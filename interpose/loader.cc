@@ -142,7 +142,11 @@ LoadedProgram load_program(Thread& thread, const Program& program) {
   thread.registers.rip = interpreted ? interpreter.entry : image.entry;
   thread.registers.rsp = stack.pointer;
   thread.registers.rflags = kInitialFlags;
-  return {.fixed_address = image.fixed_address, .executable_stack = image.executable_stack};
+  constexpr std::size_t kSmallerThanAnyLibc = 448 * kKiB;
+  return {.fixed_address = image.fixed_address,
+          .executable_stack = image.executable_stack,
+          .dynamic_linker =
+              interpreter.extent.size() < kSmallerThanAnyLibc ? interpreter.extent : Range{}};
 }
 
 }  // namespace interpose

@@ -34,6 +34,7 @@ struct Program {
 struct LoadedProgram {
   bool fixed_address = false;
   bool executable_stack = false;
+  Range dynamic_linker;  // Empty if there is none, or if it is the C library too, as musl's is.
 };
 
 // Maps the program, its interpreter, the vDSO and the stack, and sets `thread.registers`. The

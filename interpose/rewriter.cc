@@ -58,6 +58,7 @@ Range patchable_around(Address address) {
   if (mapping == nullptr) return {};
   Attributes attributes = mapping->attributes;
   attributes.tag = 0;
+  attributes.origin = 0;
   return attributes == kPatchable ? mapping->range : Range{};
 }
 

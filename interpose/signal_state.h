@@ -47,6 +47,7 @@ struct ProcessSignals {
   SignalSet handled = 0;
   // Takes no signal from outside. Its actions and masks exist only here.
   bool deaf = false;
+  bool relays = false;  // Though deaf, it lets them in, for relay_signal().
 
   const SignalAction& action(int signal) const { return actions[signal - 1]; }
 };

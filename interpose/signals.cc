@@ -1,7 +1,9 @@
 #include "interpose/signals.h"
 
 #include <bit>
+#include <utility>
 
+#include "interpose/handler.h"
 #include "interpose/traps.h"
 
 namespace interpose {
@@ -73,6 +75,24 @@ void set_action(Thread& thread, int signal, SignalAction action) {
   }
 }
 
+void start_hearing(Thread& thread) {
+  ProcessSignals& signals = thread.process->signals;
+  const bool has_backlog = !std::exchange(signals.relays, false);
+  signals.deaf = false;
+  for (int signal = 1; signal <= kSignalCount; ++signal) {
+    if (is_trap(signal) || (set_of(signal) & kUnblockable) != 0) continue;
+    // Ignoring a signal discards it. What came while the process was deaf was not for the program.
+    if (has_backlog) set_real_action(signal, SignalAction::kIgnore);
+    set_action(thread, signal, signals.action(signal));
+  }
+}
+
+void start_relaying(Thread& thread) {
+  thread.process->signals.deaf = thread.process->signals.relays = true;
+  for (int signal = 1; signal <= kSignalCount; ++signal) install_handler(signal);
+  set_real_action(SIGCHLD, SignalAction::kIgnore);
+}
+
 SignalSet ignored_signals(const Process& process) {
   SignalSet ignored = 0;
   for (int signal = 1; signal <= kSignalCount; ++signal) {
@@ -82,6 +102,7 @@ SignalSet ignored_signals(const Process& process) {
 }
 
 SignalSet real_mask(const Thread& thread, SignalSet mask) {
+  if (thread.process->signals.relays) return 0;
   return (thread.process->signals.deaf ? ~SignalSet{0} : mask) & ~kTrapSignals;
 }
 
@@ -117,6 +138,7 @@ void apply_real_mask(SignalSet mask) {
 
 bool hold_signal(Thread& thread, const siginfo_t& info, SignalSet& mask) {
   const ProcessSignals& signals = thread.process->signals;
+  if (signals.relays) relay_signal(thread, info);
   if (signals.deaf) return false;
   const int signal = info.si_signo;
   if (is_trap(signal)) {

@@ -13,6 +13,10 @@ namespace interpose {
 // At the start of a program. What the kernel has for signals other than traps already matches.
 void start_signals(Thread& thread, SignalSet blocked, SignalSet ignored, bool deaf);
 
+// These change whether a process is deaf. All its threads must have all signals blocked.
+void start_hearing(Thread& thread);
+void start_relaying(Thread& thread);
+
 // Needs the lock. `signal` is valid and can be caught.
 void set_action(Thread& thread, int signal, SignalAction action);
 SignalSet ignored_signals(const Process& process);
@@ -42,7 +46,7 @@ std::optional<siginfo_t> take_deferred_signal(Thread& thread, SignalSet set);
 // Returns the held signal if the program's handler is to run for it. Otherwise, as when another
 // thread has just changed the action, it goes back to the kernel. The caller must deliver it.
 std::optional<siginfo_t> take_held_signal(Thread& thread);
-// For a thread that is about to exit with all signals blocked.
+// For a thread that has all signals blocked, and is about to exit or go deaf.
 void give_back_held_signal(Thread& thread);
 
 [[noreturn]] void die_by_signal(const Thread& thread, int signal);

@@ -10,6 +10,8 @@
 extern "C" long mvx_clone(std::uint64_t flags, void* stack, interpose::Address parent_tid,
                           void* child_tid, interpose::Address tls, interpose::Thread* child);
 
+extern "C" long mvx_clone_helper(std::uint64_t flags, void* stack, void (*task)());
+
 namespace interpose {
 namespace {
 
@@ -75,6 +77,10 @@ long spawn_process(Thread& thread, const CloneRequest& request) {
   inherit(thread, request);
   arm(thread);
   return 0;
+}
+
+long spawn_helper(std::span<std::byte> stack, void (*task)()) {
+  return mvx_clone_helper(CLONE_VM | CLONE_FILES | CLONE_FS, stack.data() + stack.size(), task);
 }
 
 void await_departure(Thread& child) {

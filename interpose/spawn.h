@@ -2,6 +2,8 @@
 // inside the monitor. All signals must be blocked during these calls.
 #pragma once
 
+#include <span>
+
 #include "interpose/thread.h"
 
 namespace interpose {
@@ -24,6 +26,10 @@ Thread* prepare_thread(const Thread& parent, const CloneRequest& request);
 long spawn_thread(Thread& child, const CloneRequest& request);
 // Returns the real pid to the parent and 0 to the child, which goes on with the same Thread.
 long spawn_process(Thread& thread, const CloneRequest& request);
+
+// Runs `task` in a process that has this one's memory, descriptors and folders but is no part of
+// the program: nothing is intercepted there, and its end sends no signal. Returns its pid.
+long spawn_helper(std::span<std::byte> stack, void (*task)());
 
 // Waits until a child from spawn_thread() has called execve or died, as vfork does.
 void await_departure(Thread& child);

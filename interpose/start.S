@@ -29,4 +29,16 @@ FUNCTION(mvx_clone):
   call mvx_start_child
   ud2
 
+// long mvx_clone_helper(flags, void* stack, function)
+FUNCTION(mvx_clone_helper):
+  mov $56, %eax
+  syscall
+  test %rax, %rax
+  jz 1f
+  ret
+1:
+  xor %ebp, %ebp
+  call *%rdx
+  ud2
+
 .section .note.GNU-stack, "", @progbits

@@ -3,6 +3,7 @@
 //   its image, wherever the kernel put it
 //   ranges handed out by reserve_monitor_range()
 //   a block for each thread: a gap, the stack, the signal stack, the Thread and its attachment
+//   the handler's heap
 #include "interpose/thread.h"
 
 #include <asm/prctl.h>
@@ -104,8 +105,10 @@ Address reserve_monitor_range(std::size_t size) {
   return reservable_end() - reserved_size;
 }
 
+Range heap_range() { return {block_start(kMaxThreads) - 64 * kGiB, block_start(kMaxThreads)}; }
+
 bool overlaps_monitor(Range range) {
-  return range.overlaps({block_start(kMaxThreads), address_of(_end) + kImageMargin}) ||
+  return range.overlaps({heap_range().start, address_of(_end) + kImageMargin}) ||
          range.overlaps(kernel_stack_range);
 }
 

@@ -85,7 +85,7 @@ struct Thread {
   std::atomic<std::uint32_t> alive = 0;
   bool awaited = false;  // A vfork parent still watches `alive`, so this is not for reuse yet.
 
-  alignas(64) std::byte handler_state[3072]{};
+  alignas(64) std::byte handler_state[4096]{};
   Process own_process;  // Used by the thread that starts a process.
 
   // Address space, not mapped, that is the handler's to use.
@@ -104,6 +104,9 @@ std::size_t thread_count();
 Thread& thread_at(std::size_t index);
 // Address space in the monitor's region, not mapped. It is never given back.
 Address reserve_monitor_range(std::size_t size);
+
+// More of it, for the handler to map as it likes.
+Range heap_range();
 
 // Points %gs and the real signal stack at `thread`, which is the caller.
 void become(Thread& thread);

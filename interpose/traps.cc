@@ -18,7 +18,7 @@
 #pragma GCC visibility push(hidden)
 extern "C" {
 extern const char __ehdr_start[], __etext[];
-extern const char mvx_gate_saved[], mvx_resume_end[], mvx_sigreturn[];
+extern const char mvx_resume_end[], mvx_sigreturn[];
 extern const char mvx_interruptible_check[], mvx_interruptible_end[];
 extern const char mvx_access_begin[], mvx_access_failed[];
 }
@@ -49,7 +49,7 @@ void divert(Thread& thread, Registers& interrupted, Event event) {
   thread.registers = interrupted;
   thread.event = event;
   thread.trapped = true;
-  interrupted.rip = address_of(mvx_gate_saved);
+  interrupted.rip = reinterpret_cast<Address>(mvx_gate_saved);
   interrupted.rflags &= ~(kTrapFlag | kAlignmentCheckFlag);
 }
 
@@ -122,7 +122,10 @@ void on_signal(int signal, siginfo_t* info, ucontext_t* context) {
       *reinterpret_cast<Thread*>(address_of(context->uc_stack.ss_sp) + context->uc_stack.ss_size);
   Registers& interrupted = registers_of(*context);
   const bool in_monitor = thread.event != Event::kNone || monitor_code().contains(interrupted.rip);
-  const int cookie = signal == kTimerSignal && info->si_code == SI_TIMER ? info->si_int : 0;
+  const int cookie =
+      signal == kTimerSignal && (info->si_code == SI_TIMER || info->si_code == SI_QUEUE)
+          ? info->si_int
+          : 0;
 
   if ((set_of(signal) & kTrapSignals) != 0 && info->si_code > 0) {
     on_trap(thread, *info, *context, in_monitor);
@@ -131,7 +134,7 @@ void on_signal(int signal, siginfo_t* info, ucontext_t* context) {
     if (thread.tick_count != nullptr)
       thread.tick_count->fetch_add(1 + info->si_overrun, std::memory_order_relaxed);
     if (!in_monitor) divert(thread, interrupted, Event::kTick);
-  } else if (cookie == kNudgeCookie) {
+  } else if (cookie == kNudgeCookie || cookie == kInterruptionCookie) {
     thread.signals.disturbed = true;
     cancel_call(interrupted, false);
   } else {

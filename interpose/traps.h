@@ -8,6 +8,7 @@
 
 extern "C" {
 [[noreturn]] void mvx_resume();
+[[noreturn]] void mvx_gate_saved();
 long mvx_interruptible_call(long number, const std::uint64_t* arguments);
 }
 
@@ -42,10 +43,16 @@ class Nudge {
   int timer_;
 };
 
+// A SIGSEGV that is queued with this value cuts a call short once, as a Nudge does.
+inline constexpr int kInterruptionCookie = 0x6d767870;
+
 // Makes a real call, which a held signal keeps from starting or from blocking.
 inline long interruptible_call(std::uint32_t number, const syscalls::Arguments& arguments) {
   return mvx_interruptible_call(number, arguments.data());
 }
+
+// Forgets what the monitor was doing, and handles the thread's event from the start.
+[[noreturn]] inline void restart_event() { mvx_gate_saved(); }
 
 // Goes back to the program, from the calling thread's `registers`.
 [[noreturn]] inline void resume() { mvx_resume(); }

@@ -12,7 +12,9 @@ namespace {
 
 bool is_well_formed(protocol::Message& message, protocol::Geometry geometry) {
   message.text.back() = '\0';
-  const protocol::Divergence& divergence = message.divergence;
+  protocol::Divergence& divergence = message.divergence;
+  divergence.leader_path.back() = divergence.follower_path.back() = divergence.stream_name.back() =
+      '\0';
   return message.variant < geometry.variant_count && message.slot < geometry.slot_count &&
          divergence.kind <= protocol::DivergenceKind::kUnsupported &&
          divergence.history_size <= divergence.history.size() &&
@@ -35,7 +37,9 @@ std::optional<Received> Channel::receive() const {
   for (;;) {
     Received received{};
     iovec data{&received.message, sizeof received.message};
-    alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(ucred)) + CMSG_LEN(sizeof(int))> control{};
+    alignas(cmsghdr)
+        std::array<char, CMSG_SPACE(sizeof(ucred)) + CMSG_LEN(protocol::kParcelSize * sizeof(int))>
+            control{};
     msghdr header{};
     header.msg_iov = &data;
     header.msg_iovlen = 1;
@@ -45,31 +49,35 @@ std::optional<Received> Channel::receive() const {
     if (size <= 0) return std::nullopt;
     for (cmsghdr* part = CMSG_FIRSTHDR(&header); part != nullptr;
          part = CMSG_NXTHDR(&header, part)) {
-      int value = 0;  // A ucred starts with the pid.
-      std::memcpy(&value, CMSG_DATA(part), sizeof value);
-      if (part->cmsg_type == SCM_RIGHTS) received.attached = Descriptor(value);
-      if (part->cmsg_type == SCM_CREDENTIALS) received.sender = value;
+      std::vector<int> values((part->cmsg_len - CMSG_LEN(0)) / sizeof(int));
+      std::memcpy(values.data(), CMSG_DATA(part), values.size() * sizeof(int));
+      if (part->cmsg_type == SCM_RIGHTS)
+        received.attached = std::vector<Descriptor>(values.begin(), values.end());
+      if (part->cmsg_type == SCM_CREDENTIALS)
+        received.sender = values.at(0);  // A ucred starts with it.
     }
+    received.is_cut_short = (header.msg_flags & MSG_CTRUNC) != 0;
     if (size == sizeof received.message && is_well_formed(received.message, geometry_))
       return received;
   }
 }
 
-void send_descriptor(const Descriptor& socket, int descriptor) {
+void send_descriptors(int socket, const std::vector<int>& descriptors) {
+  const std::size_t size = descriptors.size() * sizeof(int);
   char byte = 0;
   iovec data{&byte, 1};
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof descriptor)> control{};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(protocol::kParcelSize * sizeof(int))> control{};
   msghdr header{};
   header.msg_iov = &data;
   header.msg_iovlen = 1;
   header.msg_control = control.data();
-  header.msg_controllen = control.size();
+  header.msg_controllen = CMSG_SPACE(size);
   cmsghdr* part = CMSG_FIRSTHDR(&header);
-  part->cmsg_len = CMSG_LEN(sizeof descriptor);
+  part->cmsg_len = CMSG_LEN(size);
   part->cmsg_level = SOL_SOCKET;
   part->cmsg_type = SCM_RIGHTS;
-  std::memcpy(CMSG_DATA(part), &descriptor, sizeof descriptor);
-  sendmsg(socket.get(), &header, MSG_DONTWAIT | MSG_NOSIGNAL);
+  std::memcpy(CMSG_DATA(part), descriptors.data(), size);
+  sendmsg(socket, &header, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
 }  // namespace mvx

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "mvx/descriptor.h"
 #include "variants/protocol/arena.h"
@@ -10,9 +11,14 @@
 namespace mvx {
 
 struct Received {
+  // -1 if there is none.
+  int first() const { return attached.empty() ? -1 : attached.front().get(); }
+  Descriptor take_first() { return attached.empty() ? Descriptor() : std::move(attached.front()); }
+
   protocol::Message message;
-  Descriptor attached;
-  pid_t sender = 0;  // From the kernel, unlike all that is in the message.
+  std::vector<Descriptor> attached;
+  bool is_cut_short = false;  // mvx could not have all that was attached.
+  pid_t sender = 0;           // From the kernel, unlike all that is in the message.
 };
 
 class Channel {
@@ -33,6 +39,6 @@ class Channel {
 };
 
 // Answers a follower's request, without ever blocking.
-void send_descriptor(const Descriptor& socket, int descriptor);
+void send_descriptors(int socket, const std::vector<int>& descriptors);
 
 }  // namespace mvx

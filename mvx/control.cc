@@ -16,6 +16,7 @@ namespace {
 
 constexpr std::size_t kMaxNameLength = 48;
 constexpr int kAnswerSeconds = 10;
+constexpr int kActionSeconds = 90;
 
 // An address is this, the owner's uid, a slash and the name. Runs that are started with another
 // MVX_SCOPE do not see each other.
@@ -74,12 +75,12 @@ std::string check_run_name(const std::string& name) {
                      kMaxNameLength);
 }
 
-ControlServer::ControlServer(EventLoop& loop, const std::string& name,
-                             std::function<std::string()> status)
-    : name_(name.empty() ? std::to_string(getpid()) : name),
+ControlServer::ControlServer(EventLoop& loop, const std::string& name, Handler handler)
+    : loop_(loop),
+      name_(name.empty() ? std::to_string(getpid()) : name),
       listener_(check(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0),
                       "cannot make a socket")),
-      status_(std::move(status)) {
+      handler_(std::move(handler)) {
   // A pid is unique only in its own namespace.
   for (int twin = 2;
        !attach(bind, listener_, fmt::format("{}{}/{}", address_prefix(), geteuid(), name_));
@@ -89,15 +90,29 @@ ControlServer::ControlServer(EventLoop& loop, const std::string& name,
     name_ = fmt::format("{}-{}", getpid(), twin);
   }
   check(listen(listener_.get(), SOMAXCONN), "cannot listen on the control socket");
-  loop.watch(listener_.get(), [this] { serve(); });
+  loop.watch(listener_.get(), [this] { accept_client(); });
 }
 
-void ControlServer::serve() const {
-  const Descriptor client(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+void ControlServer::accept_client() {
+  Descriptor client(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
   const uid_t user = user_of(client);
   if (user != geteuid() && user != 0) return;
-  const std::string answer = status_();
-  send(client.get(), answer.data(), answer.size(), MSG_NOSIGNAL);
+  loop_.watch(client.get(), [this, number = client.get()] { read_request(number); });
+  clients_.emplace(client.get(), std::move(client));
+}
+
+// A request is short, and sent in one piece.
+void ControlServer::read_request(int client) {
+  std::array<char, 4096> text{};
+  const ssize_t size = std::max<ssize_t>(read(client, text.data(), text.size()), 0);
+  loop_.forget(client);
+  Request request{Json::parse(text.begin(), text.begin() + size, nullptr, false),
+                  std::move(clients_.extract(client).mapped())};
+  if (request.body.is_object()) handler_(std::move(request));
+}
+
+void ControlServer::Request::answer(const std::string& text) const {
+  send(client.get(), text.data(), text.size(), MSG_NOSIGNAL);
 }
 
 ControlClient::ControlClient(const std::string& name) {
@@ -121,13 +136,16 @@ ControlClient::ControlClient(const std::string& name) {
   address_ = fmt::format("{}{}/{}", address_prefix(), owner_, runs.begin()->name);
 }
 
-std::optional<std::string> ControlClient::status() const {
+std::optional<std::string> ControlClient::ask(const Json& request) const {
   const Descriptor connection(
       check(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "cannot make a socket"));
-  const timeval limit{kAnswerSeconds, 0};
+  const timeval limit{request.at("command") == "status" ? kAnswerSeconds : kActionSeconds, 0};
   setsockopt(connection.get(), SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
   if (!attach(connect, connection, address_)) return std::nullopt;
   if (user_of(connection) != owner_) throw Error("another user's process is posing as that run");
+  const std::string text = to_text(request);
+  send(connection.get(), text.data(), text.size(), MSG_NOSIGNAL);
+
   std::string answer;
   std::array<char, 4096> buffer{};
   ssize_t size = 0;

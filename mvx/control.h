@@ -5,11 +5,13 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 
 #include "mvx/descriptor.h"
 #include "mvx/event_loop.h"
+#include "mvx/json.h"
 
 namespace mvx {
 
@@ -18,17 +20,29 @@ std::string check_run_name(const std::string& name);
 
 class ControlServer {
  public:
+  struct Request {
+    // Once, and at any time.
+    void answer(const std::string& text) const;
+
+    Json body;
+    Descriptor client;
+  };
+  using Handler = std::function<void(Request)>;
+
   // Throws if the user has a live run of that name. Without a name the run gets mvx's pid.
-  ControlServer(EventLoop& loop, const std::string& name, std::function<std::string()> status);
+  ControlServer(EventLoop& loop, const std::string& name, Handler handler);
 
   const std::string& name() const { return name_; }
 
  private:
-  void serve() const;
+  void accept_client();
+  void read_request(int client);
 
+  EventLoop& loop_;
   std::string name_;
   Descriptor listener_;
-  std::function<std::string()> status_;
+  Handler handler_;
+  std::map<int, Descriptor> clients_;  // That have yet to say what they want.
 };
 
 class ControlClient {
@@ -37,7 +51,8 @@ class ControlClient {
   explicit ControlClient(const std::string& name);
 
   // Nothing if the run has ended.
-  std::optional<std::string> status() const;
+  std::optional<std::string> ask(const Json& request) const;
+  std::optional<std::string> status() const { return ask({{"command", "status"}}); }
 
  private:
   std::string address_;

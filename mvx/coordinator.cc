@@ -21,13 +21,17 @@ constexpr std::size_t kMaxNotices = 100;
 
 Coordinator::Coordinator(const RunOptions& options)
     : options_(options),
-      control_(loop_, options.name, [this] { return to_json(summarise()); }),
-      arena_(options),
+      builds_(plan_builds(options)),
+      rules_(options.rules.empty() ? RulesFile{} : read_rules(options.rules)),
+      control_(loop_, options.name,
+               [this](ControlServer::Request request) { on_request(std::move(request)); }),
+      arena_(options, builds_, rules_.rules),
       channel_(arena_.geometry()),
-      files_(arena_.run(), options.layout == Layout::kDisjoint),
+      files_(arena_.run(), options.layout == Layout::kDisjoint || arena_.run().mixed),
       reporter_(loop_, options.report_dir),
       processes_(loop_, [this](ProcessId process) { on_process_end(process); }),
-      variants_(options.variants) {}
+      succession_(loop_, arena_, processes_, files_),
+      variants_(builds_.size()) {}
 
 int Coordinator::run() {
   // A bad path is better found before the program has run than after.
@@ -42,20 +46,18 @@ int Coordinator::run() {
 
   if (failure_) throw Error(*failure_);
   if (divergences_ != 0 && options_.divergence_exit_code != 0) return options_.divergence_exit_code;
-  return WIFSIGNALED(*first_status_) ? 128 + WTERMSIG(*first_status_) : WEXITSTATUS(*first_status_);
+  const int status = first_status().value_or(0);
+  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
 void Coordinator::start_variants() {
-  const Launcher launcher(options_.command, inheritance_, arena_, channel_.monitors_end());
+  const Launcher launcher(builds_, inheritance_, arena_, channel_.monitors_end());
   for (unsigned id = 0; id < variants_.size(); ++id) {
     std::optional<Lifeline> lifeline(std::in_place);
     const pid_t pid = launcher.launch(id, *lifeline);
     arena_.slot(id, kFirstSlot).real_pid = pid;
-    if (id == leader()) {
-      first_pid_ = pid;
-    } else {
-      variants_[id].group = std::exchange(lifeline, std::nullopt);
-    }
+    variants_[id].first_pid = pid;
+    if (id != leader()) variants_[id].group = std::exchange(lifeline, std::nullopt);
     processes_.add({pid, id, kFirstSlot}, std::move(lifeline));
   }
   inheritance_.let_go_of_descriptors();
@@ -64,9 +66,11 @@ void Coordinator::start_variants() {
 void Coordinator::supervise() {
   loop_.watch(channel_.descriptor(), [this] { read_messages(); });
   loop_.watch(signals_.descriptor(), [this] { on_signals(); });
-  for (Clock::time_point checked = Clock::now();
-       !processes_.empty() || !first_status_ || reporter_.is_busy();) {
+  for (Clock::time_point checked = Clock::now(); !processes_.empty() || succession_.has_keepers() ||
+                                                 !first_status() || reporter_.is_busy();) {
     loop_.run_once(kStallCheckPeriod);
+    serve_requests();
+    if (!survivors_.empty() || succession_.has_killed_processes()) take_over();
     if (const Duration elapsed = Clock::now() - checked; elapsed >= kStallCheckPeriod) {
       checked += elapsed;
       // After a long gap, mvx has been stopped itself and knows nothing about that time.
@@ -93,29 +97,57 @@ void Coordinator::read_messages() {
 void Coordinator::handle(Received& received) {
   const protocol::Message& message = received.message;
   if (message.topic == Topic::kStarted) return on_process_start(received);
+  if (succession_.handle(received)) return;
   const std::optional<ProcessId> sender = processes_.find(received.sender);
   if (!sender) return;
-  const unsigned variant = sender->variant;
-  const std::string text = message.text.data();
+  const bool is_first = sender->pid == variants_[sender->variant].first_pid;
+  if (message.topic == Topic::kOffer) {
+    if (sender->variant == leader() || arena_.run().mixed) files_.offer(received.take_first());
+    arena_.answer(sender->variant, message.slot);
+  } else if (message.topic == Topic::kCannotRun && is_first &&
+             arena_.totals(sender->variant).calls == 0) {
+    if (!failure_)
+      failure_ =
+          cannot_run(builds_[sender->variant].command.front(), message.error, message.notice);
+    end_all_variants();
+  } else if (sender->variant == leader()) {
+    handle_leader(received, *sender);
+  } else {
+    handle_follower(received, *sender);
+  }
+}
 
-  if (variant == leader()) {
-    if (message.topic == Topic::kOffer) {
-      files_.offer(std::move(received.attached));
-      arena_.answer(message.slot);
-    } else if (message.topic == Topic::kNotice) {
-      on_notice(message);
-    } else if (message.topic == Topic::kCannotRun || message.topic == Topic::kFailure) {
-      failure_ = message.topic == Topic::kFailure
-                     ? Error(text)
-                     : cannot_run(options_.command.front(), message.error, message.notice);
-      // A process that cannot go on is no reason to end the rest of a server.
-      if (sender->pid == first_pid_) end_all_variants();
-    }
-  } else if (message.topic == Topic::kFetchFile) {
-    send_descriptor(received.attached, files_.known_file(message.index));
+void Coordinator::handle_leader(Received& received, ProcessId sender) {
+  const protocol::Message& message = received.message;
+  if (message.topic == Topic::kNotice) {
+    on_notice(message);
+  } else if (message.topic == Topic::kSource) {
+    files_.add_source(message.index, message.generation, received.take_first());
+  } else if (message.topic == Topic::kFailure) {
+    failure_ = Error(message.text.data());
+    // A process that cannot go on is no reason to end the rest of a server.
+    if (sender.pid == variants_[sender.variant].first_pid) end_all_variants();
+  }
+}
+
+void Coordinator::handle_follower(Received& received, ProcessId sender) {
+  const protocol::Message& message = received.message;
+  const unsigned variant = sender.variant;
+  const std::string text = message.text.data();
+  const bool may_take_over = arena_.run().failover && options_.on_divergence != OnDivergence::kStop;
+  if (message.topic == Topic::kFetchFile) {
+    send_descriptors(received.first(), {files_.known_file(message.index)});
   } else if (message.topic == Topic::kFetchMirror) {
-    send_descriptor(received.attached, files_.mirror(variant, message.index, message.generation));
-  } else if (message.topic == Topic::kDivergence) {
+    send_descriptors(received.first(), {files_.mirror(variant, message.index, message.generation)});
+  } else if (message.topic == Topic::kWarning) {
+    if (variants_[variant].warnings.size() < kMaxNotices) {
+      variants_[variant].warnings.insert(
+          fmt::format("it would have written {} differently", quote(text)));
+    }
+  } else if (message.topic == Topic::kSurvived && may_take_over &&
+             arena_.ring(message.slot).is_crashing) {
+    survivors_.emplace(variant, message);
+  } else if (message.topic == Topic::kDivergence || message.topic == Topic::kSurvived) {
     const bool crashed =
         message.divergence.follower.number == static_cast<std::uint64_t>(protocol::Pseudo::kFault);
     diverge(variant, crashed ? VariantState::kCrashed : VariantState::kDiverged, message.divergence,
@@ -139,12 +171,13 @@ void Coordinator::on_process_start(const Received& received) {
   std::uint32_t& announced = variants_[process.variant].announced_generation[process.slot];
   if (static_cast<std::int32_t>(message.generation - announced) > 0) {
     announced = message.generation;
+    // With failover, no group is sure to hold all of a follower's processes.
     std::optional<Lifeline> lifeline;
-    if (leads) lifeline.emplace().tie_to(process.pid);
+    if (leads || arena_.run().failover) lifeline.emplace().tie_to(process.pid);
     processes_.add(process, std::move(lifeline));
-    if (leads && variants_[process.variant].fate) processes_.send_signal(process.pid, SIGKILL);
+    if (variants_[process.variant].fate) processes_.send_signal(process.pid, SIGKILL);
   }
-  if (leads && !message.from_parent) arena_.answer(process.slot);
+  if (!message.from_parent) arena_.answer(process.variant, process.slot);
 }
 
 void Coordinator::on_process_end(ProcessId process) {
@@ -154,6 +187,15 @@ void Coordinator::on_process_end(ProcessId process) {
     on_signals();
   }
   processes_.remove(process.pid);
+  const auto reaped = statuses_.extract(process.pid);
+  const bool may_have_heir = process.variant == leader() && !variants_[leader()].fate &&
+                             options_.on_divergence != OnDivergence::kStop;
+  if (process.variant == leader()) {
+    if (!may_have_heir) arena_.ring(process.slot).doomed = true;
+    if (succession_.on_leader_process_end(process,
+                                          reaped ? std::optional(reaped.mapped()) : std::nullopt))
+      return;
+  }
   if (process.variant != leader() && arena_.slot(process.variant, process.slot).following) {
     diverge(process.variant, VariantState::kCrashed,
             divergence_without_calls(DivergenceKind::kCrash),
@@ -165,7 +207,10 @@ void Coordinator::on_process_end(ProcessId process) {
 void Coordinator::on_signals() {
   signals_.forward(processes_, leader());
   signals_.reap([this](pid_t pid, int status) {
-    if (pid == first_pid_ && !first_status_) first_status_ = status;
+    if (processes_.find(pid)) statuses_[pid] = status;
+    for (Variant& variant : variants_) {
+      if (pid == variant.first_pid && !variant.first_status) variant.first_status = status;
+    }
   });
 }
 
@@ -198,23 +243,29 @@ void Coordinator::look_for_stalls(Duration elapsed) {
 void Coordinator::diverge(unsigned variant, VariantState fate,
                           const protocol::Divergence& divergence, std::string reason) {
   if (variants_[variant].fate) return;
-  ++divergences_;
   end_variant(variant, fate);
   if (options_.on_divergence == OnDivergence::kStop) end_all_variants();
-  reporter_.report({variant, divergence, std::move(reason), arena_.run().windows[leader()],
-                    arena_.run().windows[variant]});
+  report(variant, variant, divergence, std::move(reason));
+}
+
+// `other` is the follower's side of the divergence.
+void Coordinator::report(unsigned variant, unsigned other, const protocol::Divergence& divergence,
+                         std::string reason) {
+  ++divergences_;
+  reporter_.report({variant, divergence, std::move(reason),
+                    arena_.run().windows[variant == other ? leader() : variant],
+                    arena_.run().windows[other]});
 }
 
 void Coordinator::end_variant(unsigned variant, VariantState fate) {
   if (variants_[variant].fate) return;
   variants_[variant].fate = fate;
-  if (variant == leader()) {
-    for (const pid_t pid : processes_.pids(variant)) processes_.send_signal(pid, SIGKILL);
-    return;
-  }
+  for (const pid_t pid : processes_.pids(variant)) processes_.send_signal(pid, SIGKILL);
   variants_[variant].group.reset();
+  if (variant == leader()) return;
   arena_.run().followers.members &= ~(1U << variant);
   files_.drop_mirrors(variant);
+  if (arena_.run().followers.members == 0) succession_.end_keepers();
 }
 
 void Coordinator::end_all_variants() {
@@ -226,14 +277,25 @@ void Coordinator::end_all_variants() {
 
 Summary Coordinator::summarise() const {
   Summary summary{control_.name(), divergences_, {}, not_diversified_};
-  const bool crashed = first_status_ && WIFSIGNALED(*first_status_);
+  const bool crashed = first_status() && WIFSIGNALED(*first_status());
   for (unsigned id = 0; id < variants_.size(); ++id) {
     const std::vector<pid_t> pids = processes_.pids(id);
     const VariantState natural = !pids.empty() ? VariantState::kRunning
                                  : crashed     ? VariantState::kCrashed
                                                : VariantState::kExited;
-    summary.variants.push_back(
-        {id == leader(), variants_[id].fate.value_or(natural), pids, arena_.totals(id)});
+    const bool is_control = id != 0 && id < options_.copies() && !options_.other_builds.empty();
+    VariantSummary& variant =
+        summary.variants.emplace_back(VariantSummary{id == leader(),
+                                                     variants_[id].fate.value_or(natural),
+                                                     pids,
+                                                     arena_.totals(id),
+                                                     is_control,
+                                                     {},
+                                                     variants_[id].warnings});
+    for (std::size_t i = 0; i < rules_.names.size(); ++i) {
+      const std::uint64_t hits = arena_.header(id).rule_hits[i];
+      if (hits != 0 || (id != 0 && !is_control)) variant.rule_hits[rules_.names[i]] = hits;
+    }
   }
   return summary;
 }

@@ -2,6 +2,7 @@
 // follower differs.
 #pragma once
 
+#include <deque>
 #include <map>
 #include <optional>
 #include <set>
@@ -17,9 +18,11 @@
 #include "mvx/options.h"
 #include "mvx/process_table.h"
 #include "mvx/report.h"
+#include "mvx/rules_file.h"
 #include "mvx/shared_arena.h"
 #include "mvx/signal_relay.h"
 #include "mvx/stall_watch.h"
+#include "mvx/succession.h"
 #include "mvx/summary.h"
 
 namespace mvx {
@@ -36,6 +39,9 @@ class Coordinator {
     // Set if mvx has ended it, or it has died out of turn.
     std::optional<VariantState> fate;
     std::optional<Lifeline> group;  // Of a follower.
+    pid_t first_pid = 0;
+    std::optional<int> first_status;  // As from wait.
+    std::set<std::string> warnings;
     StallWatch stall_watch;
     // By slot. A process is announced twice, by itself and by its parent.
     std::map<std::uint32_t, std::uint32_t> announced_generation;
@@ -47,6 +53,8 @@ class Coordinator {
 
   void read_messages();
   void handle(Received& received);
+  void handle_leader(Received& received, ProcessId sender);
+  void handle_follower(Received& received, ProcessId sender);
   void on_process_start(const Received& received);
   void on_process_end(ProcessId process);
   void on_signals();
@@ -55,15 +63,28 @@ class Coordinator {
 
   void diverge(unsigned variant, VariantState fate, const protocol::Divergence& divergence,
                std::string reason);
+  void report(unsigned variant, unsigned other, const protocol::Divergence& divergence,
+              std::string reason);
   void end_variant(unsigned variant, VariantState fate);
   void end_all_variants();
 
+  // leadership.cc
+  void on_request(ControlServer::Request request);
+  void serve_requests();
+  void serve(const Json& request);
+  Succession::Outcome change_leader(const Succession::Plan& plan);
+  std::vector<unsigned> candidates_for_takeover() const;
+  void take_over();
+
+  const std::optional<int>& first_status() const { return variants_[first_leader_].first_status; }
   unsigned leader() const { return arena_.run().leader; }
   Summary summarise() const;
 
   const RunOptions& options_;
   // The order matters: the first of these must see the process as it was started.
   Inheritance inheritance_;
+  std::vector<Build> builds_;
+  RulesFile rules_;
   SignalRelay signals_;
   EventLoop loop_;
   ControlServer control_;
@@ -72,10 +93,14 @@ class Coordinator {
   FileStore files_;
   Reporter reporter_;
   ProcessTable processes_;
+  Succession succession_;
   std::vector<Variant> variants_;
 
-  pid_t first_pid_ = 0;
-  std::optional<int> first_status_;  // As from wait.
+  unsigned first_leader_ = 0;      // The variant that led the first process last.
+  std::map<pid_t, int> statuses_;  // Of mvx's children, until their end is dealt with.
+  std::deque<ControlServer::Request> requests_;
+  std::map<unsigned, protocol::Message>
+      survivors_;  // Followers that have not crashed with the leader.
   std::optional<Error> failure_;
   unsigned divergences_ = 0;
   std::set<std::string> notices_;

@@ -1,7 +1,10 @@
 #include "mvx/file_store.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
+#include <sys/shm.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
@@ -32,7 +35,54 @@ bool is_installed(int file, const struct stat& status) {
          (fstatvfs(file, &file_system) == 0 && (file_system.f_flag & ST_RDONLY) != 0);
 }
 
+bool is_writable(const Descriptor& file) {
+  return (fcntl(file.get(), F_GETFL) & O_ACCMODE) == O_RDWR;
+}
+
+void copy_segment(int id, int to) {
+  shmid_ds segment{};
+  const void* start = shmat(id, nullptr, SHM_RDONLY);
+  if (shmctl(id, IPC_STAT, &segment) != 0 || start == MAP_FAILED) return;
+  for (ssize_t done = 0, step = 1; step > 0; done += step)
+    step = write(to, static_cast<const char*>(start) + done, segment.shm_segsz - done);
+  shmdt(start);
+}
+
+void copy_file(int from, int to) {
+  for (off_t offset = 0; sendfile(to, from, &offset, INT32_MAX) > 0;) {
+  }
+}
+
 }  // namespace
+
+void FileStore::add_source(std::uint32_t index, std::uint32_t generation, Descriptor file) {
+  if (index >= protocol::kMaxMirrors) return;
+  Mirror& source = sources_[index];
+  if (source.generation == generation && is_writable(source.file)) return;
+  // The program's own open file would keep its flock alive.
+  Descriptor again(open(fmt::format("/proc/self/fd/{}", file.get()).c_str(),
+                        (is_writable(file) ? O_RDWR : O_RDONLY) | O_CLOEXEC));
+  source = {generation, again.valid() ? std::move(again) : std::move(file)};
+}
+
+int FileStore::source(std::uint32_t index) const {
+  const auto found = sources_.find(index);
+  return found != sources_.end() ? found->second.file.get() : -1;
+}
+
+void FileStore::fill_mirrors(unsigned variant, const protocol::Arena& arena) {
+  drop_mirrors(variant);
+  for (std::uint32_t index = 0; index < run_.mirror_limit; ++index) {
+    if (!arena.is_mirror_mapped(index)) continue;
+    const protocol::Mirror& real = run_.mirrors[index];
+    const int copy = mirror(variant, index, real.generation);
+    if (real.identity.device == protocol::kSegmentDevice) {
+      copy_segment(static_cast<int>(real.identity.inode), copy);
+    } else {
+      copy_file(source(index), copy);
+    }
+  }
+}
 
 void FileStore::offer(Descriptor file) {
   struct stat status{};

@@ -23,6 +23,12 @@ class FileStore {
 
   void drop_mirrors(unsigned variant);
 
+  // For failover: the real file behind a mirror.
+  void add_source(std::uint32_t index, std::uint32_t generation, Descriptor file);
+  int source(std::uint32_t index) const;
+  // Gives a leader that is about to follow its mirrors, with what the real files hold.
+  void fill_mirrors(unsigned variant, const protocol::Arena& arena);
+
  private:
   struct Mirror {
     std::uint32_t generation = 0;
@@ -33,6 +39,7 @@ class FileStore {
   bool layouts_differ_;
   std::vector<Descriptor> known_files_;
   std::map<unsigned, std::map<std::uint32_t, Mirror>> mirrors_;
+  std::map<std::uint32_t, Mirror> sources_;
 };
 
 }  // namespace mvx

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <boost/crc.hpp>
 #include <charconv>
+#include <csignal>
 #include <cstring>
 
 #include "interpose/syscalls/table.h"
@@ -44,18 +45,6 @@ std::uint64_t raw_address_at(std::string_view bytes, std::size_t start) {
   return value;
 }
 
-std::string action_of(const protocol::Entry& entry) {
-  if (entry.number == kNothing) return "made no call";
-  if (entry.number == kFault) {
-    const char* name = sigabbrev_np(static_cast<int>(entry.arguments[0]));
-    return fmt::format("crashed with SIG{}", name != nullptr ? name : "?");
-  }
-  if (entry.number == SYS_exit || entry.number == SYS_exit_group) {
-    return fmt::format("exited with status {}", entry.arguments[0] & 0xff);
-  }
-  return "called " + call_name(entry.number);
-}
-
 // A little of the bytes, from just before the difference.
 std::string glimpse(const protocol::Divergence& divergence, const protocol::Excerpt& excerpt) {
   constexpr std::size_t kBefore = 12;
@@ -68,7 +57,7 @@ std::string glimpse(const protocol::Divergence& divergence, const protocol::Exce
 std::string describe_difference(const Finding& finding) {
   const protocol::Divergence& divergence = finding.divergence;
   if (!finding.reason.empty()) {
-    return divergence.follower.number == kNothing
+    return divergence.follower.number == kNothing || divergence.kind == DivergenceKind::kCrash
                ? finding.reason
                : fmt::format("{}: {}", call_name(divergence.follower.number), finding.reason);
   }
@@ -105,6 +94,20 @@ std::string_view kind_of(const Finding& finding) {
 
 std::string_view text_of(const protocol::Excerpt& excerpt) {
   return {reinterpret_cast<const char*>(excerpt.bytes.data()), excerpt.size};
+}
+
+std::string action_of(const protocol::Entry& entry) {
+  if (entry.number == kNothing) return "made no call";
+  const bool aborts = entry.number == SYS_tgkill && entry.arguments[2] == SIGABRT;
+  if (aborts) return "crashed with SIGABRT";
+  if (entry.number == kFault) {
+    const char* name = sigabbrev_np(static_cast<int>(entry.arguments[0]));
+    return fmt::format("crashed with SIG{}", name != nullptr ? name : "?");
+  }
+  if (entry.number == SYS_exit || entry.number == SYS_exit_group) {
+    return fmt::format("exited with status {}", entry.arguments[0] & 0xff);
+  }
+  return "called " + call_name(entry.number);
 }
 
 std::string call_name(std::uint64_t number) {
@@ -160,6 +163,7 @@ std::string describe(const Finding& finding) {
   } else if (shows_address(finding)) {
     text += "; that is an address, so use --layout same if the program may reveal it";
   } else if (finding.leader_window != finding.follower_window &&
+             !finding.divergence.follows_rules &&
              finding.divergence.kind <= DivergenceKind::kData) {
     text += "; if the program depends on its addresses, use --layout same";
   }

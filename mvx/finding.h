@@ -21,6 +21,8 @@ protocol::Divergence divergence_without_calls(protocol::DivergenceKind kind);
 
 std::string_view kind_of(const Finding& finding);
 std::string_view text_of(const protocol::Excerpt& excerpt);
+// Such as "called read" or "crashed with SIGSEGV".
+std::string action_of(const protocol::Entry& entry);
 std::string call_name(std::uint64_t number);
 
 // Whether what differs is one address as each variant has it: raw, in hexadecimal or in decimal.

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
 #include <ranges>
@@ -45,6 +46,12 @@ bool is_plain_script(const std::string& path) {
   std::string head(128, '\0');
   head.resize(std::ifstream(path).read(head.data(), std::ssize(head)).gcount());
   return !head.starts_with("#!") && head.substr(0, head.find('\n')).find('\0') == std::string::npos;
+}
+
+std::vector<const char*> pointers_to(const std::vector<std::string>& strings) {
+  std::vector<const char*> pointers(strings.size() + 1);
+  std::ranges::transform(strings, pointers.begin(), &std::string::c_str);
+  return pointers;
 }
 
 Descriptor make_image() {
@@ -104,22 +111,36 @@ Error cannot_run(std::string_view program, int error, protocol::Notice notice) {
                error == ENOENT ? kNotFoundStatus : kCannotExecuteStatus);
 }
 
-Launcher::Launcher(const std::vector<std::string>& command, const Inheritance& inheritance,
+Launcher::Launcher(const std::vector<Build>& builds, const Inheritance& inheritance,
                    const SharedArena& arena, int channel)
-    : arguments_(command),
-      path_(find_program(command.front())),
-      inheritance_(inheritance),
-      arena_(arena),
-      channel_(channel),
-      image_(make_image()) {
-  if (is_plain_script(path_)) {
-    arguments_.front() = std::exchange(path_, "/bin/sh");
-    arguments_.insert(arguments_.begin(), path_);
+    : inheritance_(inheritance), arena_(arena), channel_(channel), image_(make_image()) {
+  for (const Build& build : builds) {
+    programs_.push_back(programs_.empty() || programs_.size() >= arena.run().copies
+                            ? prepare(build)
+                            : programs_.front());
   }
-  if (arena.geometry().variant_count > 1 && !arena.run().trap_cpuid &&
+}
+
+Launcher::Program Launcher::prepare(const Build& build) const {
+  Program program{find_program(build.command.front()), build.command, {}};
+  if (is_plain_script(program.path)) {
+    program.arguments.front() = std::exchange(program.path, "/bin/sh");
+    program.arguments.insert(program.arguments.begin(), program.path);
+  }
+  std::vector<std::string>& environment = program.environment;
+  for (char** variable = environ; *variable != nullptr; ++variable)
+    environment.emplace_back(*variable);
+  if (arena_.geometry().variant_count > 1 && !arena_.run().trap_cpuid &&
       getenv("OPENSSL_ia32cap") == nullptr) {
-    added_variables_.emplace_back(kHideRandomInstructions);
+    environment.emplace_back(kHideRandomInstructions);
   }
+  for (const std::string& variable : build.variables) {
+    const std::string name = variable.substr(0, variable.find('=') + 1);
+    const auto old = std::ranges::find_if(
+        environment, [&](const std::string& other) { return other.starts_with(name); });
+    (old != environment.end() ? *old : environment.emplace_back()) = variable;
+  }
+  return program;
 }
 
 pid_t Launcher::launch(unsigned variant, const Lifeline& lifeline) const {
@@ -135,15 +156,10 @@ pid_t Launcher::launch(unsigned variant, const Lifeline& lifeline) const {
                        .arena = arena_.descriptor(),
                        .channel = channel_}
           .encode();
-  std::vector<const char*> arguments;
-  arguments.reserve(arguments_.size() + protocol::kLaunchArgumentCount + 1);
-  for (const std::string& argument : arguments_) arguments.push_back(argument.c_str());
-  arguments.insert(arguments.end(), {path_.c_str(), "", launch.data(), nullptr});
-  std::vector<const char*> environment;
-  for (char** variable = environ; *variable != nullptr; ++variable)
-    environment.push_back(*variable);
-  for (const std::string& variable : added_variables_) environment.push_back(variable.c_str());
-  environment.push_back(nullptr);
+  const Program& program = programs_[variant];
+  std::vector<const char*> arguments = pointers_to(program.arguments);
+  arguments.insert(arguments.end() - 1, {program.path.c_str(), "", launch.data()});
+  std::vector<const char*> environment = pointers_to(program.environment);
 
   volatile int error = 0;
   // NOLINTNEXTLINE(bugprone-unsafe-functions): posix_spawn could not tie the lifeline.

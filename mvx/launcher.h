@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "mvx/builds.h"
 #include "mvx/descriptor.h"
 #include "mvx/error.h"
 #include "mvx/inheritance.h"
@@ -24,17 +25,23 @@ std::string_view explain(protocol::Notice notice);
 
 class Launcher {
  public:
-  // Looks for the program in PATH, and throws if it is not there. `channel` is the monitors' end.
-  Launcher(const std::vector<std::string>& command, const Inheritance& inheritance,
+  // Looks for the programs in PATH, and throws if one is not there. `channel` is the monitors' end.
+  Launcher(const std::vector<Build>& builds, const Inheritance& inheritance,
            const SharedArena& arena, int channel);
 
   // Returns the new process. The lifeline is tied to the leader, or to a follower's whole group.
   pid_t launch(unsigned variant, const Lifeline& lifeline) const;
 
  private:
-  std::vector<std::string> arguments_;
-  std::string path_;
-  std::vector<std::string> added_variables_;
+  struct Program {
+    std::string path;
+    std::vector<std::string> arguments;
+    std::vector<std::string> environment;
+  };
+
+  Program prepare(const Build& build) const;
+
+  std::vector<Program> programs_;
   const Inheritance& inheritance_;
   const SharedArena& arena_;
   int channel_;

@@ -3,9 +3,11 @@
 #include <map>
 
 #include "mvx/control.h"
+#include "mvx/control_commands.h"
 #include "mvx/coordinator.h"
 #include "mvx/error.h"
 #include "mvx/machine.h"
+#include "mvx/rules_file.h"
 #include "mvx/status_command.h"
 
 namespace mvx {
@@ -27,9 +29,30 @@ void add_name(CLI::App& command, std::string& name, const std::string& help) {
 
 CLI::App& add_run(CLI::App& app, RunOptions& options) {
   CLI::App& run = *app.add_subcommand("run", "Run several variants of a program as one");
-  run.add_option("--variants", options.variants, "Copies of the program, the leader included")
-      ->check(CLI::Range(1U, protocol::kMaxVariants))
-      ->capture_default_str();
+  run.add_option("--variants", options.variants,
+                 "Copies of the program, the leader included: 2, or 1 with another build")
+      ->check(CLI::Range(1U, protocol::kMaxVariants));
+  // Variants are numbered in the order of these.
+  const auto add_build = [&](const char* name, bool replaces, const char* help) {
+    return run
+        .add_option_function<std::string>(
+            name,
+            [&options, replaces](const std::string& text) {
+              options.other_builds.push_back({replaces, text});
+            },
+            help)
+        ->trigger_on_parse();
+  };
+  add_build("--follower", false,
+            "One more follower, from another build; without arguments it gets the leader's")
+      ->type_name("'[NAME=VALUE...] [PROGRAM [ARG...]]'");
+  add_build("--replace", true,
+            "One more follower, which executes or loads NEW where the leader does OLD")
+      ->type_name("OLD=NEW");
+  run.add_option("--rules", options.rules, "The differences to expect between builds")
+      ->type_name("FILE");
+  add_choice(run, "--failover", options.failover, {{"on", true}, {"off", false}},
+             "Whether a follower may take over; on with another build");
   add_choice(run, "--layout", options.layout,
              {{"disjoint", Layout::kDisjoint}, {"same", Layout::kSame}},
              "Whether variants have different addresses (the default) or equal ones");
@@ -52,13 +75,19 @@ CLI::App& add_run(CLI::App& app, RunOptions& options) {
                  "The exit status after a divergence; 0 keeps the program's")
       ->check(CLI::Range(0, 255))
       ->capture_default_str();
-  add_name(run, options.name, "A name for `mvx status` to find the run by");
+  add_name(run, options.name, "A name for other mvx commands to find the run by");
   run.add_flag("--no-rewrite", options.no_rewrite,
                "Leave the program's code alone: every call takes the signal path");
   run.footer("The program and its arguments come after `--`:\n  mvx run --variants 2 -- nginx");
   // As with env, the first word that is not an option starts the program's own command line.
   run.prefix_command();
   return run;
+}
+
+CLI::App& add_control(CLI::App& app, const char* name, const char* help, ControlOptions& options) {
+  CLI::App& command = *app.add_subcommand(name, help);
+  add_name(command, options.name, "Which run, if you have several");
+  return command;
 }
 
 int run_command_line(int argc, char** argv) {
@@ -76,6 +105,19 @@ int run_command_line(int argc, char** argv) {
   status.add_flag("--watch", status_options.watch,
                   "Print it again every second, until the run ends");
 
+  ControlOptions control;
+  CLI::App& promote = add_control(app, "promote", "Make a follower the leader", control);
+  promote.add_flag("--check", control.check, "Only give the evidence and the verdict");
+  CLI::App& drop = add_control(app, "drop", "End a follower", control);
+  for (CLI::App* command : {&promote, &drop})
+    command->add_option("variant", control.variant, "Its id")->required();
+  CLI::App& kill = add_control(app, "kill", "Signal the program, whichever variant leads", control);
+  kill.add_option("signal", control.signal, "A name or a number")->capture_default_str();
+
+  std::filesystem::path rules_file;
+  CLI::App& rules = *app.add_subcommand("rules", "Check a rules file");
+  rules.add_option("file", rules_file)->required()->type_name("");
+
   const CLI::App& doctor = *app.add_subcommand("doctor", "Say what this machine supports");
 
   // What follows `--` is the program's, and the parser must not give it a meaning.
@@ -90,6 +132,10 @@ int run_command_line(int argc, char** argv) {
   }
 
   if (status.parsed()) return show_status(status_options);
+  if (promote.parsed()) return promote_variant(control);
+  if (drop.parsed()) return drop_variant(control);
+  if (kill.parsed()) return signal_program(control);
+  if (rules.parsed()) return check_rules(rules_file);
   if (doctor.parsed()) return run_doctor();
   if (!run.parsed()) throw Error("no command given (see mvx --help)");
   run_options.command = run.remaining();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,9 +12,21 @@ enum class Layout { kDisjoint, kSame };
 enum class Order { kExact, kRelaxed };
 enum class OnDivergence { kDrop, kStop };
 
+// The argument of a --follower or a --replace.
+struct OtherBuild {
+  bool replaces = false;
+  std::string text;
+};
+
 struct RunOptions {
+  unsigned copies() const { return variants.value_or(other_builds.empty() ? 2 : 1); }
+  bool has_failover() const { return failover.value_or(!other_builds.empty()); }
+
   std::vector<std::string> command;
-  unsigned variants = 2;
+  std::optional<unsigned> variants;
+  std::vector<OtherBuild> other_builds;
+  std::optional<bool> failover;
+  std::filesystem::path rules;  // Empty for none.
   Layout layout = Layout::kDisjoint;
   Order order = Order::kExact;
   OnDivergence on_divergence = OnDivergence::kDrop;

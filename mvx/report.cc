@@ -8,6 +8,7 @@
 #include "interpose/syscalls/table.h"
 #include "mvx/error.h"
 #include "mvx/json.h"
+#include "mvx/rule_suggestion.h"
 
 namespace mvx {
 namespace {
@@ -30,6 +31,7 @@ Json arguments_of(const protocol::Entry& entry) {
         break;
       case Kind::kInt:
       case Kind::kDescriptor:
+      case Kind::kPid:
       case Kind::kCreateMode:
         list[i] = static_cast<int>(value);
         break;
@@ -72,6 +74,7 @@ std::string to_json(const Finding& finding) {
                  {"signature", signature_of(finding)},
                  {"message", describe(finding)}};
   if (shows_address(finding)) report["hint"] = "address-leak";
+  if (const std::string rule = suggest_rule(finding); !rule.empty()) report["rule"] = rule;
   if (divergence.argument >= 0) report["argument"] = divergence.argument;
   if (divergence.has_excerpts) report["first_difference"] = divergence.first_difference;
   report["leader"] = side_of(divergence, divergence.leader, divergence.leader_bytes);
@@ -82,6 +85,14 @@ std::string to_json(const Finding& finding) {
     report["history"].push_back({{"call", call_name(call.number)}, {"result", call.result}});
   }
   return to_text(report);
+}
+
+// Its lines have no prefix, so that they can be pasted.
+std::string offer_rule(const Finding& finding) {
+  const std::string rule = suggest_rule(finding);
+  return rule.empty() ? ""
+                      : "\nmvx: if that is expected, add this to the file for --rules:\n" +
+                            rule.substr(0, rule.find_last_not_of('\n') + 1);
 }
 
 fs::path default_folder() {
@@ -126,7 +137,8 @@ void Reporter::save(const Finding& finding, std::string json) {
         check(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR),
               "cannot make " + name));
     loop_.write_file(std::move(file), std::move(json), [=](int error) {
-      if (error == 0) return say(fmt::format("{}; report in {}", describe(finding), name));
+      if (error == 0)
+        return say(fmt::format("{}; report in {}{}", describe(finding), name, offer_rule(finding)));
       unlink(path.c_str());
       say_unsaved(fmt::format("cannot write {}: {}", name, describe_errno(error)));
     });

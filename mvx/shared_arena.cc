@@ -46,9 +46,10 @@ protocol::Geometry choose_geometry(unsigned variants) {
 
 }  // namespace
 
-SharedArena::SharedArena(const RunOptions& options)
+SharedArena::SharedArena(const RunOptions& options, const std::vector<Build>& builds,
+                         const std::vector<protocol::Rule>& rules)
     : file_(check(memfd_create("mvx-arena", MFD_CLOEXEC), "cannot make shared memory")) {
-  const protocol::Geometry geometry = choose_geometry(options.variants);
+  const protocol::Geometry geometry = choose_geometry(builds.size());
   check(ftruncate(file_.get(), static_cast<off_t>(geometry.total_size())),
         "cannot size shared memory");
   void* base =
@@ -61,10 +62,23 @@ SharedArena::SharedArena(const RunOptions& options)
   run().leader = 0;
   run().rewrite = !options.no_rewrite;
   run().relaxed = options.order == Order::kRelaxed;
-  run().trap_cpuid = options.variants > 1 && can_trap_cpuid();
+  run().trap_cpuid = builds.size() > 1 && can_trap_cpuid();
   run().started_at = now.tv_sec * ringbuf::kSecond + now.tv_nsec;
   run().windows = choose_windows(options.layout);
-  run().followers.members = (1U << options.variants) - 2;
+  run().followers.members = (1U << builds.size()) - 2;
+  run().copies = options.copies();
+  // Without another build, rules can only be meant for the copies.
+  const bool has_other_build = builds.size() > options.copies();
+  run().loose = has_other_build ? ~0U << options.copies() : rules.empty() ? 0 : ~1U;
+  run().mixed = (run().loose & run().followers.members) != 0;
+  run().failover = options.has_failover() && builds.size() > 1;
+  run().keeps_books = run().mixed || run().failover;
+  for (std::size_t i = options.copies(); i < builds.size(); ++i) run().builds[i] = builds[i].files;
+  if (run().mixed) {
+    run().rules.count = rules.size();
+    std::ranges::copy(rules, run().rules.storage.begin());
+    for (int number = 0; struct stat & status : run().standard_streams) fstat(number++, &status);
+  }
   run().slots_used = 1;
   prepare_slot(kFirstSlot, protocol::kMaxRingSize);
 }
@@ -76,14 +90,33 @@ Totals SharedArena::totals(unsigned variant) const {
     sum.calls += counters.calls.get();
     sum.slow_calls += counters.slow_calls.get();
     sum.bytes_compared += counters.bytes_compared.get();
+    sum.progress += counters.progress.get();
+    sum.bytes_ignored += counters.bytes_ignored.get();
     sum.ticks += counters.ticks;
   }
   return sum;
 }
 
-void SharedArena::answer(std::uint32_t slot) const {
-  ring(slot).answers.fetch_add(1, std::memory_order_release);
-  ringbuf::futex_wake(&ring(slot).answers);
+void SharedArena::answer(unsigned variant, std::uint32_t index) const {
+  slot(variant, index).answers.fetch_add(1, std::memory_order_release);
+  ringbuf::futex_wake(&slot(variant, index).answers);
+}
+
+void SharedArena::change_leader(unsigned heir, std::uint32_t followers) const {
+  for (std::uint32_t i = 0; i < slots_used(); ++i) {
+    protocol::VariantSlot& predecessors = slot(run().leader, i);
+    predecessors.cursor.position = ring(i).head.published();
+    predecessors.done = ring(i).state != protocol::SlotState::kInUse;
+    ring(i).is_crashing = false;
+    predecessors.agreed = ring(i).holds.load();
+  }
+  new (&run().turn) protocol::Turn;
+  for (unsigned variant = 0; variant < geometry().variant_count; ++variant)
+    new (&header(variant).order) protocol::TicketOrder;
+  // Once a build has placed its own memory, no other can repeat that.
+  if (run().mixed) run().loose = ~0U;
+  run().followers.members = followers;
+  run().leader = heir;
 }
 
 }  // namespace mvx

@@ -1,6 +1,7 @@
 // Making the run's shared memory.
 #pragma once
 
+#include "mvx/builds.h"
 #include "mvx/descriptor.h"
 #include "mvx/options.h"
 #include "variants/protocol/arena.h"
@@ -13,19 +14,25 @@ inline constexpr std::uint32_t kFirstSlot = 0;
 struct Totals {
   std::uint64_t calls = 0;
   std::uint64_t slow_calls = 0;
+  std::uint64_t progress = 0;
   std::uint64_t bytes_compared = 0;
+  std::uint64_t bytes_ignored = 0;
   std::uint64_t ticks = 0;
 };
 
 class SharedArena : public protocol::Arena {
  public:
-  explicit SharedArena(const RunOptions& options);
+  SharedArena(const RunOptions& options, const std::vector<Build>& builds,
+              const std::vector<protocol::Rule>& rules);
 
   int descriptor() const { return file_.get(); }
   Totals totals(unsigned variant) const;
 
-  // Lets a leader's thread that has asked something go on.
-  void answer(std::uint32_t slot) const;
+  // Lets a thread that has asked something go on.
+  void answer(unsigned variant, std::uint32_t index) const;
+
+  // While all threads are parked. The rings go on where they are, and tickets start anew.
+  void change_leader(unsigned heir, std::uint32_t followers) const;
 
  private:
   Descriptor file_;

@@ -63,8 +63,8 @@ Duration StallWatch::look(const SharedArena& arena, const ProcessTable& processe
   const Duration waited_for(arena.run().followers.waited_for[variant]);
   Observation observation{.elapsed = elapsed,
                           .held_up = waited_for - std::exchange(waited_for_, waited_for),
-                          .leader_calls = leaders.calls,
-                          .follower_calls = arena.totals(variant).calls,
+                          .leader_calls = leaders.progress,
+                          .follower_calls = arena.totals(variant).progress,
                           .leader_cpu = Duration(protocol::kTickPeriod * leaders.ticks)};
   if (processes.pids(leader).empty()) observation.held_up = elapsed;
   inspect(observation.held_up > Duration::zero() ? processes.pids(variant) : std::vector<pid_t>(),

@@ -17,6 +17,9 @@ class StallWatch {
   Duration look(const SharedArena& arena, const ProcessTable& processes, unsigned variant,
                 Duration elapsed);
 
+  // After a handover, when the leader is another.
+  void restart() { rule_ = {}; }
+
  private:
   void inspect(const std::vector<pid_t>& pids, Observation& observation);
 

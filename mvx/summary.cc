@@ -14,7 +14,7 @@ constexpr const char* kStateNames[] = {"running", "exited", "crashed", "diverged
 
 std::string to_json(const Summary& summary) {
   const std::uint64_t leader_calls =
-      std::ranges::find(summary.variants, true, &VariantSummary::leads)->totals.calls;
+      std::ranges::find(summary.variants, true, &VariantSummary::leads)->totals.progress;
   Json variants = Json::array();
   for (const VariantSummary& variant : summary.variants) {
     variants.push_back({{"id", variants.size()},
@@ -23,10 +23,12 @@ std::string to_json(const Summary& summary) {
                         {"pids", variant.pids},
                         {"calls", variant.totals.calls},
                         {"slow_calls", variant.totals.slow_calls},
-                        {"lag", leader_calls - std::min(leader_calls, variant.totals.calls)},
+                        {"lag", leader_calls - std::min(leader_calls, variant.totals.progress)},
                         {"bytes_compared", variant.totals.bytes_compared},
-                        {"bytes_ignored", 0},
-                        {"rule_hits", Json::object()}});
+                        {"bytes_ignored", variant.totals.bytes_ignored},
+                        {"rule_hits", variant.rule_hits},
+                        {"control", variant.is_control},
+                        {"warnings", variant.warnings}});
   }
   return to_text({{"format", kFormat},
                   {"name", summary.name},

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -18,6 +19,9 @@ struct VariantSummary {
   VariantState state = VariantState::kRunning;
   std::vector<pid_t> pids;
   Totals totals;
+  bool is_control = false;
+  std::map<std::string, std::uint64_t> rule_hits;
+  std::set<std::string> warnings;
 };
 
 struct Summary {

@@ -7,6 +7,7 @@ namespace ringbuf {
 namespace {
 
 constexpr std::uint64_t kClosed = 1;
+constexpr std::uint64_t kPaused = 2;
 // Fills the space at the end of the ring that the next frame does not fit in.
 constexpr std::uint16_t kFillerTag = 0;
 
@@ -29,6 +30,15 @@ void Head::close() {
   futex_wake(&position);
 }
 
+void Head::pause() {
+  position.fetch_or(kPaused, std::memory_order_release);
+  futex_wake(&position);
+}
+
+void Head::unpause() { position.fetch_and(~kPaused, std::memory_order_release); }
+
+bool Head::paused() const { return (position.load(std::memory_order_acquire) & kPaused) != 0; }
+
 void Audience::rouse() {
   alarm.fetch_add(1, std::memory_order_release);
   futex_wake(&alarm);
@@ -37,7 +47,7 @@ void Audience::rouse() {
 bool Head::closed() const { return (position.load(std::memory_order_acquire) & kClosed) != 0; }
 
 std::uint64_t Head::published() const {
-  return position.load(std::memory_order_acquire) & ~kClosed;
+  return position.load(std::memory_order_acquire) & ~(kClosed | kPaused);
 }
 
 void Producer::attach(Head& head, std::span<std::byte> data, Audience& audience,
@@ -45,7 +55,7 @@ void Producer::attach(Head& head, std::span<std::byte> data, Audience& audience,
   head_ = &head;
   data_ = data.data();
   mask_ = data.size() - 1;
-  position_ = head.position.load(std::memory_order_relaxed);
+  position_ = head.published();
   limit_ = position_;
   audience_ = &audience;
   cursors_ = cursors;
@@ -163,9 +173,9 @@ void Consumer::advance(std::size_t bytes) {
 const Frame* Consumer::wait_slowly(Nanoseconds nap) {
   for (bool napped = false;; napped = true) {
     const std::uint32_t alarm = audience_->alarm.load(std::memory_order_acquire);
-    const bool closed = head_->closed();
+    const bool at_rest = head_->closed() || head_->paused();
     if (const Frame* frame = peek()) return frame;
-    if (closed) return nullptr;
+    if (at_rest) return nullptr;
     if (napped) {
       const Nanoseconds limit = cursor_->wants_wake.exchange(1) != 0 ? kForever : kUnfencedSleep;
       futex_wait(&head_->position, static_cast<std::uint32_t>(position_), limit);

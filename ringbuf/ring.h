@@ -40,8 +40,8 @@ struct Frame {
 
 // Written by the producer.
 struct Head {
-  // Positions count bytes and are multiples of 8. The low bit says that the ring is closed, so
-  // that closing changes the word on which consumers sleep.
+  // Positions count bytes and are multiples of 8. The low bits say that the ring is closed or
+  // paused, so that either changes the word on which consumers sleep.
   alignas(kCacheLine) std::atomic<std::uint64_t> position;
   // The position that a waiting producer needs consumers to reach.
   alignas(kCacheLine) std::atomic<std::uint64_t> wanted;
@@ -49,6 +49,10 @@ struct Head {
   // May be called by a third party once the producer is dead. It does not end a nap.
   void close();
   bool closed() const;
+  // While the producer stands still, a third party can make waiting consumers return.
+  void pause();
+  void unpause();
+  bool paused() const;
   std::uint64_t published() const;
 };
 
@@ -122,7 +126,7 @@ class Consumer {
 
   // The next frame if one is published, else null.
   const Frame* peek();
-  // Waits for the next frame. Null means that the ring is closed and drained.
+  // Waits for the next frame. Null means that the ring is drained, and closed or was paused.
   const Frame* wait(Nanoseconds nap = kShortestNap) {
     const Frame* frame = peek();
     return frame != nullptr ? frame : wait_slowly(nap);

@@ -51,12 +51,23 @@ std::uint32_t look_up(Replica& replica, int descriptor, const struct stat& statu
 
 int keep_as_last(const Replica& replica, std::uint32_t known_file, int descriptor) {
   if (replica.thread.process->borrows_memory) return descriptor;
-  if (last_file.open) sys(SYS_close, last_file.descriptor);
+  forget_last_file();
   last_file = {known_file, descriptor, true};
   return descriptor;
 }
 
 }  // namespace
+
+std::uint32_t look_up_file(Replica& replica, int descriptor) {
+  struct stat status{};
+  return failed(sys(SYS_fstat, descriptor, &status)) ? Backing::kUnknownFile
+                                                     : look_up(replica, descriptor, status);
+}
+
+void forget_last_file() {
+  if (last_file.open) sys(SYS_close, last_file.descriptor);
+  last_file = {};
+}
 
 std::uint16_t Backing::tag(bool shared) const {
   if (kind == Kind::kMirror) return mirror.tag();
@@ -103,6 +114,12 @@ void send_backing(Call& call, const Backing& backing, int descriptor, interpose:
     send_file(call.replica, descriptor, {part.start, std::min(part.end, backing.file_size)});
   } else if (backing.kind == Kind::kMirror) {
     use_mirror(call.replica, backing.identity, backing.mirror);
+    if (the_variant.run().failover) {
+      protocol::Message message = make_message(call.replica, protocol::Topic::kSource);
+      message.index = backing.mirror.index;
+      message.generation = backing.mirror.generation;
+      send(call.replica, message, descriptor);
+    }
     if (backing.mirror.fresh) send_file(call.replica, descriptor, {0, backing.file_size});
   }
 }

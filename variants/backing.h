@@ -27,6 +27,9 @@ struct Backing {
   std::uint16_t tag(bool shared) const;
 };
 
+// The index of a file among the run's known files, or kUnknownFile.
+std::uint32_t look_up_file(Replica& replica, int descriptor);
+
 // For the leader, before an mmap of a file, without the lock. Returns 0 or an error to fail with.
 long choose_backing(Call& call, Backing& backing);
 // The same for a System V segment.
@@ -37,5 +40,6 @@ void send_backing(Call& call, const Backing& backing, int descriptor, interpose:
 
 // For a follower: a descriptor to map, or -1 for anonymous memory. It is good until the next one.
 int receive_backing(Call& call, const Backing& backing);
+void forget_last_file();
 
 }  // namespace variants

@@ -1,10 +1,18 @@
 #include "variants/call.h"
 
+#include <sys/wait.h>
+
+#include "variants/agreement.h"
 #include "variants/arguments.h"
 #include "variants/calls/proc_files.h"
 #include "variants/divergence.h"
 #include "variants/domain.h"
 #include "variants/exchange.h"
+#include "variants/failover/decoy.h"
+#include "variants/failover/parking.h"
+#include "variants/failover/pids.h"
+#include "variants/failover/timers.h"
+#include "variants/holdings.h"
 #include "variants/mirrors.h"
 
 namespace variants {
@@ -13,34 +21,89 @@ namespace {
 using interpose::kNotStarted;
 using interpose::kRestart;
 
-// Keeps the monitor's descriptors and its executable out of the program's sight.
+// Keeps the monitor's descriptors and its executable, the keeper and the real pids out of the
+// program's sight.
 void disguise_monitor(Call& call) {
   const interpose::HiddenDescriptors& hidden = call.thread().process->hidden;
   for (const int i : call.description.descriptors) {
     // That number is never open, and unlike -1 has no meaning of its own.
-    if (hidden.contains(call.integer(i)) && !call.for_loader) call.real[i] = INT32_MAX;
+    const bool is_plug = the_variant.run().mixed &&
+                         holding(call.replica, call.integer(i)).state == Holding::State::kPlugged;
+    if ((hidden.contains(call.integer(i)) || is_plug) && !call.for_loader) call.real[i] = INT32_MAX;
   }
-  for (const int i : call.description.paths) redirect_executable_link(call, i);
+  for (const int i : call.description.paths) redirect_proc_path(call, i);
+  if (!the_variant.run().failover || !the_variant.leads()) [[likely]] {
+    return;
+  }
+  if (pids_are_aliased()) translate_arguments(call);
+  const bool waits = call.number == SYS_wait4 || call.number == SYS_waitid;
+  if (waits && !call.replica.process->has_silent_children)
+    call.real[call.number == SYS_wait4 ? 2 : 3] &= ~std::uint64_t{__WALL};
 }
 
 // The real call, repeated if a signal that the program will not see has cut it short.
 long call_kernel(Call& call) {
   Thread& thread = call.thread();
   const OwedInterruption& owed = call.replica.owed;
+  const bool may_have_heir = the_variant.run().failover && call.replica.records();
   std::optional<interpose::Nudge> nudge;
   if (owed.due && !call.description.has(syscalls::kQuick)) [[unlikely]] {
     nudge.emplace(thread);
   }
   for (;;) {
     thread.signals.disturbed = false;
+    if (may_have_heir) lay_decoy(call);
     const long result = interpose::interruptible_call(call.number, call.real);
+    if (may_have_heir) lift_decoy(call.replica, result);
     const bool cut_short = result == kRestart || (result == -EINTR && thread.signals.disturbed);
     if (!cut_short || thread.holding) [[likely]] {
-      return result;
+      return the_variant.run().failover && pids_are_aliased() && the_variant.leads()
+                 ? translate_result(call, result)
+                 : result;
     }
+    if (may_have_heir && must_park(call.replica) && !nudge) return kRestart;
     if (nudge && (result != kRestart || !owed.restarts)) return -EINTR;
     nudge.reset();
   }
+}
+
+void record_entry(Call& call) {
+  Replica& replica = call.replica;
+  const protocol::Run& run = the_variant.run();
+  if (run.failover) mark_crash(call);
+  const bool is_held = (call.detail & protocol::kHeld) != 0;
+  if (is_held) {
+    ++replica.ring_slot().holds;
+    replica.ring_slot().is_crashing = (call.detail & protocol::kCrash) != 0;
+  }
+  replica.write(Tag::kEntry, call.detail | (call.skippable ? protocol::kSkippable : 0),
+                call.entry());
+  check_inputs(call);
+  if (run.mixed) replica.write(Tag::kAnnounced);
+  // If the leader is killed, its heir has to know what it may have done.
+  if (run.keeps_books || is_held) replica.producer().publish();
+  if (is_held) await_agreement(call);
+}
+
+void compare_entry(Call& call) {
+  Replica& replica = call.replica;
+  const Frame& frame = expect(call, Tag::kEntry);
+  call.leaders = body_of<protocol::Entry>(frame);
+  call.leaders_detail = frame.detail;
+  replica.note_entry(call.leaders);
+  replica.pop();
+  compare_registers(call);
+  // Another build runs its own programs. What they do is compared.
+  if (replica.loose() && (call.number == SYS_execve || call.number == SYS_execveat)) {
+    while (!replica.next_is(Tag::kAnnounced)) replica.pop();
+  } else {
+    check_inputs(call);
+  }
+  if (the_variant.run().mixed) {
+    expect(call, Tag::kAnnounced);
+    replica.pop();
+  }
+  if ((call.leaders_detail & protocol::kHeld) != 0) agree(call);
 }
 
 }  // namespace
@@ -50,16 +113,14 @@ void announce(Call& call) {
   call.announced = true;
   if (replica.leads()) disguise_monitor(call);
   limit_counts(call);
-  if (replica.alone()) return;
-  if (replica.records()) {
-    replica.write(Tag::kEntry, call.skippable ? protocol::kSkippable : 0,
-                  protocol::Entry{call.number, call.arguments});
-  } else {
-    call.leaders = body_of<protocol::Entry>(expect(call, Tag::kEntry));
-    replica.pop();
-    compare_registers(call);
-  }
-  check_inputs(call);
+  if (replica.records()) record_entry(call);
+  if (replica.follows()) compare_entry(call);
+}
+
+void keep_books(Call& call, long result) {
+  if (!the_variant.run().keeps_books) return;
+  note_descriptors(call, result);
+  if (the_variant.run().failover) note_timers(call, result);
 }
 
 long perform(Call& call) {

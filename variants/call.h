@@ -28,6 +28,7 @@ struct Call {
        const syscalls::Description& row)
       : replica(caller), number(call_number), arguments(values), description(row), real(values) {}
 
+  protocol::Entry entry() const { return {number, arguments}; }
   Thread& thread() const { return replica.thread; }
   int integer(std::size_t index) const { return static_cast<int>(arguments[index]); }
   // An argument that gives a size or a count, without the junk above an int.
@@ -47,14 +48,20 @@ struct Call {
   bool for_loader = false;   // Not the program's own, so it may use hidden descriptors.
   bool skippable = false;    // See protocol::kSkippable.
 
+  std::uint16_t detail = 0;        // The other bits of protocol::EntryDetail.
   bool has_set_registers = false;  // So the result is not to be put in them.
 
   // The rest is set on the way.
   bool announced = false;
-  protocol::Entry leaders{static_cast<std::uint64_t>(protocol::Pseudo::kNothing),
-                          {}};  // In a follower.
+  protocol::Entry leaders = protocol::kNoCall;  // In a follower.
+  std::uint16_t leaders_detail = 0;
+  // A loose follower tries a call against several records. A divergence then jumps back to `trial`.
+  void** trial = nullptr;
+  std::size_t rest = 0;         // Of the record's frames, after the input.
+  Backlog::Place obstacle = 0;  // The record that a search has ended at.
+  std::string_view leaders_path;
   std::uint64_t data_compared = 0;
-  interpose::Text<48> redirected_path;
+  interpose::Text<96> redirected_path;
   // How much room the program gave for each address that the kernel fills in.
   std::array<std::uint32_t, kMaxMessages> address_room;
 };
@@ -64,6 +71,9 @@ long perform(Call& call);
 long conclude(Call& call, long result);
 
 inline long run_once(Call& call) { return conclude(call, perform(call)); }
+
+// After a call that all variants have made, if the run keeps books.
+void keep_books(Call& call, long result);
 
 // conclude() without the output, for a result that the handler has come to by itself.
 long share_result(Call& call, long result);

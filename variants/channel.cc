@@ -15,7 +15,7 @@ using interpose::sys;
 
 constexpr int kFailureStatus = 125;
 
-// A message with room for one descriptor.
+// A message with room for descriptors.
 class Envelope {
  public:
   Envelope(const void* data, std::size_t size) : data_{const_cast<void*>(data), size} {
@@ -23,12 +23,16 @@ class Envelope {
     header_.msg_iovlen = 1;
   }
 
-  void attach(int descriptor) {
-    control_ = {CMSG_LEN(sizeof descriptor), SOL_SOCKET, SCM_RIGHTS, descriptor};
-    header_.msg_control = &control_;
-    header_.msg_controllen = sizeof control_;
+  void attach(std::span<const int> descriptors) {
+    control_.length = header_.msg_controllen = CMSG_LEN(descriptors.size_bytes());
+    std::ranges::copy(descriptors, control_.descriptors.begin());
+    header_.msg_control = descriptors.empty() ? nullptr : &control_;
+    if (descriptors.empty()) header_.msg_controllen = 0;
   }
-  int attached() const { return header_.msg_controllen != 0 ? control_.descriptor : -1; }
+  std::span<const int> attached() const {
+    return std::span(control_.descriptors)
+        .first(header_.msg_controllen != 0 ? (control_.length - CMSG_LEN(0)) / sizeof(int) : 0);
+  }
 
   long transfer(long call, int socket, int flags) {
     long result = 0;
@@ -40,9 +44,9 @@ class Envelope {
  private:
   struct {
     std::size_t length;
-    int level;
-    int type;
-    int descriptor;
+    int level = SOL_SOCKET;
+    int type = SCM_RIGHTS;
+    std::array<int, protocol::kParcelSize> descriptors;
   } control_{};
   iovec data_;
   msghdr header_{};
@@ -61,8 +65,13 @@ protocol::Message make_message(const Replica& sender, protocol::Topic topic,
 }
 
 bool send(const Replica& sender, const protocol::Message& message, int descriptor) {
+  return send_all(sender, message, {&descriptor, descriptor >= 0 ? 1U : 0U});
+}
+
+bool send_all(const Replica& sender, const protocol::Message& message,
+              std::span<const int> descriptors) {
   Envelope envelope(&message, sizeof message);
-  if (descriptor >= 0) envelope.attach(descriptor);
+  envelope.attach(descriptors);
   const int channel = sender.thread.process->hidden[interpose::Hidden::kChannel];
   const long result = envelope.transfer(SYS_sendmsg, channel, MSG_NOSIGNAL);
   if (result == -EPIPE || result == -ECONNRESET) sys(SYS_exit_group, kFailureStatus);
@@ -70,7 +79,7 @@ bool send(const Replica& sender, const protocol::Message& message, int descripto
 }
 
 void ask(Replica& sender, const protocol::Message& message, int descriptor) {
-  std::atomic<std::uint32_t>& answers = sender.ring_slot().answers;
+  std::atomic<std::uint32_t>& answers = sender.counters().answers;
   const std::uint32_t before = answers;
   if (!send(sender, message, descriptor)) return;
   while (answers.load(std::memory_order_acquire) == before) {
@@ -82,17 +91,25 @@ void ask(Replica& sender, const protocol::Message& message, int descriptor) {
 }
 
 int fetch(const Replica& sender, const protocol::Message& message) {
+  int descriptor = -1;
+  fetch_all(sender, message, {&descriptor, 1});
+  return descriptor;
+}
+
+void fetch_all(const Replica& sender, const protocol::Message& message,
+               std::span<int> descriptors) {
   int ends[2] = {-1, -1};
   sys(SYS_socketpair, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends);
   const interpose::ScopedDescriptor ours(ends[0]);
   send(sender, message, interpose::ScopedDescriptor(ends[1]).get());
   char byte = 0;
   Envelope answer(&byte, 1);
-  answer.attach(-1);
-  if (answer.transfer(SYS_recvmsg, ours.get(), MSG_CMSG_CLOEXEC) != 1 || answer.attached() < 0) {
-    interpose::fail("cannot get a file that the leader has mapped");
+  answer.attach(descriptors);
+  if (answer.transfer(SYS_recvmsg, ours.get(), MSG_CMSG_CLOEXEC) != 1 ||
+      answer.attached().size() != descriptors.size()) {
+    interpose::fail("cannot get the leader's files");
   }
-  return answer.attached();
+  std::ranges::copy(answer.attached(), descriptors.begin());
 }
 
 void notify(const Replica& sender, protocol::Notice notice, std::string_view text) {

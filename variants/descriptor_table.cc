@@ -17,7 +17,8 @@ constinit unsigned used_size = 0;
 DescriptorInfo* info_of(const Replica& replica, int descriptor) {
   const auto index = static_cast<unsigned>(descriptor);
   // A vfork child has its parent's memory, but descriptors of its own.
-  if (index >= table.size() || replica.alone() || replica.thread.process->borrows_memory)
+  if (index >= table.size() || (replica.alone() && !the_variant.run().failover) ||
+      replica.thread.process->borrows_memory)
     return nullptr;
   used_size = std::max(used_size, index + 1);
   return &table[index];
@@ -50,6 +51,17 @@ void forget_inheritable_pipes(const Replica& replica) {
   for (unsigned i = 0; i < used_size; ++i) {
     if (table[i].kind == Kind::kPipe && !table[i].close_on_exec) forget_descriptors(replica, i, i);
   }
+}
+
+void forget_own_copies(const Replica& replica) {
+  for (unsigned i = 0; i < used_size; ++i) {
+    if (table[i].kind == Kind::kOwnCopy) forget_descriptors(replica, i, i);
+  }
+}
+
+bool is_signalfd(const Replica& replica, int descriptor) {
+  const DescriptorInfo* info = info_of(replica, descriptor);
+  return info != nullptr && info->kind == Kind::kSignals;
 }
 
 bool is_pipe_to_self(const Replica& replica, int descriptor) {

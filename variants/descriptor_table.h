@@ -1,5 +1,5 @@
 // The little that the monitor knows about the program's descriptors. It starts empty at execve.
-// Entries change under the turn, and a lone leader keeps none.
+// Entries change under the turn, and without failover a lone leader keeps none.
 #pragma once
 
 #include <cstdint>
@@ -34,6 +34,10 @@ void copy_descriptor_info(const Replica& replica, int from, int to);
 // Before a fork: a pipe that the child's program can read does not lead only to this one.
 void forget_inheritable_pipes(const Replica& replica);
 
+// For a handover. What is read from them afterwards is the old leader's.
+void forget_own_copies(const Replica& replica);
+
+bool is_signalfd(const Replica& replica, int descriptor);
 // Whether the process has both ends open.
 bool is_pipe_to_self(const Replica& replica, int descriptor);
 

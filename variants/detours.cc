@@ -5,6 +5,7 @@
 
 #include "interpose/program_memory.h"
 #include "interpose/rewriter.h"
+#include "variants/builds/following.h"
 #include "variants/exchange.h"
 #include "variants/preemption.h"
 #include "variants/signal_delivery.h"
@@ -27,11 +28,12 @@ std::uint64_t function_argument(const interpose::Registers& registers, std::size
   return std::array{registers.rdi, registers.rsi, registers.rdx, registers.rcx}[index];
 }
 
-Call announce_detour(Replica& replica, std::size_t size) {
-  while (replica.follows() && replica.next_is(Tag::kPreempted)) follow_preemption(replica);
-  Call call = make_pseudo_call(replica, protocol::Pseudo::kDetour, {size});
-  announce(call);
-  return call;
+// Returns false if only a loose follower has come here.
+bool announce_detour(Call& call) {
+  Replica& replica = call.replica;
+  while (replica.follows() && !replica.loose() && replica.next_is(Tag::kPreempted))
+    follow_preemption(replica);
+  return announce_event(call);
 }
 
 void await_return(Replica& replica, Address buffer, std::size_t size) {
@@ -76,7 +78,9 @@ void enter_detour(Replica& replica) {
   if (detour.kind == Kind::kOutput) return await_return(replica, buffer, size);
   if (detour.kind == Kind::kInTurn) return await_return(replica, 0, 0);
 
-  Call call = announce_detour(replica, detour.kind == Kind::kSeedInEax ? 0 : size);
+  Call call = make_pseudo_call(replica, protocol::Pseudo::kDetour,
+                               {detour.kind == Kind::kSeedInEax ? 0 : size});
+  if (!announce_detour(call)) return;
   if (detour.kind == Kind::kSeed) {
     copy_memory(call, buffer, size);
   } else if (detour.kind == Kind::kStaleInput) {
@@ -91,9 +95,12 @@ void enter_detour(Replica& replica) {
 }
 
 void return_from_detour(Replica& replica) {
-  const OpenDetour detour = std::exchange(replica.detour, {});
+  const OpenDetour detour = replica.detour;
   replica.thread.registers.rip = detour.return_address;
-  Call call = announce_detour(replica, detour.size);
+  Call call = make_pseudo_call(replica, protocol::Pseudo::kDetour, {detour.size});
+  const bool is_shared = announce_detour(call);
+  replica.detour = {};
+  if (!is_shared) return end_without_record(call);
   if (detour.size != 0) copy_memory(call, detour.buffer, detour.size);
   end_event(call);
 }

@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "interpose/program_memory.h"
+#include "variants/builds/rule_book.h"
 #include "variants/channel.h"
 #include "variants/domain.h"
+#include "variants/holdings.h"
 
 namespace variants {
 namespace {
@@ -18,10 +20,31 @@ bool is_fault(std::uint64_t number) {
 }
 bool is_exit(std::uint64_t number) { return number == SYS_exit || number == SYS_exit_group; }
 
+void copy_name(protocol::Name& to, std::string_view name) {
+  std::ranges::copy(interpose::first(name, to.size() - 1), to.begin());
+}
+
+void describe_for_rules(const Call& call, protocol::Divergence& divergence) {
+  divergence.follows_rules = true;
+  divergence.roles_swapped = roles_are_swapped();
+  copy_name(divergence.leader_path, call.leaders_path);
+  std::array<char, PATH_MAX> path;
+  if (call.description.paths.bits != 0 &&
+      !failed(interpose::copy_string(path, call.arguments[*call.description.paths]))) {
+    copy_name(divergence.follower_path, path.data());
+  }
+  if ((call.description.descriptors.bits & 1) == 0) return;
+  const Holding& stream = holding(call.replica, call.integer(0));
+  copy_name(divergence.stream_name, stream.name.data());
+  divergence.stream_is_peer = stream.is_peer;
+}
+
 protocol::Message describe(const Call& call, DivergenceKind kind, int argument,
                            std::string_view reason = {}) {
+  if (call.trial != nullptr) __builtin_longjmp(call.trial, 1);
   const Replica& replica = call.replica;
-  if (is_fault(call.number) || is_fault(call.leaders.number)) {
+  if (is_fault(call.number) || is_fault(call.leaders.number) ||
+      (call.leaders_detail & protocol::kCrash) != 0) {
     kind = DivergenceKind::kCrash;
   } else if (is_exit(call.number) || is_exit(call.leaders.number)) {
     kind = DivergenceKind::kExit;
@@ -33,6 +56,7 @@ protocol::Message describe(const Call& call, DivergenceKind kind, int argument,
   divergence.leader = call.leaders;
   divergence.follower = {call.number, call.arguments};
   divergence.site = call.thread().registers.rip;
+  if (replica.loose()) describe_for_rules(call, divergence);
   divergence.after_inexact_preemption = follows_inexactly(replica);
   divergence.history_size = std::min(replica.history_size, replica.history.size());
   for (std::size_t i = 0; i < divergence.history_size; ++i) {
@@ -43,8 +67,12 @@ protocol::Message describe(const Call& call, DivergenceKind kind, int argument,
 }
 
 // The coordinator ends the whole variant. Until then the process stays as it is, to be looked at.
-[[noreturn]] void report(const Call& call, const protocol::Message& message) {
+// If it has outlived the leader, it parks at the end of the ring, and may come to take over.
+[[noreturn]] void report(const Call& call, protocol::Message message) {
+  const bool survives = (call.leaders_detail & protocol::kCrash) != 0 && !is_fault(call.number);
+  if (survives) message.topic = protocol::Topic::kSurvived;
   send(call.replica, message);
+  for (call.replica.replay = {}; survives; call.replica.pop()) call.replica.next();
   for (;;) sys(SYS_pause);
 }
 

@@ -10,10 +10,12 @@ using protocol::Domain;
 
 constexpr std::uint32_t kCallsPerHandOver = 64;
 
-constinit std::atomic<Domain> current_domain = Domain::kNone;  // Kept by the leader only.
+constinit std::atomic<Domain> current_domain = Domain::kNone;
 constinit protocol::Turn private_turn;
 constinit protocol::TicketOrder private_order;
 constinit bool privately_inexact = false;
+// Keeps a loose follower's threads apart where tickets do not.
+constinit interpose::Lock running;
 
 protocol::Turn& turn_of(Domain domain) {
   return domain == Domain::kRun ? the_variant.run().turn : private_turn;
@@ -89,16 +91,33 @@ void recover_turn_from(std::uint32_t slot) { the_variant.arena().recover_turn(pr
 
 void await_ticket(Replica& replica, Domain domain, protocol::Ticket ticket) {
   order_of(domain).await(ticket);
+  if (replica.loose() && !std::exchange(replica.runs, true)) running.lock();
+  if (domain > current_domain.load(std::memory_order_relaxed)) current_domain = domain;
   replica.turn_held = domain;
   replica.ticket = ticket;
 }
 
 void finish_ticket(Replica& replica) {
+  if (std::exchange(replica.runs, false)) running.unlock();
   if (replica.turn_held != Domain::kNone) order_of(replica.turn_held).finish(replica.ticket);
   replica.turn_held = Domain::kNone;
 }
 
+void lend_turn(Replica& replica) {
+  finish_ticket(replica);
+  const std::uint32_t never = 0;
+  ringbuf::futex_wait(&never, never, ringbuf::kMillisecond);
+  running.lock();
+  replica.runs = true;
+}
+
+void restart_domain() {
+  new (&private_turn) protocol::Turn;
+  new (&private_order) protocol::TicketOrder;
+}
+
 void reset_domain(bool shares_memory) {
+  new (&running) interpose::Lock;
   current_domain = shares_memory ? Domain::kRun : Domain::kNone;
   new (&private_turn) protocol::Turn;
   if (!the_variant.leads()) new (&private_order) protocol::TicketOrder;

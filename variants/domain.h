@@ -37,9 +37,13 @@ void recover_turn_from(std::uint32_t slot);
 // For a follower.
 void await_ticket(Replica& replica, protocol::Domain domain, protocol::Ticket ticket);
 void finish_ticket(Replica& replica);
+// For a loose one: lets the other threads run for a moment, and goes on without a ticket.
+void lend_turn(Replica& replica);
 
 // For both, in the child of a fork.
 void reset_domain(bool shares_memory);
+// After a handover, when nobody has the turn and tickets start anew.
+void restart_domain();
 
 // A follower notes that its threads may since have run in another order than the leader's.
 void note_inexact_preemption(const Replica& replica);

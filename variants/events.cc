@@ -2,9 +2,13 @@
 #include "interpose/handler.h"
 #include "interpose/rewriter.h"
 #include "interpose/signals.h"
+#include "interpose/syscalls/equivalents.h"
 #include "rdtsc/cpuid.h"
 #include "rdtsc/instructions.h"
 #include "rdtsc/traps.h"
+#include "variants/builds/following.h"
+#include "variants/builds/own_files.h"
+#include "variants/builds/private_calls.h"
 #include "variants/calls/dispatch.h"
 #include "variants/calls/exit.h"
 #include "variants/calls/temporary_names.h"
@@ -12,6 +16,8 @@
 #include "variants/detours.h"
 #include "variants/domain.h"
 #include "variants/exchange.h"
+#include "variants/failover/keeper.h"
+#include "variants/failover/parking.h"
 #include "variants/preemption.h"
 #include "variants/signal_delivery.h"
 
@@ -27,10 +33,11 @@ constexpr std::array<std::uint8_t, 2> kSyscallInstruction = {0x0f, 0x05};
 // A follower gets to its next event early when the leader was pre-empted at an arbitrary point on
 // the way there. It steps back over the instruction and is pre-empted now.
 bool preempted_first(Replica& replica, std::size_t instruction_size) {
-  if (!replica.follows() || !replica.next_is(Tag::kPreempted)) [[likely]] {
+  if (!replica.follows() || replica.loose() || !replica.next_is(Tag::kPreempted)) [[likely]] {
     return false;
   }
   replica.thread.registers.rip -= instruction_size;
+  replica.thread.event = Event::kInterrupt;
   follow_preemption(replica);
   return true;
 }
@@ -54,7 +61,7 @@ bool signal_comes_first(Replica& replica) {
 void handle_call(Replica& replica) {
   Thread& thread = replica.thread;
   const interpose::Registers& registers = thread.registers;
-  const auto number = static_cast<std::uint32_t>(registers.rax);
+  auto number = static_cast<std::uint32_t>(registers.rax);
   // Unwinders recognise a signal frame by the bytes of its trampoline.
   if (thread.trapped && the_variant.run().rewrite && number != SYS_rt_sigreturn) [[unlikely]] {
     const Locked locked(replica);
@@ -62,15 +69,19 @@ void handle_call(Replica& replica) {
                             Event::kCall);
   }
 
-  const syscalls::Arguments arguments{registers.rdi, registers.rsi, registers.rdx,
-                                      registers.r10, registers.r8,  registers.r9};
+  syscalls::Arguments arguments{registers.rdi, registers.rsi, registers.rdx,
+                                registers.r10, registers.r8,  registers.r9};
+  if (the_variant.run().keeps_books) syscalls::make_canonical(number, arguments);
   Call call(replica, number, arguments, syscalls::describe(number, arguments));
+  if (the_variant.run().mixed) mark_loading(call);
   if (!replica.alone() && align_name_draws(call)) return;
+  if (replica.loose()) return follow_loosely(call);
   if (preempted_first(replica, interpose::kSiteSize)) return;
   if (!call.skippable && signal_comes_first(replica)) return end_call(call, kNotStarted);
 
   announce(call);
   const long result = dispatch(call);
+  keep_books(call, result);
   if (replica.owed.due && number != SYS_rt_sigreturn) replica.owed = {};
   if (!call.skippable && call.description.has(syscalls::kQuick)) let_others_run(replica);
   end_call(call, result);
@@ -80,7 +91,7 @@ void handle_call(Replica& replica) {
 void refuse_foreign_call(Replica& replica) {
   if (preempted_first(replica, interpose::kSiteSize)) return;
   Call call = make_pseudo_call(replica, Pseudo::kForeignCall);
-  announce(call);
+  announce_event(call);
   notify(replica, protocol::Notice::kForeignCall);
   end_call(call, -ENOSYS);
 }
@@ -96,7 +107,10 @@ void handle_instruction(Replica& replica) {
       event == Event::kCpuid
           ? make_pseudo_call(replica, Pseudo::kCpuid, {subleaf << 32 | leaf})
           : make_pseudo_call(replica, event == Event::kRdtsc ? Pseudo::kRdtsc : Pseudo::kRdtscp);
-  announce(call);
+  if (!announce_event(call)) {
+    rdtsc::complete(thread, rdtsc::execute(thread));
+    return end_without_record(call);
+  }
   rdtsc::Answer answer;
   if (replica.leads()) {
     const Locked locked(replica);
@@ -126,8 +140,9 @@ void handle_fault(Replica& replica) {
   Call call = make_pseudo_call(replica, Pseudo::kFault,
                                {static_cast<std::uint64_t>(info.si_signo), thread.registers.rip,
                                 interpose::address_of(info.si_addr)});
-  announce(call);
+  announce_event(call);
   if (deliver_fault(replica, info)) return end_event(call);
+  accept_death(replica);
   // If the instruction faults again, a core dump shows the program and not the monitor.
   const bool repeats = info.si_signo != SIGTRAP && info.si_signo != SIGSYS;
   if (replica.follows() || !repeats) die_by(replica, info.si_signo);
@@ -150,7 +165,7 @@ void route(Replica& replica) {
       return handle_fault(replica);
     case Event::kInterrupt:
       // At a stub the signal can wait for the few instructions that it takes to get here.
-      if (!is_at_stub(thread)) end_record(replica);
+      if (!is_at_stub(thread) && replica.alone()) end_record(replica);
       return;
     case Event::kTick:
       return handle_tick(replica);
@@ -171,18 +186,20 @@ void route(Replica& replica) {
 void interpose::handle_event(Thread& thread) {
   using namespace variants;
   Replica& replica = Replica::of(thread);
-  if (thread.stepping && thread.event != Event::kStep && thread.event != Event::kTick)
-      [[unlikely]] {
+  const bool from_timer = thread.event == Event::kTick || thread.event == Event::kStep;
+  if (thread.stepping && !from_timer) [[unlikely]] {
     stop_stepping(thread);
   }
   if (replica.records() && !the_variant.has_followers()) [[unlikely]] {
     stop_stepping(thread);
     replica.go_alone();
-    if (thread.event == Event::kStep || thread.event == Event::kTick)
-      thread.event = Event::kInterrupt;
+    if (from_timer) thread.event = Event::kInterrupt;
   }
-  const bool from_timer = thread.event == Event::kTick || thread.event == Event::kStep;
-  if (the_variant.run().relaxed && !from_timer && replica.turn_held == protocol::Domain::kNone) {
+  if (the_variant.run().failover && replica.records() && thread.event == Event::kCall &&
+      must_park(replica))
+    park(replica);
+  if (the_variant.run().relaxed && !from_timer && !replica.loose() &&
+      replica.turn_held == protocol::Domain::kNone) {
     take_turn(replica);
     if (replica.follows()) replica.next();  // Waits for the turn.
   }
@@ -195,6 +212,7 @@ long interpose::call_for_program(Thread& thread, std::uint32_t number,
   variants::Call call(variants::Replica::of(thread), number, arguments,
                       syscalls::describe(number, arguments));
   call.for_loader = true;
+  if (call.replica.loose()) return run_own(call);
   announce(call);
   return dispatch(call);
 }

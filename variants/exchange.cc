@@ -97,7 +97,7 @@ void check_string(Call& call, int argument, Address address, std::size_t limit) 
 void check_address(Call& call, int argument, Address address) {
   Address leaders = address;
   share(call, leaders);
-  if (!the_variant.corresponds(leaders, address))
+  if (!the_variant.corresponds(leaders, address) && !call.replica.loose())
     diverge(call, DivergenceKind::kArguments, argument);
 }
 

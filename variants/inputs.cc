@@ -41,14 +41,24 @@ bool registers_agree(const Call& call, std::size_t index) {
     }
     case Kind::kInt:
     case Kind::kDescriptor:
+    case Kind::kPid:
       return static_cast<std::uint32_t>(leaders ^ own) == 0;
     case Kind::kLong:
       return leaders == own;
     case Kind::kAddress:
-      return the_variant.corresponds(leaders, own);
+      return call.replica.loose() || the_variant.corresponds(leaders, own);
     default:
       return (leaders == 0) == (own == 0);
   }
+}
+
+// How long another build is willing to wait, and how much room it has for an answer.
+bool may_differ(const Call& call, std::size_t index) {
+  if (call.number == SYS_epoll_pwait) return index == 2 || index == 3;
+  if (call.number == SYS_poll) return index == 2;
+  return call.number == SYS_getcwd ? index == 1
+                                   : (call.number == SYS_getdents64 && index == 2) ||
+                                         (call.number == SYS_readlinkat && index == 3);
 }
 
 void check_bytes(Call& call, int index, std::span<const std::byte> bytes) {
@@ -216,7 +226,8 @@ void limit_counts(Call& call) {
 void compare_registers(Call& call) {
   if (call.leaders.number != call.number) diverge(call, DivergenceKind::kCall);
   for (const int i : call.description.used) {
-    if (!registers_agree(call, i)) diverge(call, DivergenceKind::kArguments, i);
+    if (!registers_agree(call, i) && !(call.replica.loose() && may_differ(call, i)))
+      diverge(call, DivergenceKind::kArguments, i);
   }
 }
 

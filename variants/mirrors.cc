@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "interpose/address_space.h"
 #include "variants/arguments.h"
@@ -35,22 +36,10 @@ auto& used_by(const Replica& replica) {
   return the_variant.arena().ring(replica.process->slot).mirrors_used;
 }
 
-// A killed process cannot give its mirrors up, so whether one is mapped is worked out when needed.
-bool is_mapped(std::uint32_t index) {
-  const protocol::Arena& arena = the_variant.arena();
-  for (std::uint32_t slot = 0; slot < arena.slots_used(); ++slot) {
-    const protocol::RingSlot& ring = arena.ring(slot);
-    if ((ring.mirrors_used[index / 64] & bit_of(index)) != 0 &&
-        ring.state == protocol::SlotState::kInUse) {
-      return true;
-    }
-  }
-  return false;
-}
-
 std::optional<std::uint32_t> find_mirror(FileIdentity identity) {
   for (std::uint32_t i = 0; const protocol::Mirror& mirror : mirrors()) {
-    if (mirror.in_use && mirror.identity == identity && is_mapped(i)) return i;
+    if (mirror.in_use && mirror.identity == identity && the_variant.arena().is_mirror_mapped(i))
+      return i;
     ++i;
   }
   return std::nullopt;
@@ -123,7 +112,8 @@ std::optional<MirrorUse> find_or_plan_mirror(FileIdentity identity) {
   if (const auto index = find_mirror(identity))
     return MirrorUse{*index, all[*index].generation, false};
   for (std::uint32_t i = 0; i < all.size(); ++i) {
-    if (!all[i].in_use || !is_mapped(i)) return MirrorUse{i, all[i].generation + 1, true};
+    if (!all[i].in_use || !the_variant.arena().is_mirror_mapped(i))
+      return MirrorUse{i, all[i].generation + 1, true};
   }
   return std::nullopt;
 }
@@ -164,6 +154,20 @@ int mirror_descriptor(const Replica& replica, std::uint32_t index, std::uint32_t
   if (kept.generation != 0) sys(SYS_close, kept.descriptor);
   kept = {generation, descriptor};
   return descriptor;
+}
+
+void forget_fetched_mirrors() {
+  for (Fetched& kept : fetched) {
+    if (std::exchange(kept.generation, 0) != 0) sys(SYS_close, kept.descriptor);
+  }
+}
+
+void repeat_write(Call& call, const MirrorChange& change, std::span<const std::byte> bytes) {
+  const int mirror = mirror_descriptor(call.replica, change.index, change.generation);
+  if (failed(sys(SYS_ftruncate, mirror, change.size)) ||
+      failed(sys(SYS_pwrite64, mirror, bytes.data(), bytes.size(), change.offset))) {
+    cannot_follow(call, "no room for a follower's copy of a file");
+  }
 }
 
 bool is_mirrored(const Replica& replica, int descriptor) {

@@ -18,9 +18,6 @@ namespace variants {
 inline constexpr std::uint16_t kNoTag = 0;
 inline constexpr std::uint16_t kSharedAnonymousTag = UINT16_MAX;
 
-// For the identity of a System V segment.
-inline constexpr std::uint64_t kSegmentDevice = UINT64_MAX;
-
 struct MirrorUse {
   std::uint32_t index = 0;
   std::uint32_t generation = 0;
@@ -38,6 +35,10 @@ void inherit_mirrors(const Replica& parent, std::uint32_t child_slot);
 
 // For a follower. The descriptor is kept, so it must not be closed.
 int mirror_descriptor(const Replica& replica, std::uint32_t index, std::uint32_t generation);
+void forget_fetched_mirrors();
+// For a loose one, which takes the bytes from the leader's record.
+void repeat_write(Call& call, const protocol::MirrorChange& change,
+                  std::span<const std::byte> bytes);
 
 // For the leader.
 bool is_mirrored(const Replica& replica, int descriptor);

@@ -38,6 +38,12 @@ class Exceptions {
     used_ = true;
   }
 
+  void clear() {
+    for (Set& set : std::span(sets_).first(empty() ? 0 : sets_.size())) {
+      if (set.added != 0) set.added = 0;  // Leaves the pages that were never used untouched.
+    }
+  }
+
  private:
   static constexpr std::size_t kWays = 31;
   static constexpr unsigned kSetBits = 12;
@@ -64,8 +70,15 @@ constinit Exceptions piped_pointers;
 }  // namespace
 
 void remember_cookie(std::uint64_t leaders, std::uint64_t own) {
-  if (own_cookie(leaders) != own) cookies.assign(leaders, own);
+  if (the_variant.run().mixed || own_cookie(leaders) != own) cookies.assign(leaders, own);
 }
+
+std::optional<std::uint64_t> remembered_cookie(std::uint64_t leaders) {
+  const std::uint64_t* own = cookies.find(leaders);
+  return own != nullptr ? std::optional(*own) : std::nullopt;
+}
+
+void forget_cookies() { cookies.clear(); }
 
 std::uint64_t own_cookie(std::uint64_t leaders) {
   const std::uint64_t* exception = cookies.find(leaders);

@@ -16,6 +16,9 @@ namespace variants {
 // A cookie is epoll's data, or the value of a timer or a queued signal.
 void remember_cookie(std::uint64_t leaders, std::uint64_t own);
 std::uint64_t own_cookie(std::uint64_t leaders);
+// A loose follower remembers all, and has none for what it has not given the kernel itself.
+std::optional<std::uint64_t> remembered_cookie(std::uint64_t leaders);
+void forget_cookies();
 // Replaces the leader's cookie in the program's memory.
 void make_cookie_own(Address place);
 bool carries_cookie(int signal_code);

@@ -9,6 +9,8 @@
 #include "interpose/traps.h"
 #include "variants/calls/exit.h"
 #include "variants/domain.h"
+#include "variants/failover/keeper.h"
+#include "variants/failover/parking.h"
 
 namespace variants {
 
@@ -24,15 +26,20 @@ ringbuf::Nanoseconds nap_length() {
   return ringbuf::kShortestNap * std::clamp(the_variant.arena().slots_used() / 32, 1U, 32U);
 }
 
+bool is_loose() { return (the_variant.run().loose >> the_variant.id() & 1) != 0; }
+
 }  // namespace
 
 Replica::Replica(Thread& owner, Role role, std::uint32_t slot, ReplicaProcess* shared)
     : thread(owner),
       process(shared != nullptr ? shared : &own_process_),
       role_(role),
+      loose_(is_loose()),
       slot_(slot),
       counters_(&the_variant.arena().slot(the_variant.id(), slot)) {
   own_process_.slot = slot;
+  own_process_.first = this;
+  own_process_.handovers_seen = the_variant.run().handover.completed.load();
 }
 
 Replica& Replica::create(Thread& thread, Role role, std::uint32_t slot, ReplicaProcess* process) {
@@ -41,7 +48,33 @@ Replica& Replica::create(Thread& thread, Role role, std::uint32_t slot, ReplicaP
 }
 
 void Replica::open_ring() {
+  counters_->real_tid = thread.real_tid;
   if (alone()) return;
+  map_ring();
+  thread.tick_count = &counters_->ticks;
+  interpose::start_ticks(thread, protocol::kTickPeriod);
+}
+
+void Replica::take_role() {
+  role_ = the_variant.run().leader == the_variant.id() ? Role::kLeader : Role::kFollower;
+  loose_ = is_loose();
+  current_ = nullptr;
+  replay = {};
+  backlog.free();
+  backlog.phase = 0;
+  owed = {};
+  map_ring();
+}
+
+bool Replica::pop_end() {
+  const std::uint16_t detail = next().detail;
+  if (replay.empty()) unfinished.number = protocol::kNoCall.number;
+  if ((detail & protocol::kCounted) != 0) counters_->progress.add(1);
+  pop();
+  return (detail & protocol::kEndsTurn) != 0;
+}
+
+void Replica::map_ring() {
   const protocol::Arena& arena = the_variant.arena();
   protocol::RingSlot& ring = ring_slot();
   const long data =
@@ -59,21 +92,24 @@ void Replica::open_ring() {
     }
     producer_.attach(ring.head, bytes, arena.run().followers, cursors);
   }
-  thread.tick_count = &counters_->ticks;
-  interpose::start_ticks(thread, protocol::kTickPeriod);
 }
 
 void Replica::go_alone() {
   yield_turn(*this);
   interpose::stop_ticks(thread);
+  end_keeper(*this);
   role_ = Role::kAlone;
   thread.prompt = true;
 }
 
 const Frame& Replica::await_frame() {
-  for (;; pop()) {
+  for (;;) {
     const Frame* frame = consumer_.wait(nap_length());
-    if (frame == nullptr) follow_leader_out(*this);
+    if (frame == nullptr) {
+      if (consumer_.finished()) follow_leader_out(*this);
+      park(*this);
+      continue;
+    }
     if (frame->tag == static_cast<std::uint16_t>(Tag::kYield)) {
       finish_ticket(*this);
     } else if (frame->tag == static_cast<std::uint16_t>(Tag::kTurn)) {
@@ -81,6 +117,7 @@ const Frame& Replica::await_frame() {
     } else {
       return *frame;
     }
+    consumer_.pop();
   }
 }
 

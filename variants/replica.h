@@ -10,6 +10,7 @@
 #include "interpose/spawn.h"
 #include "interpose/thread.h"
 #include "ringbuf/ring.h"
+#include "variants/builds/backlog.h"
 #include "variants/probe.h"
 #include "variants/protocol/messages.h"
 #include "variants/protocol/record.h"
@@ -21,7 +22,7 @@ using interpose::Thread;
 using protocol::Tag;
 using ringbuf::Frame;
 
-// A pid or tid as the program knows it, which is the leader's real one.
+// A pid or tid as the program knows it: its real one in the variant that led when it was made.
 enum class VirtualPid : pid_t {};
 
 enum class Role : std::uint8_t {
@@ -30,10 +31,17 @@ enum class Role : std::uint8_t {
   kFollower,
 };
 
+class Replica;
+
 // What the threads of a process share.
 struct ReplicaProcess {
   VirtualPid pid{};
+  VirtualPid parent{};  // When it started.
   std::uint32_t slot = 0;
+  const Replica* first = nullptr;
+  pid_t keeper = 0;
+  bool has_silent_children = false;  // Which send no SIGCHLD, as a keeper does not.
+  std::atomic<std::uint32_t> handovers_seen = 0;
   std::atomic<int> thread_count = 1;
   std::atomic<bool> exiting = false;  // Changed under the turn.
 };
@@ -67,6 +75,12 @@ struct OpenDetour {
   std::size_t size = 0;
 };
 
+// See failover/decoy.h.
+struct Decoy {
+  Address place = 0;
+  std::uint64_t original = 0;
+};
+
 class Replica {
  public:
   // Makes the Replica of `thread`, which takes `slot`. `process` is null for a process's first.
@@ -75,6 +89,8 @@ class Replica {
 
   // For the thread itself, before its first record.
   void open_ring();
+  // After a handover.
+  void take_role();
   // For a leader whose last follower has gone.
   void go_alone();
 
@@ -83,6 +99,20 @@ class Replica {
   bool records() const { return role_ == Role::kLeader; }
   bool follows() const { return role_ == Role::kFollower; }
   bool leads() const { return !follows(); }
+  // It follows as another build does: see builds/following.h.
+  bool loose() const { return follows() && loose_; }
+
+  // While one exists, a loose follower makes real calls as a lone leader would.
+  class OnItsOwn {
+   public:
+    explicit OnItsOwn(Replica& replica) : replica_(replica) { replica.role_ = Role::kAlone; }
+    OnItsOwn(const OnItsOwn&) = delete;
+    OnItsOwn& operator=(const OnItsOwn&) = delete;
+    ~OnItsOwn() { replica_.role_ = Role::kFollower; }
+
+   private:
+    Replica& replica_;
+  };
 
   std::uint32_t slot() const { return slot_; }
   protocol::RingSlot& ring_slot() const { return the_variant.arena().ring(slot_); }
@@ -104,14 +134,26 @@ class Replica {
   // did. If the leader's thread is gone, so is this one.
   ringbuf::Consumer& consumer() { return consumer_; }
   const Frame& next() {
+    if (!replay.empty()) [[unlikely]] {
+      return *reinterpret_cast<const Frame*>(replay.data());
+    }
     if (current_ == nullptr) current_ = &await_frame();
     return *current_;
   }
   bool next_is(Tag tag) { return next().tag == static_cast<std::uint16_t>(tag); }
   void pop() {
+    if (!replay.empty()) [[unlikely]] {
+      replay = replay.subspan(ringbuf::Producer::footprint(next().size));
+      return;
+    }
     current_ = nullptr;
     consumer_.pop();
   }
+  // For the first frame of a record and for the last. That returns whether the turn ends with it.
+  void note_entry(const protocol::Entry& entry) {
+    if (replay.empty() && unfinished.number == protocol::kNoCall.number) unfinished = entry;
+  }
+  bool pop_end();
 
   // 8 MiB of memory of this thread's own. Dropping it frees the pages.
   static constexpr std::size_t kScratchSize = Thread::kAttachmentSize - protocol::kMaxRingSize;
@@ -129,15 +171,22 @@ class Replica {
 
   protocol::Domain turn_held = protocol::Domain::kNone;
   protocol::Ticket ticket = 0;
+  bool runs = false;  // A loose follower's thread that has lent its turn has no ticket.
   std::uint32_t calls_since_hand_over = 0;
   std::uint32_t calls_in_this_turn = 0;
 
   std::uint64_t record_count = 0;
   std::uint64_t history_size = 0;
   std::array<protocol::PastCall, protocol::kHistoryLength> history{};
+  // What the leader has begun, as far as a follower has read.
+  protocol::Entry unfinished{SYS_clone, {}};
+  Backlog backlog;
+  std::span<const std::byte> replay;  // Frames from the backlog, which come before the ring's.
+
   OwedInterruption owed;
   Watch watch;
   OpenDetour detour;
+  Decoy decoy;
   // See temporary_names.h.
   std::uint8_t calls_to_pick_name = 0;
   std::uint8_t name_draws = 0;
@@ -146,9 +195,11 @@ class Replica {
  private:
   Replica(Thread& owner, Role role, std::uint32_t slot, ReplicaProcess* shared);
 
+  void map_ring();
   const Frame& await_frame();
 
   Role role_;
+  bool loose_;
   std::uint32_t slot_;
   protocol::VariantSlot* counters_;
   ringbuf::Producer producer_;

@@ -7,6 +7,7 @@
 #include "variants/detours.h"
 #include "variants/domain.h"
 #include "variants/exchange.h"
+#include "variants/failover/pids.h"
 #include "variants/pointers.h"
 
 namespace variants {
@@ -25,7 +26,8 @@ std::optional<siginfo_t> next_signal(Replica& replica) {
   Thread& thread = replica.thread;
   if (!may_have_signal(replica)) return std::nullopt;
   if (replica.leads()) {
-    const std::optional<siginfo_t> info = take_held_signal(thread);
+    std::optional<siginfo_t> info = take_held_signal(thread);
+    if (info && pids_are_aliased()) translate_sender(*info);
     if (info && replica.records()) {
       replica.write(Tag::kSignal, 0, protocol::Signal{*info, thread.signals.effective_mask()});
     }
@@ -85,15 +87,17 @@ void close_record(Call& call) {
   bool ends_turn = false;
   if (replica.records()) {
     ends_turn = the_variant.run().relaxed && !call.skippable && !is_in_detour(replica);
-    replica.write(Tag::kEnd, ends_turn ? protocol::kEndsTurn : 0);
+    replica.write(Tag::kEnd, (ends_turn ? protocol::kEndsTurn : 0) |
+                                 (call.announced ? protocol::kCounted : 0));
   } else if (replica.follows()) {
-    ends_turn = expect(call, Tag::kEnd).detail == protocol::kEndsTurn;
-    replica.pop();
+    expect(call, Tag::kEnd);
+    ends_turn = replica.pop_end();
   }
   // Right before publishing, so that the variants' counts agree even if the leader is killed.
   if (call.announced) {
     if (replica.thread.trapped) replica.counters().slow_calls.add(1);
     replica.counters().calls.add(1);
+    if (replica.leads()) replica.counters().progress.add(1);
   }
   if (replica.records()) replica.producer().publish();
   if (ends_turn) replica.follows() ? finish_ticket(replica) : give_up_turn(replica);
@@ -135,12 +139,7 @@ void note_return_from_handler(Replica& replica) {
 
 Call make_pseudo_call(Replica& replica, protocol::Pseudo what,
                       const syscalls::Arguments& arguments) {
-  using syscalls::Kind;
-  static constexpr syscalls::Description kDescription{
-      .where = syscalls::Where::kSpecial,
-      .traits = syscalls::kQuick,
-      .arguments = {{{Kind::kLong}, {Kind::kAddress}}}};
-  return {replica, static_cast<std::uint64_t>(what), arguments, kDescription};
+  return {replica, static_cast<std::uint64_t>(what), arguments, kPseudoCall};
 }
 
 }  // namespace variants

@@ -11,10 +11,16 @@
 #include "interpose/signal_frame.h"
 #include "interpose/signals.h"
 #include "rdtsc/traps.h"
+#include "variants/builds/own_files.h"
+#include "variants/builds/rule_book.h"
 #include "variants/calls/exec.h"
 #include "variants/calls/proc_files.h"
 #include "variants/channel.h"
 #include "variants/exchange.h"
+#include "variants/failover/keeper.h"
+#include "variants/failover/pids.h"
+#include "variants/failover/timers.h"
+#include "variants/holdings.h"
 #include "variants/mirrors.h"
 #include "variants/new_code.h"
 #include "variants/signal_delivery.h"
@@ -29,6 +35,7 @@ using protocol::Launch;
 // What all variants start from, which is the leader's.
 struct Origin {
   VirtualPid pid;
+  VirtualPid parent;
   int executable;
   int interpreter;
   std::size_t name_size;
@@ -76,7 +83,7 @@ void arm_traps(Thread& thread, const Launch& launch) {
 }
 
 void open_first_target(const Replica& replica, const char* path, ExecTarget& target) {
-  const long error = open_exec_target(AT_FDCWD, path, 0, target);
+  const long error = open_own_target(AT_FDCWD, path, 0, target);
   if (!failed(error)) return;
   protocol::Message message = make_message(replica, protocol::Topic::kCannotRun);
   message.error = static_cast<int>(-error);
@@ -87,7 +94,8 @@ void open_first_target(const Replica& replica, const char* path, ExecTarget& tar
 
 Origin make_origin(const Thread& thread, const ExecTarget& target,
                    std::span<const Elf64_auxv_t> auxiliary) {
-  Origin origin{.pid = VirtualPid{thread.real_tid},
+  Origin origin{.pid = VirtualPid{translate_pid(thread.real_tid)},
+                .parent = VirtualPid{translate_pid(static_cast<pid_t>(sys(SYS_getppid)))},
                 .executable = target.executable,
                 .interpreter = target.interpreter,
                 .name_size = target.name.view().size(),
@@ -107,6 +115,25 @@ void share_text(Call& call, interpose::Text<kCapacity>& text, std::size_t size) 
   copy_memory(call, interpose::address_of(characters.data()), size);
   text = {};
   text << std::string_view(characters.data(), size);
+}
+
+void share_target(Call& call, const Origin& origin, ExecTarget& target) {
+  share_text(call, target.name, origin.name_size);
+  share_text(call, target.script_words, origin.script_words_size);
+  target.executable = origin.executable;
+  target.interpreter = origin.interpreter;
+}
+
+void take_identity(Replica& replica, const Origin& origin) {
+  replica.tid = replica.process->pid = origin.pid;
+  replica.process->parent = origin.parent;
+  const auto pid = static_cast<pid_t>(origin.pid);
+  if (replica.leads()) replica.ring_slot().tid = pid;
+  // The world knows this process as the program, though it follows now.
+  if (replica.follows() && pid == replica.thread.process->real_pid) {
+    start_relaying(replica.thread);
+    interpose::apply_real_mask(0);
+  }
 }
 
 }  // namespace
@@ -129,7 +156,8 @@ void interpose::start_program(Thread& thread, const std::uint64_t* kernel_stack)
 
   ExecTarget target;
   Origin origin{};
-  if (replica.leads()) {
+  const bool loads_own = replica.leads() || replica.loose();
+  if (loads_own) {
     if (launch.first != 0) {
       open_first_target(replica, extra[0], target);
     } else {
@@ -138,16 +166,16 @@ void interpose::start_program(Thread& thread, const std::uint64_t* kernel_stack)
       target.name << extra[0];
       target.script_words << extra[1];
     }
-    origin = make_origin(thread, target, given.auxiliary);
   }
+  if (replica.leads()) origin = make_origin(thread, target, given.auxiliary);
   Call call(replica, SYS_execve, {}, syscalls::find_syscall(SYS_execve).description);
   share_result(call, 0);
   share(call, origin);
-  share_text(call, target.name, origin.name_size);
-  share_text(call, target.script_words, origin.script_words_size);
-  target.executable = origin.executable;
-  target.interpreter = origin.interpreter;
-  replica.tid = replica.process->pid = origin.pid;
+  ExecTarget leaders;
+  share_target(call, origin, replica.loose() ? leaders : target);
+  take_identity(replica, origin);
+  if (the_variant.run().keeps_books) open_books(call, target);
+  if (the_variant.run().failover) note_interval_timers(call);
 
   const protocol::Run& run = the_variant.run();
   start_address_space(the_variant.window(),
@@ -161,11 +189,17 @@ void interpose::start_program(Thread& thread, const std::uint64_t* kernel_stack)
                .random = origin.random.program});
   if (loaded.fixed_address && the_variant.layouts_differ())
     notify(replica, protocol::Notice::kFixedAddress, target.name.view());
-  if (replica.leads()) {
+  set_dynamic_linker(loaded.dynamic_linker);
+  if (loads_own) {
     thread.process->hidden.hide(Hidden::kExecutable, std::exchange(target.executable, -1));
     target.close_files();
     publish_executable(replica);
   }
+  start_keeper(replica);
+  // The rest of the record is about loading the leader's build.
+  while (replica.loose() && !replica.next_is(Tag::kSignal) && !replica.next_is(Tag::kEnd))
+    replica.pop();
+  replica.backlog.phase = find_phase(protocol::CallMatch::kNoCall);
   call.announced = true;
   end_event(call);
   if (loaded.executable_stack) prepare_unknown_code();

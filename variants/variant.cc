@@ -20,17 +20,35 @@ void Variant::join(unsigned id, protocol::Geometry geometry, int arena_descripto
     interpose::fail("cannot map the run's shared memory");
   }
   arena_ = {reinterpret_cast<void*>(base), geometry};
-  leads_ = run().leader == id_;
-  const std::size_t start = leads_ ? 0 : geometry.area_offset(id_);
-  const std::size_t end = leads_ ? geometry.control_size() : geometry.area_offset(id_ + 1);
-  sys(SYS_mprotect, base + start, end - start, PROT_READ | PROT_WRITE);
+  protect_arena();
+  take_role();
   // A core dump would fill in the sparse file.
   sys(SYS_madvise, base, geometry.control_size(), MADV_DONTDUMP);
 
   window_ = run().windows[id_];
-  leader_window_ = run().windows[run().leader];
   layouts_differ_ = std::ranges::count(std::span(run().windows).first(geometry.variant_count),
                                        window_) != geometry.variant_count;
+}
+
+void Variant::protect_arena() const {
+  const protocol::Geometry geometry = arena_.geometry();
+  const Address base = interpose::address_of(&run());
+  if (run().leader == id_) {
+    interpose::sys(SYS_mprotect, base, geometry.control_size(), PROT_READ | PROT_WRITE);
+    return;
+  }
+  // Other threads may be writing to its own area meanwhile.
+  const Address start = base + geometry.area_offset(id_);
+  const Address end = base + geometry.area_offset(id_ + 1);
+  interpose::sys(SYS_mprotect, start, end - start, PROT_READ | PROT_WRITE);
+  if (!leads_) return;
+  interpose::sys(SYS_mprotect, base, start - base, PROT_READ);
+  interpose::sys(SYS_mprotect, end, base + geometry.control_size() - end, PROT_READ);
+}
+
+void Variant::take_role() {
+  leads_ = run().leader == id_;
+  leader_window_ = run().windows[run().leader];
 }
 
 }  // namespace variants

@@ -16,6 +16,10 @@ class Variant {
   // Maps the arena.
   void join(unsigned id, protocol::Geometry geometry, int arena_descriptor);
 
+  // After a handover: first what it may write there, and then which variant leads.
+  void protect_arena() const;
+  void take_role();
+
   unsigned id() const { return id_; }
   bool leads() const { return leads_; }
   const protocol::Arena& arena() const { return arena_; }

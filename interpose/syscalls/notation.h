@@ -14,6 +14,7 @@ inline constexpr Argument kUnused{};
 inline constexpr Argument kInt{Kind::kInt};
 inline constexpr Argument kLong{Kind::kLong};
 inline constexpr Argument kFd{Kind::kDescriptor};
+inline constexpr Argument kPid{Kind::kPid};
 inline constexpr Argument kAddress{Kind::kAddress};
 inline constexpr Argument kLength{Kind::kLength};
 inline constexpr Argument kPath{Kind::kPath};

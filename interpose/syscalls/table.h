@@ -20,6 +20,7 @@ enum class Kind : std::uint8_t {
   kInt,         // The low 32 bits.
   kLong,        // All 64.
   kDescriptor,  // An int.
+  kPid,         // An int: a process or thread, or negated a group.
   kAddress,     // A place in the caller's memory, not followed.
   kCreateMode,  // Counts only if the open flags in `link` create a file.
   kLength,      // Of outgoing data. Compared after that data, which says more about a difference.
@@ -99,6 +100,8 @@ inline constexpr Traits kWritesFile = 1 << 4;
 // One argument selects an Operation, which has the real description.
 inline constexpr Traits kMultiplexed = 1 << 5;
 
+inline constexpr Traits kReturnsPid = 1 << 6;
+
 // Why a call is refused.
 enum class Reason : std::uint8_t {
   kNone,
@@ -132,6 +135,7 @@ struct Description {
   // These follow from `arguments`. They let a call skip the arguments that a step has no use for.
   ArgumentSet used = those_of(Kind::kInt, Kind::kSelectSet);
   ArgumentSet descriptors = those_of(Kind::kDescriptor, Kind::kDescriptor);
+  ArgumentSet pids = those_of(Kind::kPid, Kind::kPid);
   ArgumentSet paths = those_of(Kind::kPath, Kind::kPath);
   ArgumentSet in_memory = those_of(Kind::kLength, Kind::kSelectSet);
   ArgumentSet after_call = those_of(Kind::kData, Kind::kSelectSet);

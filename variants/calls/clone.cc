@@ -11,6 +11,7 @@
 #include "interpose/spawn.h"
 #include "rdtsc/traps.h"
 #include "variants/arguments.h"
+#include "variants/builds/following.h"
 #include "variants/calls/handlers.h"
 #include "variants/calls/proc_files.h"
 #include "variants/channel.h"
@@ -18,6 +19,9 @@
 #include "variants/divergence.h"
 #include "variants/domain.h"
 #include "variants/exchange.h"
+#include "variants/failover/keeper.h"
+#include "variants/failover/pids.h"
+#include "variants/failover/timers.h"
 #include "variants/mirrors.h"
 #include "variants/signal_delivery.h"
 #include "variants/slots.h"
@@ -96,7 +100,7 @@ void announce_process(Replica& sender, const Child& child, pid_t real_pid, bool 
   message.generation = child.generation;
   message.real_pid = real_pid;
   message.from_parent = from_parent;
-  if (sender.leads() && !from_parent) {
+  if ((sender.leads() || the_variant.run().failover) && !from_parent) {
     ask(sender, message);
   } else {
     send(sender, message);
@@ -113,12 +117,13 @@ void clear_handlers(Thread& child) {
 // What a new thread does for itself, before its first signal or instruction.
 void begin(Replica& child) {
   Thread& thread = child.thread;
-  if (child.leads()) child.tid = VirtualPid{thread.real_tid};
+  if (child.leads()) child.tid = VirtualPid{child.ring_slot().tid = translate_pid(thread.real_tid)};
   child.counters().real_pid = thread.process->real_pid;
   if (child.slot() == child.process->slot) {
     child.process->pid = child.tid;
     publish_executable(child);
     announce_process(child, {child.slot(), child.ring_slot().generation}, thread.real_tid, false);
+    start_keeper(child);
   }
   if (has(child.birth, CLONE_CLEAR_SIGHAND)) clear_handlers(thread);
   interpose::apply_real_mask(interpose::real_mask(thread, thread.signals.blocked));
@@ -136,12 +141,13 @@ long spawn(Replica& parent, const CloneRequest& request, std::uint32_t slot, Vir
   if (parent.follows())
     real.flags = (request.flags & (kFollowerFlags | CLONE_CHILD_CLEARTID)) |
                  (has(request, CLONE_THREAD) ? 0 : SIGCHLD);
-  const auto create = [&, role = parent.role(),
-                       process = parent.process](Thread& thread) -> Replica& {
+  const auto create = [&, role = parent.role(), process = parent.process,
+                       pid = parent.process->pid](Thread& thread) -> Replica& {
     Replica& child =
         Replica::create(thread, role, slot, has(request, CLONE_THREAD) ? process : nullptr);
     child.tid = tid;
     child.birth = request;
+    if (!has(request, CLONE_THREAD)) child.process->parent = pid;
     return child;
   };
 
@@ -152,6 +158,8 @@ long spawn(Replica& parent, const CloneRequest& request, std::uint32_t slot, Vir
     result = spawn_process(parent.thread, real);
     if (result == 0) {
       reset_domain(shares_memory_with_children());
+      forget_timers();
+      forget_streams();
       const OpenDetour detour = parent.detour;
       create(parent.thread).detour = detour;
       return 0;
@@ -196,6 +204,8 @@ long handle_clone(Call& call) {
 
   const bool makes_process = !has(request, CLONE_THREAD);
   if (makes_process) forget_inheritable_pipes(replica);
+  if (makes_process && (request.flags & CSIGNAL) != SIGCHLD)
+    replica.process->has_silent_children = true;
   Child child;
   Thread* made = nullptr;
   long real_tid = 0;
@@ -214,7 +224,7 @@ long handle_clone(Call& call) {
   if (replica.follows() || real_tid != 0) {
     if (replica.leads() && makes_process && !failed(result))
       announce_process(replica, child, static_cast<pid_t>(result), true);
-    result = share_result(call, result);
+    result = share_result(call, translate_pid(static_cast<pid_t>(result)));
     if (failed(result)) return result;
     share(call, child);
   }

@@ -59,7 +59,7 @@ long handle_open(Call& call) {
     describe_new(call, static_cast<int>(result), {.kind = Kind::kStalePointers, .identity = {}});
   }
   if ((flags & O_TRUNC) != 0) change_mirror(call, static_cast<int>(result), 0);
-  if (own != OwnFile::kNone && (flags & O_PATH) == 0)
+  if (own != OwnFile::kNone && own != OwnFile::kExecutable && (flags & O_PATH) == 0)
     open_own_copy(call, own, static_cast<int>(result), flags);
   return result;
 }
@@ -144,6 +144,7 @@ long handle_signalfd(Call& call) {
 // A follower never sees data that the kernel moves from file to file, so could not put it in a
 // mirror. The error makes programs fall back on read and write.
 long handle_transfer(Call& call, std::size_t target_index, long error) {
+  if (call.number == SYS_copy_file_range && the_variant.run().mixed) return conclude(call, error);
   return conclude(call,
                   is_mirrored(call.replica, call.integer(target_index)) ? error : perform(call));
 }

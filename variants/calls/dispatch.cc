@@ -5,6 +5,7 @@
 #include "variants/calls/futex.h"
 #include "variants/calls/handlers.h"
 #include "variants/calls/proc_files.h"
+#include "variants/failover/keeper.h"
 
 namespace variants {
 namespace {
@@ -58,6 +59,8 @@ long dispatch_special(Call& call) {
       return handle_wait_with_mask(call, 4);
     case SYS_pselect6:
       return handle_pselect(call);
+    case SYS_timer_create:
+      return handle_timer_create(call);
     case SYS_timer_settime:
     case SYS_timer_gettime:
     case SYS_timer_getoverrun:
@@ -150,9 +153,7 @@ long dispatch_special(Call& call) {
   }
 }
 
-}  // namespace
-
-long dispatch(Call& call) {
+long dispatch_by_table(Call& call) {
   switch (call.description.where) {
     case syscalls::Where::kLeader:
       return run_once(call);
@@ -164,6 +165,20 @@ long dispatch(Call& call) {
       break;
   }
   return share_result(call, -long{call.description.error});
+}
+
+}  // namespace
+
+long dispatch(Call& call) {
+  if (!the_variant.run().failover || !call.replica.records()) [[likely]] {
+    return dispatch_by_table(call);
+  }
+  accept_deaths_by(call);
+  const bool renews = outdates_keeper(call);
+  if (renews) end_keeper(call.replica);
+  const long result = dispatch_by_table(call);
+  if (renews) start_keeper(call.replica);
+  return result;
 }
 
 }  // namespace variants

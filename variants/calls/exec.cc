@@ -7,8 +7,10 @@
 
 #include "interpose/program_memory.h"
 #include "interpose/signals.h"
+#include "variants/builds/own_files.h"
 #include "variants/calls/futex.h"
 #include "variants/calls/handlers.h"
+#include "variants/calls/proc_files.h"
 #include "variants/channel.h"
 #include "variants/divergence.h"
 #include "variants/domain.h"
@@ -29,8 +31,8 @@ long open_target(const Call& call, ExecTarget& target) {
   if (const long error = interpose::copy_string(path, call.real[path_index(call)]); failed(error))
     return error;
   const bool relative = call.number == SYS_execveat;
-  const long result = open_exec_target(relative ? static_cast<int>(call.real[0]) : AT_FDCWD,
-                                       path.data(), relative ? call.integer(4) : 0, target);
+  const long result = open_own_target(relative ? static_cast<int>(call.real[0]) : AT_FDCWD,
+                                      path.data(), relative ? call.integer(4) : 0, target);
   if (target.objection != interpose::Objection::kNone)
     notify(call.replica, notice_for(target.objection), target.name.view());
   if (!call.redirected_path.view().empty() &&
@@ -77,10 +79,15 @@ long execute_monitor(Call& call, const ExecTarget& target) {
   words[count++] = address_of(target.name.c_str());
   words[count++] = address_of(target.script_words.c_str());
   words[count++] = address_of(launch.data());
-  return interpose::interruptible_call(
+  // The coordinator interrupts with SIGSEGV, which has no handler until the new monitor is running.
+  const interpose::SignalSet interruption = interpose::set_of(SIGSEGV);
+  sys(SYS_rt_sigprocmask, SIG_BLOCK, &interruption, nullptr, sizeof interruption);
+  const long result = interpose::interruptible_call(
       SYS_execveat,
       {static_cast<std::uint64_t>(replica.thread.process->hidden[Hidden::kImage]), address_of(""),
        address_of(words.data()), call.arguments[path_index(call) + 2], AT_EMPTY_PATH});
+  sys(SYS_rt_sigprocmask, SIG_UNBLOCK, &interruption, nullptr, sizeof interruption);
+  return result;
 }
 
 long exec_in_leader(Call& call, ExecTarget& target) {
@@ -105,6 +112,13 @@ long handle_exec(Call& call) {
 
   if (replica.leads()) return share_result(call, exec_in_leader(call, target));
   if (body_of<long>(expect(call, Tag::kResult)) != 0) return share_result(call, 0);
+  if (replica.loose()) {
+    redirect_proc_path(call, path_index(call));
+    if (failed(open_target(call, target)))
+      cannot_follow(call, "the follower cannot run its program");
+  }
+  // The new monitor reads the result, and handlers that relay do not survive.
+  interpose::block_all_signals();
   finish_ticket(replica);
   execute_monitor(call, target);
   cannot_follow(call, "execve failed in the follower only");

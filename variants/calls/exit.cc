@@ -4,6 +4,7 @@
 #include "variants/calls/futex.h"
 #include "variants/divergence.h"
 #include "variants/domain.h"
+#include "variants/failover/keeper.h"
 #include "variants/signal_delivery.h"
 
 namespace variants {
@@ -18,7 +19,11 @@ void stop_following(const Replica& replica) {
   interpose::block_all_signals();
   interpose::stop_ticks(replica.thread);
   give_back_held_signal(replica.thread);
-  if (--replica.process->thread_count == 0) stop_following(replica);
+  if (--replica.process->thread_count == 0) {
+    stop_following(replica);
+    accept_death(replica);
+  }
+  replica.counters().real_tid = 0;
   // The slot of a process's first thread stands for the process, and is the coordinator's to free.
   if (replica.slot() != replica.process->slot)
     the_variant.arena().release_slot(the_variant.id(), replica.slot());
@@ -33,11 +38,13 @@ void handle_exit(Call& call) {
   if (whole_process) {
     release_robust_mutexes_of_process(replica);
     replica.process->exiting = true;
+    accept_death(replica);
   } else {
     release_robust_mutexes(replica);
   }
   if (!whole_process || replica.thread.process->borrows_memory) clear_thread_id(replica);
   close_record(call);
+  replica.backlog.free();
   replica.follows() ? finish_ticket(replica) : yield_turn(replica);
   if (!whole_process) end_thread(replica, call.integer(0));
   stop_following(replica);
@@ -46,6 +53,7 @@ void handle_exit(Call& call) {
 
 void die_by(Replica& replica, int signal) {
   if (replica.records()) replica.producer().publish();
+  accept_death(replica);
   if (replica.leads()) interpose::die_by_signal(replica.thread, signal);
   replica.next();
   diverge(make_pseudo_call(replica, protocol::Pseudo::kFault, {static_cast<std::uint64_t>(signal)}),

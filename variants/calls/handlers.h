@@ -32,6 +32,7 @@ long handle_sigpending(Call& call);
 long handle_sigtimedwait(Call& call);
 long handle_wait_with_mask(Call& call, std::size_t mask_index);
 long handle_pselect(Call& call);
+long handle_timer_create(Call& call);
 long handle_timer_call(Call& call);
 
 // descriptors.cc

@@ -68,8 +68,9 @@ long map_in_leader(Call& call, const Backing& backing) {
 Address map_in_follower(Call& call, const Backing& backing, Address leaders) {
   std::size_t size = call.arguments[1];
   int flags = call.integer(3);
-  const Address address =
-      (flags & kFixed) != 0 ? call.arguments[0] : the_variant.from_leader(leaders);
+  Address address = the_variant.from_leader(leaders);
+  if (call.replica.loose()) address = interpose::choose_address(call.arguments[0], size, flags);
+  if ((flags & kFixed) != 0) address = call.arguments[0];
   if ((flags & MAP_HUGETLB) != 0) size = interpose::align_up(size, kHugePageSize);
   const bool shared = (flags & MAP_SHARED) != 0;
   // The other flags use up something that is limited, or are about the real file.

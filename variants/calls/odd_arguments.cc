@@ -12,6 +12,7 @@
 #include "interpose/program_memory.h"
 #include "variants/calls/handlers.h"
 #include "variants/exchange.h"
+#include "variants/failover/pids.h"
 
 namespace variants {
 namespace {
@@ -64,7 +65,7 @@ long handle_capabilities(Call& call) {
   __user_cap_header_struct own =
       load<__user_cap_header_struct>(call.arguments[0]).value_or(__user_cap_header_struct{});
   own.pid = 0;
-  if (call.replica.follows()) call.real[0] = address_of(&own);
+  if (call.replica.follows() || pids_are_aliased()) call.real[0] = address_of(&own);
   return run_in_each(call);
 }
 

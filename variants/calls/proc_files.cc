@@ -15,6 +15,8 @@
 #include "variants/arguments.h"
 #include "variants/descriptor_table.h"
 #include "variants/exchange.h"
+#include "variants/failover/pids.h"
+#include "variants/holdings.h"
 
 namespace variants {
 namespace {
@@ -45,12 +47,13 @@ class ProcPath {
     process_ = next();
     if (interpose::begins(rest, "task/")) {
       next();
-      next();
+      thread_ = next();
     }
     file_ = rest;
   }
 
   std::string_view file() const { return file_; }
+  std::optional<int> tid() const { return interpose::parse_decimal(thread_); }
   std::optional<int> pid() const { return interpose::parse_decimal(process_); }
   bool is_own(const Replica& replica) const {
     return process_ == "self" || process_ == "thread-self" ||
@@ -60,6 +63,7 @@ class ProcPath {
  private:
   std::array<char, 64> storage_;
   std::string_view process_;
+  std::string_view thread_;
   std::string_view file_;
 };
 
@@ -103,7 +107,10 @@ long drop_hidden_entries(const Call& call, long size) {
         failed(name_size)
             ? std::nullopt
             : interpose::parse_decimal({name.data(), static_cast<std::size_t>(name_size)});
-    const bool hidden = number && call.thread().process->hidden.contains(*number);
+    const bool hidden =
+        number && (call.thread().process->hidden.contains(*number) ||
+                   (the_variant.run().mixed && *number < holdings_end() &&
+                    holding(call.replica, *number).state == Holding::State::kPlugged));
     if (hidden && !applies) applies = lists_monitor_descriptors(call, call.integer(0));
     if (hidden && *applies) {
       size -= length;
@@ -181,18 +188,28 @@ long make_file(std::span<const char> contents) {
   return file;
 }
 
+void redirect_to_real_pids(Call& call, std::size_t index, const ProcPath& path) {
+  if (!pids_are_aliased() || (!path.pid() && !path.tid())) return;
+  call.redirected_path << "/proc/";
+  path.pid() ? call.redirected_path << translate_pid(*path.pid()) : call.redirected_path << "self";
+  if (path.tid()) call.redirected_path << "/task/" << translate_pid(*path.tid());
+  call.real[index] = address_of((call.redirected_path << "/" << path.file()).c_str());
+}
+
 }  // namespace
 
-void redirect_executable_link(Call& call, std::size_t index) {
+void redirect_proc_path(Call& call, std::size_t index) {
+  if (!call.redirected_path.view().empty()) return;
   const ProcPath path(call.arguments[index]);
   if (path.file() != "exe") [[likely]] {
-    return;
+    return redirect_to_real_pids(call, index, path);
   }
   if (path.is_own(call.replica)) {
     call.redirected_path << "/proc/thread-self/fd/"
                          << call.thread().process->hidden[Hidden::kExecutable];
-  } else if (const int descriptor = path.pid() ? executable_of(*path.pid()) : -1; descriptor >= 0) {
-    call.redirected_path << "/proc/" << *path.pid() << "/fd/" << descriptor;
+  } else if (const int descriptor = path.pid() ? executable_of(translate_pid(*path.pid())) : -1;
+             descriptor >= 0) {
+    call.redirected_path << "/proc/" << translate_pid(*path.pid()) << "/fd/" << descriptor;
   } else {
     return;
   }
@@ -200,7 +217,7 @@ void redirect_executable_link(Call& call, std::size_t index) {
 }
 
 void publish_executable(const Replica& replica) {
-  if (replica.follows()) return;
+  if (the_variant.run().leader != the_variant.id()) return;
   the_variant.arena().ring(replica.process->slot).executable_descriptor =
       replica.thread.process->hidden[Hidden::kExecutable];
 }
@@ -215,6 +232,7 @@ long handle_getdents(Call& call) {
 OwnFile find_own_file(const Replica& replica, Address path) {
   const ProcPath parsed(path);
   if (parsed.file().empty() || !parsed.is_own(replica)) return OwnFile::kNone;
+  if (parsed.file() == "exe") return OwnFile::kExecutable;
   if (parsed.file() == "maps") return OwnFile::kMaps;
   if (parsed.file() == "auxv") return OwnFile::kAuxiliaryVector;
   return parsed.file() == "mem" ? OwnFile::kMemory : OwnFile::kNone;

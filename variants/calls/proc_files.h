@@ -6,15 +6,16 @@
 namespace variants {
 
 // If the path in argument `index` is a monitored process's `exe`, points it at the program's file.
-void redirect_executable_link(Call& call, std::size_t index);
+// If it names a process by a pid that has an alias, translates that.
+void redirect_proc_path(Call& call, std::size_t index);
 // Tells other processes where that file is. Needs the lock.
 void publish_executable(const Replica& replica);
 
 // Leaves the monitor's descriptors out of /proc/PID/fd.
 long handle_getdents(Call& call);
 
-// The files of the caller's own that are about its addresses.
-enum class OwnFile { kNone, kMaps, kAuxiliaryVector, kMemory };
+// The files of the caller's own that are about its addresses or its build.
+enum class OwnFile { kNone, kMaps, kAuxiliaryVector, kMemory, kExecutable };
 
 OwnFile find_own_file(const Replica& replica, Address path);
 // Gives each variant its own contents behind a descriptor that has just been opened.

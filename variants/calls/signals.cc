@@ -7,6 +7,8 @@
 #include "variants/calls/exit.h"
 #include "variants/calls/handlers.h"
 #include "variants/exchange.h"
+#include "variants/failover/pids.h"
+#include "variants/failover/timers.h"
 #include "variants/signal_delivery.h"
 
 namespace variants {
@@ -147,11 +149,22 @@ long handle_pselect(Call& call) {
   return wait_with_mask(call, *mask, real);
 }
 
+long handle_timer_create(Call& call) {
+  std::optional<sigevent> event = load<sigevent>(call.arguments[1]);
+  if (event && event->sigev_notify == SIGEV_THREAD_ID) {
+    event->_sigev_un._tid = translate_pid(event->_sigev_un._tid);
+    call.real[1] = address_of(&*event);
+  }
+  return run_once(call);
+}
+
 // The monitor's timers have ids among the program's.
 long handle_timer_call(Call& call) {
+  if (pids_are_aliased()) call.real[0] = real_timer(call.integer(0));
   if (call.replica.records()) {
     const Locked locked(call.replica);
-    if (is_monitor_timer(*call.thread().process, call.integer(0))) call.real[0] = INT32_MAX;
+    if (is_monitor_timer(*call.thread().process, static_cast<int>(call.real[0])))
+      call.real[0] = INT32_MAX;
   }
   return run_once(call);
 }

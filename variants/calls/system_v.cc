@@ -44,9 +44,13 @@ long attach_in_follower(Call& call, const Backing& backing, Address leaders) {
   const int flags = call.integer(2);
   const int protection = PROT_READ | ((flags & SHM_RDONLY) != 0 ? 0 : PROT_WRITE) |
                          ((flags & SHM_EXEC) != 0 ? PROT_EXEC : 0);
-  const long result = interpose::map_memory(the_variant.from_leader(leaders), backing.file_size,
-                                            protection, MAP_SHARED | MAP_FIXED,
-                                            receive_backing(call, backing), 0, backing.tag(true));
+  const bool chooses = call.replica.loose() && call.arguments[1] == 0;
+  const long result = interpose::map_memory(
+      chooses ? interpose::choose_address(
+                    0, interpose::align_up(backing.file_size, interpose::kHugePageSize), 0)
+              : the_variant.from_leader(leaders),
+      backing.file_size, protection, MAP_SHARED | MAP_FIXED, receive_backing(call, backing), 0,
+      backing.tag(true));
   if (failed(result)) cannot_follow(call, "the follower cannot map what the leader has");
   return result;
 }
@@ -60,7 +64,7 @@ long handle_shmat(Call& call) {
   if (replica.leads()) {
     shmid_ds segment{};
     result = sys(SYS_shmctl, call.integer(0), IPC_STAT, &segment);
-    backing.identity = {kSegmentDevice, call.amount(0)};
+    backing.identity = {protocol::kSegmentDevice, call.amount(0)};
     backing.file_size = interpose::align_up(segment.shm_segsz);
     if (!failed(result) && replica.records()) result = choose_mirror(replica, backing);
   }

@@ -38,7 +38,7 @@ bool follow_draws(Call& call) {
     return replica.next_is(Tag::kEntry) && (replica.next().detail & protocol::kSkippable) != 0;
   };
   if (!is_draw(call)) {
-    for (; is_skippable(); replica.pop()) {
+    for (; is_skippable(); replica.pop_end()) {
       while (!replica.next_is(Tag::kEnd)) replica.pop();
       replica.counters().calls.add(1);
     }
@@ -65,7 +65,7 @@ bool align_name_draws(Call& call) {
   Replica& replica = call.replica;
   if (replica.calls_to_pick_name != 0) {
     if (replica.follows()) {
-      if (follow_draws(call)) return true;
+      if (!replica.loose() && follow_draws(call)) return true;
     } else if (is_draw(call) && replica.name_draws < kMaxSkippableDraws) {
       ++replica.name_draws;
       call.skippable = true;

@@ -80,10 +80,12 @@ long handle_set_limit(Call& call) {
   const bool own = shift == 0 || call.integer(0) == 0 ||
                    call.integer(0) == static_cast<int>(call.replica.process->pid);
   const long result = run_once(call);
-  if (call.replica.follows() && result == 0 && own && limit &&
-      call.integer(shift) == RLIMIT_STACK) {
-    sys(SYS_setrlimit, RLIMIT_STACK, &*limit);
-  }
+  if (!call.replica.follows() || result != 0 || !own || !limit) return result;
+  // A follower may need a higher hard limit when it is promoted, and then lack the privilege.
+  rlimit widened{};
+  sys(SYS_getrlimit, call.integer(shift), &widened);
+  widened.rlim_max = std::max(widened.rlim_max, limit->rlim_max);
+  sys(SYS_setrlimit, call.integer(shift), call.integer(shift) == RLIMIT_STACK ? &*limit : &widened);
   return result;
 }
 

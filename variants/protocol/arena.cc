@@ -23,6 +23,15 @@ std::uint32_t Arena::slots_used() const {
   return std::min(run().slots_used.load(std::memory_order_acquire), geometry_.slot_count);
 }
 
+bool Arena::is_mirror_mapped(std::uint32_t index) const {
+  for (std::uint32_t i = 0; i < slots_used(); ++i) {
+    if ((ring(i).mirrors_used[index / 64] >> index % 64 & 1) != 0 &&
+        ring(i).state == SlotState::kInUse)
+      return true;
+  }
+  return false;
+}
+
 void Arena::prepare_slot(std::uint32_t index, std::uint32_t ring_size) const {
   RingSlot& shared = ring(index);
   shared.head.position = 0;
@@ -30,12 +39,14 @@ void Arena::prepare_slot(std::uint32_t index, std::uint32_t ring_size) const {
   shared.ring_size = ring_size;
   ++shared.generation;
   shared.executable_descriptor = -1;
+  shared.doomed = false;
   shared.ticket_position = UINT64_MAX;
   for (auto& word : shared.mirrors_used) word.store(0, std::memory_order_relaxed);
   for (unsigned variant = 0; variant < geometry_.variant_count; ++variant) {
     VariantSlot& own = slot(variant, index);
     own.cursor.position = 0;
     own.cursor.wants_wake = 0;
+    own.real_tid = kUnborn;
     own.following = true;
     own.done = false;
   }
@@ -55,6 +66,7 @@ void Arena::recover_turn(Turn& turn, std::uint32_t slot) const {
 
 void Arena::release_slot(unsigned variant, std::uint32_t index) const {
   slot(variant, index).real_pid = 0;
+  slot(variant, index).real_tid = 0;
   if (variant != run().leader) {
     slot(variant, index).done.store(true, std::memory_order_release);
     return;
@@ -72,6 +84,7 @@ void Arena::release_threads(unsigned variant, pid_t real_pid, std::uint32_t proc
       recover_turn(run().turn, i);
       if (i == process_slot) ring(i).head.close();
     }
+    slot(variant, i).real_tid = 0;
     if (i != process_slot) release_slot(variant, i);
   }
 }

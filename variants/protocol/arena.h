@@ -9,14 +9,19 @@
 // Nothing here holds a pointer, since each process maps the file somewhere else.
 #pragma once
 
+#include <sys/stat.h>
 #include <sys/types.h>
 
 #include <array>
 #include <atomic>
+#include <climits>
 #include <cstddef>
 #include <cstdint>
 
 #include "ringbuf/ring.h"
+#include "variants/protocol/handover.h"
+#include "variants/protocol/record.h"
+#include "variants/protocol/rules.h"
 #include "variants/protocol/turn.h"
 
 namespace protocol {
@@ -80,6 +85,9 @@ struct KnownFile {
   InstructionSites sites;
 };
 
+// For the identity of a System V segment.
+inline constexpr std::uint64_t kSegmentDevice = UINT64_MAX;
+
 // A file or System V segment that is mapped shared. Each follower has its own copy.
 struct Mirror {
   std::atomic<bool> in_use;
@@ -101,9 +109,24 @@ struct Geometry {
   std::size_t total_size() const { return ring_offset(slot_count); }
 };
 
+// How a variant differs from the first.
+struct Build {
+  bool has_own_program;
+  // It takes `replacement` for the file that had this identity at the start. 0 if there is none.
+  FileIdentity replaced;
+  std::array<char, PATH_MAX> replacement;
+};
+
 struct Run {
-  // Fixed before the variants start.
+  // These change only in a handover.
   std::uint32_t leader;
+  std::uint32_t loose;  // A bit for each variant that follows as another build does.
+
+  // Fixed before the variants start.
+  std::uint32_t copies;  // The variants from here on are of other builds.
+  bool mixed;            // Some variant is loose.
+  bool failover;
+  bool keeps_books;  // With either of those.
   bool rewrite;
   bool trap_cpuid;
   bool relaxed;
@@ -118,6 +141,11 @@ struct Run {
   std::atomic<std::uint32_t> mirror_limit;  // None from here on is in use. Changed under the turn.
   std::array<KnownFile, kMaxKnownFiles> known_files;
   std::array<Mirror, kMaxMirrors> mirrors;
+
+  Handover handover;
+  std::array<struct stat, 3> standard_streams;
+  std::array<Build, kMaxVariants> builds;
+  Rules rules;
 };
 
 enum class SlotState : std::uint32_t {
@@ -130,10 +158,20 @@ struct RingSlot {
   ringbuf::Head head;
   std::atomic<SlotState> state;
   std::uint32_t ring_size;
-  std::uint32_t generation;  // How many threads have had the slot.
-  // The coordinator adds one when it has dealt with a message that the thread waits on.
-  std::atomic<std::uint32_t> answers;
-  std::atomic<int> executable_descriptor;  // Of a process.
+  std::uint32_t generation;          // How many threads have had the slot.
+  pid_t tid;                         // As the program knows it.
+  std::atomic<std::uint32_t> holds;  // How many records with kHeld the thread has written.
+  std::atomic<bool>
+      is_crashing;  // It is being held at one with kCrash. No follower's word is taken for that.
+  bool has_read_nothing;  // The thread was killed in a read that had yet to take anything.
+
+  // The rest of these are about a process.
+  std::atomic<bool> doomed;  // If it dies now, that is what the program or the user wants.
+  // The coordinator has the keeper hand over the descriptors below `descriptor_limit`.
+  std::atomic<std::uint32_t> keeper_orders;
+  int descriptor_limit;
+  std::uint32_t executor;  // The slot of the thread that acts for it in a handover.
+  std::atomic<int> executable_descriptor;
   // The thread's last ticket, and where in the ring it is.
   Ticket ticket;
   std::uint64_t ticket_position;
@@ -150,22 +188,39 @@ class Counter {
   std::atomic<std::uint64_t> value_;
 };
 
+inline constexpr pid_t kUnborn = -1;
+
 struct VariantSlot {
   ringbuf::Cursor cursor;
   // These keep counting when the slot is reused.
   alignas(ringbuf::kCacheLine) Counter calls;
   Counter slow_calls;
+  Counter progress;  // The leader's calls that it has made or got past.
   Counter bytes_compared;
+  Counter bytes_ignored;
   std::atomic<std::uint64_t> ticks;  // Of kTickPeriod of CPU time.
+  // The coordinator adds one when it has dealt with a message that the thread waits on.
+  std::atomic<std::uint32_t> answers;
+  std::atomic<std::uint32_t> agreed;  // The last of RingSlot::holds that a follower has met.
   std::atomic<pid_t> real_pid;
+  std::atomic<pid_t> real_tid;  // kUnborn at first, and 0 once the thread has ended.
   std::atomic<bool> done;       // A follower will not look at the slot again.
   std::atomic<bool> following;  // A follower's process has not reached its end, so must not die.
+
+  // In a handover.
+  std::atomic<std::uint32_t> stage;  // The last Handover::word that the thread has dealt with.
+  Hindrance hindrance;
+  Entry in_doubt;  // The call whose record the leader has not finished, if any.
+  // Of an heir's process: the descriptors that its build does not have.
+  std::uint32_t unknown_count;
+  std::array<int, 32> unknown;
 };
 
 struct VariantHeader {
   TicketOrder order;
   // A thread that shares memory with other processes was pre-empted at an arbitrary point.
   std::atomic<bool> inexact;
+  std::array<std::atomic<std::uint64_t>, kMaxRules> rule_hits;
 };
 
 // A view of the mapped control part: everything but the rings' data.
@@ -184,6 +239,9 @@ class Arena {
     return reinterpret_cast<VariantSlot*>(&header(variant) + 1)[slot];
   }
   std::uint32_t slots_used() const;
+
+  // A killed process cannot give its mirrors up, so this is worked out when needed.
+  bool is_mirror_mapped(std::uint32_t index) const;
 
   // Readies a free slot for a new thread.
   void prepare_slot(std::uint32_t index, std::uint32_t ring_size) const;

@@ -7,6 +7,7 @@
 #include <array>
 #include <cstdint>
 
+#include "variants/protocol/handover.h"
 #include "variants/protocol/record.h"
 
 namespace protocol {
@@ -20,10 +21,20 @@ enum class Topic : std::uint32_t {
   // A follower wants a descriptor, through the attached socket.
   kFetchFile,
   kFetchMirror,
+  // So does an heir: for a mirrored file, for an Estate with its folder and executable, and for the
+  // descriptors in that.
+  kFetchSource,
+  kFetchEstate,
+  kFetchParcel,
+  kSource,   // The attached file is the one behind a mirror.
+  kKeeper,   // The process has a new keeper, whose pid is the index.
+  kParcel,   // From a keeper. The last one is empty, and has the habits.
+  kWarning,  // A follower would have written the file in the text differently.
   kNotice,
   kCannotRun,  // The first execve has failed.
   kFailure,    // The monitor cannot go on.
   kDivergence,
+  kSurvived,  // The divergence is that the leader crashes here.
 };
 
 enum class Notice : std::uint32_t {
@@ -94,12 +105,14 @@ struct Message {
   std::uint32_t slot = 0;
   pid_t real_pid = 0;             // Of the sender, or with kStarted of the new process.
   bool from_parent = false;       // kStarted
-  std::uint32_t index = 0;        // kFetchFile, kFetchMirror
+  std::uint32_t index = 0;        // Of what is fetched.
   std::uint32_t generation = 0;   // Of the slot with kStarted, and of the mirror with kFetchMirror.
   Notice notice = Notice::kNone;  // kNotice, kCannotRun
   int error = 0;                  // kCannotRun
   std::array<char, 256> text{};   // A path for a notice, or the reason for a failure.
   Divergence divergence{};
+  std::array<Heirloom, kParcelSize> parcel{};  // One for each attached descriptor.
+  Habits habits{};
 };
 
 }  // namespace protocol

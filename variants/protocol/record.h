@@ -1,7 +1,7 @@
 // What the leader writes to a thread's ring. Each time the thread is in the monitor it writes one
 // record, which is a run of frames:
 //
-//   Entry  Input...  [Yield  Turn]  Result  Output...  Signal...  End     a call or an instruction
+//   Entry  Input...  [Announced]  [Yield  Turn]  Result  Output...  Signal...  End       a call
 //   Signal...  End                                  signals that came before a call was started
 //   Preempted  [Yield  Turn]  Signal...  End        a thread that makes no calls
 //   [Turn]  Signal...  End                          a new thread
@@ -21,6 +21,7 @@ namespace protocol {
 enum class Tag : std::uint16_t {
   kEntry = 1,  // Entry. The detail is an EntryDetail.
   kInput,      // Bytes to compare. The detail is a PieceDetail.
+  kAnnounced,  // That was all the input. Only in a run with other builds.
   kYield,      // The thread has given up the turn.
   kTurn,       // It has the turn again, with this Ticket. The detail is the Domain.
   kResult,     // An int64_t.
@@ -48,13 +49,22 @@ struct Entry {
   std::array<std::uint64_t, 6> arguments;
 };
 
+inline constexpr Entry kNoCall{static_cast<std::uint64_t>(Pseudo::kNothing), {}};
+
 enum EntryDetail : std::uint16_t {
   // A follower may skip this record, which has no signals and keeps the turn.
   kSkippable = 1,
+  // The leader waits until each follower has asked for the same.
+  kHeld = 2,
+  // It is about to crash, so one that has not may take over.
+  kCrash = 4,
+  // The call loads the leader's own build.
+  kLoads = 8,
 };
 
 enum EndDetail : std::uint16_t {
   kEndsTurn = 1,  // The thread goes on without the turn.
+  kCounted = 2,   // The record is of one of the leader's calls.
 };
 
 // A buffer is sent in as many pieces as it takes.

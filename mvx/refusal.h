@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+
+#include "mvx/error.h"
+
+namespace mvx {
+
+// Why leadership cannot pass to a follower.
+class Refusal : public Error {
+ public:
+  enum class Kind { kLasting, kPassing };
+
+  explicit Refusal(const std::string& reason, Kind kind = Kind::kLasting)
+      : Error(reason), kind_(kind) {}
+
+  // It depends on where the program was paused.
+  bool may_pass() const { return kind_ == Kind::kPassing; }
+
+ private:
+  Kind kind_;
+};
+
+}  // namespace mvx

@@ -1,0 +1,437 @@
+#include "mvx/succession.h"
+
+#include <fmt/core.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+
+#include "mvx/call_in_doubt.h"
+#include "mvx/finding.h"
+#include "mvx/refusal.h"
+
+namespace mvx {
+namespace {
+
+using protocol::Hindrance;
+using protocol::Phase;
+using protocol::Topic;
+using namespace std::chrono_literals;
+
+// The longest that a promotion keeps the program paused, and how long it tries for a good moment.
+constexpr auto kPatience = 2s;
+// After a crash there is nothing to go back to.
+constexpr auto kPatienceWithoutLeader = 20s;
+constexpr auto kPollPeriod = 100us;
+constexpr auto kInterruptionPeriod = 1ms;
+constexpr auto kTimeBetweenAttempts = 20ms;
+
+void interrupt(pid_t pid, pid_t tid) {
+  siginfo_t info{};
+  info.si_signo = SIGSEGV;
+  info.si_code = SI_QUEUE;
+  info.si_int = protocol::kInterruptionCookie;
+  syscall(SYS_rt_tgsigqueueinfo, pid, tid, SIGSEGV, &info);
+}
+
+int size_of_descriptor_table(pid_t pid) {
+  std::ifstream status(fmt::format("/proc/{}/status", pid));
+  std::string word;
+  while (status >> word && word != "FDSize:") {
+  }
+  int size = 0;
+  status >> size;
+  return size;
+}
+
+// Links that may not be read count as the same.
+bool have_same_namespaces(pid_t one, pid_t other) {
+  return std::ranges::all_of(std::array{"mnt", "net", "user", "ipc", "uts"}, [&](const char* kind) {
+    std::error_code first;
+    std::error_code second;
+    const auto a = std::filesystem::read_symlink(fmt::format("/proc/{}/ns/{}", one, kind), first);
+    const auto b =
+        std::filesystem::read_symlink(fmt::format("/proc/{}/ns/{}", other, kind), second);
+    return first || second || a == b;
+  });
+}
+
+Refusal refusal_for(Hindrance hindrance, unsigned variant) {
+  const auto passing = [variant](std::string_view what) {
+    return Refusal(fmt::format("variant {} {}", variant, what), Refusal::Kind::kPassing);
+  };
+  switch (hindrance) {
+    case Hindrance::kUnmatchedOutput:
+      return passing("has written more or less than the leader so far");
+    case Hindrance::kUnreadInput:
+      return passing("has not read all that the leader has");
+    case Hindrance::kUnmatchedCalls:
+      return passing("is in a phase, and has yet to make calls that the leader has made");
+    case Hindrance::kPrivateCopy:
+      return passing("has a private copy of a file open, and would go on writing to that");
+    default:
+      return Refusal("the program has more than 256 POSIX timers");
+  }
+}
+
+}  // namespace
+
+Succession::Succession(EventLoop& loop, SharedArena& arena, ProcessTable& processes,
+                       FileStore& files)
+    : loop_(loop),
+      arena_(arena),
+      processes_(processes),
+      files_(files),
+      keepers_(loop, [this](ProcessId keeper) { keepers_.remove(keeper.pid); }) {}
+
+bool Succession::handle(Received& received) {
+  const protocol::Message& message = received.message;
+  if (const auto keeper = keepers_.find(received.sender)) {
+    if (message.topic == Topic::kParcel && estates_.contains(keeper->slot))
+      estates_[keeper->slot].add_parcel(received);
+    return true;
+  }
+  const std::optional<ProcessId> sender = processes_.find(received.sender);
+  if (!sender) return false;
+  if (message.topic == Topic::kKeeper && sender->variant == arena_.run().leader) {
+    const auto pid = static_cast<pid_t>(message.index);
+    std::optional<Lifeline> lifeline(std::in_place);
+    lifeline->tie_to(pid);
+    keepers_.add({pid, sender->variant, sender->slot}, std::move(lifeline));
+    return true;
+  }
+  // Only an heir may have the real things.
+  const auto estate = estates_.find(sender->slot);
+  if (handover().phase() != Phase::kInherit || sender->variant != handover().heir ||
+      estate == estates_.end())
+    return false;
+  if (message.topic == Topic::kFetchSource) {
+    send_descriptors(received.first(), {files_.source(message.index)});
+  } else if (message.topic == Topic::kFetchEstate) {
+    send_descriptors(received.first(), estate->second.papers());
+  } else if (message.topic == Topic::kFetchParcel) {
+    send_descriptors(received.first(), estate->second.parcel(message.index));
+  } else {
+    return false;
+  }
+  return true;
+}
+
+std::optional<ProcessId> Succession::keeper_of(std::uint32_t slot) const {
+  std::optional<ProcessId> newest;
+  for (const pid_t pid : keepers_.pids(arena_.run().leader)) {
+    if (keepers_.find(pid)->slot == slot) newest = keepers_.find(pid);
+  }
+  return newest;
+}
+
+// Only of its own children does mvx learn the cause. Another's parent sees to it, as it would
+// natively.
+bool Succession::on_leader_process_end(ProcessId process, std::optional<int> status) {
+  if (!arena_.run().failover) return false;
+  const std::optional<ProcessId> keeper = keeper_of(process.slot);
+  const bool was_killed =
+      status ? WIFSIGNALED(*status) && WTERMSIG(*status) == SIGKILL : !killed_.empty();
+  if (keeper && was_killed && !arena_.ring(process.slot).doomed && !followers().empty()) {
+    killed_.push_back(process);
+    for (std::uint32_t slot = 0; slot < arena_.slots_used(); ++slot) {
+      if (arena_.slot(process.variant, slot).real_pid == process.pid)
+        arena_.recover_turn(arena_.run().turn, slot);
+    }
+    return true;
+  }
+  if (keeper) keepers_.send_signal(keeper->pid, SIGKILL);
+  std::erase_if(ended_, [](pid_t pid) { return kill(pid, 0) != 0; });
+  ended_.push_back(process.pid);
+  return false;
+}
+
+void Succession::release_killed_processes() {
+  for (const ProcessId process : std::exchange(killed_, {})) {
+    if (const auto keeper = keeper_of(process.slot)) keepers_.send_signal(keeper->pid, SIGKILL);
+    arena_.release_process(process.variant, process.pid, process.slot);
+  }
+}
+
+void Succession::end_keepers() {
+  for (unsigned variant = 0; variant < arena_.geometry().variant_count; ++variant) {
+    for (const pid_t pid : keepers_.pids(variant)) keepers_.send_signal(pid, SIGKILL);
+  }
+}
+
+std::vector<unsigned> Succession::followers() const {
+  std::vector<unsigned> all;
+  for (unsigned variant = 0; variant < arena_.geometry().variant_count; ++variant) {
+    if (follows(variant)) all.push_back(variant);
+  }
+  return all;
+}
+
+std::vector<std::uint32_t> Succession::live_slots(unsigned variant) const {
+  std::vector<std::uint32_t> slots;
+  for (std::uint32_t slot = 0; slot < arena_.slots_used(); ++slot) {
+    const protocol::VariantSlot& thread = arena_.slot(variant, slot);
+    if (thread.real_tid != 0 &&
+        std::ranges::count(killed_, thread.real_pid.load(), &ProcessId::pid) == 0)
+      slots.push_back(slot);
+  }
+  return slots;
+}
+
+bool Succession::await(Clock::time_point deadline, const std::function<bool()>& is_done) {
+  while (!is_done()) {
+    if (Clock::now() > deadline) return false;
+    loop_.run_once(kPollPeriod);
+  }
+  return true;
+}
+
+void Succession::begin(Phase phase) {
+  constexpr std::uint32_t kCount = protocol::Handover::kPhaseCount;
+  handover().word.store((handover().word / kCount + 1) * kCount + static_cast<std::uint32_t>(phase),
+                        std::memory_order_release);
+  ringbuf::futex_wake(&handover().word);
+}
+
+// A thread may make another in a slot that has been looked at, before it parks. So this looks
+// twice.
+bool Succession::has_done_phase(unsigned variant) const {
+  const auto is_done = [&](std::uint32_t slot) {
+    return arena_.slot(variant, slot).stage == handover().word;
+  };
+  return std::ranges::all_of(live_slots(variant), is_done) &&
+         std::ranges::all_of(live_slots(variant), is_done);
+}
+
+void Succession::resume() {
+  estates_.clear();
+  for (std::uint32_t slot = 0; slot < arena_.slots_used(); ++slot) {
+    if (arena_.ring(slot).head.paused()) arena_.ring(slot).head.unpause();
+  }
+  begin(Phase::kRunning);
+}
+
+void Succession::pause_leader(Clock::time_point deadline) {
+  const unsigned leader = arena_.run().leader;
+  begin(Phase::kPause);
+  Clock::time_point interrupted;
+  const bool has_parked = await(deadline, [&] {
+    if (has_done_phase(leader)) return true;
+    if (Clock::now() - interrupted < kInterruptionPeriod) return false;
+    for (const std::uint32_t slot : live_slots(leader)) {
+      const protocol::VariantSlot& thread = arena_.slot(leader, slot);
+      if (thread.stage != handover().word && thread.real_tid > 0)
+        interrupt(thread.real_pid, thread.real_tid);
+    }
+    interrupted = Clock::now();
+    return false;
+  });
+  if (!has_parked)
+    throw Refusal(
+        "a thread of the leader's has not come to a call: it computes, is stopped, or is stuck in "
+        "the kernel");
+  for (std::uint32_t slot = 0; slot < arena_.slots_used(); ++slot) {
+    if (arena_.ring(slot).state == protocol::SlotState::kInUse) arena_.ring(slot).head.pause();
+  }
+  arena_.run().followers.rouse();
+}
+
+void Succession::await_followers(const Plan& plan, Clock::time_point deadline, Outcome& outcome) {
+  const auto has_parked = [&](unsigned variant) { return has_done_phase(variant); };
+  const bool has_leader = !plan.crashed_slot && killed_.empty();
+  await(deadline, [&] { return !follows(plan.heir) || has_parked(plan.heir); });
+  if (!follows(plan.heir)) throw Refusal(fmt::format("variant {} has just diverged", plan.heir));
+  await(std::min(deadline, Clock::now() + kPatience),
+        [&] { return std::ranges::all_of(followers(), has_parked); });
+  for (const unsigned variant : followers()) {
+    if (!has_parked(variant)) {
+      if (has_leader || variant == plan.heir)
+        throw Refusal(fmt::format("variant {} has not caught up with the leader", variant));
+      outcome.left_behind.push_back(variant);
+    } else if (plan.crashed_slot && arena_.slot(variant, *plan.crashed_slot).agreed ==
+                                        arena_.ring(*plan.crashed_slot).holds) {
+      outcome.crashed_too.push_back(variant);
+    }
+  }
+  handover().after_crash = plan.crashed_slot || !killed_.empty();
+}
+
+void Succession::check_hindrances(const Plan& plan) const {
+  for (const unsigned variant : followers()) {
+    for (const std::uint32_t slot : live_slots(variant)) {
+      const Hindrance hindrance = arena_.slot(variant, slot).hindrance;
+      const bool only_bars_heir = handover().after_crash || hindrance >= Hindrance::kPrivateCopy;
+      if (hindrance == Hindrance::kNone || (variant != plan.heir && only_bars_heir)) continue;
+      // The heir sends what the leader had not got to.
+      if (hindrance != Hindrance::kUnmatchedOutput || !handover().after_crash)
+        throw refusal_for(hindrance, variant);
+    }
+  }
+  // The heir's counterpart of it has been reaped already.
+  if (!handover().after_crash &&
+      std::ranges::any_of(ended_, [](pid_t pid) { return kill(pid, 0) == 0; })) {
+    throw Refusal("a child has ended, and the program has not waited for it",
+                  Refusal::Kind::kPassing);
+  }
+}
+
+void Succession::collect_estates(Clock::time_point deadline) {
+  const unsigned heir = handover().heir;
+  std::map<std::uint32_t, pid_t> groups;
+  first_group_ = 0;
+  for (const pid_t pid : processes_.pids(heir)) {
+    const std::uint32_t slot = processes_.find(pid)->slot;
+    const std::optional<ProcessId> keeper = keeper_of(slot);
+    if (!keeper)
+      throw Refusal("a process of the leader's has no keeper of its descriptors",
+                    Refusal::Kind::kPassing);
+    if (!have_same_namespaces(keeper->pid, pid))
+      throw Refusal("the program has entered other namespaces");
+    const pid_t leaders = arena_.slot(keeper->variant, slot).real_pid;
+    const pid_t witness = processes_.find(leaders) ? leaders : keeper->pid;
+    if (first_group_ == 0)
+      std::tie(first_group_, first_session_) = std::pair(getpgid(witness), getsid(witness));
+    groups[slot] = getpgid(witness) == first_group_ ? 0 : handover().translate(getpgid(witness));
+
+    estates_[slot] = {};
+    protocol::RingSlot& process = arena_.ring(slot);
+    process.descriptor_limit = size_of_descriptor_table(keeper->pid);
+    ++process.keeper_orders;
+    ringbuf::futex_wake(&process.keeper_orders);
+    const std::vector<std::uint32_t> threads = live_slots(heir);
+    const auto first = std::ranges::find(threads, pid, [&](std::uint32_t thread) {
+      return arena_.slot(heir, thread).real_pid.load();
+    });
+    process.executor = first != threads.end() ? *first : slot;
+  }
+  const auto is_whole = [](const auto& entry) { return entry.second.is_whole(); };
+  if (!await(deadline, [&] { return std::ranges::all_of(estates_, is_whole); }))
+    throw Refusal("a keeper of the leader's descriptors does not answer");
+  for (auto& [slot, estate] : estates_) estate.appraise(handover(), groups[slot]);
+}
+
+std::vector<int> Succession::find_connections_in_doubt(const Plan& plan, Outcome& outcome) const {
+  std::vector<int> connections;
+  for (const std::uint32_t slot : live_slots(plan.heir)) {
+    const protocol::VariantSlot& thread = arena_.slot(plan.heir, slot);
+    const protocol::Entry call = thread.in_doubt;
+    const std::optional<ProcessId> process = processes_.find(thread.real_pid);
+    if (std::exchange(arena_.ring(slot).has_read_nothing, false) || slot == plan.crashed_slot ||
+        !process)
+      continue;
+    if (const std::optional<int> connection =
+            connection_in_doubt(call, estates_.at(process->slot))) {
+      connections.push_back(*connection);
+      outcome.calls_cut_off.push_back(fmt::format("{} on descriptor {}", call_name(call.number),
+                                                  static_cast<int>(call.arguments[0])));
+    }
+  }
+  return connections;
+}
+
+void Succession::alias_pids(unsigned heir) const {
+  protocol::Handover& state = handover();
+  const pid_t oldest = processes_.pids(heir).front();
+  state.group = {state.translate(first_group_, state.group), getpgid(oldest)};
+  state.session = {state.translate(first_session_, state.session), getsid(oldest)};
+  state.alias_count = 0;
+  for (std::uint32_t slot = 0; slot < arena_.slots_used(); ++slot) {
+    const protocol::VariantSlot& thread = arena_.slot(heir, slot);
+    const protocol::Alias alias{arena_.ring(slot).tid, thread.real_tid != 0
+                                                           ? thread.real_tid.load()
+                                                           : thread.real_pid.load()};
+    if (alias.real > 0 && alias.real != alias.known) state.aliases[state.alias_count++] = alias;
+  }
+}
+
+void Succession::commit(const Plan& plan, const Outcome& outcome) {
+  const unsigned predecessor = arena_.run().leader;
+  const bool survives = !handover().after_crash;
+  std::uint32_t members =
+      (arena_.run().followers.members & ~(1U << plan.heir)) | (survives ? 1U << predecessor : 0);
+  for (const auto& lost : {outcome.crashed_too, outcome.left_behind}) {
+    for (const unsigned variant : lost) members &= ~(1U << variant);
+  }
+  if (survives) files_.fill_mirrors(predecessor, arena_);
+  alias_pids(plan.heir);
+  handover().committed_at = ringbuf::monotonic_now();
+  arena_.change_leader(plan.heir, members);
+  estates_.clear();
+  killed_.clear();
+  ended_.clear();
+
+  // Until the old leader's descriptors are closed, its locks are held and no connection can end.
+  if (!survives) {
+    for (const pid_t pid : processes_.pids(predecessor)) {
+      arena_.slot(predecessor, processes_.find(pid)->slot).following = false;
+      processes_.send_signal(pid, SIGKILL);
+    }
+    end_keepers();
+  }
+  begin(Phase::kAbdicate);
+  await(Clock::now() + kPatienceWithoutLeader, [&] {
+    return survives ? !follows(predecessor) || has_done_phase(predecessor)
+                    : processes_.pids(predecessor).empty() && keepers_.empty();
+  });
+  begin(Phase::kSettle);
+  await(Clock::now() + kPatienceWithoutLeader, [&] { return has_done_phase(plan.heir); });
+  ++handover().completed;
+}
+
+Succession::Outcome Succession::attempt(const Plan& plan, Clock::time_point deadline) {
+  handover().heir = plan.heir;
+  handover().predecessor = arena_.run().leader;
+  Outcome outcome;
+  pause_leader(deadline);
+  await_followers(plan, deadline, outcome);
+  if (processes_.pids(plan.heir).empty()) throw Refusal("the program has ended");
+  check_hindrances(plan);
+  collect_estates(deadline);
+  const std::vector<int> connections = find_connections_in_doubt(plan, outcome);
+  if (plan.is_rehearsal) return outcome;
+
+  begin(Phase::kInherit);
+  // An heir that has begun cannot go back, so it either finishes or is dropped.
+  while (!await(Clock::now() + kPatienceWithoutLeader,
+                [&] { return !follows(plan.heir) || has_done_phase(plan.heir); })) {
+    for (const pid_t pid : processes_.pids(plan.heir)) processes_.send_signal(pid, SIGKILL);
+  }
+  if (!follows(plan.heir))
+    throw Refusal(
+        fmt::format("variant {} has failed to take the leader's place, and is dropped", plan.heir));
+  for (const int connection : connections) shutdown(connection, SHUT_RDWR);
+  commit(plan, outcome);
+  return outcome;
+}
+
+Succession::Outcome Succession::hand_over(const Plan& plan) {
+  const bool has_leader = !plan.crashed_slot && killed_.empty();
+  const Clock::time_point give_up = Clock::now() + kPatience;
+  for (;;) {
+    if (has_leader) {
+      // The program need not be paused while the heir works off its lag.
+      const std::uint64_t progress = arena_.totals(arena_.run().leader).progress;
+      arena_.run().followers.rouse();
+      if (!await(Clock::now() + kPatience, [&] {
+            return !follows(plan.heir) || arena_.totals(plan.heir).progress >= progress;
+          })) {
+        throw Refusal(fmt::format("variant {} has not caught up with the leader", plan.heir));
+      }
+    }
+    try {
+      Outcome outcome =
+          attempt(plan, Clock::now() + (has_leader ? kPatience : kPatienceWithoutLeader));
+      resume();
+      return outcome;
+    } catch (const Refusal& refusal) {
+      resume();
+      if (!refusal.may_pass() || !has_leader || Clock::now() > give_up) throw;
+    }
+    await(Clock::now() + kTimeBetweenAttempts, [] { return false; });
+  }
+}
+
+}  // namespace mvx

@@ -1,0 +1,87 @@
+// The records that a loose follower has taken out of its ring in order to look past them.
+//
+// All but the last are whole. Of the last it takes only the call and its input at first, so that if
+// that is the one it wants, the rest comes straight from the ring, with the turn where the leader
+// had it. Two builds that do the same are therefore replayed as exactly as two copies.
+#pragma once
+
+#include "ringbuf/ring.h"
+#include "variants/builds/buffer.h"
+#include "variants/protocol/record.h"
+
+namespace variants {
+
+class Replica;
+
+struct Record {
+  std::span<const std::byte> frames() const {
+    return {reinterpret_cast<const std::byte*>(this + 1), size};
+  }
+
+  // Calls `visit` with the body of each frame with this tag, before the Announced frame or after
+  // it.
+  enum class Part { kHead, kTail };
+  template <typename Visit>
+  void for_each(Part wanted, protocol::Tag tag, Visit visit) const {
+    Part part = Part::kHead;
+    for (std::span rest = frames(); !rest.empty();) {
+      const auto& frame = *reinterpret_cast<const ringbuf::Frame*>(rest.data());
+      if (protocol::Tag{frame.tag} == protocol::Tag::kAnnounced) part = Part::kTail;
+      if (part == wanted && protocol::Tag{frame.tag} == tag)
+        visit(std::span(frame.body(), frame.size));
+      rest = rest.subspan(ringbuf::Producer::footprint(frame.size));
+    }
+  }
+  int integer(std::size_t index) const { return static_cast<int>(entry.arguments[index]); }
+  // The path in an argument, if there is one.
+  std::string_view path(std::size_t index) const;
+
+  protocol::Entry entry;
+  std::uint64_t sequence;
+  std::size_t size;
+  long result;  // Once it is whole.
+  std::uint16_t detail;
+  bool whole;
+  bool taken;  // It has been matched, or dealt with otherwise.
+};
+
+class Backlog {
+ public:
+  // Stays good until the next tidy(), whereas a Record may move whenever the backlog grows.
+  using Place = std::size_t;
+
+  Record& at(Place place) const { return *reinterpret_cast<Record*>(bytes_.data() + place); }
+  Place end() const { return bytes_.size(); }
+  // For a whole record.
+  Place after(Place place) const { return place + sizeof(Record) + at(place).size; }
+
+  // Makes sure that there is a record at `place`, which may be the end, and waits for it if need
+  // be. Returns false if signals come first.
+  bool reach(Replica& replica, Place place);
+  // Takes the rest of a record, but for its signals. That waits until the leader's call returns.
+  Record& complete(Replica& replica, Place place);
+
+  // Drops the taken records at the front.
+  void tidy();
+  void free() {
+    bytes_.free();
+    signals_are_due = false;
+  }
+
+  // The ring's next frames are signals and an End.
+  bool signals_are_due = false;
+  std::uint64_t last_taken = 0;
+  // The rule of the phase in which calls may come in any order, plus one.
+  std::uint8_t phase = 0;
+  bool polls = false;  // The thread waits for events, so its descriptors probably do not block.
+
+ private:
+  void copy(Place place, const ringbuf::Frame& frame);
+
+  Buffer bytes_;
+};
+
+// An End frame, for a call that leaves the ring alone.
+std::span<const std::byte> plain_end();
+
+}  // namespace variants

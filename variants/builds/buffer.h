@@ -1,0 +1,32 @@
+// A queue of bytes in the monitor's own region, so that the program's addresses do not depend on
+// it. Only followers have any, and their threads run one at a time.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string_view>
+
+namespace variants {
+
+class Buffer {
+ public:
+  std::size_t size() const { return end_ - start_; }
+  bool empty() const { return size() == 0; }
+  std::byte* data() const { return memory_.data() + start_; }
+  std::string_view text() const { return {reinterpret_cast<const char*>(data()), size()}; }
+
+  // Returns the new bytes. The old ones may have moved.
+  std::byte* extend(std::size_t count);
+  void append(std::span<const std::byte> bytes);
+  void drop_front(std::size_t count);
+  void drop_back(std::size_t count) { end_ -= count; }
+  void clear() { drop_front(size()); }
+  void free();
+
+ private:
+  std::span<std::byte> memory_;
+  std::size_t start_ = 0;
+  std::size_t end_ = 0;
+};
+
+}  // namespace variants

@@ -1,0 +1,220 @@
+#include "variants/builds/private_calls.h"
+
+#include <fcntl.h>
+#include <sys/epoll.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "interpose/program_memory.h"
+#include "variants/backing.h"
+#include "variants/builds/call_classes.h"
+#include "variants/calls/dispatch.h"
+#include "variants/holdings.h"
+#include "variants/new_code.h"
+
+namespace variants {
+namespace {
+
+using interpose::address_of;
+using interpose::ScopedDescriptor;
+using State = Holding::State;
+
+constexpr unsigned kMemoryDevices = 1;  // /dev/null, zero, urandom and the like.
+
+// Opening a FIFO or another device does something, and reading it takes from others.
+long open_to_read(Call& call) {
+  struct stat status{};
+  if (!failed(sys(SYS_newfstatat, call.real[0], call.real[1], &status, 0)) &&
+      !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode) &&
+      !(S_ISCHR(status.st_mode) && status.st_rdev >> 8 == kMemoryDevices)) {
+    return -EACCES;
+  }
+  const long result = make_private(call.replica, run_here(call));
+  if (!failed(result)) holding(call.replica, static_cast<int>(result)).read_only = true;
+  return result;
+}
+
+long map_file(Call& call) {
+  const long address = run_here(call);
+  if (!failed(address) && (call.integer(2) & PROT_EXEC) != 0) {
+    const bool can_change =
+        (call.integer(2) & PROT_WRITE) != 0 || (call.integer(3) & MAP_ANONYMOUS) != 0;
+    prepare_mapped_code(
+        call.replica,
+        can_change ? Backing::kUnknownFile
+                   : look_up_file(call.replica, static_cast<int>(call.real[4])),
+        address, {call.arguments[5], call.arguments[5] + interpose::align_up(call.arguments[1])});
+  }
+  return address;
+}
+
+long make_object(Call& call) {
+  const long result = run_here(call);
+  const Address pair = pair_made_by(call);
+  if (pair == 0 || failed(result)) return make_private(call.replica, result);
+  std::array ends = interpose::load<std::array<int, 2>>(pair).value_or(std::array{-1, -1});
+  for (int& end : ends) end = static_cast<int>(make_private(call.replica, end));
+  interpose::store(pair, ends);
+  return std::min({ends[0], ends[1], 0});
+}
+
+bool copies_descriptor(const Call& call) {
+  return call.number == SYS_dup ||
+         (call.number == SYS_fcntl && call.description.has(syscalls::kReturnsDescriptor));
+}
+
+// Others would notice a lock on a real file.
+bool locks(const Call& call) {
+  const int command = call.integer(1);
+  return call.number == SYS_flock ||
+         (call.number == SYS_fcntl &&
+          (command == F_SETLK || command == F_SETLKW || command == F_OFD_SETLK ||
+           command == F_OFD_SETLKW || command == F_SETLEASE));
+}
+
+// The leader's descriptor is out of reach, but its file can be opened again.
+std::optional<long> probe_through_path(Call& call, int index, const Holding& file) {
+  const ScopedDescriptor again(sys(SYS_open, file.name.data(), O_PATH | O_CLOEXEC));
+  struct stat status{};
+  if (failed(sys(SYS_fstat, again.get(), &status))) return std::nullopt;
+  const ScopedDescriptor readable(
+      S_ISREG(status.st_mode) ? sys(SYS_open, file.name.data(), O_RDONLY | O_CLOEXEC) : -1);
+  call.real[index] = readable.valid() ? readable.get() : again.get();
+  if (call.number == SYS_openat) return open_to_read(call);
+  return call.number == SYS_mmap ? map_file(call) : run_here(call);
+}
+
+std::optional<long> probe_shared(Call& call, int index) {
+  const int descriptor = call.integer(index);
+  const Holding& shared = holding(call.replica, descriptor);
+  if (shared.state != State::kShared) return -EBADF;
+  const bool has_path = !shared.is_peer && shared.name[0] != '\0';
+  switch (call.number) {
+    case SYS_ioctl:
+      return -ENOTTY;
+    case SYS_fcntl:
+      return call.integer(1) == F_GETFD || shared.read_only ? 0 : O_RDWR;
+    case SYS_lseek:
+      return shared.read_only ? static_cast<long>(shared.offset) : -ESPIPE;
+    case SYS_newfstatat:
+      if (!has_path && interpose::load<char>(call.arguments[1]).value_or('\0') == '\0') {
+        struct stat status{};
+        status.st_mode = (shared.is_peer ? S_IFSOCK : S_IFIFO) | S_IRUSR | S_IWUSR;
+        status.st_blksize = interpose::kPageSize;
+        if (descriptor <= 2) status = the_variant.run().standard_streams[descriptor];
+        return interpose::store(call.arguments[2], status) ? 0 : -EFAULT;
+      }
+      [[fallthrough]];
+    default:
+      return has_path ? probe_through_path(call, index, shared) : std::nullopt;
+  }
+}
+
+}  // namespace
+
+long run_here(Call& call) {
+  const Replica::OnItsOwn alone(call.replica);
+  announce(call);
+  return dispatch(call);
+}
+
+long run_own(Call& call) {
+  if (is_on_private_descriptor(call)) return run_on_private_descriptor(call);
+  if (call.number == SYS_openat) return open_to_read(call);
+  if (call.number == SYS_mmap) return map_file(call);
+  return call.number == SYS_copy_file_range ? -EXDEV : run_here(call);
+}
+
+bool is_on_private_descriptor(const Call& call) {
+  bool has_private = false;
+  bool has_other = false;
+  for (const int i : call.description.descriptors) {
+    const bool is_private =
+        call.integer(i) >= 0 && holding(call.replica, call.integer(i)).state == State::kPrivate;
+    (is_private ? has_private : has_other) = true;
+  }
+  if (!has_private || call.number == SYS_epoll_ctl) return has_private;
+  if (call.number == SYS_mmap) return (call.integer(3) & MAP_ANONYMOUS) == 0;
+  if (call.number == SYS_dup2 || call.number == SYS_dup3) return false;
+  return !has_other &&
+         (!call.description.has(syscalls::kSensitive) ||
+          call.description.has(syscalls::kWritesFile) || class_of(call) != CallClass::kStrict);
+}
+
+long run_on_private_descriptor(Call& call) {
+  if (call.number == SYS_close) {
+    release(call.replica, call.integer(0));
+    return 0;
+  }
+  // The leader's events are the only ones that come, so the watch is for after a promotion.
+  if (call.number == SYS_epoll_ctl) {
+    note_descriptors(call, 0);
+    if (holding(call.replica, call.integer(0)).state != State::kPrivate) return 0;
+  }
+  if (locks(call)) return 0;
+  if (call.number == SYS_openat) return open_to_read(call);
+  if (call.number == SYS_mmap) return map_file(call);
+  if (!copies_descriptor(call)) return run_here(call);
+  call.real[2] = 0;
+  const long copy = make_object(call);
+  if (!failed(copy))
+    holding(call.replica, static_cast<int>(copy)) = holding(call.replica, call.integer(0));
+  return copy;
+}
+
+std::optional<long> probe_privately(Call& call) {
+  if (call.number == SYS_getpid) return static_cast<long>(call.replica.process->pid);
+  if (call.number == SYS_gettid) return static_cast<long>(call.replica.tid);
+  for (const int i : call.description.descriptors) {
+    const bool is_unused =
+        call.description.paths.bits != 0 && interpose::load<char>(call.arguments[i + 1]) == '/';
+    if (call.integer(i) >= 0 && !is_unused) return probe_shared(call, i);
+  }
+  if (call.number == SYS_openat) return open_to_read(call);
+  // The kernel knows this process by another pid, and in another group.
+  if (call.description.has(syscalls::kReturnsPid)) {
+    const pid_t leaders =
+        the_variant.arena().slot(the_variant.run().leader, call.replica.process->slot).real_pid;
+    if (call.number == SYS_getppid) return static_cast<long>(call.replica.process->parent);
+    const long result = sys(call.number == SYS_getsid ? SYS_getsid : SYS_getpgid, leaders);
+    return leaders != 0 && !failed(result) ? std::optional(result) : std::nullopt;
+  }
+  for (const int i : call.description.pids) call.real[i] = 0;
+  return run_here(call);
+}
+
+long open_stand_in(Call& call, bool copies) {
+  const int flags = call.integer(2);
+  const long file = make_private(call.replica, sys(SYS_memfd_create, "mvx-private",
+                                                   (flags & O_CLOEXEC) != 0 ? MFD_CLOEXEC : 0));
+  if (failed(file)) return file;
+  holding(call.replica, static_cast<int>(file)).is_stand_in = true;
+  if (copies && (flags & O_TRUNC) == 0) {
+    const ScopedDescriptor real(
+        sys(SYS_openat, call.real[0], call.real[1], O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+    struct stat status{};
+    sys(SYS_fstat, real.get(), &status);
+    while (S_ISREG(status.st_mode) &&
+           sys(SYS_sendfile, file, real.get(), nullptr, interpose::kGiB) > 0) {
+    }
+    sys(SYS_lseek, file, 0, SEEK_SET);
+  }
+  sys(SYS_fcntl, file, F_SETFL, flags & O_APPEND);
+  return file;
+}
+
+long answer_by_rule(Call& call, const Rule& rule) {
+  count_hit(rule);
+  const bool makes_descriptor =
+      call.description.has(syscalls::kReturnsDescriptor) || pair_made_by(call) != 0;
+  if (!makes_descriptor || (rule.has_result && failed(rule.result)))
+    return rule.has_result ? rule.result : 0;
+  if (call.number == SYS_openat) return open_stand_in(call, true);
+  // Any other call on a descriptor would act on the leader's.
+  return call.description.descriptors.bits == 0 && !call.description.has(syscalls::kSensitive)
+             ? make_object(call)
+             : -EBADF;
+}
+
+}  // namespace variants

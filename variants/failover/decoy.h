@@ -1,0 +1,17 @@
+// An idle leader is often blocked in a read. If it is killed there, nobody could say whether the
+// read had taken anything. So while it lasts, the start of the buffer holds a value that no data is
+// likely to begin with, and the keeper looks whether that is still there.
+#pragma once
+
+#include "variants/call.h"
+
+namespace variants {
+
+// For the time of the real call. Neither does anything for other calls.
+void lay_decoy(const Call& call);
+void lift_decoy(Replica& replica, long result);
+
+// For the keeper: sets RingSlot::has_read_nothing for each thread of its process.
+void inspect_decoys();
+
+}  // namespace variants

@@ -1,0 +1,189 @@
+#include "variants/failover/keeper.h"
+
+#include <fcntl.h>
+#include <linux/close_range.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include <utility>
+
+#include "interpose/signals.h"
+#include "variants/channel.h"
+#include "variants/failover/decoy.h"
+#include "variants/holdings.h"
+
+namespace variants {
+namespace {
+
+using interpose::Hidden;
+using interpose::ScopedDescriptor;
+using protocol::Heirloom;
+using Kind = Heirloom::Kind;
+
+alignas(16) constinit std::array<std::byte, 32 * interpose::kKiB> keeper_stack{};
+
+class Packer {
+ public:
+  explicit Packer(const Replica& owner)
+      : owner_(owner), message_(make_message(owner, protocol::Topic::kParcel)) {}
+
+  void add(Heirloom heirloom, int descriptor) {
+    message_.parcel[count_] = heirloom;
+    descriptors_[count_++] = descriptor;
+    if (count_ == descriptors_.size()) flush();
+  }
+
+  // For one that the keeper has opened, and that must be gone before it looks at more numbers.
+  void add_own(Heirloom heirloom, const ScopedDescriptor& descriptor) {
+    if (!descriptor.valid()) return;
+    add(heirloom, descriptor.get());
+    flush();
+  }
+
+  void flush() {
+    if (count_ != 0) is_whole_ &= send_all(owner_, message_, std::span(descriptors_).first(count_));
+    count_ = 0;
+  }
+
+  void finish(const protocol::Habits& habits) {
+    flush();
+    message_.habits = habits;
+    message_.error = is_whole_ ? 0 : EMFILE;
+    send(owner_, message_);
+  }
+
+ private:
+  const Replica& owner_;
+  protocol::Message message_;
+  std::array<int, protocol::kParcelSize> descriptors_{};
+  std::size_t count_ = 0;
+  bool is_whole_ = true;
+};
+
+// Only a task that has the table of descriptors is shown the locks that it owns.
+void add_locks(Packer& packer, int descriptor) {
+  interpose::Text<48> path;
+  const ScopedDescriptor list(
+      sys(SYS_open, (path << "/proc/self/fdinfo/" << descriptor).c_str(), O_RDONLY | O_CLOEXEC));
+  std::array<char, 1024> text;
+  const long size = std::max(sys(SYS_pread64, list.get(), text.data(), text.size(), 0), 0L);
+  if (std::string_view(text.data(), size).find("POSIX") != std::string_view::npos)
+    packer.add_own({descriptor, Kind::kLockList}, list);
+}
+
+void hand_over(const Replica& owner, int limit, protocol::Habits habits) {
+  const interpose::HiddenDescriptors& hidden = owner.thread.process->hidden;
+  Packer packer(owner);
+  for (int number = 0; number < limit; ++number) {
+    const long flags = hidden.contains(number) ? -EBADF : sys(SYS_fcntl, number, F_GETFD);
+    if (failed(flags)) continue;
+    const Holding::State state = holding(owner, number).state;
+    const bool is_reserved = state == Holding::State::kPlugged || state == Holding::State::kPrivate;
+    packer.add({number, is_reserved ? Kind::kReserved : Kind::kDescriptor, flags == FD_CLOEXEC},
+               number);
+    struct stat status{};
+    if (!is_reserved && !failed(sys(SYS_fstat, number, &status)) && S_ISREG(status.st_mode))
+      add_locks(packer, number);
+  }
+  packer.add({0, Kind::kExecutable}, hidden[Hidden::kExecutable]);
+  // Unlike ".", the link needs no permission to search the folder.
+  packer.add_own({0, Kind::kFolder},
+                 ScopedDescriptor(sys(SYS_open, "/proc/self/cwd", O_PATH | O_CLOEXEC)));
+  packer.add_own({0, Kind::kRoot}, ScopedDescriptor(sys(SYS_open, "/", O_PATH | O_CLOEXEC)));
+  habits.umask = sys(SYS_umask, 0);
+  sys(SYS_umask, habits.umask);
+  inspect_decoys();
+  packer.finish(habits);
+}
+
+struct Charge {
+  const Replica* owner;
+  std::uint32_t orders;
+};
+constinit Charge charge{};
+
+void keep() {
+  const Replica& owner = *charge.owner;
+  sys(SYS_prctl, PR_SET_NAME, "mvx-keeper");
+  protocol::Habits habits{};
+  for (int i = 0; i < RLIM_NLIMITS; ++i) sys(SYS_getrlimit, i, &habits.limits[i]);
+  const rlimit widest{habits.limits[RLIMIT_NOFILE].rlim_max, habits.limits[RLIMIT_NOFILE].rlim_max};
+  sys(SYS_setrlimit, RLIMIT_NOFILE, &widest);
+
+  const protocol::RingSlot& process = the_variant.arena().ring(owner.process->slot);
+  for (std::uint32_t done = charge.orders;;) {
+    ringbuf::futex_wait(&process.keeper_orders, done, ringbuf::kSecond);
+    const std::uint32_t orders = process.keeper_orders;
+    if (std::exchange(done, orders) != orders) hand_over(owner, process.descriptor_limit, habits);
+    // The coordinator kills it, unless mvx has died before it heard of it.
+    pollfd channel{owner.thread.process->hidden[Hidden::kChannel], 0, 0};
+    if (sys(SYS_poll, &channel, 1, 0) == 1 && (channel.revents & POLLHUP) != 0) sys(SYS_exit, 0);
+  }
+}
+
+}  // namespace
+
+void start_keeper(const Replica& replica) {
+  if (!the_variant.run().failover || !replica.records() || replica.thread.process->borrows_memory)
+    return;
+  const Locked locked(replica);
+  if (replica.process->keeper != 0) return;
+  // That thread's state lasts as long as the process.
+  charge = {replica.process->first, the_variant.arena().ring(replica.process->slot).keeper_orders};
+  const interpose::SignalSet mask = interpose::block_all_signals();
+  const long keeper = interpose::spawn_helper(keeper_stack, keep);
+  interpose::apply_real_mask(mask);
+  if (failed(keeper)) return;
+  protocol::Message message = make_message(replica, protocol::Topic::kKeeper);
+  message.index = replica.process->keeper = static_cast<pid_t>(keeper);
+  send(replica, message);
+}
+
+void end_keeper(const Replica& replica) {
+  if (!the_variant.run().failover) return;
+  const Locked locked(replica);
+  const pid_t keeper = std::exchange(replica.process->keeper, 0);
+  if (keeper == 0) return;
+  sys(SYS_kill, keeper, SIGKILL);
+  while (sys(SYS_wait4, keeper, nullptr, __WCLONE, nullptr) == -EINTR) {
+  }
+}
+
+bool outdates_keeper(const Call& call) {
+  switch (call.number) {
+    case SYS_prlimit64:
+      return call.arguments[2] != 0;
+    case SYS_close_range:
+      return (call.integer(2) & CLOSE_RANGE_UNSHARE) != 0;
+    case SYS_setrlimit:
+    case SYS_setsid:
+    case SYS_unshare:
+    case SYS_setns:
+    case SYS_execve:
+    case SYS_execveat:
+      return true;
+    default:
+      return call.description.has(syscalls::kSensitive) &&
+             syscalls::find_syscall(call.number).family == syscalls::Family::kCredentials;
+  }
+}
+
+void accept_death(const Replica& replica) {
+  if (!the_variant.leads()) return;
+  the_variant.arena().ring(replica.process->slot).doomed = true;
+  end_keeper(replica);
+}
+
+void accept_deaths_by(const Call& call) {
+  const bool kills =
+      call.number == SYS_kill || call.number == SYS_tkill || call.number == SYS_tgkill;
+  if (!kills || call.integer(call.number == SYS_tgkill ? 2 : 1) != SIGKILL) return;
+  const protocol::Arena& arena = the_variant.arena();
+  for (std::uint32_t slot = 0; slot < arena.slots_used(); ++slot) {
+    if (arena.ring(slot).tid == call.integer(0)) arena.ring(slot).doomed = true;
+  }
+}
+
+}  // namespace variants

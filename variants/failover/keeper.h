@@ -1,0 +1,25 @@
+// With failover, each of the leader's processes has a keeper: a task that shares its table of
+// descriptors. It keeps the connections open even through SIGKILL, and hands them to the
+// coordinator in a handover.
+//
+// It has the credentials and limits that the process had when it was made, and it would keep pipes
+// and locks alive. So it is ended before these change, before execve and before an exit.
+#pragma once
+
+#include "variants/call.h"
+
+namespace variants {
+
+// Both do nothing if there is no need, and neither may be called with the lock held.
+void start_keeper(const Replica& replica);
+void end_keeper(const Replica& replica);
+
+// Whether a keeper made before this call would be out of date after it.
+bool outdates_keeper(const Call& call);
+
+// The process is about to end, as the program wants.
+void accept_death(const Replica& replica);
+// The same for those that a call is about to send SIGKILL.
+void accept_deaths_by(const Call& call);
+
+}  // namespace variants

@@ -1,0 +1,135 @@
+#include "variants/failover/parking.h"
+
+#include <linux/futex.h>
+
+#include "interpose/handler.h"
+#include "interpose/signals.h"
+#include "interpose/traps.h"
+#include "variants/builds/following.h"
+#include "variants/calls/proc_files.h"
+#include "variants/domain.h"
+#include "variants/failover/estate.h"
+#include "variants/failover/keeper.h"
+#include "variants/failover/timers.h"
+#include "variants/signal_delivery.h"
+
+namespace variants {
+namespace {
+
+using protocol::Handover;
+using protocol::Phase;
+
+static_assert(protocol::kInterruptionCookie == interpose::kInterruptionCookie);
+
+const Handover& handover() { return the_variant.run().handover; }
+
+bool is_executor(const Replica& replica) {
+  return the_variant.arena().ring(replica.process->slot).executor == replica.slot();
+}
+
+void take_stock(Replica& replica) {
+  replica.counters().in_doubt = replica.unfinished;
+  protocol::Hindrance hindrance =
+      replica.loose() ? find_hindrance(replica) : protocol::Hindrance::kNone;
+  if (!are_all_timers_known()) hindrance = protocol::Hindrance::kManyTimers;
+  replica.counters().hindrance = hindrance;
+}
+
+void do_part(Replica& replica, Phase phase) {
+  if (!is_executor(replica)) return;
+  const bool is_heir = handover().heir == the_variant.id();
+  if (phase == Phase::kInherit && is_heir) inherit(replica);
+  if (phase == Phase::kAbdicate && replica.leads()) abdicate(replica);
+  if (phase == Phase::kSettle && is_heir) settle();
+}
+
+// The executor changes what the threads share, before any other goes on.
+void change_process(Replica& replica, bool has_led) {
+  Thread& thread = replica.thread;
+  if (replica.leads()) {
+    start_hearing(thread);
+    publish_executable(replica);
+    start_keeper(replica);
+    if (handover().after_crash) flush_own_output();
+  } else if (has_led) {
+    start_relaying(thread);
+  }
+  forget_streams();
+  restart_domain();
+  Call call = make_pseudo_call(replica, protocol::Pseudo::kNothing);
+  exchange_cookies(call);
+  replica.process->handovers_seen.store(handover().completed, std::memory_order_release);
+  ringbuf::futex_wake(&replica.process->handovers_seen);
+}
+
+[[noreturn]] void change_role(Replica& replica, std::uint32_t seen) {
+  Thread& thread = replica.thread;
+  const bool has_led = replica.leads();
+  if (is_executor(replica)) {
+    the_variant.protect_arena();
+  } else {
+    while (replica.process->handovers_seen.load(std::memory_order_acquire) == seen)
+      ringbuf::futex_wait(&replica.process->handovers_seen, seen);
+  }
+  replica.take_role();
+  if (has_led) give_back_held_signal(thread);
+  if (is_executor(replica)) change_process(replica, has_led);
+  if (replica.leads() && thread.robust_list != 0)
+    sys(SYS_set_robust_list, thread.robust_list, sizeof(robust_list_head));
+  interpose::apply_real_mask(real_mask(thread, thread.signals.blocked));
+
+  // A signal has to wait, since the registers are still those of the event.
+  take_turn(replica);
+  Call call = make_pseudo_call(replica, protocol::Pseudo::kNothing);
+  close_record(call);
+  interpose::restart_event();
+}
+
+}  // namespace
+
+void park(Replica& replica) {
+  const std::uint32_t seen = replica.process->handovers_seen;
+  const interpose::SignalSet mask = interpose::block_all_signals();
+  const bool had_turn = replica.turn_held != protocol::Domain::kNone;
+  replica.follows() ? finish_ticket(replica) : yield_turn(replica);
+  for (;;) {
+    const std::uint32_t word = handover().word.load(std::memory_order_acquire);
+    const Phase phase = Handover::phase_of(word);
+    // The next attempt may have begun before this thread has woken from the last.
+    if (phase <= Phase::kPause && handover().completed != seen) change_role(replica, seen);
+    if (phase == Phase::kRunning) break;
+    if (phase == Phase::kPause && replica.follows()) {
+      if (!replica.ring_slot().head.paused() || replica.consumer().peek() != nullptr) break;
+      take_stock(replica);
+    }
+    do_part(replica, phase);
+    replica.counters().stage.store(word, std::memory_order_release);
+    while (handover().word.load(std::memory_order_acquire) == word)
+      ringbuf::futex_wait(&handover().word, word);
+  }
+  interpose::apply_real_mask(mask);
+  if (had_turn) take_turn(replica);
+}
+
+}  // namespace variants
+
+// The program may have published this process's pid, or the signal was pending when it still led.
+void interpose::relay_signal(Thread& thread, const siginfo_t& info) {
+  using variants::the_variant;
+  const int signal = info.si_signo;
+  const SignalSet from_terminal = set_of(SIGINT) | set_of(SIGQUIT) | set_of(SIGHUP) |
+                                  set_of(SIGWINCH) | set_of(SIGTSTP) | set_of(SIGTTIN) |
+                                  set_of(SIGTTOU) | set_of(SIGCONT);
+  // mvx gets those too, and forwards them.
+  if (signal == SIGCHLD || (info.si_code == SI_KERNEL && (from_terminal & set_of(signal)) != 0))
+    return;
+  const protocol::VariantSlot& leaders =
+      the_variant.arena().slot(the_variant.run().leader, variants::Replica::of(thread).slot());
+  const pid_t pid = leaders.real_pid;
+  if (pid <= 0 || pid == thread.process->real_pid) return;
+  if (info.si_code == SI_TKILL) {
+    sys(SYS_tgkill, pid, leaders.real_tid.load(), signal);
+  } else if (failed(sys(SYS_rt_sigqueueinfo, pid, signal, &info))) {
+    sys(SYS_kill, pid, signal);
+  }
+}

@@ -1,0 +1,22 @@
+// A thread's part in a handover. See protocol/handover.h.
+//
+// The leader's threads park at the start of a call, and one that is blocked in a call is made to
+// start it again. The coordinator then pauses the rings, so each follower's threads park once they
+// have come equally far. If the leader changes, every thread takes up its new role and handles its
+// event from the start; nothing of the old role's is left on its stack.
+#pragma once
+
+#include "variants/replica.h"
+
+namespace variants {
+
+// For the leader. The child of a vfork runs on, since its parent cannot park before it has left.
+inline bool must_park(const Replica& replica) {
+  return the_variant.run().handover.phase() == protocol::Phase::kPause &&
+         !replica.thread.process->borrows_memory;
+}
+
+// Returns if the leader stays the same.
+void park(Replica& replica);
+
+}  // namespace variants

@@ -1,0 +1,23 @@
+// The program's timers, which belong to the leader's process and end with it. With failover every
+// variant knows how they are set, so that an heir can set its own.
+#pragma once
+
+#include "variants/call.h"
+
+namespace variants {
+
+// After each call, in all variants. For the leader's timer_create it may change the id.
+void note_timers(Call& call, long result);
+// At the start of a program, since interval timers survive execve.
+void note_interval_timers(Call& call);
+// In the child of a fork.
+void forget_timers();
+
+// The kernel's id for a timer that the program names.
+int real_timer(int id);
+
+bool are_all_timers_known();
+void cancel_timers();
+void restore_timers();
+
+}  // namespace variants
