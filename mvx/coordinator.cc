@@ -30,7 +30,7 @@ Coordinator::Coordinator(const RunOptions& options)
       files_(arena_.run(), options.layout == Layout::kDisjoint || arena_.run().mixed),
       reporter_(loop_, options.report_dir),
       processes_(loop_, [this](ProcessId process) { on_process_end(process); }),
-      succession_(loop_, arena_, processes_, files_),
+      succession_(loop_, arena_, processes_, files_, [this] { read_messages(); }),
       variants_(builds_.size()) {}
 
 int Coordinator::run() {
@@ -139,6 +139,8 @@ void Coordinator::handle_follower(Received& received, ProcessId sender) {
     send_descriptors(received.first(), {files_.known_file(message.index)});
   } else if (message.topic == Topic::kFetchMirror) {
     send_descriptors(received.first(), {files_.mirror(variant, message.index, message.generation)});
+  } else if (message.topic == Topic::kFetchPrivateCopy) {
+    send_descriptors(received.first(), {files_.private_copy(variant, text).get()});
   } else if (message.topic == Topic::kWarning) {
     if (variants_[variant].warnings.size() < kMaxNotices) {
       variants_[variant].warnings.insert(

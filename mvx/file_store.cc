@@ -39,6 +39,11 @@ bool is_writable(const Descriptor& file) {
   return (fcntl(file.get(), F_GETFL) & O_ACCMODE) == O_RDWR;
 }
 
+Descriptor reopen(const Descriptor& file) {
+  return Descriptor(open(fmt::format("/proc/self/fd/{}", file.get()).c_str(),
+                         (is_writable(file) ? O_RDWR : O_RDONLY) | O_CLOEXEC));
+}
+
 void copy_segment(int id, int to) {
   shmid_ds segment{};
   const void* start = shmat(id, nullptr, SHM_RDONLY);
@@ -60,8 +65,7 @@ void FileStore::add_source(std::uint32_t index, std::uint32_t generation, Descri
   Mirror& source = sources_[index];
   if (source.generation == generation && is_writable(source.file)) return;
   // The program's own open file would keep its flock alive.
-  Descriptor again(open(fmt::format("/proc/self/fd/{}", file.get()).c_str(),
-                        (is_writable(file) ? O_RDWR : O_RDONLY) | O_CLOEXEC));
+  Descriptor again = reopen(file);
   source = {generation, again.valid() ? std::move(again) : std::move(file)};
 }
 
@@ -111,6 +115,20 @@ int FileStore::mirror(unsigned variant, std::uint32_t index, std::uint32_t gener
   return mirror.file.get();
 }
 
-void FileStore::drop_mirrors(unsigned variant) { mirrors_.erase(variant); }
+Descriptor FileStore::private_copy(unsigned variant, const std::string& path) {
+  constexpr std::size_t kMostKept = 256;
+  auto& copies = private_copies_[variant];
+  if (copies.size() == kMostKept && !copies.contains(path)) copies.erase(copies.begin());
+  const auto [copy, is_fresh] = copies.try_emplace(path);
+  if (is_fresh) copy->second = Descriptor(memfd_create("mvx-private", MFD_CLOEXEC));
+  Descriptor opened = reopen(copy->second);
+  lseek(opened.get(), is_fresh ? 1 : 0, SEEK_SET);
+  return opened;
+}
+
+void FileStore::drop_mirrors(unsigned variant) {
+  mirrors_.erase(variant);
+  private_copies_.erase(variant);
+}
 
 }  // namespace mvx

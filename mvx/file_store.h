@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <string>
 #include <vector>
 
 #include "mvx/descriptor.h"
@@ -21,6 +22,9 @@ class FileStore {
   int known_file(std::uint32_t index) const;
   int mirror(unsigned variant, std::uint32_t index, std::uint32_t generation);
 
+  // A follower's own file for a path, opened anew.
+  Descriptor private_copy(unsigned variant, const std::string& path);
+  // With its private copies.
   void drop_mirrors(unsigned variant);
 
   // For failover: the real file behind a mirror.
@@ -40,6 +44,7 @@ class FileStore {
   std::vector<Descriptor> known_files_;
   std::map<unsigned, std::map<std::uint32_t, Mirror>> mirrors_;
   std::map<std::uint32_t, Mirror> sources_;
+  std::map<unsigned, std::map<std::string, Descriptor>> private_copies_;
 };
 
 }  // namespace mvx

@@ -172,11 +172,13 @@ std::string suggest_for_calls(const Divergence& divergence) {
   // That is one call gone wrong, and rules for it would hide every other of its kind.
   if (leader.number == follower.number && is_routine(leader)) return "";
   const bool both = is_routine(leader) == is_routine(follower);
+  const bool is_known = divergence.extra != protocol::Extra::kUnknown;
+  const bool skips = (divergence.extra == protocol::Extra::kLeaders) != divergence.roles_swapped;
   std::vector<std::string> rules;
-  if ((both || is_routine(follower)) && can_be_extra(leader)) {
+  if ((is_known ? skips : both || is_routine(follower)) && can_be_extra(leader)) {
     rules.push_back("[[skip]]\n" + leaders);
   }
-  if ((both || is_routine(leader)) && can_be_extra(follower)) {
+  if ((is_known ? !skips : both || is_routine(leader)) && can_be_extra(follower)) {
     rules.push_back("[[answer]]\n" + followers + spell_answer(follower));
   }
   return fmt::format("{}", fmt::join(rules, "\n"));

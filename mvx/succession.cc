@@ -1,6 +1,7 @@
 #include "mvx/succession.h"
 
 #include <fmt/core.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -80,11 +81,12 @@ Refusal refusal_for(Hindrance hindrance, unsigned variant) {
 }  // namespace
 
 Succession::Succession(EventLoop& loop, SharedArena& arena, ProcessTable& processes,
-                       FileStore& files)
+                       FileStore& files, std::function<void()> read_messages)
     : loop_(loop),
       arena_(arena),
       processes_(processes),
       files_(files),
+      read_messages_(std::move(read_messages)),
       keepers_(loop, [this](ProcessId keeper) { keepers_.remove(keeper.pid); }) {}
 
 bool Succession::handle(Received& received) {
@@ -103,17 +105,32 @@ bool Succession::handle(Received& received) {
     keepers_.add({pid, sender->variant, sender->slot}, std::move(lifeline));
     return true;
   }
+  if (message.topic == Topic::kRemnant && handover().phase() == Phase::kAbdicate &&
+      sender->variant == handover().predecessor) {
+    remnants_[sender->slot].push_back(message.remnant);
+    return true;
+  }
   // Only an heir may have the real things.
-  const auto estate = estates_.find(sender->slot);
-  if (handover().phase() != Phase::kInherit || sender->variant != handover().heir ||
-      estate == estates_.end())
-    return false;
+  return handover().phase() >= Phase::kInherit && sender->variant == handover().heir &&
+         handle_heir(received, sender->slot);
+}
+
+bool Succession::handle_heir(Received& received, std::uint32_t slot) {
+  const protocol::Message& message = received.message;
   if (message.topic == Topic::kFetchSource) {
     send_descriptors(received.first(), {files_.source(message.index)});
   } else if (message.topic == Topic::kFetchEstate) {
-    send_descriptors(received.first(), estate->second.papers());
+    send_descriptors(received.first(), estates_[slot].papers());
   } else if (message.topic == Topic::kFetchParcel) {
-    send_descriptors(received.first(), estate->second.parcel(message.index));
+    send_descriptors(received.first(), estates_[slot].parcel(message.index));
+  } else if (message.topic == Topic::kFetchRemnants) {
+    const Descriptor file(memfd_create("mvx-remnants", MFD_CLOEXEC));
+    const bool is_written = write(file.get(), remnants_[slot].data(),
+                                  remnants_[slot].size() * sizeof(protocol::Remnant)) >= 0;
+    send_descriptors(received.first(), {is_written ? file.get() : -1});
+  } else if (message.topic == Topic::kAlias && handover().alias_count < handover().aliases.size()) {
+    handover().aliases[handover().alias_count++] = message.alias;
+    arena_.answer(handover().heir, message.slot);
   } else {
     return false;
   }
@@ -144,8 +161,6 @@ bool Succession::on_leader_process_end(ProcessId process, std::optional<int> sta
     return true;
   }
   if (keeper) keepers_.send_signal(keeper->pid, SIGKILL);
-  std::erase_if(ended_, [](pid_t pid) { return kill(pid, 0) != 0; });
-  ended_.push_back(process.pid);
   return false;
 }
 
@@ -208,6 +223,7 @@ bool Succession::has_done_phase(unsigned variant) const {
 
 void Succession::resume() {
   estates_.clear();
+  remnants_.clear();
   for (std::uint32_t slot = 0; slot < arena_.slots_used(); ++slot) {
     if (arena_.ring(slot).head.paused()) arena_.ring(slot).head.unpause();
   }
@@ -269,12 +285,6 @@ void Succession::check_hindrances(const Plan& plan) const {
       if (hindrance != Hindrance::kUnmatchedOutput || !handover().after_crash)
         throw refusal_for(hindrance, variant);
     }
-  }
-  // The heir's counterpart of it has been reaped already.
-  if (!handover().after_crash &&
-      std::ranges::any_of(ended_, [](pid_t pid) { return kill(pid, 0) == 0; })) {
-    throw Refusal("a child has ended, and the program has not waited for it",
-                  Refusal::Kind::kPassing);
   }
 }
 
@@ -347,6 +357,22 @@ void Succession::alias_pids(unsigned heir) const {
   }
 }
 
+// Until the old leader's descriptors are closed, its locks are held and no connection can end.
+void Succession::retire_leader(unsigned predecessor) {
+  const bool is_lost = handover().after_crash;
+  for (const pid_t pid : processes_.pids(predecessor))
+    arena_.slot(predecessor, processes_.find(pid)->slot).following = !is_lost;
+  begin(Phase::kAbdicate);
+  const bool has_abdicated =
+      await(Clock::now() + kPatienceWithoutLeader, [&] { return has_done_phase(predecessor); });
+  read_messages_();
+  killed_.clear();
+  if (has_abdicated && !is_lost) return;
+  for (const pid_t pid : processes_.pids(predecessor)) processes_.send_signal(pid, SIGKILL);
+  end_keepers();
+  await(Clock::now() + kPatienceWithoutLeader, [&] { return keepers_.empty(); });
+}
+
 void Succession::commit(const Plan& plan, const Outcome& outcome) {
   const unsigned predecessor = arena_.run().leader;
   const bool survives = !handover().after_crash;
@@ -356,26 +382,11 @@ void Succession::commit(const Plan& plan, const Outcome& outcome) {
     for (const unsigned variant : lost) members &= ~(1U << variant);
   }
   if (survives) files_.fill_mirrors(predecessor, arena_);
-  alias_pids(plan.heir);
   handover().committed_at = ringbuf::monotonic_now();
   arena_.change_leader(plan.heir, members);
   estates_.clear();
-  killed_.clear();
-  ended_.clear();
-
-  // Until the old leader's descriptors are closed, its locks are held and no connection can end.
-  if (!survives) {
-    for (const pid_t pid : processes_.pids(predecessor)) {
-      arena_.slot(predecessor, processes_.find(pid)->slot).following = false;
-      processes_.send_signal(pid, SIGKILL);
-    }
-    end_keepers();
-  }
-  begin(Phase::kAbdicate);
-  await(Clock::now() + kPatienceWithoutLeader, [&] {
-    return survives ? !follows(predecessor) || has_done_phase(predecessor)
-                    : processes_.pids(predecessor).empty() && keepers_.empty();
-  });
+  retire_leader(predecessor);
+  alias_pids(plan.heir);
   begin(Phase::kSettle);
   await(Clock::now() + kPatienceWithoutLeader, [&] { return has_done_phase(plan.heir); });
   ++handover().completed;
@@ -387,6 +398,7 @@ Succession::Outcome Succession::attempt(const Plan& plan, Clock::time_point dead
   Outcome outcome;
   pause_leader(deadline);
   await_followers(plan, deadline, outcome);
+  read_messages_();
   if (processes_.pids(plan.heir).empty()) throw Refusal("the program has ended");
   check_hindrances(plan);
   collect_estates(deadline);

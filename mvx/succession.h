@@ -32,7 +32,9 @@ class Succession {
     std::vector<std::string> calls_cut_off;  // On connections that have been shut down.
   };
 
-  Succession(EventLoop& loop, SharedArena& arena, ProcessTable& processes, FileStore& files);
+  // `read_messages` handles all that monitors have sent so far.
+  Succession(EventLoop& loop, SharedArena& arena, ProcessTable& processes, FileStore& files,
+             std::function<void()> read_messages);
 
   // For the messages of keepers and heirs, and about keepers. Returns false for any other.
   bool handle(Received& received);
@@ -60,6 +62,8 @@ class Succession {
   std::vector<std::uint32_t> live_slots(unsigned variant) const;
   std::optional<ProcessId> keeper_of(std::uint32_t slot) const;
 
+  bool handle_heir(Received& received, std::uint32_t slot);
+
   bool await(Clock::time_point deadline, const std::function<bool()>& is_done);
   void begin(protocol::Phase phase);
   bool has_done_phase(unsigned variant) const;
@@ -72,15 +76,17 @@ class Succession {
   void collect_estates(Clock::time_point deadline);
   std::vector<int> find_connections_in_doubt(const Plan& plan, Outcome& outcome) const;
   void commit(const Plan& plan, const Outcome& outcome);
+  void retire_leader(unsigned predecessor);
   void alias_pids(unsigned heir) const;
 
   EventLoop& loop_;
   SharedArena& arena_;
   ProcessTable& processes_;
   FileStore& files_;
+  std::function<void()> read_messages_;
   ProcessTable keepers_;
   std::vector<ProcessId> killed_;
-  std::vector<pid_t> ended_;                 // The leader's, which may be zombies still.
+  std::map<std::uint32_t, std::vector<protocol::Remnant>> remnants_;
   std::map<std::uint32_t, Estate> estates_;  // By slot.
   pid_t first_group_ = 0;  // These two are real, and of the leader's oldest process.
   pid_t first_session_ = 0;

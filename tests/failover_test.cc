@@ -333,7 +333,10 @@ TEST_CASE("the new build answers the request that crashes the leader") {
 TEST_CASE("a follower takes over from a killed leader") {
   CountingServer server(GENERATE(kSameBuild, kNewBuild));
   const pid_t published = server.AskPid();
-  // A read that has taken the next request would be in doubt, so none comes until the end is known.
+  // Its write is in doubt until it waits again, and so would be a read that took the next request.
+  server.run.process().WaitUntil("the leader to wait", [&] {
+    return ReadFile(fmt::format("/proc/{}/stat", published)).find(") S ") != std::string::npos;
+  });
   SignalDescendant(published, SIGKILL);
   AwaitState(server.run, 0, "crashed");
   CHECK(server.AskPid() == published);

@@ -368,7 +368,6 @@ TEST_CASE("a mistake in a rules file is named with its line") {
 
 TEST_CASE("bad usage with other builds gets one line and 125") {
   const Words arguments = GENERATE(values<Words>({
-      {"run", "--follower", "", "--", "echo"},
       {"run", "--follower", "'unclosed", "--", "echo"},
       {"run", "--replace", "/bin/echo", "--", "echo"},
       {"run", "--replace", "/bin/echo=", "--", "echo"},

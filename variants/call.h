@@ -7,6 +7,8 @@
 // so a handler in calls/ reads as what the call does, once, for all variants.
 #pragma once
 
+#include <fcntl.h>
+
 #include <cstdint>
 
 #include "interpose/syscalls/table.h"
@@ -60,6 +62,8 @@ struct Call {
   std::size_t rest = 0;         // Of the record's frames, after the input.
   Backlog::Place obstacle = 0;  // The record that a search has ended at.
   std::string_view leaders_path;
+  protocol::Extra extra = protocol::Extra::kUnknown;
+  f_owner_ex real_owner;
   std::uint64_t data_compared = 0;
   interpose::Text<96> redirected_path;
   // How much room the program gave for each address that the kernel fills in.

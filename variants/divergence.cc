@@ -26,6 +26,7 @@ void copy_name(protocol::Name& to, std::string_view name) {
 
 void describe_for_rules(const Call& call, protocol::Divergence& divergence) {
   divergence.follows_rules = true;
+  divergence.extra = call.extra;
   divergence.roles_swapped = roles_are_swapped();
   copy_name(divergence.leader_path, call.leaders_path);
   std::array<char, PATH_MAX> path;

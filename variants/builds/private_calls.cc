@@ -10,6 +10,7 @@
 #include "variants/backing.h"
 #include "variants/builds/call_classes.h"
 #include "variants/calls/dispatch.h"
+#include "variants/channel.h"
 #include "variants/holdings.h"
 #include "variants/new_code.h"
 
@@ -73,13 +74,18 @@ bool locks(const Call& call) {
            command == F_OFD_SETLKW || command == F_SETLEASE));
 }
 
+long reopen_regular_file(const ScopedDescriptor& path) {
+  struct stat status{};
+  if (failed(sys(SYS_fstat, path.get(), &status)) || !S_ISREG(status.st_mode)) return -EACCES;
+  interpose::Text<32> link;
+  return sys(SYS_open, (link << "/proc/self/fd/" << path.get()).c_str(), O_RDONLY | O_CLOEXEC);
+}
+
 // The leader's descriptor is out of reach, but its file can be opened again.
 std::optional<long> probe_through_path(Call& call, int index, const Holding& file) {
   const ScopedDescriptor again(sys(SYS_open, file.name.data(), O_PATH | O_CLOEXEC));
-  struct stat status{};
-  if (failed(sys(SYS_fstat, again.get(), &status))) return std::nullopt;
-  const ScopedDescriptor readable(
-      S_ISREG(status.st_mode) ? sys(SYS_open, file.name.data(), O_RDONLY | O_CLOEXEC) : -1);
+  if (!again.valid()) return std::nullopt;
+  const ScopedDescriptor readable(reopen_regular_file(again));
   call.real[index] = readable.valid() ? readable.get() : again.get();
   if (call.number == SYS_openat) return open_to_read(call);
   return call.number == SYS_mmap ? map_file(call) : run_here(call);
@@ -186,21 +192,27 @@ std::optional<long> probe_privately(Call& call) {
 
 long open_stand_in(Call& call, bool copies) {
   const int flags = call.integer(2);
-  const long file = make_private(call.replica, sys(SYS_memfd_create, "mvx-private",
-                                                   (flags & O_CLOEXEC) != 0 ? MFD_CLOEXEC : 0));
+  const ScopedDescriptor real(sys(SYS_openat, call.real[0], call.real[1], O_PATH | O_CLOEXEC));
+  if (copies && !real.valid() && (flags & O_CREAT) == 0) return real.get();
+  protocol::Message request = make_message(call.replica, protocol::Topic::kFetchPrivateCopy);
+  const bool is_kept = copies && !failed(interpose::copy_string(request.text, call.arguments[1]));
+  const long file = make_private(call.replica, is_kept ? fetch(call.replica, request)
+                                                       : sys(SYS_memfd_create, "mvx-private", 0));
   if (failed(file)) return file;
   holding(call.replica, static_cast<int>(file)).is_stand_in = true;
-  if (copies && (flags & O_TRUNC) == 0) {
-    const ScopedDescriptor real(
-        sys(SYS_openat, call.real[0], call.real[1], O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-    struct stat status{};
-    sys(SYS_fstat, real.get(), &status);
-    while (S_ISREG(status.st_mode) &&
-           sys(SYS_sendfile, file, real.get(), nullptr, interpose::kGiB) > 0) {
+
+  const bool is_fresh = !is_kept || sys(SYS_lseek, file, 0, SEEK_CUR) != 0;
+  sys(SYS_lseek, file, 0, SEEK_SET);
+  if ((flags & O_TRUNC) != 0) {
+    sys(SYS_ftruncate, file, 0);
+  } else if (copies && is_fresh) {
+    const ScopedDescriptor source(reopen_regular_file(real));
+    while (sys(SYS_sendfile, file, source.get(), nullptr, interpose::kGiB) > 0) {
     }
     sys(SYS_lseek, file, 0, SEEK_SET);
   }
   sys(SYS_fcntl, file, F_SETFL, flags & O_APPEND);
+  sys(SYS_fcntl, file, F_SETFD, (flags & O_CLOEXEC) != 0 ? FD_CLOEXEC : 0);
   return file;
 }
 

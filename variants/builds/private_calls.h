@@ -21,8 +21,8 @@ long run_on_private_descriptor(Call& call);
 // For a probe that the leader has not made. Nothing if only the leader could know.
 std::optional<long> probe_privately(Call& call);
 
-// For openat: a file of the follower's own, which starts with what the real one has now if
-// `copies`.
+// For openat: a file of the follower's own. If `copies`, it is the same one each time, and starts
+// with what the real one has the first time.
 long open_stand_in(Call& call, bool copies);
 
 long answer_by_rule(Call& call, const Rule& rule);

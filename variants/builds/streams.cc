@@ -82,6 +82,19 @@ void advance(Stream& stream, std::size_t leaders, std::size_t ours) {
                      stream.history});
 }
 
+std::uint16_t open_end(const Pattern& pattern) {
+  const std::uint16_t last = pattern.size != 0 ? pattern.tokens[pattern.size - 1] : 0;
+  return last >= Pattern::kDigits ? last : 0;
+}
+
+void extend_match(const Call& call, Buffer& bytes, std::uint16_t& wildcard) {
+  if (wildcard == 0 || bytes.empty()) return;
+  const std::size_t size = Pattern{1, {wildcard}}.match_start(bytes.text()).size;
+  if (size < bytes.size()) wildcard = 0;
+  bytes.drop_front(size);
+  call.replica.counters().bytes_ignored.add(size);
+}
+
 // Tries a rule at a difference, with its match starting `back` bytes earlier.
 Verdict substitute(Call& call, Stream& stream, const Rule& rule, std::size_t back) {
   const bool swapped = roles_are_swapped();
@@ -114,6 +127,8 @@ Verdict substitute(Call& call, Stream& stream, const Rule& rule, std::size_t bac
   advance(stream, in_leader.size, in_follower.size + again - back);
   // What went before is no longer the same in both.
   stream.leaders.drop_front(std::exchange(stream.history, 0));
+  stream.leaders_wildcard = open_end(theirs);
+  stream.our_wildcard = open_end(ours);
   count_hit(rule);
   call.replica.counters().bytes_ignored.add(longer - back);
   warn_of_difference(call, holding_of(call, stream), rule);
@@ -161,6 +176,8 @@ void reconcile(Call& call, Stream& stream) {
   const bool ignored = ignoring_rule(file) != nullptr;
   if (ignored && file.differs) return drop_output(stream);
   for (;;) {
+    extend_match(call, stream.leaders, stream.leaders_wildcard);
+    extend_match(call, stream.ours, stream.our_wildcard);
     const std::size_t both = std::min(stream.leaders.size() - stream.history, stream.ours.size());
     const std::size_t same = mvx_common_prefix(address_of(stream.leaders.data() + stream.history),
                                                address_of(stream.ours.data()), both);

@@ -18,6 +18,9 @@ struct Stream {
   Buffer leaders;
   std::size_t history = 0;
   Buffer ours;
+  // The wildcard at the end of the last substitution, for a side that may have more bytes for it.
+  std::uint16_t leaders_wildcard = 0;
+  std::uint16_t our_wildcard = 0;
   std::uint64_t offset = 0;
   protocol::Entry last_write{};
   // Set if the leader's last write took less than it was offered: to its error, or else 0.

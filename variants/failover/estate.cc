@@ -244,7 +244,7 @@ void abdicate(Replica& replica) {
   for (const int descriptor : unknown_to_heir(replica)) keep_or_replace(replica, descriptor);
   close_shared_descriptors(replica);
   forget_own_copies(replica);
-  map_mirrors(replica);
+  if (!the_variant.run().handover.after_crash) map_mirrors(replica);
 }
 
 void settle() {

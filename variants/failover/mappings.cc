@@ -5,6 +5,7 @@
 
 #include "interpose/address_space.h"
 #include "interpose/handler.h"
+#include "interpose/program_memory.h"
 #include "variants/channel.h"
 #include "variants/mirrors.h"
 
@@ -26,24 +27,49 @@ void remap_all(Remap remap) {
   }
 }
 
+bool is_writable(const Mapping& mapping) {
+  return (mapping.attributes.protection & PROT_WRITE) != 0;
+}
+
 long map_over(const Mapping& mapping, int file) {
   return sys(SYS_mmap, mapping.range.start, mapping.range.size(), mapping.attributes.protection,
              MAP_SHARED | MAP_FIXED, file, mapping.range.start - mapping.attributes.origin);
+}
+
+long map_real_file(const Replica& replica, const Mapping& mapping, std::uint32_t index) {
+  const protocol::FileIdentity identity = the_variant.run().mirrors[index].identity;
+  if (identity.device == protocol::kSegmentDevice) {
+    return sys(SYS_shmat, identity.inode, mapping.attributes.origin,
+               SHM_REMAP | (is_writable(mapping) ? 0 : SHM_RDONLY));
+  }
+  protocol::Message request = make_message(replica, protocol::Topic::kFetchSource);
+  request.index = index;
+  return map_over(mapping, interpose::ScopedDescriptor(fetch(replica, request)).get());
+}
+
+// Only pages that differ are touched, so that the rest stay clean.
+void write_back(interpose::Address start, std::span<const std::byte> contents) {
+  for (std::size_t at = 0; at < contents.size(); at += interpose::kPageSize) {
+    const interpose::Address page = interpose::address_of(&contents[at]);
+    if (mvx_common_prefix(page, start + at, interpose::kPageSize) != interpose::kPageSize)
+      mvx_copy(start + at, page, interpose::kPageSize);
+  }
 }
 
 }  // namespace
 
 void map_real_files(const Replica& replica) {
   remap_all([&](const Mapping& mapping, std::uint32_t index) {
-    const protocol::FileIdentity identity = the_variant.run().mirrors[index].identity;
-    if (identity.device == protocol::kSegmentDevice) {
-      const bool writable = (mapping.attributes.protection & PROT_WRITE) != 0;
-      return sys(SYS_shmat, identity.inode, mapping.attributes.origin,
-                 SHM_REMAP | (writable ? 0 : SHM_RDONLY));
-    }
-    protocol::Message request = make_message(replica, protocol::Topic::kFetchSource);
-    request.index = index;
-    return map_over(mapping, interpose::ScopedDescriptor(fetch(replica, request)).get());
+    // A leader that has crashed has not made the heir's last stores, and may have made others.
+    const std::size_t size =
+        the_variant.run().handover.after_crash && is_writable(mapping) ? mapping.range.size() : 0;
+    Buffer own;
+    const std::size_t readable =
+        interpose::copy_readable_part(own.extend(size), mapping.range.start, size);
+    const long result = map_real_file(replica, mapping, index);
+    write_back(mapping.range.start, {own.data(), readable});
+    own.free();
+    return result;
   });
 }
 

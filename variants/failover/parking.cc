@@ -10,6 +10,7 @@
 #include "variants/domain.h"
 #include "variants/failover/estate.h"
 #include "variants/failover/keeper.h"
+#include "variants/failover/remnants.h"
 #include "variants/failover/timers.h"
 #include "variants/signal_delivery.h"
 
@@ -36,18 +37,22 @@ void take_stock(Replica& replica) {
 }
 
 void do_part(Replica& replica, Phase phase) {
+  if (phase == Phase::kAbdicate && replica.leads()) leave_remnants(replica);
   if (!is_executor(replica)) return;
   const bool is_heir = handover().heir == the_variant.id();
   if (phase == Phase::kInherit && is_heir) inherit(replica);
   if (phase == Phase::kAbdicate && replica.leads()) abdicate(replica);
-  if (phase == Phase::kSettle && is_heir) settle();
+  if (phase == Phase::kSettle && is_heir) {
+    start_hearing(replica.thread);
+    take_remnants(replica);
+    settle();
+  }
 }
 
 // The executor changes what the threads share, before any other goes on.
 void change_process(Replica& replica, bool has_led) {
   Thread& thread = replica.thread;
   if (replica.leads()) {
-    start_hearing(thread);
     publish_executable(replica);
     start_keeper(replica);
     if (handover().after_crash) flush_own_output();
@@ -72,7 +77,6 @@ void change_process(Replica& replica, bool has_led) {
       ringbuf::futex_wait(&replica.process->handovers_seen, seen);
   }
   replica.take_role();
-  if (has_led) give_back_held_signal(thread);
   if (is_executor(replica)) change_process(replica, has_led);
   if (replica.leads() && thread.robust_list != 0)
     sys(SYS_set_robust_list, thread.robust_list, sizeof(robust_list_head));
@@ -113,7 +117,7 @@ void park(Replica& replica) {
 
 }  // namespace variants
 
-// The program may have published this process's pid, or the signal was pending when it still led.
+// The program may have published this process's pid.
 void interpose::relay_signal(Thread& thread, const siginfo_t& info) {
   using variants::the_variant;
   const int signal = info.si_signo;

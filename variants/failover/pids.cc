@@ -25,6 +25,10 @@ bool names_pid(const Call& call) {
   return true;
 }
 
+bool is_fcntl(const Call& call, int command) {
+  return call.number == SYS_fcntl && call.integer(1) == command;
+}
+
 void translate_at(Address place) {
   if (const auto pid = interpose::load<pid_t>(place)) interpose::store(place, translate_pid(*pid));
 }
@@ -34,6 +38,11 @@ void translate_at(Address place) {
 pid_t translate_pid(pid_t pid) { return handover().translate(pid); }
 
 void translate_arguments(Call& call) {
+  if (is_fcntl(call, F_SETOWN_EX) &&
+      interpose::copy_from_program(&call.real_owner, call.arguments[2], sizeof call.real_owner)) {
+    call.real_owner.pid = translate_pid(call.real_owner.pid);
+    call.real[2] = interpose::address_of(&call.real_owner);
+  }
   for (const int i : call.description.pids) {
     const pid_t pid = call.integer(i);
     if (pid == 0 || pid == -1 || pid == INT32_MIN || !names_pid(call)) continue;
@@ -55,6 +64,7 @@ long translate_result(const Call& call, long result) {
       interpose::store(call.arguments[i], *info);
     }
   }
+  if (is_fcntl(call, F_GETOWN_EX)) translate_at(call.arguments[2] + offsetof(f_owner_ex, pid));
   if (call.number == SYS_read && is_signalfd(call.replica, call.integer(0))) {
     for (long at = 0; at < result; at += sizeof(signalfd_siginfo))
       translate_at(call.arguments[1] + at + offsetof(signalfd_siginfo, ssi_pid));

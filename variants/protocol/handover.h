@@ -7,6 +7,7 @@
 
 #include <array>
 #include <atomic>
+#include <csignal>
 #include <cstdint>
 
 #include "ringbuf/futex.h"
@@ -17,7 +18,7 @@ enum class Phase : std::uint32_t {
   kRunning,
   kPause,     // The leader's threads park between calls. Then the followers come to the same place.
   kInherit,   // The heir takes the descriptors. Up to here the old leader can still go on.
-  kAbdicate,  // The old leader lets go of them, and so of its locks.
+  kAbdicate,  // The old leader lets go of them and its locks, and leaves its Remnants.
   kSettle,    // The heir takes what only one process can have.
 };
 
@@ -95,6 +96,14 @@ struct Heirloom {
 struct Habits {
   std::array<rlimit, RLIM_NLIMITS> limits;
   mode_t umask;
+};
+
+struct Remnant {
+  enum class Kind : std::uint8_t { kSignal, kChild };
+
+  Kind kind;
+  pid_t tid;  // These two have the pids that the program knows.
+  siginfo_t info;
 };
 
 // The start of a file from the coordinator. That many of the three kinds of entry follow.

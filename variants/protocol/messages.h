@@ -26,6 +26,10 @@ enum class Topic : std::uint32_t {
   kFetchSource,
   kFetchEstate,
   kFetchParcel,
+  kFetchRemnants,
+  kFetchPrivateCopy,  // Of the path in the text. Its position is 1 if it has yet to be filled.
+  kRemnant,
+  kAlias,    // The heir has made a zombie.
   kSource,   // The attached file is the one behind a mirror.
   kKeeper,   // The process has a new keeper, whose pid is the index.
   kParcel,   // From a keeper. The last one is empty, and has the habits.
@@ -72,6 +76,9 @@ struct PastCall {
 
 inline constexpr std::size_t kHistoryLength = 16;
 
+// Which side has made a call that the other has not.
+enum class Extra : std::uint8_t { kUnknown, kLeaders, kFollowers };
+
 struct Divergence {
   DivergenceKind kind;
   std::int32_t argument;  // The index of the one that differs, or -1.
@@ -90,6 +97,7 @@ struct Divergence {
   // call's arguments, and what the descriptor of the data is, as a StreamMatch would name it.
   bool follows_rules;
   bool roles_swapped;  // The leader is not the first build any more.
+  Extra extra;
   Name leader_path;
   Name follower_path;
   Name stream_name;
@@ -113,6 +121,8 @@ struct Message {
   Divergence divergence{};
   std::array<Heirloom, kParcelSize> parcel{};  // One for each attached descriptor.
   Habits habits{};
+  Remnant remnant{};
+  Alias alias{};
 };
 
 }  // namespace protocol
