@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 
+#include "mvx/descriptor.h"
 #include "variants/protocol/messages.h"
 
 namespace mvx {
@@ -14,6 +16,10 @@ struct Finding {
   std::string reason;  // In words, for a finding that is not about two calls.
   std::uint64_t leader_window = 0;
   std::uint64_t follower_window = 0;
+  // Files in the format of evidence.h. Either may be null.
+  std::shared_ptr<const Descriptor> follower_evidence{};
+  std::shared_ptr<const Descriptor> leader_evidence{};
+  std::string program{};
 };
 
 // One that the coordinator has made itself.

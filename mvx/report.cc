@@ -127,7 +127,7 @@ void Reporter::save(const Finding& finding, std::string json) {
     say(fmt::format("{}; no report: {}", line, why));
   };
   try {
-    const fs::path folder = folder_.empty() ? default_folder() : folder_;
+    const fs::path folder = options_.folder.empty() ? default_folder() : options_.folder;
     make_private_folders(folder);
     const fs::path path =
         folder / fmt::format("{:%Y%m%dT%H%M%SZ}-{}-{}-{}.json", fmt::gmtime(time(nullptr)),

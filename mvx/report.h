@@ -10,11 +10,16 @@
 
 namespace mvx {
 
+struct ReportOptions {
+  std::filesystem::path folder;  // Empty for $XDG_STATE_HOME/mvx.
+  std::string on_report;
+  unsigned most = 1000;  // A folder with that many reports takes only those of new bugs.
+};
+
 class Reporter {
  public:
-  // An empty `folder` stands for $XDG_STATE_HOME/mvx.
-  Reporter(EventLoop& loop, std::filesystem::path folder)
-      : loop_(loop), folder_(std::move(folder)), worker_(loop) {}
+  Reporter(EventLoop& loop, ReportOptions options)
+      : loop_(loop), options_(std::move(options)), worker_(loop) {}
 
   void report(const Finding& finding);
   bool is_busy() const { return worker_.is_busy() || loop_.is_writing(); }
@@ -23,7 +28,7 @@ class Reporter {
   void save(const Finding& finding, std::string json);
 
   EventLoop& loop_;
-  std::filesystem::path folder_;
+  ReportOptions options_;
   Worker worker_;
 };
 
