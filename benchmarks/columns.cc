@@ -23,6 +23,7 @@ std::vector<Column> AllColumns(const std::string& mvx) {
       {"2-variants", {mvx, "run"}, 2},
       {"4-variants", {mvx, "run"}, 4},
       {"no-rewrite", {mvx, "run", "--no-rewrite"}, 2},
+      {"lockstep", {mvx, "run", "--lockstep", "sensitive"}, 2},
       {"strace", {"strace", "--follow-forks", "--output=/dev/null"}},
   };
 }
