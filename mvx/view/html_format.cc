@@ -1,0 +1,142 @@
+#include "mvx/view/byte_rows.h"
+#include "mvx/view/description.h"
+#include "mvx/view/escape.h"
+#include "mvx/view/formats.h"
+#include "mvx/view/page_style.h"
+
+namespace mvx::view {
+namespace {
+
+constexpr std::string_view kHead = R"(<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy"
+      content="default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+)";
+
+// `tag` may have attributes, which never come from a report.
+std::string wrap(std::string_view tag, std::string_view html) {
+  std::string element = "<";
+  element.append(tag).append(">").append(html);
+  element.append("</").append(tag.substr(0, tag.find(' '))).append(">");
+  return element;
+}
+
+// The only way for a report's strings to get into the page.
+std::string text(std::string_view tag, std::string_view content) {
+  return wrap(tag, escape_html(content));
+}
+
+std::string unless_empty(std::string_view tag, const std::string& html) {
+  return html.empty() ? "" : wrap(tag, html) + "\n";
+}
+
+std::string titled(std::string_view title, const std::string& html) {
+  return html.empty() ? "" : text("h4", title) + html;
+}
+
+std::string facts(const std::vector<Fact>& list, std::string_view tag = "dl") {
+  std::string html;
+  for (const auto& [name, value] : list) html += text("dt", name) + text("dd", value);
+  return unless_empty(tag, html);
+}
+
+std::string block(const std::vector<std::string>& lines) {
+  std::string html;
+  for (const std::string& line : lines) html += escape_html(line) + "\n";
+  return unless_empty("pre", html);
+}
+
+std::string bytes(const std::vector<ByteRow>& rows) {
+  std::string html;
+  for (const ByteRow& row : rows) {
+    html += text("span class=faint", row.offset);
+    for (const Span& span : row.spans)
+      html += span.differs ? text("mark", span.text) : escape_html(span.text);
+    html += '\n';
+  }
+  return unless_empty("pre class=bytes", html);
+}
+
+std::string backtrace(const Side& side) {
+  const Frame* own = own_frame(side);
+  std::string html;
+  for (const Frame& frame : side.backtrace)
+    html += text(&frame == own ? "li class=own" : "li", describe(frame));
+  return unless_empty("ol start=0", html);
+}
+
+// Always five children, so that the style sheet can line them up with the other side's.
+std::string side(std::string_view tag, std::string_view title, const Side& side,
+                 const std::vector<ByteRow>& rows) {
+  const std::string call = side.call.empty() ? text("p", "No call") : text("pre", side.call);
+  return wrap(tag,
+              text("h3", title) + wrap("div", call + facts(facts_of(side))) +
+                  wrap("div", titled("Bytes", bytes(rows))) +
+                  wrap("div", titled("Backtrace", backtrace(side))) +
+                  wrap("div", titled("Registers", facts(side.registers, "dl class=registers"))));
+}
+
+std::string table(std::initializer_list<std::string_view> columns, const std::string& rows) {
+  std::string head;
+  for (const std::string_view column : columns) head += text("th", column);
+  return rows.empty() ? "" : wrap("table", wrap("tr", head) + rows);
+}
+
+std::string history(const Report& report) {
+  std::string rows;
+  for (const auto& [call, result, descriptor] : report.history)
+    rows += wrap("tr", text("td", call) + text("td", result) + text("td", descriptor));
+  return table({"Call", "Result", "Descriptor"}, rows);
+}
+
+std::string article(const Group& group, int number) {
+  const Report& report = group.report;
+  const ByteDiff diff = diff_of(report);
+  std::string html =
+      wrap("h2", text("span class=kind", report.kind) + " " + meaning_of(report.kind));
+  if (!report.message.empty()) html += text("p", report.message);
+  if (const std::string hint = hint_of(report); !hint.empty()) html += text("p class=hint", hint);
+  html += facts(facts_of(group));
+  html += wrap("div class=pair",
+               side("section class=leader", "Leader", report.leader, diff.leader) +
+                   side("section class=follower", "Follower", report.follower, diff.follower));
+  html += titled("Sanitizer", block(report.sanitizer));
+  const std::string input = facts(facts_of(report.input)) + bytes(rows_of(report.input));
+  html += unless_empty(
+      "div class=pair",
+      unless_empty("section", titled("Input", input)) +
+          unless_empty("section", titled("Last calls, oldest first", history(report))));
+  html += titled("If this is expected, add to the file for --rules", block(report.rule));
+  return unless_empty("article id=r" + std::to_string(number), html);
+}
+
+std::string index(const Collection& collection) {
+  std::string rows;
+  int number = 0;
+  for (const auto& [report, files] : collection.groups) {
+    const Frame* frame = own_frame(report);
+    const std::string link = text("a href=#r" + std::to_string(++number), report.signature);
+    rows += wrap("tr", text("td", std::to_string(files.size())) + wrap("td", link) +
+                           text("td", report.kind) + text("td", report.hint) +
+                           text("td", frame != nullptr ? describe(*frame) : ""));
+  }
+  return unless_empty("nav", table({"Count", "Signature", "Kind", "Hint", "Where"}, rows));
+}
+
+}  // namespace
+
+std::string format_html(const Collection& collection) {
+  std::string body = text("h1", collection.is_folder ? "mvx reports" : "mvx report");
+  if (collection.is_folder) body += text("p", summary_of(collection)) + index(collection);
+  if (!collection.errors.empty())
+    body += wrap("aside", text("h3", "Damaged files") + block(collection.errors));
+  int number = 0;
+  for (const Group& group : collection.groups) body += article(group, ++number);
+  return std::string(kHead) + text("title", "mvx: " + collection.path) + wrap("style", kPageStyle) +
+         "\n</head>\n" + wrap("body", body) + "\n</html>\n";
+}
+
+}  // namespace mvx::view

@@ -1,0 +1,96 @@
+// Reports as the formats see them. What is absent is empty. Unless its comment says otherwise, a
+// string has been through `printable`, so it is safe in a terminal.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace mvx::view {
+
+struct Frame {
+  std::string function;
+  std::string file;
+  std::uint64_t line = 0;
+  std::string module;
+  std::string offset;
+  // The file or else the module, unescaped.
+  std::string raw_path;
+};
+
+struct Excerpt {
+  std::uint64_t offset = 0;
+  // Unescaped.
+  std::string bytes;
+  std::string text;
+};
+
+struct Fact {
+  std::string name;
+  std::string value;
+};
+
+struct Side {
+  std::string call;
+  std::string descriptor;
+  std::string signal;
+  std::string instruction;
+  std::string address;
+  std::vector<Frame> backtrace;
+  std::vector<Fact> registers;
+  Excerpt excerpt;
+};
+
+struct Input {
+  std::string descriptor;
+  std::string source;
+  std::string size;
+  Excerpt excerpt;
+};
+
+struct PastCall {
+  std::string call;
+  std::string result;
+  std::string descriptor;
+};
+
+struct Report {
+  std::string kind;
+  std::uint64_t variant = 0;
+  std::string signature;
+  std::string message;
+  std::string program;
+  std::string time;
+  std::string hint;
+  std::string hint_text;
+  std::vector<std::string> sanitizer;
+  std::vector<std::string> rule;
+  std::optional<std::uint64_t> argument;
+  std::optional<std::uint64_t> first_difference;
+  Side leader;
+  Side follower;
+  Input input;
+  std::vector<PastCall> history;
+  // The whole file as ASCII, with any keys that this version does not know.
+  std::string json;
+};
+
+// The reports with one signature.
+struct Group {
+  // That of the first file.
+  Report report;
+  // Unescaped.
+  std::vector<std::string> files;
+};
+
+struct Collection {
+  std::string path;
+  bool is_folder = false;
+  // The most frequent first.
+  std::vector<Group> groups;
+  // A line for each damaged file.
+  std::vector<std::string> errors;
+};
+
+}  // namespace mvx::view
