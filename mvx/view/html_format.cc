@@ -100,7 +100,7 @@ std::string article(const Group& group, int number) {
   if (!report.message.empty()) html += text("p", report.message);
   if (const std::string hint = hint_of(report); !hint.empty()) html += text("p class=hint", hint);
   html += facts(facts_of(group));
-  html += wrap("div class=pair",
+  html += wrap("div class='pair sides'",
                side("section class=leader", "Leader", report.leader, diff.leader) +
                    side("section class=follower", "Follower", report.follower, diff.follower));
   html += titled("Sanitizer", block(report.sanitizer));
@@ -109,7 +109,7 @@ std::string article(const Group& group, int number) {
       "div class=pair",
       unless_empty("section", titled("Input", input)) +
           unless_empty("section", titled("Last calls, oldest first", history(report))));
-  html += titled("If this is expected, add to the file for --rules", block(report.rule));
+  html += titled("A rule, if this difference is expected", block(report.rule));
   return unless_empty("article id=r" + std::to_string(number), html);
 }
 

@@ -43,7 +43,7 @@ pre, dd, td, li { font: var(--mono); }
 pre {
   margin: 0; padding: 8px 10px; border-radius: 6px; background: var(--well); white-space: pre-wrap;
 }
-pre.bytes { overflow-x: auto; white-space: pre; }
+pre.bytes { overflow-x: auto; font-size: clamp(10px, 1.1vw - 1.7px, 12.5px); white-space: pre; }
 mark { border-radius: 2px; background: var(--mark); color: var(--alarm); font-weight: 700; }
 dl { display: grid; grid-template-columns: 96px 1fr; align-items: baseline; margin: 8px 0; }
 dt { color: var(--faint); font-size: 13px; }
@@ -58,13 +58,16 @@ td { border-top: 1px solid var(--line); }
   margin-right: 6px; padding: 2px 10px; border-radius: 12px; vertical-align: 2px;
   background: var(--mark); color: var(--alarm); font-size: 13px;
 }
-.hint { margin: 12px 0; padding: 10px 14px; border-radius: 6px; background: var(--hint); color: inherit; }
+.hint {
+  margin: 12px 0; padding: 10px 14px; border-radius: 6px; background: var(--hint); color: inherit;
+}
 .pair { display: grid; grid-template-columns: repeat(2, minmax(0, 1fr)); gap: 0 20px; }
 .leader { --side: var(--leader); }
 .follower { --side: var(--follower); }
 .leader h3, .follower h3 {
   padding-bottom: 6px; border-bottom: 2px solid var(--side); color: var(--side); font-size: 13px;
 }
+.sides { margin-bottom: 4px; padding-bottom: 18px; border-bottom: 2px solid var(--line); }
 .registers { grid-template-columns: repeat(2, 60px 1fr); margin: 0; }
 @media (min-width: 761px) {
   .leader, .follower { display: grid; grid-row: span 5; grid-template: subgrid / minmax(0, 1fr); }
