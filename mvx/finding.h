@@ -30,14 +30,13 @@ std::string_view text_of(const protocol::Excerpt& excerpt);
 // Such as "called read" or "crashed with SIGSEGV".
 std::string action_of(const protocol::Entry& entry);
 std::string call_name(std::uint64_t number);
+std::string signal_name(int signal);
 
-// Whether what differs is one address as each variant has it: raw, in hexadecimal or in decimal.
-bool shows_address(const Finding& finding);
+bool is_fault(const protocol::Entry& entry);
+// The signal of a fault or of abort(), and otherwise 0.
+int crash_signal(const protocol::Entry& entry);
 
-// The same for the same bug in every run.
-std::string signature_of(const Finding& finding);
-
-// What happened, in one sentence.
-std::string describe(const Finding& finding);
+// How the variants differ, in a clause.
+std::string describe_difference(const Finding& finding);
 
 }  // namespace mvx

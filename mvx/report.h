@@ -6,6 +6,7 @@
 
 #include "mvx/event_loop.h"
 #include "mvx/finding.h"
+#include "mvx/report_hook.h"
 #include "mvx/worker.h"
 
 namespace mvx {
@@ -19,16 +20,25 @@ struct ReportOptions {
 class Reporter {
  public:
   Reporter(EventLoop& loop, ReportOptions options)
-      : loop_(loop), options_(std::move(options)), worker_(loop) {}
+      : loop_(loop), options_(std::move(options)), hook_(loop, options_.on_report), worker_(loop) {}
 
   void report(const Finding& finding);
-  bool is_busy() const { return worker_.is_busy() || loop_.is_writing(); }
+  bool is_busy() const { return worker_.is_busy() || loop_.is_writing() || hook_.is_running(); }
 
  private:
-  void save(const Finding& finding, std::string json);
+  struct Draft {
+    std::string stem;  // The start of the file's name.
+    std::string signature;
+    std::string message;
+    std::string offer;  // Of a rule.
+    std::string json;
+  };
+
+  void save(const Draft& draft);
 
   EventLoop& loop_;
   ReportOptions options_;
+  ReportHook hook_;
   Worker worker_;
 };
 
