@@ -2,10 +2,10 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <charconv>
 
-#include "mvx/descriptor.h"
 #include "mvx/error.h"
 #include "mvx/view/escape.h"
 
@@ -22,14 +22,17 @@ std::string read_bytes(const std::string& path) {
   struct stat status{};
   if (stat(path.c_str(), &status) != 0) throw Error(describe_errno(errno));
   if (!S_ISREG(status.st_mode)) throw Error("not a regular file");
-  const Descriptor file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
-  if (!file.valid()) throw Error(describe_errno(errno));
+  const int file = open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+  if (file < 0) throw Error(describe_errno(errno));
   std::string bytes;
   char block[16384];
-  while (const ssize_t size = check(read(file.get(), block, sizeof block), "cannot read")) {
+  ssize_t size = 0;
+  while (bytes.size() <= kMaxSize && (size = read(file, block, sizeof block)) > 0)
     bytes.append(block, size);
-    if (bytes.size() > kMaxSize) throw Error("larger than 1 MiB");
-  }
+  const int error = size < 0 ? errno : 0;
+  close(file);
+  if (error != 0) throw Error(describe_errno(error));
+  if (bytes.size() > kMaxSize) throw Error("larger than 1 MiB");
   if (bytes.empty()) throw Error("the file is empty");
   return bytes;
 }

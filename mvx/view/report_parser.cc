@@ -118,7 +118,7 @@ Frame frame_of(const Field& field) {
   frame.file = field["file"].text();
   frame.line = field["line"].number(INT32_MAX).value_or(0);
   frame.module = field["module"].text();
-  frame.offset = field["offset"].address();
+  frame.offset = field[field["offset"].present() ? "offset" : "address"].address();
   frame.raw_path = field[frame.file.empty() ? "module" : "file"].raw();
   return frame;
 }
