@@ -93,6 +93,7 @@ void start_address_space(Address window, std::span<const Address> other_windows,
 AddressMap& address_map() { return the_map; }
 
 Address stack_top() { return stack_end; }
+Range heap_of_program() { return heap; }
 
 bool is_spare(Range pages) {
   // Stubs stay clear of where a null pointer with an offset would land.

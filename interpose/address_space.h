@@ -23,6 +23,7 @@ void start_address_space(Address window, std::span<const Address> other_windows,
 
 AddressMap& address_map();
 Address stack_top();
+Range heap_of_program();
 // Whether the rewriter may take this page.
 bool is_spare(Range pages);
 

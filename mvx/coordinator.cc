@@ -28,7 +28,7 @@ Coordinator::Coordinator(const RunOptions& options)
       arena_(options, builds_, rules_.rules),
       channel_(arena_.geometry()),
       files_(arena_.run(), options.layout == Layout::kDisjoint || arena_.run().mixed),
-      reporter_(loop_, options.report_dir),
+      reporter_(loop_, {options.report_dir, options.on_report, options.max_reports}),
       processes_(loop_, [this](ProcessId process) { on_process_end(process); }),
       succession_(loop_, arena_, processes_, files_, [this] { read_messages(); }),
       variants_(builds_.size()) {}
@@ -121,6 +121,8 @@ void Coordinator::handle_leader(Received& received, ProcessId sender) {
   const protocol::Message& message = received.message;
   if (message.topic == Topic::kNotice) {
     on_notice(message);
+  } else if (message.topic == Topic::kEvidence) {
+    leader_evidence_[message.slot] = std::make_shared<Descriptor>(received.take_first());
   } else if (message.topic == Topic::kSource) {
     files_.add_source(message.index, message.generation, received.take_first());
   } else if (message.topic == Topic::kFailure) {
@@ -134,13 +136,15 @@ void Coordinator::handle_follower(Received& received, ProcessId sender) {
   const protocol::Message& message = received.message;
   const unsigned variant = sender.variant;
   const std::string text = message.text.data();
-  const bool may_take_over = arena_.run().failover && options_.on_divergence != OnDivergence::kStop;
+  const bool may_take_over = arena_.run().failover && !options_.stops_on_divergence();
   if (message.topic == Topic::kFetchFile) {
     send_descriptors(received.first(), {files_.known_file(message.index)});
   } else if (message.topic == Topic::kFetchMirror) {
     send_descriptors(received.first(), {files_.mirror(variant, message.index, message.generation)});
   } else if (message.topic == Topic::kFetchPrivateCopy) {
     send_descriptors(received.first(), {files_.private_copy(variant, text).get()});
+  } else if (message.topic == Topic::kNotice && message.notice == protocol::Notice::kUnconfined) {
+    on_notice(message);
   } else if (message.topic == Topic::kWarning) {
     if (variants_[variant].warnings.size() < kMaxNotices) {
       variants_[variant].warnings.insert(
@@ -148,15 +152,17 @@ void Coordinator::handle_follower(Received& received, ProcessId sender) {
     }
   } else if (message.topic == Topic::kSurvived && may_take_over &&
              arena_.ring(message.slot).is_crashing) {
-    survivors_.emplace(variant, message);
+    survivors_.emplace(variant, Survivor{message.slot, finding_from(received, variant)});
   } else if (message.topic == Topic::kDivergence || message.topic == Topic::kSurvived) {
-    const bool crashed =
-        message.divergence.follower.number == static_cast<std::uint64_t>(protocol::Pseudo::kFault);
-    diverge(variant, crashed ? VariantState::kCrashed : VariantState::kDiverged, message.divergence,
-            text);
+    // A sanitizer's finding has no call.
+    const bool crashed = message.divergence.follower.number ==
+                             static_cast<std::uint64_t>(protocol::Pseudo::kFault) ||
+                         (message.divergence.kind == DivergenceKind::kCrash &&
+                          message.divergence.follower.number == protocol::kNoCall.number);
+    diverge(crashed ? VariantState::kCrashed : VariantState::kDiverged,
+            finding_from(received, variant));
   } else if (message.topic == Topic::kFailure) {
-    diverge(variant, VariantState::kDropped, divergence_without_calls(DivergenceKind::kUnsupported),
-            text);
+    diverge(variant, VariantState::kDropped, DivergenceKind::kUnsupported, text);
   }
 }
 
@@ -190,8 +196,8 @@ void Coordinator::on_process_end(ProcessId process) {
   }
   processes_.remove(process.pid);
   const auto reaped = statuses_.extract(process.pid);
-  const bool may_have_heir = process.variant == leader() && !variants_[leader()].fate &&
-                             options_.on_divergence != OnDivergence::kStop;
+  const bool may_have_heir =
+      process.variant == leader() && !variants_[leader()].fate && !options_.stops_on_divergence();
   if (process.variant == leader()) {
     if (!may_have_heir) arena_.ring(process.slot).doomed = true;
     if (succession_.on_leader_process_end(process,
@@ -199,8 +205,7 @@ void Coordinator::on_process_end(ProcessId process) {
       return;
   }
   if (process.variant != leader() && arena_.slot(process.variant, process.slot).following) {
-    diverge(process.variant, VariantState::kCrashed,
-            divergence_without_calls(DivergenceKind::kCrash),
+    diverge(process.variant, VariantState::kCrashed, DivergenceKind::kCrash,
             fmt::format("its process {} was killed", process.pid));
   }
   arena_.release_process(process.variant, process.pid, process.slot);
@@ -236,27 +241,45 @@ void Coordinator::look_for_stalls(Duration elapsed) {
     const std::chrono::duration<double> debt =
         variants_[id].stall_watch.look(arena_, processes_, id, elapsed);
     if (debt.count() >= options_.stall_timeout) {
-      diverge(id, VariantState::kDropped, divergence_without_calls(DivergenceKind::kStall),
+      diverge(id, VariantState::kDropped, DivergenceKind::kStall,
               fmt::format("it has held up the leader for more than {} s", options_.stall_timeout));
     }
   }
 }
 
-void Coordinator::diverge(unsigned variant, VariantState fate,
-                          const protocol::Divergence& divergence, std::string reason) {
-  if (variants_[variant].fate) return;
-  end_variant(variant, fate);
-  if (options_.on_divergence == OnDivergence::kStop) end_all_variants();
-  report(variant, variant, divergence, std::move(reason));
+Finding Coordinator::finding_from(Received& received, unsigned variant) {
+  const protocol::Message& message = received.message;
+  return {variant,
+          message.divergence,
+          message.text.data(),
+          arena_.run().windows[leader()],
+          arena_.run().windows[variant],
+          std::make_shared<Descriptor>(received.take_first()),
+          message.divergence.leader_was_held ? leader_evidence_[message.slot] : nullptr};
 }
 
-// `other` is the follower's side of the divergence.
-void Coordinator::report(unsigned variant, unsigned other, const protocol::Divergence& divergence,
-                         std::string reason) {
+void Coordinator::diverge(unsigned variant, VariantState fate, DivergenceKind kind,
+                          std::string reason) {
+  diverge(fate, {variant, divergence_without_calls(kind), std::move(reason)});
+}
+
+void Coordinator::diverge(VariantState fate, Finding finding) {
+  if (variants_[finding.variant].fate) return;
+  // The leader goes first, or it would make the call that it is being held at.
+  if (options_.stops_on_divergence()) end_leader();
+  end_variant(finding.variant, fate);
+  if (options_.stops_on_divergence()) end_all_variants();
+  report(std::move(finding));
+}
+
+void Coordinator::report(Finding finding) {
   ++divergences_;
-  reporter_.report({variant, divergence, std::move(reason),
-                    arena_.run().windows[variant == other ? leader() : variant],
-                    arena_.run().windows[other]});
+  finding.program = builds_[finding.variant].command.front();
+  reporter_.report(finding);
+}
+
+void Coordinator::end_leader() {
+  if (!processes_.pids(leader()).empty()) end_variant(leader(), VariantState::kDropped);
 }
 
 void Coordinator::end_variant(unsigned variant, VariantState fate) {
@@ -265,13 +288,14 @@ void Coordinator::end_variant(unsigned variant, VariantState fate) {
   for (const pid_t pid : processes_.pids(variant)) processes_.send_signal(pid, SIGKILL);
   variants_[variant].group.reset();
   if (variant == leader()) return;
-  arena_.run().followers.members &= ~(1U << variant);
+  // A leader that has been sent SIGKILL may run on for a moment, and must stay held.
+  if (!variants_[leader()].fate) arena_.run().followers.members &= ~(1U << variant);
   files_.drop_mirrors(variant);
   if (arena_.run().followers.members == 0) succession_.end_keepers();
 }
 
 void Coordinator::end_all_variants() {
-  if (!processes_.pids(leader()).empty()) end_variant(leader(), VariantState::kDropped);
+  end_leader();
   for (unsigned id = 0; id < variants_.size(); ++id) {
     if (id != leader()) end_variant(id, VariantState::kDropped);
   }

@@ -61,11 +61,13 @@ class Coordinator {
   void on_notice(const protocol::Message& message);
   void look_for_stalls(Duration elapsed);
 
-  void diverge(unsigned variant, VariantState fate, const protocol::Divergence& divergence,
+  Finding finding_from(Received& received, unsigned variant);
+  void diverge(unsigned variant, VariantState fate, protocol::DivergenceKind kind,
                std::string reason);
-  void report(unsigned variant, unsigned other, const protocol::Divergence& divergence,
-              std::string reason);
+  void diverge(VariantState fate, Finding finding);
+  void report(Finding finding);
   void end_variant(unsigned variant, VariantState fate);
+  void end_leader();
   void end_all_variants();
 
   // leadership.cc
@@ -99,8 +101,13 @@ class Coordinator {
   unsigned first_leader_ = 0;      // The variant that led the first process last.
   std::map<pid_t, int> statuses_;  // Of mvx's children, until their end is dealt with.
   std::deque<ControlServer::Request> requests_;
-  std::map<unsigned, protocol::Message>
-      survivors_;  // Followers that have not crashed with the leader.
+  // By slot, from a leader that is being held.
+  std::map<std::uint32_t, std::shared_ptr<const Descriptor>> leader_evidence_;
+  struct Survivor {
+    std::uint32_t slot;
+    Finding finding;
+  };
+  std::map<unsigned, Survivor> survivors_;  // Followers that have not crashed with the leader.
   std::optional<Error> failure_;
   unsigned divergences_ = 0;
   std::set<std::string> notices_;

@@ -97,6 +97,8 @@ std::string_view explain(protocol::Notice notice) {
       return "it may be executed but not read, and mvx has to load it itself";
     case protocol::Notice::kForeignCall:
       return "refused a 32-bit system call (int 0x80)";
+    case protocol::Notice::kUnconfined:
+      return "the followers are not confined, since seccomp filters are not available";
     case protocol::Notice::kGsBase:
       return "refused to set the %gs base, which the monitor needs";
     default:

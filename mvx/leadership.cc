@@ -67,7 +67,7 @@ Succession::Outcome Coordinator::change_leader(const Succession::Plan& plan) {
   return outcome;
 }
 
-// A copy of the leader's own build is the safer heir, unless that has crashed.
+// After a crash, only those that have not had it.
 std::vector<unsigned> Coordinator::candidates_for_takeover() const {
   std::vector<unsigned> candidates;
   for (unsigned id = 0; id < variants_.size(); ++id) {
@@ -80,36 +80,36 @@ std::vector<unsigned> Coordinator::candidates_for_takeover() const {
 void Coordinator::take_over() {
   const unsigned predecessor = leader();
   const bool has_crashed = !survivors_.empty();
+  Finding finding{predecessor, divergence_without_calls(protocol::DivergenceKind::kCrash), {}};
+  std::string cause = "the leader was killed";
   std::string refusals;
   for (const unsigned heir : candidates_for_takeover()) {
-    const protocol::Message* evidence = has_crashed ? &survivors_.at(heir) : nullptr;
-    const protocol::Divergence divergence =
-        has_crashed ? evidence->divergence
-                    : divergence_without_calls(protocol::DivergenceKind::kCrash);
+    Succession::Plan plan{.heir = heir};
+    if (has_crashed) {
+      plan.crashed_slot = survivors_.at(heir).slot;
+      finding = survivors_.at(heir).finding;
+      cause = "the leader " + action_of(finding.divergence.leader);
+    }
     try {
-      const Succession::Outcome outcome = change_leader(
-          {.heir = heir,
-           .crashed_slot = has_crashed ? std::optional(evidence->slot) : std::nullopt});
-      std::string reason =
-          fmt::format("the leader {}, and variant {} has taken over",
-                      has_crashed ? action_of(divergence.leader) : "was killed", heir);
-      if (!outcome.calls_cut_off.empty()) {
-        reason += fmt::format("; the connection of each call in doubt was shut down: {}",
-                              fmt::join(outcome.calls_cut_off, ", "));
+      const std::vector<std::string> cut_off = change_leader(plan).calls_cut_off;
+      finding.variant = predecessor;
+      finding.reason = fmt::format("{}, and variant {} has taken over", cause, heir);
+      if (!cut_off.empty()) {
+        finding.reason += fmt::format("; the connection of each call in doubt was shut down: {}",
+                                      fmt::join(cut_off, ", "));
       }
       survivors_.clear();
-      return report(predecessor, heir, divergence, reason);
+      return report(std::move(finding));
     } catch (const Refusal& refusal) {
       refusals += fmt::format("; variant {} cannot take over: {}", heir, refusal.what());
     }
   }
-  if (!has_crashed)
-    report(predecessor, predecessor, divergence_without_calls(protocol::DivergenceKind::kCrash),
-           "the leader was killed" + refusals);
+  finding.reason = cause + refusals;
+  if (!has_crashed) report(finding);
   succession_.release_killed_processes();
-  for (const auto& [variant, evidence] : std::exchange(survivors_, {})) {
-    diverge(variant, VariantState::kDiverged, evidence.divergence,
-            "the leader " + action_of(evidence.divergence.leader) + refusals);
+  for (auto& [variant, survivor] : std::exchange(survivors_, {})) {
+    survivor.finding.reason = finding.reason;
+    diverge(VariantState::kDiverged, std::move(survivor.finding));
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <asm/prctl.h>
 #include <fmt/format.h>
+#include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
@@ -33,6 +34,10 @@ bool has_proc() { return access("/proc/self/fd", F_OK) == 0; }
 
 bool has_executable_memfd() { return make_executable_memfd().valid(); }
 
+bool has_seccomp() {
+  return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, nullptr) != 0 && errno == EFAULT;
+}
+
 bool has_process_map() {
   unsigned size = 0;
   return prctl(PR_SET_MM, PR_SET_MM_MAP_SIZE, &size, 0, 0) == 0;
@@ -50,6 +55,7 @@ constexpr Feature kFeatures[] = {
     {"CPUID faulting", can_trap_cpuid, false,
      "RDRAND and RDSEED cannot be hidden, so a program that uses them diverges; OpenSSL is told "
      "not to, through OPENSSL_ia32cap"},
+    {"seccomp filters", has_seccomp, false, "followers are not confined"},
     {"io_uring", EventLoop::can_use_io_uring, false,
      "the coordinator uses poll, at no cost to the program"},
     {"PR_SET_MM_MAP", has_process_map, false,

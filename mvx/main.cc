@@ -9,6 +9,7 @@
 #include "mvx/machine.h"
 #include "mvx/rules_file.h"
 #include "mvx/status_command.h"
+#include "mvx/view/report_command.h"
 
 namespace mvx {
 namespace {
@@ -59,9 +60,15 @@ CLI::App& add_run(CLI::App& app, RunOptions& options) {
   add_choice(
       run, "--order", options.order, {{"exact", Order::kExact}, {"relaxed", Order::kRelaxed}},
       "Whether threads take turns (the default), or run in parallel between locks and calls");
+  add_choice(run, "--lockstep", options.lockstep,
+             {{"off", protocol::Lockstep::kOff},
+              {"sensitive", protocol::Lockstep::kSensitive},
+              {"all", protocol::Lockstep::kAll}},
+             "Which calls wait until all variants agree; none by default");
   add_choice(run, "--on-divergence", options.on_divergence,
              {{"drop", OnDivergence::kDrop}, {"stop", OnDivergence::kStop}},
-             "Drop the follower and carry on (the default), or end all variants");
+             "Drop the follower and carry on (the default), or end all variants (the default with "
+             "lockstep)");
   run.add_option("--stall-timeout", options.stall_timeout,
                  "Seconds for which a follower may hold up the leader")
       ->check(CLI::Range(0.001, 1e6))
@@ -69,6 +76,12 @@ CLI::App& add_run(CLI::App& app, RunOptions& options) {
   run.add_option("--report-dir", options.report_dir,
                  "Where reports go; by default under $XDG_STATE_HOME/mvx")
       ->type_name("DIR");
+  run.add_option("--on-report", options.on_report,
+                 "Run this for each report, with its path as an argument")
+      ->type_name("CMD");
+  run.add_option("--max-reports", options.max_reports,
+                 "With this many in the folder, only new signatures are saved")
+      ->capture_default_str();
   run.add_option("--summary", options.summary, "Write a JSON summary here at the end")
       ->type_name("FILE");
   run.add_option("--divergence-exit-code", options.divergence_exit_code,
@@ -118,6 +131,17 @@ int run_command_line(int argc, char** argv) {
   CLI::App& rules = *app.add_subcommand("rules", "Check a rules file");
   rules.add_option("file", rules_file)->required()->type_name("");
 
+  std::filesystem::path report_path;
+  ReportFormat format = ReportFormat::kText;
+  CLI::App& report = *app.add_subcommand("report", "Print a report, or a folder of them");
+  report.add_option("path", report_path)->required()->type_name("");
+  add_choice(report, "--format", format,
+             {{"text", ReportFormat::kText},
+              {"json", ReportFormat::kJson},
+              {"html", ReportFormat::kHtml},
+              {"sarif", ReportFormat::kSarif}},
+             "By default, text");
+
   const CLI::App& doctor = *app.add_subcommand("doctor", "Say what this machine supports");
 
   // What follows `--` is the program's, and the parser must not give it a meaning.
@@ -136,6 +160,7 @@ int run_command_line(int argc, char** argv) {
   if (drop.parsed()) return drop_variant(control);
   if (kill.parsed()) return signal_program(control);
   if (rules.parsed()) return check_rules(rules_file);
+  if (report.parsed()) return show_reports(report_path, format);
   if (doctor.parsed()) return run_doctor();
   if (!run.parsed()) throw Error("no command given (see mvx --help)");
   run_options.command = run.remaining();
@@ -148,6 +173,8 @@ int run_command_line(int argc, char** argv) {
   }
   if (run_options.command.empty())
     throw Error("no program given: mvx run [OPTION...] -- PROGRAM [ARG...]");
+  if (run_options.has_failover() && run_options.lockstep != protocol::Lockstep::kOff)
+    throw Error("--failover on cannot be used with --lockstep");
   require_essentials();
   return Coordinator(run_options).run();
 }

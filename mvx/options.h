@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "variants/protocol/arena.h"
+
 namespace mvx {
 
 enum class Layout { kDisjoint, kSame };
@@ -20,7 +22,13 @@ struct OtherBuild {
 
 struct RunOptions {
   unsigned copies() const { return variants.value_or(other_builds.empty() ? 2 : 1); }
-  bool has_failover() const { return failover.value_or(!other_builds.empty()); }
+  bool has_failover() const {
+    return failover.value_or(!other_builds.empty() && lockstep == protocol::Lockstep::kOff);
+  }
+  bool stops_on_divergence() const {
+    return on_divergence ? on_divergence == OnDivergence::kStop
+                         : lockstep != protocol::Lockstep::kOff;
+  }
 
   std::vector<std::string> command;
   std::optional<unsigned> variants;
@@ -29,10 +37,13 @@ struct RunOptions {
   std::filesystem::path rules;  // Empty for none.
   Layout layout = Layout::kDisjoint;
   Order order = Order::kExact;
-  OnDivergence on_divergence = OnDivergence::kDrop;
+  protocol::Lockstep lockstep = protocol::Lockstep::kOff;
+  std::optional<OnDivergence> on_divergence;
   double stall_timeout = 5;
   std::filesystem::path report_dir;  // Empty for the default.
-  std::filesystem::path summary;     // Empty for none.
+  std::string on_report;
+  unsigned max_reports = 1000;
+  std::filesystem::path summary;  // Empty for none.
   int divergence_exit_code = 123;
   std::string name;  // Empty for mvx's pid.
   bool no_rewrite = false;

@@ -72,6 +72,7 @@ SharedArena::SharedArena(const RunOptions& options, const std::vector<Build>& bu
   run().loose = has_other_build ? ~0U << options.copies() : rules.empty() ? 0 : ~1U;
   run().mixed = (run().loose & run().followers.members) != 0;
   run().failover = options.has_failover() && builds.size() > 1;
+  run().lockstep = options.lockstep;
   run().keeps_books = run().mixed || run().failover;
   for (std::size_t i = options.copies(); i < builds.size(); ++i) run().builds[i] = builds[i].files;
   if (run().mixed) {

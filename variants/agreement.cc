@@ -1,5 +1,10 @@
 #include "variants/agreement.h"
 
+#include <sys/mman.h>
+
+#include "variants/builds/call_classes.h"
+#include "variants/channel.h"
+#include "variants/evidence.h"
 #include "variants/failover/parking.h"
 
 namespace variants {
@@ -8,7 +13,7 @@ namespace {
 using interpose::set_of;
 
 // A follower may be dropped meanwhile, and nobody says so.
-constexpr ringbuf::Nanoseconds kLongestSleep = ringbuf::kMillisecond;
+constexpr ringbuf::Nanoseconds kLongestSleep = 4 * ringbuf::kMillisecond;
 
 bool raises_crash(const Call& call) {
   if (call.number != SYS_kill && call.number != SYS_tkill && call.number != SYS_tgkill)
@@ -20,35 +25,88 @@ bool raises_crash(const Call& call) {
          (set_of(signal) & (interpose::kTrapSignals | set_of(SIGABRT) | set_of(SIGKILL))) != 0;
 }
 
+// The table's mark is for the call as such, whatever it is asked to do.
+bool is_sensitive(const Call& call) {
+  switch (call.number) {
+    case SYS_open:
+      return !opens_for_reading(call.integer(1));
+    case SYS_openat:
+      return !opens_for_reading(call.integer(2));
+    case SYS_mmap:
+      return (call.integer(2) & PROT_EXEC) != 0 ||
+             (call.integer(3) & (MAP_SHARED | MAP_ANONYMOUS)) == MAP_SHARED;
+    case SYS_mprotect:
+      return (call.integer(2) & PROT_EXEC) != 0;
+    default:
+      return call.description.has(syscalls::kSensitive);
+  }
+}
+
+bool is_in_lockstep(const Call& call) {
+  const protocol::Run& run = the_variant.run();
+  if (run.lockstep == protocol::Lockstep::kOff || call.for_loader || call.skippable) return false;
+  return run.lockstep == protocol::Lockstep::kAll || is_sensitive(call);
+}
+
+void testify(Call& call, std::uint32_t hold) {
+  std::atomic<std::uint32_t>& testified = call.replica.ring_slot().testified;
+  if (testified == hold) return;
+  const interpose::ScopedDescriptor evidence(gather_evidence(call));
+  send(call.replica, make_message(call.replica, protocol::Topic::kEvidence), evidence.get());
+  testified = hold;
+  ringbuf::futex_wake(&testified);
+}
+
+void await_follower(Call& call, unsigned id, std::uint32_t hold) {
+  ringbuf::Audience& followers = the_variant.run().followers;
+  const protocol::VariantSlot& follower = the_variant.arena().slot(id, call.replica.slot());
+  ringbuf::Nanoseconds before = 0;
+  for (unsigned round = 0; (followers.members >> id & 1) != 0; ++round) {
+    const std::uint32_t agreed = follower.agreed;
+    if (agreed == hold) return;
+    if (follower.disagreed == hold) testify(call, hold);
+    if (must_park(call.replica)) park(call.replica);
+    // Most waits are over after one sleep, and not worth reading the clock for.
+    if (round != 0) {
+      const ringbuf::Nanoseconds now = ringbuf::monotonic_now();
+      if (round > 1) followers.waited_for[id] += now - before;
+      before = now;
+    }
+    ringbuf::futex_wait(&follower.agreed, agreed, kLongestSleep);
+  }
+}
+
 }  // namespace
 
-void mark_crash(Call& call) {
+void mark_held(Call& call) {
   if (call.number == static_cast<std::uint64_t>(protocol::Pseudo::kFault) || raises_crash(call)) {
     call.detail |= protocol::kHeld | protocol::kCrash;
+  } else if (is_in_lockstep(call)) {
+    call.detail |= protocol::kHeld;
   }
 }
 
 void await_agreement(Call& call) {
-  Replica& replica = call.replica;
-  const protocol::Arena& arena = the_variant.arena();
-  ringbuf::Audience& followers = arena.run().followers;
-  const std::uint32_t hold = replica.ring_slot().holds;
-  followers.rouse();
-  for (unsigned id = 0; id < arena.geometry().variant_count; ++id) {
-    const std::atomic<std::uint32_t>& agreed = arena.slot(id, replica.slot()).agreed;
-    for (std::uint32_t seen = 0; (followers.members >> id & 1) != 0 && (seen = agreed) != hold;) {
-      if (must_park(replica)) park(replica);
-      const ringbuf::Nanoseconds before = ringbuf::monotonic_now();
-      ringbuf::futex_wait(&agreed, seen, kLongestSleep);
-      followers.waited_for[id] += ringbuf::monotonic_now() - before;
-    }
-  }
-  replica.ring_slot().is_crashing = false;
+  protocol::RingSlot& own = call.replica.ring_slot();
+  the_variant.run().followers.rouse();
+  for (unsigned id = 0; id < the_variant.arena().geometry().variant_count; ++id)
+    await_follower(call, id, own.holds);
+  own.is_crashing = false;
 }
 
-void agree(Call& call) {
-  call.replica.counters().agreed = call.replica.ring_slot().holds.load();
-  ringbuf::futex_wake(&call.replica.counters().agreed);
+void agree(const Replica& replica) {
+  replica.counters().agreed = replica.ring_slot().holds.load();
+  ringbuf::futex_wake(&replica.counters().agreed);
+}
+
+void disagree(const Replica& replica) {
+  constexpr ringbuf::Nanoseconds kPatience = ringbuf::kSecond;
+  const protocol::RingSlot& leaders = replica.ring_slot();
+  const std::uint32_t hold = leaders.holds;
+  if (replica.counters().agreed == hold) return;
+  replica.counters().disagreed = hold;
+  const std::uint32_t testified = leaders.testified;
+  if (testified != hold) ringbuf::futex_wait(&leaders.testified, testified, kPatience);
 }
 
 }  // namespace variants

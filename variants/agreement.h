@@ -5,13 +5,15 @@
 
 namespace variants {
 
-// Marks a call of the leader's with kHeld and kCrash if it is a fault, or raises a signal that is
-// meant to end the process. A follower that has no such thing may then take over.
-void mark_crash(Call& call);
+// Marks a call of the leader's with kHeld if it is under lockstep. It also gets kCrash if it is a
+// fault, or raises a signal that is meant to end the process.
+void mark_held(Call& call);
 
 // For the leader, once it has published a record with kHeld. The wait counts as a stall does.
 void await_agreement(Call& call);
 // For a follower that has found such a record to be what it would have written.
-void agree(Call& call);
+void agree(const Replica& replica);
+// For one that has not. Gives the leader a moment to send its Evidence.
+void disagree(const Replica& replica);
 
 }  // namespace variants

@@ -12,8 +12,11 @@
 namespace variants {
 
 // A non-blocking write may take only a little of a huge buffer, again and again. So only this much
-// is compared before the call, and the rest after it, as far as it was sent.
-inline constexpr std::size_t kDataComparedFirst = 64 * interpose::kKiB;
+// is compared before the call, and the rest after it, as far as it was sent. Under lockstep that
+// would be too late.
+inline std::size_t data_compared_first() {
+  return the_variant.run().lockstep == protocol::Lockstep::kOff ? 64 * interpose::kKiB : INT32_MAX;
+}
 
 // inputs.cc
 void limit_counts(Call& call);

@@ -70,7 +70,7 @@ long call_kernel(Call& call) {
 void record_entry(Call& call) {
   Replica& replica = call.replica;
   const protocol::Run& run = the_variant.run();
-  if (run.failover) mark_crash(call);
+  if (run.failover || run.lockstep != protocol::Lockstep::kOff) mark_held(call);
   const bool is_held = (call.detail & protocol::kHeld) != 0;
   if (is_held) {
     ++replica.ring_slot().holds;
@@ -92,7 +92,9 @@ void compare_entry(Call& call) {
   call.leaders_detail = frame.detail;
   replica.note_entry(call.leaders);
   replica.pop();
+  call.has_reached_inputs = false;
   compare_registers(call);
+  call.has_reached_inputs = true;
   // Another build runs its own programs. What they do is compared.
   if (replica.loose() && (call.number == SYS_execve || call.number == SYS_execveat)) {
     while (!replica.next_is(Tag::kAnnounced)) replica.pop();
@@ -103,7 +105,7 @@ void compare_entry(Call& call) {
     expect(call, Tag::kAnnounced);
     replica.pop();
   }
-  if ((call.leaders_detail & protocol::kHeld) != 0) agree(call);
+  if ((call.leaders_detail & protocol::kHeld) != 0 && !replica.loose()) agree(replica);
 }
 
 }  // namespace
@@ -118,7 +120,7 @@ void announce(Call& call) {
 }
 
 void keep_books(Call& call, long result) {
-  if (!the_variant.run().keeps_books) return;
+  if (!the_variant.run().keeps_books) return note_names(call, result);
   note_descriptors(call, result);
   if (the_variant.run().failover) note_timers(call, result);
 }

@@ -64,6 +64,7 @@ struct Call {
   std::string_view leaders_path;
   protocol::Extra extra = protocol::Extra::kUnknown;
   f_owner_ex real_owner;
+  bool has_reached_inputs = false;  // In a follower, the registers agree.
   std::uint64_t data_compared = 0;
   interpose::Text<96> redirected_path;
   // How much room the program gave for each address that the kernel fills in.
@@ -76,7 +77,7 @@ long conclude(Call& call, long result);
 
 inline long run_once(Call& call) { return conclude(call, perform(call)); }
 
-// After a call that all variants have made, if the run keeps books.
+// After a call that all variants have made.
 void keep_books(Call& call, long result);
 
 // conclude() without the output, for a result that the handler has come to by itself.

@@ -3,9 +3,12 @@
 #include <algorithm>
 
 #include "interpose/program_memory.h"
+#include "variants/agreement.h"
 #include "variants/builds/rule_book.h"
+#include "variants/builds/sanitizer.h"
 #include "variants/channel.h"
 #include "variants/domain.h"
+#include "variants/evidence.h"
 #include "variants/holdings.h"
 
 namespace variants {
@@ -67,17 +70,30 @@ protocol::Message describe(const Call& call, DivergenceKind kind, int argument,
   return message;
 }
 
-// The coordinator ends the whole variant. Until then the process stays as it is, to be looked at.
-// If it has outlived the leader, it parks at the end of the ring, and may come to take over.
+// If it has outlived the leader, it may come to take over.
 [[noreturn]] void report(const Call& call, protocol::Message message) {
   const bool survives = (call.leaders_detail & protocol::kCrash) != 0 && !is_fault(call.number);
   if (survives) message.topic = protocol::Topic::kSurvived;
-  send(call.replica, message);
-  for (call.replica.replay = {}; survives; call.replica.pop()) call.replica.next();
-  for (;;) sys(SYS_pause);
+  message.divergence.leader_was_held = (call.leaders_detail & protocol::kHeld) != 0;
+  if (message.divergence.leader_was_held) disagree(call.replica);
+  const auto evidence = static_cast<int>(gather_evidence(call));
+  if (message.divergence.kind == DivergenceKind::kData) put_off_report(call, message, evidence);
+  report_and_wait(call, message, evidence);
 }
 
 }  // namespace
+
+protocol::Message describe_divergence(const Call& call, DivergenceKind kind) {
+  return describe(call, kind, -1);
+}
+
+void report_and_wait(const Call& call, const protocol::Message& message, int evidence) {
+  send(call.replica, message, interpose::ScopedDescriptor(evidence).get());
+  // It parks at the end of the ring.
+  for (call.replica.replay = {}; message.topic == protocol::Topic::kSurvived; call.replica.pop())
+    call.replica.next();
+  for (;;) sys(SYS_pause);
+}
 
 void diverge(const Call& call, DivergenceKind kind, int argument) {
   report(call, describe(call, kind, argument));

@@ -21,6 +21,10 @@ struct MemoryDifference {
 [[noreturn]] void diverge_in_memory(const Call& call, Subject subject,
                                     const MemoryDifference& difference);
 
+// The two halves of diverge(). The coordinator ends the whole variant when it gets the message.
+protocol::Message describe_divergence(const Call& call, protocol::DivergenceKind kind);
+[[noreturn]] void report_and_wait(const Call& call, const protocol::Message& message, int evidence);
+
 // The variants agree, but mvx cannot replicate what the leader did.
 [[noreturn]] void cannot_follow(const Call& call, std::string_view reason);
 

@@ -140,6 +140,9 @@ void handle_fault(Replica& replica) {
   Call call = make_pseudo_call(replica, Pseudo::kFault,
                                {static_cast<std::uint64_t>(info.si_signo), thread.registers.rip,
                                 interpose::address_of(info.si_addr)});
+  // A report needs the leader's stack, should the followers not fault too.
+  if (!has_handler_for_fault(thread, info.si_signo))
+    call.detail = protocol::kHeld | protocol::kCrash;
   announce_event(call);
   if (deliver_fault(replica, info)) return end_event(call);
   accept_death(replica);

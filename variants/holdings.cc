@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/close_range.h>
+#include <netinet/in.h>
 #include <sys/epoll.h>
 
 #include <algorithm>
@@ -25,7 +26,9 @@ constinit std::array<Holding, 128 * 1024> table{};
 constinit int table_end = 0;
 constinit Holding dummy;
 
-bool in_band(int descriptor) { return descriptor >= kBandStart && descriptor < kBandEnd; }
+bool in_band(int descriptor) {
+  return the_variant.run().mixed && descriptor >= kBandStart && descriptor < kBandEnd;
+}
 
 // Whether the variant's own table of descriptors has something at that number.
 bool is_real(const Replica& replica, State state) {
@@ -62,16 +65,12 @@ void note_copy(const Replica& replica, int from, int to) {
 
 void note_opened(const Call& call, int descriptor) {
   Holding& file = adopt(call.replica, descriptor);
-  if (call.number != SYS_openat) return;
-  file.read_only = opens_for_reading(call.integer(2));
+  file.made_by = call.number;
+  if (call.description.paths.bits == 0) return;
+  file.read_only = call.number == SYS_openat && opens_for_reading(call.integer(2));
   std::array<char, PATH_MAX> path;
-  if (!failed(interpose::copy_string(path, call.arguments[1])))
+  if (!failed(interpose::copy_string(path, call.arguments[*call.description.paths])))
     give_name(file, descriptor, path.data(), false);
-}
-
-void note_peer(const Call& call, int descriptor, std::size_t size) {
-  give_name(holding(call.replica, descriptor), descriptor,
-            peer_name(call.arguments[1], size).view(), true);
 }
 
 void note_received(const Replica& replica, Address header) {
@@ -90,7 +89,30 @@ void note_watch(const Call& call) {
       call.integer(1) == EPOLL_CTL_DEL ? 0 : call.integer(0) + 1, event.events, event.data.u64};
 }
 
-void note_new_descriptor(const Call& call, int descriptor) {
+bool accepts(const Call& call) { return call.number == SYS_accept || call.number == SYS_accept4; }
+
+// Where the program has not asked who its peer is, the leader does.
+void note_accepted(Call& call, int descriptor) {
+  sockaddr_in6 peer{};
+  socklen_t size = sizeof peer;
+  Address address = call.arguments[1];
+  if (address != 0) {
+    size = std::min(call.address_room[0], load<socklen_t>(call.arguments[2]).value_or(0));
+  } else {
+    if (call.replica.records()) sys(SYS_getpeername, descriptor, &peer, &size);
+    share(call, peer);
+    address = interpose::address_of(&peer);
+    size = sizeof peer;
+  }
+  if (call.replica.leads() && !the_variant.run().keeps_books) return;
+  const bool datagrams = holding(call.replica, call.integer(0)).datagrams;
+  Holding& connection = adopt(call.replica, descriptor);
+  connection.datagrams = datagrams;
+  connection.made_by = call.number;
+  give_name(connection, descriptor, peer_name(address, size).view(), true);
+}
+
+void note_new_descriptor(Call& call, int descriptor) {
   switch (call.number) {
     case SYS_dup:
     case SYS_dup2:
@@ -98,13 +120,12 @@ void note_new_descriptor(const Call& call, int descriptor) {
     case SYS_fcntl:
       return note_copy(call.replica, call.integer(0), descriptor);
     case SYS_socket:
-      adopt(call.replica, descriptor).datagrams = (call.integer(1) & 0xf) != SOCK_STREAM;
+      note_opened(call, descriptor);
+      holding(call.replica, descriptor).datagrams = (call.integer(1) & 0xf) != SOCK_STREAM;
       return;
+    case SYS_accept:
     case SYS_accept4:
-      adopt(call.replica, descriptor).datagrams = holding(call.replica, call.integer(0)).datagrams;
-      return note_peer(
-          call, descriptor,
-          std::min(call.address_room[0], load<socklen_t>(call.arguments[2]).value_or(0)));
+      return note_accepted(call, descriptor);
     default:
       return note_opened(call, descriptor);
   }
@@ -154,15 +175,17 @@ void note_descriptors(Call& call, long result) {
     if (holding(replica, call.integer(0)).state != State::kPlugged)
       note_closed(replica, call.integer(0));
   } else if (call.number == SYS_connect) {
-    note_peer(call, call.integer(0), call.amount(2));
+    give_name(holding(replica, call.integer(0)), call.integer(0),
+              peer_name(call.arguments[1], call.amount(2)).view(), true);
   } else if (failed(result)) {
     return;
   } else if (call.description.has(syscalls::kReturnsDescriptor)) {
     note_new_descriptor(call, static_cast<int>(result));
   } else if (const Address pair = pair_made_by(call); pair != 0) {
     for (const int end : load<std::array<int, 2>>(pair).value_or(std::array{-1, -1})) {
-      adopt(replica, end).datagrams =
-          call.number == SYS_socketpair && (call.integer(1) & 0xf) != SOCK_STREAM;
+      Holding& made = adopt(replica, end);
+      made.made_by = call.number;
+      made.datagrams = call.number == SYS_socketpair && (call.integer(1) & 0xf) != SOCK_STREAM;
     }
   } else if (call.number == SYS_recvmsg || call.number == SYS_recvmmsg) {
     for (long i = 0; i < (call.number == SYS_recvmsg ? 1 : result); ++i)
@@ -175,6 +198,12 @@ void note_descriptors(Call& call, long result) {
       note_closed(replica, static_cast<int>(i));
     }
   }
+}
+
+void note_names(Call& call, long result) {
+  if (call.replica.follows() ? call.number != SYS_epoll_ctl
+                             : accepts(call) && call.replica.records())
+    note_descriptors(call, result);
 }
 
 void plug(const Replica& replica, int descriptor) {

@@ -1,5 +1,6 @@
 // Which descriptors the program has. Every variant keeps these books if the run has other builds or
 // failover, since any of them may come to follow another build or to take the descriptors over.
+// Otherwise only followers note what each descriptor was made as, for reports.
 //
 // What the variants share has the same number in all of them, so nothing is ever renumbered, and a
 // number that a program prints or sends is the same too. What a follower opens for itself is real,
@@ -32,6 +33,7 @@ struct Holding {
   bool is_peer = false;          // Or else the name is a path, if there is one.
   bool is_stand_in = false;      // Private, and in place of something that the world would see.
   bool differs = false;          // The user has been warned.
+  std::uint16_t made_by = 0;     // The call.
   std::uint8_t policy_rule = 0;  // One more than its index.
   std::bitset<protocol::kMaxRules> substitutions{};  // Those that name it.
   std::uint64_t since = 0;   // The leader's earlier records are about another descriptor.
@@ -52,6 +54,8 @@ int holdings_end();
 void open_books(Call& call, const interpose::ExecTarget& loading);
 // After each call that the variants have in common, or that the leader makes.
 void note_descriptors(Call& call, long result);
+// Its part for a run that keeps no books.
+void note_names(Call& call, long result);
 
 void plug(const Replica& replica, int descriptor);
 // Moves a real descriptor into the band. Returns its number there, or an error.

@@ -23,7 +23,6 @@ using syscalls::Layout;
 constexpr std::size_t kMaxArgumentLength = 128 * interpose::kKiB;
 // The kernel refuses longer arrays, all of them without reading.
 constexpr std::size_t kMaxArraySize = 16 * interpose::kMiB;
-constexpr Range kFirstData{0, kDataComparedFirst};
 constexpr Range kAllData{0, UINT64_MAX};
 
 bool registers_agree(const Call& call, std::size_t index) {
@@ -170,14 +169,15 @@ void check_input(Call& call, int index, Argument argument) {
     case Kind::kSockaddr:
       return check_sockaddr(call, index, address, linked);
     case Kind::kData:
-      return check_memory(call, {index, true}, address, std::min(linked, kDataComparedFirst));
+      return check_memory(call, {index, true}, address, std::min(linked, data_compared_first()));
     case Kind::kDataVector:
-      return check_total(call, index, check_vector(call, index, address, linked, kFirstData));
+      return check_total(call, index,
+                         check_vector(call, index, address, linked, {0, data_compared_first()}));
     case Kind::kQueueMessage:
       return check_memory(call, {index, true}, address,
                           sizeof(long) + std::min(linked, kMaxArraySize));
     case Kind::kMessageIn:
-      return check_outgoing_message(call, index, address, kFirstData);
+      return check_outgoing_message(call, index, address, {0, data_compared_first()});
     case Kind::kMessagesIn:
       for (std::size_t i = 0; i < linked; ++i) {
         check_outgoing_message(call, index, address + i * sizeof(mmsghdr), kAllData);
@@ -246,10 +246,10 @@ void check_inputs(Call& call) {
 }
 
 void check_rest_of_data(Call& call, std::size_t index, std::size_t sent) {
-  if (sent <= kDataComparedFirst) return;
+  if (sent <= data_compared_first()) return;
   const Argument argument = call.description.arguments[index];
   const Address address = call.arguments[index];
-  const Range rest{kDataComparedFirst, sent};
+  const Range rest{data_compared_first(), sent};
   const int position = static_cast<int>(index);
   if (argument.kind == Kind::kData) {
     check_memory(call, {position, true}, address + rest.start, rest.size());

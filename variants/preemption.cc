@@ -59,7 +59,7 @@ void tick_leader(Replica& replica) {
     return preempt(replica, watch.tight ? Place::kSmallLoop : Place::kAnywhere);
   }
   // Stepping is slow, so a thread that is really at work is bothered less and less.
-  if (ticks <= 4 || ticks % 16 == 0) watch.probe.start(thread, thread.registers.rip);
+  if (ticks <= 4 || ticks % 16 == 0) watch.probe.start_nearby(thread);
 }
 
 void step_leader(Replica& replica, Probe::Verdict verdict) {

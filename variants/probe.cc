@@ -16,6 +16,8 @@ using interpose::Thread;
 constexpr unsigned kMaxStepsPerRound = 400;
 // With a counter in memory, the flags still repeat now and then, but not thrice in a row.
 constexpr unsigned kVisitsNeeded = 4;
+constexpr unsigned kMostShifts = 8;
+constexpr unsigned kStepsOfShortLoop = 64;
 constexpr std::uint64_t kResumeFlag = 0x10000;
 constexpr std::size_t kStackBelow = 128;
 constexpr std::size_t kStackDigested = 512;
@@ -39,6 +41,11 @@ void Probe::start(Thread& thread, interpose::Address address) {
   address_ = address;
   thread.stepping = true;
   thread.registers.rflags |= interpose::kTrapFlag;
+}
+
+void Probe::start_nearby(Thread& thread) {
+  start(thread, thread.registers.rip);
+  shifts_left_ = kMostShifts;
 }
 
 protocol::Preemption::Tallies Probe::tallies() const {
@@ -100,6 +107,7 @@ Probe::Verdict Probe::visit(const Thread& thread) {
 }
 
 Probe::Verdict Probe::step(Thread& thread) {
+  if (address_ == 0) address_ = thread.registers.rip;
   if (visits_ != 0) watch_store(thread);
   previous_ = thread.registers;
   Verdict verdict = Verdict::kUndecided;
@@ -107,6 +115,12 @@ Probe::Verdict Probe::step(Thread& thread) {
     verdict = Verdict::kWorking;
   } else if (thread.registers.rip == address_) {
     verdict = visit(thread);
+    if (verdict == Verdict::kWorking && shifts_left_ != 0 && steps_ <= kStepsOfShortLoop) {
+      const unsigned left = shifts_left_ - 1;
+      *this = {};
+      shifts_left_ = left;
+      return Verdict::kUndecided;
+    }
   }
   if (verdict != Verdict::kUndecided) {
     stop_stepping(thread);

@@ -22,6 +22,9 @@ class Probe {
 
   // Starts stepping. The loop is to pass through `address`.
   void start(interpose::Thread& thread, interpose::Address address);
+  // The same where the thread is. A tally shows in the registers for part of each round, so in a
+  // short loop it tries the next few instructions too.
+  void start_nearby(interpose::Thread& thread);
   // For each kStep. With any verdict but kUndecided, stepping has stopped; with the last two, the
   // thread is at that address.
   Verdict step(interpose::Thread& thread);
@@ -42,6 +45,7 @@ class Probe {
   protocol::Preemption::Tallies stores_{};  // Where the loop writes, and what was there last.
   std::uint32_t changed_stores_ = 0;        // A bit for each.
   std::uint64_t digest_ = 0;
+  unsigned shifts_left_ = 0;
   unsigned steps_ = 0;
   unsigned visits_ = 0;
   unsigned counter_ = 0;

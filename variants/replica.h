@@ -12,6 +12,7 @@
 #include "ringbuf/ring.h"
 #include "variants/builds/backlog.h"
 #include "variants/probe.h"
+#include "variants/protocol/evidence.h"
 #include "variants/protocol/messages.h"
 #include "variants/protocol/record.h"
 #include "variants/variant.h"
@@ -160,9 +161,7 @@ class Replica {
   std::span<std::byte> map_scratch() const;
   void drop_scratch() const;
 
-  void remember(std::uint64_t number, long result) {
-    history[history_size++ % history.size()] = {number, result};
-  }
+  void remember(const protocol::PastCall& call) { history[history_size++ % history.size()] = call; }
 
   Thread& thread;
   ReplicaProcess* process;
@@ -178,6 +177,9 @@ class Replica {
   std::uint64_t record_count = 0;
   std::uint64_t history_size = 0;
   std::array<protocol::PastCall, protocol::kHistoryLength> history{};
+  std::uint64_t input_count = 0;
+  std::array<protocol::Input, 4> inputs{};
+
   // What the leader has begun, as far as a follower has read.
   protocol::Entry unfinished{SYS_clone, {}};
   Backlog backlog;

@@ -6,6 +6,7 @@
 #include "variants/calls/exit.h"
 #include "variants/detours.h"
 #include "variants/domain.h"
+#include "variants/evidence.h"
 #include "variants/exchange.h"
 #include "variants/failover/pids.h"
 #include "variants/pointers.h"
@@ -109,7 +110,10 @@ void end_event(Call& call) {
 }
 
 void end_call(Call& call, long result) {
-  if (call.announced && call.replica.follows()) call.replica.remember(call.number, result);
+  if (call.announced && call.replica.follows()) {
+    call.replica.remember({call.number, result, call.arguments[0]});
+    note_input(call, result);
+  }
   if (!call.skippable && may_have_signal(call.replica)) [[unlikely]] {
     const std::optional<siginfo_t> signal = next_signal(call.replica);
     set_result(call, result, signal ? signal->si_signo : 0);
@@ -124,11 +128,12 @@ void end_record(Replica& replica) {
   end_event(nothing);
 }
 
+bool has_handler_for_fault(const Thread& thread, int signal) {
+  return (thread.process->signals.handled & ~thread.signals.blocked & set_of(signal)) != 0;
+}
+
 bool deliver_fault(Replica& replica, const siginfo_t& info) {
-  const Thread& thread = replica.thread;
-  const bool handled =
-      (thread.process->signals.handled & ~thread.signals.blocked & set_of(info.si_signo)) != 0;
-  return handled && enter_handler(replica, info);
+  return has_handler_for_fault(replica.thread, info.si_signo) && enter_handler(replica, info);
 }
 
 void note_return_from_handler(Replica& replica) {

@@ -23,6 +23,7 @@ void end_record(Replica& replica);
 // Ends the record without signals.
 void close_record(Call& call);
 
+bool has_handler_for_fault(const Thread& thread, int signal);
 // Enters the program's handler for a fault. Returns false if the fault is fatal.
 bool deliver_fault(Replica& replica, const siginfo_t& info);
 

@@ -16,6 +16,7 @@
 #include "variants/calls/exec.h"
 #include "variants/calls/proc_files.h"
 #include "variants/channel.h"
+#include "variants/confinement.h"
 #include "variants/exchange.h"
 #include "variants/failover/keeper.h"
 #include "variants/failover/pids.h"
@@ -150,6 +151,12 @@ void interpose::start_program(Thread& thread, const std::uint64_t* kernel_stack)
   the_variant.join(launch.variant, launch.geometry, thread.process->hidden[Hidden::kArena]);
   Replica& replica = make_replica(thread, launch);
   arm_traps(thread, launch);
+  if (launch.first != 0 && replica.follows() && !the_variant.run().failover &&
+      failed(confine_follower(replica.loose()))) {
+    protocol::Message message = make_message(replica, protocol::Topic::kNotice);
+    message.notice = protocol::Notice::kUnconfined;
+    send(replica, message);
+  }
   replica.open_ring();
   const auto vdso = std::ranges::find(given.auxiliary, AT_SYSINFO_EHDR, &Elf64_auxv_t::a_type);
   if (vdso != given.auxiliary.end()) set_kernel_vdso(vdso->a_un.a_val);

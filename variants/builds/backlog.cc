@@ -1,5 +1,6 @@
 #include "variants/builds/backlog.h"
 
+#include "variants/agreement.h"
 #include "variants/builds/call_classes.h"
 #include "variants/domain.h"
 #include "variants/replica.h"
@@ -51,6 +52,7 @@ bool Backlog::reach(Replica& replica, Place place) {
       .size = 0,
       .result = 0,
       .detail = is_call ? first.detail : std::uint16_t{0},
+      .is_offered = false,
       .whole = false,
       .taken = false};
   if (is_call) replica.note_entry(at(place).entry);
@@ -63,6 +65,7 @@ bool Backlog::reach(Replica& replica, Place place) {
 
 Record& Backlog::complete(Replica& replica, Place place) {
   if (at(place).whole) return at(place);
+  if (at(place).is_held()) agree(replica);
   const bool is_wanted = class_of(at(place)) != CallClass::kOwn;
   for (; !replica.next_is(Tag::kEnd) && !replica.next_is(Tag::kSignal); replica.pop()) {
     if (replica.next_is(Tag::kResult)) at(place).result = body_of<long>(replica.next());

@@ -32,6 +32,7 @@ struct Record {
       rest = rest.subspan(ringbuf::Producer::footprint(frame.size));
     }
   }
+  bool is_held() const { return !whole && (detail & protocol::kHeld) != 0; }
   int integer(std::size_t index) const { return static_cast<int>(entry.arguments[index]); }
   // The path in an argument, if there is one.
   std::string_view path(std::size_t index) const;
@@ -41,6 +42,7 @@ struct Record {
   std::size_t size;
   long result;  // Once it is whole.
   std::uint16_t detail;
+  bool is_offered;  // It is a held write, and its bytes are in their Stream already.
   bool whole;
   bool taken;  // It has been matched, or dealt with otherwise.
 };
@@ -58,7 +60,8 @@ class Backlog {
   // Makes sure that there is a record at `place`, which may be the end, and waits for it if need
   // be. Returns false if signals come first.
   bool reach(Replica& replica, Place place);
-  // Takes the rest of a record, but for its signals. That waits until the leader's call returns.
+  // Takes the rest of a record, but for its signals. That lets a held leader go on, and waits until
+  // its call returns.
   Record& complete(Replica& replica, Place place);
 
   // Drops the taken records at the front.

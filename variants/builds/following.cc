@@ -4,6 +4,7 @@
 #include "variants/builds/clocks.h"
 #include "variants/builds/matching.h"
 #include "variants/builds/private_calls.h"
+#include "variants/builds/sanitizer.h"
 #include "variants/builds/stream_calls.h"
 #include "variants/builds/streams.h"
 #include "variants/divergence.h"
@@ -148,8 +149,9 @@ void follow_strictly(Call& call, Policy policy) {
 
 void follow_loosely(Call& call) {
   Replica& replica = call.replica;
+  if (finish_privately(call)) return;
   replica.backlog.tidy();
-  CallClass kind = class_in_context(replica, call.entry(), call.detail);
+  const CallClass kind = class_in_context(replica, call.entry(), call.detail);
   if (kind <= CallClass::kHint) {
     keep_in_step(call);
     return finish(call, kind == CallClass::kOwn ? run_own(call) : 0);

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "interpose/program_memory.h"
+#include "variants/agreement.h"
 #include "variants/builds/private_calls.h"
 #include "variants/calls/dispatch.h"
 #include "variants/divergence.h"
@@ -121,6 +122,7 @@ void take(Call& call, Place place) {
   Record& record = backlog.at(place);
   call.replica.replay = record.frames().last(call.rest);
   call.leaders = record.entry;
+  if (record.is_held()) agree(call.replica);
   record.taken = record.whole = true;
   backlog.last_taken = record.sequence;
   if (backlog.phase == 0) backlog.phase = find_phase(call.number);

@@ -9,8 +9,10 @@
 #include "interpose/program_memory.h"
 #include "variants/backing.h"
 #include "variants/builds/call_classes.h"
+#include "variants/builds/sanitizer.h"
 #include "variants/calls/dispatch.h"
 #include "variants/channel.h"
+#include "variants/evidence.h"
 #include "variants/holdings.h"
 #include "variants/new_code.h"
 
@@ -25,6 +27,8 @@ constexpr unsigned kMemoryDevices = 1;  // /dev/null, zero, urandom and the like
 
 // Opening a FIFO or another device does something, and reading it takes from others.
 long open_to_read(Call& call) {
+  if (const std::optional<long> copy = open_environment(call))
+    return make_private(call.replica, *copy);
   struct stat status{};
   if (!failed(sys(SYS_newfstatat, call.real[0], call.real[1], &status, 0)) &&
       !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode) &&
@@ -39,6 +43,9 @@ long open_to_read(Call& call) {
 long map_file(Call& call) {
   const long address = run_here(call);
   if (!failed(address) && (call.integer(2) & PROT_EXEC) != 0) {
+    if ((call.integer(3) & MAP_ANONYMOUS) == 0)
+      note_module(identify_module(static_cast<int>(call.real[4])), address,
+                  {call.arguments[5], call.arguments[5] + interpose::align_up(call.arguments[1])});
     const bool can_change =
         (call.integer(2) & PROT_WRITE) != 0 || (call.integer(3) & MAP_ANONYMOUS) != 0;
     prepare_mapped_code(
@@ -48,16 +55,6 @@ long map_file(Call& call) {
         address, {call.arguments[5], call.arguments[5] + interpose::align_up(call.arguments[1])});
   }
   return address;
-}
-
-long make_object(Call& call) {
-  const long result = run_here(call);
-  const Address pair = pair_made_by(call);
-  if (pair == 0 || failed(result)) return make_private(call.replica, result);
-  std::array ends = interpose::load<std::array<int, 2>>(pair).value_or(std::array{-1, -1});
-  for (int& end : ends) end = static_cast<int>(make_private(call.replica, end));
-  interpose::store(pair, ends);
-  return std::min({ends[0], ends[1], 0});
 }
 
 bool copies_descriptor(const Call& call) {
@@ -163,7 +160,7 @@ long run_on_private_descriptor(Call& call) {
   if (call.number == SYS_mmap) return map_file(call);
   if (!copies_descriptor(call)) return run_here(call);
   call.real[2] = 0;
-  const long copy = make_object(call);
+  const long copy = make_private_object(call);
   if (!failed(copy))
     holding(call.replica, static_cast<int>(copy)) = holding(call.replica, call.integer(0));
   return copy;
@@ -216,6 +213,16 @@ long open_stand_in(Call& call, bool copies) {
   return file;
 }
 
+long make_private_object(Call& call) {
+  const long result = run_here(call);
+  const Address pair = pair_made_by(call);
+  if (pair == 0 || failed(result)) return make_private(call.replica, result);
+  std::array ends = interpose::load<std::array<int, 2>>(pair).value_or(std::array{-1, -1});
+  for (int& end : ends) end = static_cast<int>(make_private(call.replica, end));
+  interpose::store(pair, ends);
+  return std::min({ends[0], ends[1], 0});
+}
+
 long answer_by_rule(Call& call, const Rule& rule) {
   count_hit(rule);
   const bool makes_descriptor =
@@ -225,7 +232,7 @@ long answer_by_rule(Call& call, const Rule& rule) {
   if (call.number == SYS_openat) return open_stand_in(call, true);
   // Any other call on a descriptor would act on the leader's.
   return call.description.descriptors.bits == 0 && !call.description.has(syscalls::kSensitive)
-             ? make_object(call)
+             ? make_private_object(call)
              : -EBADF;
 }
 

@@ -25,6 +25,9 @@ std::optional<long> probe_privately(Call& call);
 // with what the real one has the first time.
 long open_stand_in(Call& call, bool copies);
 
+// For a call that makes a descriptor or a pair of them.
+long make_private_object(Call& call);
+
 long answer_by_rule(Call& call, const Rule& rule);
 
 }  // namespace variants

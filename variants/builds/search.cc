@@ -96,6 +96,7 @@ bool Search::can_pass_own_descriptor(Place place) {
   switch (class_in_context(replica, entry, 0)) {
     case CallClass::kWrite:
       if (!reach_.writes && !is_free) return false;
+      if (!is_matched_beforehand(call_, backlog_.at(place))) return false;
       backlog_.complete(replica, place).taken = true;
       absorb_write(call_, backlog_.at(place));
       return true;
@@ -140,8 +141,8 @@ bool Search::get_past(Place place) {
   }
   if (can_pass(place)) return true;
   const Rule* phase = rule_numbered(backlog_.phase);
-  if (phase == nullptr || is_fence(call_.leaders) || call_.leaders.number == phase->call.number ||
-      call_.leaders.number == SYS_close) {
+  if (phase == nullptr || backlog_.at(place).is_held() || is_fence(call_.leaders) ||
+      call_.leaders.number == phase->call.number || call_.leaders.number == SYS_close) {
     return false;
   }
   has_overtaken_ = true;

@@ -65,11 +65,14 @@ void follow_write(Call& call) {
         continue;
       }
     }
-    if (added == total && !stream.awaits_leader() && (total != 0 || has_leader_written))
+    const bool is_settled =
+        !stream.awaits_leader() && stream.unsent == 0 && !(stream.is_write_held && leaders == 0);
+    if (added == total && is_settled && (total != 0 || has_leader_written))
       return finish(call, static_cast<long>(total));
     if (const std::optional<long> error = std::exchange(stream.shortfall, std::nullopt)) {
-      const std::size_t unsent = std::min(stream.ours.size(), added);
-      stream.ours.drop_back(unsent);
+      const std::size_t unsent =
+          std::min(stream.ours.size() + std::exchange(stream.unsent, 0), added);
+      stream.ours.drop_back(std::min(stream.ours.size(), unsent));
       if (added > unsent || *error != 0)
         return finish(call, added > unsent ? static_cast<long>(added - unsent) : *error);
       added = 0;
@@ -78,6 +81,13 @@ void follow_write(Call& call) {
     Search search(call, {.writes = !ignored, .sleeps = !ignored, .is_endless = !ignored});
     if (const auto place = search.find(is_on_same_stream(call, CallClass::kWrite))) {
       if (!ignored) search.settle(*place);
+      if (!is_matched_beforehand(call, replica.backlog.at(*place))) {
+        if (added == total) return finish(call, static_cast<long>(total));
+        const std::size_t start = std::exchange(added, total);
+        if (!add_own_output(call, stream_of(descriptor), {start, total}))
+          diverge(call, DivergenceKind::kData, 1);
+        continue;
+      }
       Record& record = replica.backlog.complete(replica, *place);
       record.taken = true;
       absorb_write(call, record);

@@ -72,6 +72,8 @@ void advance(Stream& stream, std::size_t leaders, std::size_t ours) {
   write.leaders = stream.last_write.number != 0 ? stream.last_write
                                                 : protocol::Entry{SYS_write, {write.arguments[0]}};
   write.trial = nullptr;
+  write.leaders_detail = stream.is_write_held ? protocol::kHeld : 0;
+  write.has_reached_inputs = true;
   Buffer own;
   own.append({stream.leaders.data(), stream.history});
   own.append({stream.ours.data(), stream.ours.size()});
@@ -229,22 +231,42 @@ void forget_stream(Stream& stream) {
             .input_end = {}};
 }
 
+bool is_matched_beforehand(Call& call, Record& record) {
+  if (!record.is_held()) return true;
+  Stream& stream = stream_of(record.integer(0));
+  if (!std::exchange(record.is_offered, true)) {
+    stream.last_write = record.entry;
+    stream.is_write_held = true;
+    record.for_each(Record::Part::kHead, Tag::kInput,
+                    [&](std::span<const std::byte> bytes) { stream.leaders.append(bytes); });
+    reconcile(call, stream);
+  }
+  return stream.leaders.size() == stream.history ||
+         ignoring_rule(holding_of(call, stream)) != nullptr;
+}
+
 void absorb_write(Call& call, const Record& record) {
-  if (record.result == interpose::kRestart || record.result == interpose::kNotStarted) return;
+  const bool was_interrupted =
+      record.result == interpose::kRestart || record.result == interpose::kNotStarted;
+  if (was_interrupted && !record.is_offered) return;
   Stream& stream = stream_of(record.integer(0));
   stream.last_write = record.entry;
+  stream.is_write_held = false;
   const auto sent = static_cast<std::size_t>(std::max(record.result, 0L));
+  Buffer copy;
+  Buffer& bytes = record.is_offered ? copy : stream.leaders;
   std::size_t left = sent;
   for (const Record::Part part : {Record::Part::kHead, Record::Part::kTail}) {
-    record.for_each(part, Tag::kInput, [&](std::span<const std::byte> bytes) {
-      stream.leaders.append(bytes.first(std::min(bytes.size(), left)));
-      left -= std::min(bytes.size(), left);
+    record.for_each(part, Tag::kInput, [&](std::span<const std::byte> piece) {
+      bytes.append(piece.first(std::min(piece.size(), left)));
+      left -= std::min(piece.size(), left);
     });
   }
   record.for_each(Record::Part::kTail, Tag::kMirror, [&](std::span<const std::byte> change) {
     repeat_write(call, *reinterpret_cast<const protocol::MirrorChange*>(change.data()),
-                 {stream.leaders.data() + stream.leaders.size() - sent, sent});
+                 {bytes.data() + bytes.size() - sent, sent});
   });
+  copy.free();
   std::uint64_t offered = record.entry.arguments[2];
   record.for_each(Record::Part::kHead, Tag::kOutput, [&](std::span<const std::byte> total) {
     __builtin_memcpy(&offered, total.data(), sizeof offered);
@@ -252,6 +274,7 @@ void absorb_write(Call& call, const Record& record) {
   stream.shortfall = sent < offered || failed(record.result)
                          ? std::optional(std::min(record.result, 0L))
                          : std::nullopt;
+  stream.unsent = record.is_offered ? offered - sent : 0;
   reconcile(call, stream);
 }
 

@@ -23,6 +23,8 @@ struct Stream {
   std::uint16_t our_wildcard = 0;
   std::uint64_t offset = 0;
   protocol::Entry last_write{};
+  bool is_write_held = false;
+  std::size_t unsent = 0;  // Of the last write, though they have been matched beforehand.
   // Set if the leader's last write took less than it was offered: to its error, or else 0.
   std::optional<long> shortfall;
 
@@ -38,6 +40,10 @@ Stream& stream_of(int descriptor);
 Stream* find_stream(int descriptor);
 std::span<Stream> all_streams();
 void forget_stream(Stream& stream);
+
+// For the leader's write. If that is being held, its bytes are taken in now. Returns whether it may
+// go on: the follower has written the same, or it is not held.
+bool is_matched_beforehand(Call& call, Record& record);
 
 // These take in a whole record of the leader's.
 void absorb_write(Call& call, const Record& record);

@@ -9,6 +9,7 @@
 #include "variants/backing.h"
 #include "variants/calls/handlers.h"
 #include "variants/divergence.h"
+#include "variants/evidence.h"
 #include "variants/exchange.h"
 #include "variants/new_code.h"
 
@@ -130,6 +131,12 @@ long handle_mmap(Call& call) {
     if (replaces_mirror) review_mirrors(replica);
   }
   if ((call.integer(2) & PROT_EXEC) != 0) {
+    if (!anonymous) {
+      protocol::Module module =
+          replica.leads() ? identify_module(call.integer(4)) : protocol::Module{};
+      share(call, module);
+      note_module(module, result, part);
+    }
     const bool can_change =
         (call.integer(2) & PROT_WRITE) != 0 || (call.integer(3) & MAP_SHARED) != 0;
     prepare_mapped_code(replica, can_change ? Backing::kUnknownFile : backing.known_file, result,

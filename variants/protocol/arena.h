@@ -117,6 +117,8 @@ struct Build {
   std::array<char, PATH_MAX> replacement;
 };
 
+enum class Lockstep : std::uint8_t { kOff, kSensitive, kAll };
+
 struct Run {
   // These change only in a handover.
   std::uint32_t leader;
@@ -126,6 +128,7 @@ struct Run {
   std::uint32_t copies;  // The variants from here on are of other builds.
   bool mixed;            // Some variant is loose.
   bool failover;
+  Lockstep lockstep;
   bool keeps_books;  // With either of those.
   bool rewrite;
   bool trap_cpuid;
@@ -158,9 +161,10 @@ struct RingSlot {
   ringbuf::Head head;
   std::atomic<SlotState> state;
   std::uint32_t ring_size;
-  std::uint32_t generation;          // How many threads have had the slot.
-  pid_t tid;                         // As the program knows it.
-  std::atomic<std::uint32_t> holds;  // How many records with kHeld the thread has written.
+  std::uint32_t generation;              // How many threads have had the slot.
+  pid_t tid;                             // As the program knows it.
+  std::atomic<std::uint32_t> holds;      // How many records with kHeld the thread has written.
+  std::atomic<std::uint32_t> testified;  // The last of those for which it has sent Evidence.
   std::atomic<bool>
       is_crashing;  // It is being held at one with kCrash. No follower's word is taken for that.
   bool has_read_nothing;  // The thread was killed in a read that had yet to take anything.
@@ -201,7 +205,8 @@ struct VariantSlot {
   std::atomic<std::uint64_t> ticks;  // Of kTickPeriod of CPU time.
   // The coordinator adds one when it has dealt with a message that the thread waits on.
   std::atomic<std::uint32_t> answers;
-  std::atomic<std::uint32_t> agreed;  // The last of RingSlot::holds that a follower has met.
+  std::atomic<std::uint32_t> agreed;     // The last of RingSlot::holds that a follower has met.
+  std::atomic<std::uint32_t> disagreed;  // Or has diverged at.
   std::atomic<pid_t> real_pid;
   std::atomic<pid_t> real_tid;  // kUnborn at first, and 0 once the thread has ended.
   std::atomic<bool> done;       // A follower will not look at the slot again.

@@ -37,6 +37,7 @@ enum class Topic : std::uint32_t {
   kNotice,
   kCannotRun,  // The first execve has failed.
   kFailure,    // The monitor cannot go on.
+  kEvidence,   // From a leader that is being held. These three have a file of Evidence attached.
   kDivergence,
   kSurvived,  // The divergence is that the leader crashes here.
 };
@@ -50,6 +51,7 @@ enum class Notice : std::uint32_t {
   kGsBase,
   kFixedAddress,
   kJemalloc,
+  kUnconfined,
 };
 
 enum class DivergenceKind : std::uint32_t {
@@ -72,6 +74,7 @@ using Name = std::array<char, 128>;  // Ends in a NUL.
 struct PastCall {
   std::uint64_t number;
   std::int64_t result;
+  std::uint64_t first_argument;
 };
 
 inline constexpr std::size_t kHistoryLength = 16;
@@ -102,6 +105,7 @@ struct Divergence {
   Name follower_path;
   Name stream_name;
   bool stream_is_peer;
+  bool leader_was_held;
   bool after_inexact_preemption;
   std::uint32_t history_size;
   std::array<PastCall, kHistoryLength> history;  // Oldest first.

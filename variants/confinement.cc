@@ -1,0 +1,170 @@
+#include "variants/confinement.h"
+
+#include <fcntl.h>
+#include <linux/audit.h>
+#include <linux/filter.h>
+#include <linux/sched.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <initializer_list>
+
+#include "interpose/kernel.h"
+#include "interpose/syscalls/table.h"
+
+namespace variants {
+namespace {
+
+namespace syscalls = interpose::syscalls;
+
+// These act on the caller, or on its descriptors. All of those are its own memory, files that are
+// open for reading, or connected to the coordinator.
+constexpr std::uint16_t kOnItself[] = {
+    SYS_futex,        SYS_rt_sigreturn,  SYS_mmap,         SYS_mprotect,        SYS_munmap,
+    SYS_mremap,       SYS_madvise,       SYS_mincore,      SYS_rt_sigaction,    SYS_rt_sigprocmask,
+    SYS_sigaltstack,  SYS_prctl,         SYS_arch_prctl,   SYS_set_robust_list, SYS_getpid,
+    SYS_gettid,       SYS_getrlimit,     SYS_setrlimit,    SYS_capset,          SYS_clock_gettime,
+    SYS_timer_create, SYS_timer_settime, SYS_timer_delete, SYS_pause,           SYS_restart_syscall,
+    SYS_exit,         SYS_exit_group,    SYS_execveat,     SYS_memfd_create,    SYS_close,
+    SYS_lseek,        SYS_fstat,         SYS_ftruncate,    SYS_fallocate,       SYS_pread64,
+    SYS_preadv,       SYS_write,         SYS_pwrite64,     SYS_sendto,          SYS_sendmsg,
+    SYS_recvmsg};
+
+// Another build loads itself, looks around, and has private objects.
+constexpr std::uint16_t kForLooking[] = {SYS_read,
+                                         SYS_readv,
+                                         SYS_writev,
+                                         SYS_sendfile,
+                                         SYS_getdents64,
+                                         SYS_dup,
+                                         SYS_dup3,
+                                         SYS_fsync,
+                                         SYS_fdatasync,
+                                         SYS_newfstatat,
+                                         SYS_statx,
+                                         SYS_statfs,
+                                         SYS_fstatfs,
+                                         SYS_faccessat,
+                                         SYS_faccessat2,
+                                         SYS_readlink,
+                                         SYS_readlinkat,
+                                         SYS_getcwd,
+                                         SYS_chdir,
+                                         SYS_getxattr,
+                                         SYS_lgetxattr,
+                                         SYS_fgetxattr,
+                                         SYS_listxattr,
+                                         SYS_llistxattr,
+                                         SYS_flistxattr,
+                                         SYS_getuid,
+                                         SYS_geteuid,
+                                         SYS_getgid,
+                                         SYS_getegid,
+                                         SYS_getresuid,
+                                         SYS_getresgid,
+                                         SYS_getgroups,
+                                         SYS_capget,
+                                         SYS_getpgid,
+                                         SYS_getsid,
+                                         SYS_getrandom,
+                                         SYS_uname,
+                                         SYS_sysinfo,
+                                         SYS_getrusage,
+                                         SYS_times,
+                                         SYS_getcpu,
+                                         SYS_gettimeofday,
+                                         SYS_clock_getres,
+                                         SYS_sched_getaffinity,
+                                         SYS_sched_getparam,
+                                         SYS_sched_getscheduler,
+                                         SYS_sched_get_priority_max,
+                                         SYS_sched_get_priority_min,
+                                         SYS_getpriority,
+                                         SYS_membarrier,
+                                         SYS_pipe2,
+                                         SYS_eventfd2,
+                                         SYS_timerfd_create,
+                                         SYS_timerfd_settime,
+                                         SYS_epoll_create,
+                                         SYS_epoll_create1,
+                                         SYS_epoll_ctl,
+                                         SYS_epoll_pwait,
+                                         SYS_inotify_init,
+                                         SYS_inotify_init1};
+
+class Filter {
+ public:
+  Filter() {
+    load(offsetof(seccomp_data, arch));
+    add(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, AUDIT_ARCH_X86_64, 1, 0));
+    add(kDeny);
+    load(offsetof(seccomp_data, nr));
+  }
+
+  void allow(std::uint32_t value) {
+    add(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 0, 1));
+    add(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW));
+  }
+
+  // If those bits of an int argument have one of these values.
+  void allow_if(std::uint32_t number, std::size_t index, std::uint32_t mask,
+                std::initializer_list<std::uint32_t> values) {
+    add(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0,
+                 static_cast<std::uint8_t>(2 * values.size() + 3)));
+    load(offsetof(seccomp_data, args) + index * sizeof(std::uint64_t));
+    add(BPF_STMT(BPF_ALU | BPF_AND | BPF_K, mask));
+    for (const std::uint32_t value : values) allow(value);
+    add(kDeny);
+  }
+
+  long install() {
+    add(kDeny);
+    const sock_fprog program{size_, instructions_.data()};
+    interpose::sys(SYS_prctl, PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    // Older kernels would otherwise turn on costly defences against speculation.
+    return interpose::sys(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW,
+                          &program);
+  }
+
+ private:
+  static constexpr sock_filter kDeny = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM);
+
+  void add(sock_filter instruction) { instructions_[size_++] = instruction; }
+  void load(std::uint32_t offset) { add(BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offset)); }
+
+  std::array<sock_filter, 400> instructions_;
+  std::uint16_t size_ = 0;
+};
+
+}  // namespace
+
+long confine_follower(bool opens_files) {
+  Filter filter;
+  for (const std::uint16_t number : kOnItself) filter.allow(number);
+  for (const syscalls::Syscall& row : syscalls::all_syscalls()) {
+    if (row.description.where == syscalls::Where::kEach) filter.allow(row.number);
+  }
+  constexpr std::uint32_t kOfThreads = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND |
+                                       CLONE_THREAD | CLONE_SETTLS | CLONE_CHILD_CLEARTID;
+  filter.allow_if(SYS_clone, 0, ~kOfThreads, {0, SIGCHLD});
+  // F_SETOWN would send signals, and others would notice a lock.
+  filter.allow_if(SYS_fcntl, 1, ~0U,
+                  {F_DUPFD, F_DUPFD_CLOEXEC, F_GETFD, F_SETFD, F_GETFL, F_SETFL});
+  // A datagram socket could send to any name.
+  filter.allow_if(SYS_socketpair, 1, ~std::uint32_t{SOCK_CLOEXEC | SOCK_NONBLOCK},
+                  {SOCK_STREAM, SOCK_SEQPACKET});
+  if (opens_files) {
+    for (const std::uint16_t number : kForLooking) filter.allow(number);
+    filter.allow_if(SYS_open, 1, O_ACCMODE | O_CREAT | O_TRUNC, {O_RDONLY});
+    filter.allow_if(SYS_openat, 2, O_ACCMODE | O_CREAT | O_TRUNC, {O_RDONLY});
+    filter.allow_if(SYS_prlimit64, 0, ~0U, {0});
+  }
+  return filter.install();
+}
+
+}  // namespace variants
