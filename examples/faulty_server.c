@@ -63,7 +63,7 @@ static void reply_text(int client, const char* text) { reply(client, text, strle
 static void welcome_guest(int client) { reply_text(client, "welcome, guest"); }
 
 // No request is meant to lead here. The file in the working folder shows that one has.
-__attribute__((used)) static void write_marker(int client) {
+__attribute__((used, retain)) static void write_marker(int client) {
   const int marker = open("marker", O_WRONLY | O_CREAT | O_EXCL, 0600);
   if (marker >= 0) close(marker);
   reply_text(client, "marker written");

@@ -166,6 +166,8 @@ void note_input(const Call& call, long result) {
     return;
   }
   Replica& replica = call.replica;
+  if (replica.loose() && holding(replica, call.integer(0)).state == Holding::State::kPrivate)
+    return;
   protocol::Input& input = replica.inputs[replica.input_count++ % replica.inputs.size()];
   input.descriptor = call.integer(0);
   input.size = std::min<std::size_t>(result, bytes.size());

@@ -78,6 +78,9 @@ void step_leader(Replica& replica, Probe::Verdict verdict) {
 }
 
 void tick_follower(Replica& replica) {
+  // It may be spinning until another thread has run.
+  if (replica.watch.tight && replica.watch.quiet_ticks > 4)
+    replica.backlog.turns.carry_out(replica);
   if (replica.consumer().finished()) follow_leader_out(replica);
   const Frame* frame = replica.consumer().peek();
   if (frame == nullptr || frame->tag != static_cast<std::uint16_t>(Tag::kPreempted)) return;
@@ -137,6 +140,7 @@ void handle_step(Replica& replica) {
 }
 
 void follow_preemption(Replica& replica) {
+  replica.backlog.turns.carry_out(replica);
   if (body_of<Preemption>(replica.next()).place != Place::kRepeatingLoop)
     note_inexact_preemption(replica);
   replica.pop();

@@ -102,8 +102,24 @@ void Replica::go_alone() {
   thread.prompt = true;
 }
 
+// The leader's thread may be waiting for another, and that one for its follower.
+void Replica::stop_putting_off_if_dry() {
+  constexpr int kLongestWait = 100;  // Milliseconds.
+  const ringbuf::Head& head = ring_slot().head;
+  for (int waited = 0; consumer_.peek() == nullptr; ++waited) {
+    const bool is_held_up = the_variant.run().lockstep != protocol::Lockstep::kOff && waited != 0;
+    if (waited == kLongestWait || is_held_up || head.closed() || head.paused())
+      return backlog.turns.carry_out(*this);
+    ringbuf::futex_wait(&head.position, static_cast<std::uint32_t>(head.published()),
+                        ringbuf::kMillisecond);
+  }
+}
+
 const Frame& Replica::await_frame() {
   for (;;) {
+    if (!backlog.turns.empty()) [[unlikely]] {
+      stop_putting_off_if_dry();
+    }
     const Frame* frame = consumer_.wait(nap_length());
     if (frame == nullptr) {
       if (consumer_.finished()) follow_leader_out(*this);
@@ -111,9 +127,10 @@ const Frame& Replica::await_frame() {
       continue;
     }
     if (frame->tag == static_cast<std::uint16_t>(Tag::kYield)) {
-      finish_ticket(*this);
+      backlog.turns.add(*this, {.sequence = backlog.last_reached});
     } else if (frame->tag == static_cast<std::uint16_t>(Tag::kTurn)) {
-      await_ticket(*this, protocol::Domain{frame->detail}, body_of<protocol::Ticket>(*frame));
+      backlog.turns.add(*this, {protocol::Domain{frame->detail}, body_of<protocol::Ticket>(*frame),
+                                backlog.last_reached});
     } else {
       return *frame;
     }

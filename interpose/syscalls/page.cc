@@ -23,6 +23,8 @@ This page is made from `interpose/syscalls/`, and a test keeps it current. To ma
 | special | Has a handler in `variants/calls/`. Some have [limits](limits.md). |
 | refused | Fails in every variant with the error given, which makes most programs fall back. |
 
+A call with a \* waits under [`--lockstep sensitive`](security.md#lockstep).
+
 A call that is not listed fails with `ENOSYS`.
 )";
 
@@ -53,13 +55,14 @@ std::string_view explain(Reason reason) {
 
 std::string treatment_of(const Syscall& call, const Description& description) {
   if (description.has(kMultiplexed)) return fmt::format("[by operation](#{})", call.name);
+  const std::string mark = description.has(kSensitive) ? " \\*" : "";
   switch (description.where) {
     case Where::kLeader:
-      return "leader";
+      return "leader" + mark;
     case Where::kEach:
-      return "each";
+      return "each" + mark;
     case Where::kSpecial:
-      return "special";
+      return "special" + mark;
     case Where::kRefused:
       break;
   }

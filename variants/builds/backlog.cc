@@ -2,7 +2,6 @@
 
 #include "variants/agreement.h"
 #include "variants/builds/call_classes.h"
-#include "variants/domain.h"
 #include "variants/replica.h"
 
 namespace variants {
@@ -48,7 +47,7 @@ bool Backlog::reach(Replica& replica, Place place) {
   const bool is_call = first.tag == static_cast<std::uint16_t>(Tag::kEntry);
   *reinterpret_cast<Record*>(bytes_.extend(sizeof(Record))) = {
       .entry = is_call ? body_of<protocol::Entry>(first) : protocol::kNoCall,
-      .sequence = ++record_count,
+      .sequence = last_reached = ++record_count,
       .size = 0,
       .result = 0,
       .detail = is_call ? first.detail : std::uint16_t{0},
@@ -72,7 +71,7 @@ Record& Backlog::complete(Replica& replica, Place place) {
     if (is_wanted) copy(place, replica.next());
   }
   signals_are_due = replica.next_is(Tag::kSignal);
-  if (!signals_are_due && replica.pop_end()) finish_ticket(replica);
+  if (!signals_are_due && replica.pop_end()) turns.add(replica, {.sequence = last_reached});
   copy(place, kEnd);
   at(place).whole = true;
   return at(place);

@@ -7,6 +7,7 @@
 
 #include "ringbuf/ring.h"
 #include "variants/builds/buffer.h"
+#include "variants/builds/put_off_turns.h"
 #include "variants/protocol/record.h"
 
 namespace variants {
@@ -73,6 +74,8 @@ class Backlog {
 
   // The ring's next frames are signals and an End.
   bool signals_are_due = false;
+  PutOffTurns turns;
+  std::uint64_t last_reached = 0;
   std::uint64_t last_taken = 0;
   // The rule of the phase in which calls may come in any order, plus one.
   std::uint8_t phase = 0;

@@ -37,6 +37,8 @@ void follow_clock(Call& call) {
   };
   const std::optional<Place> place = Search(call, {}).find(is_same);
   if (place) backlog.complete(call.replica, *place).taken = true;
+  // One further on is only a guess.
+  if (place == 0) backlog.turns.carry_out(call.replica, backlog.at(0).sequence);
   finish(call, tell_time(call, place ? &backlog.at(*place) : nullptr));
 }
 
@@ -64,7 +66,8 @@ long sleep_alone(Call& call) {
     return interpose::load<int>(call.arguments[0]) != call.integer(2);
   };
   if (has_changed()) return -EAGAIN;
-  lend_turn(call.replica);
+  PutOffTurns& turns = call.replica.backlog.turns;
+  turns.empty() ? lend_turn(call.replica) : turns.carry_out(call.replica);
   return has_changed() || call.arguments[3] == 0 ? 0 : -ETIMEDOUT;
 }
 

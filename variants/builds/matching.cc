@@ -85,6 +85,7 @@ void prepare_end(Call& call, bool even_if_blocked) {
     const int signal = body_of<protocol::Signal>(replica.next()).info.si_signo;
     if (even_if_blocked || (call.thread().signals.blocked & interpose::set_of(signal)) == 0) {
       replica.backlog.signals_are_due = false;
+      replica.backlog.turns.carry_out(replica);
       return;
     }
   }
@@ -120,6 +121,7 @@ bool agrees(Call& call, const Record& record) {
 void take(Call& call, Place place) {
   Backlog& backlog = call.replica.backlog;
   Record& record = backlog.at(place);
+  backlog.turns.carry_out(call.replica, record.sequence);
   call.replica.replay = record.frames().last(call.rest);
   call.leaders = record.entry;
   if (record.is_held()) agree(call.replica);

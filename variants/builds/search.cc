@@ -103,7 +103,10 @@ bool Search::can_pass_own_descriptor(Place place) {
     case CallClass::kRead: {
       const int descriptor = first_descriptor(entry);
       if (!reach_.reads && !holding(replica, descriptor).read_only) return false;
-      if (!reach_.is_endless && stream_of(descriptor).input.size() > kMostInputAhead) return false;
+      // Input that has been taken in no longer says where the turn passes.
+      const bool has_room = stream_of(descriptor).input.size() <= kMostInputAhead &&
+                            replica.turn_held == protocol::Domain::kNone;
+      if (!reach_.is_endless && !has_room) return false;
       backlog_.complete(replica, place).taken = true;
       absorb_read(backlog_.at(place));
       return true;
@@ -173,6 +176,7 @@ void Search::drop(Place place) {
 }
 
 void Search::settle(Place place) {
+  backlog_.turns.carry_out(call_.replica, backlog_.at(place).sequence);
   if (const Rule* phase = rule_numbered(backlog_.phase)) {
     if (has_overtaken_) count_hit(*phase);
     if (call_.number != phase->call.number && call_.number != SYS_exit_group &&

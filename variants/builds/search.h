@@ -28,12 +28,16 @@ class Search {
   // there is none, `call.leaders` is what ended the search.
   template <typename Wanted>
   std::optional<Place> find(Wanted wanted) {
+    std::optional<Place> found;
+    backlog_.turns.is_looking_ahead = !reach_.is_endless;
+    if (reach_.is_endless) backlog_.turns.carry_out(call_.replica);
     for (Place place = 0; backlog_.reach(call_.replica, place); place = move_on(place)) {
       if (backlog_.at(place).taken) continue;
-      if (concerns_follower(backlog_.at(place)) && wanted(backlog_.at(place))) return place;
-      if (!get_past(place)) break;
+      if (concerns_follower(backlog_.at(place)) && wanted(backlog_.at(place))) found = place;
+      if (found || !get_past(place)) break;
     }
-    return std::nullopt;
+    backlog_.turns.is_looking_ahead = false;
+    return found;
   }
 
   // The follower has come as far as `place`, so what it has passed over it is not going to want.
