@@ -97,7 +97,8 @@ class Client {
 
 Figures Measure(const Column& column, std::chrono::seconds) {
   const bool native = column.name == kNative;
-  if (!native && column.variants < 2) return {};
+  const bool has_lockstep = std::ranges::count(column.prefix, "--lockstep") != 0;
+  if (!native && (column.variants < 2 || has_lockstep)) return {};
 
   const ScratchDir files;
   const uint16_t port = FreePort();

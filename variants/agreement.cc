@@ -60,19 +60,22 @@ void testify(Call& call, std::uint32_t hold) {
 void await_follower(Call& call, unsigned id, std::uint32_t hold) {
   ringbuf::Audience& followers = the_variant.run().followers;
   const protocol::VariantSlot& follower = the_variant.arena().slot(id, call.replica.slot());
-  ringbuf::Nanoseconds before = 0;
-  for (unsigned round = 0; (followers.members >> id & 1) != 0; ++round) {
+  if ((followers.members >> id & 1) == 0) return;
+  if (follower.may_nap) followers.rouse();
+  if (poll_briefly([&] { return follower.agreed == hold; })) return;
+  // The thread that has to answer may be waiting for another, which naps.
+  followers.rouse();
+  call.replica.ring_slot().sleeps_while_held = true;
+  ringbuf::Nanoseconds before = ringbuf::monotonic_now();
+  while ((followers.members >> id & 1) != 0) {
     const std::uint32_t agreed = follower.agreed;
     if (agreed == hold) return;
     if (follower.disagreed == hold) testify(call, hold);
     if (must_park(call.replica)) park(call.replica);
-    // Most waits are over after one sleep, and not worth reading the clock for.
-    if (round != 0) {
-      const ringbuf::Nanoseconds now = ringbuf::monotonic_now();
-      if (round > 1) followers.waited_for[id] += now - before;
-      before = now;
-    }
     ringbuf::futex_wait(&follower.agreed, agreed, kLongestSleep);
+    const ringbuf::Nanoseconds now = ringbuf::monotonic_now();
+    followers.waited_for[id] += now - before;
+    before = now;
   }
 }
 
@@ -88,15 +91,16 @@ void mark_held(Call& call) {
 
 void await_agreement(Call& call) {
   protocol::RingSlot& own = call.replica.ring_slot();
-  the_variant.run().followers.rouse();
   for (unsigned id = 0; id < the_variant.arena().geometry().variant_count; ++id)
     await_follower(call, id, own.holds);
-  own.is_crashing = false;
+  own.sleeps_while_held.store(false, std::memory_order_relaxed);
+  own.is_crashing.store(false, std::memory_order_relaxed);
 }
 
 void agree(const Replica& replica) {
   replica.counters().agreed = replica.ring_slot().holds.load();
-  ringbuf::futex_wake(&replica.counters().agreed);
+  // Sequentially consistent, as is the leader's store and load: one side sees the other.
+  if (replica.ring_slot().sleeps_while_held) ringbuf::futex_wake(&replica.counters().agreed);
 }
 
 void disagree(const Replica& replica) {

@@ -9,6 +9,18 @@ namespace variants {
 // fault, or raises a signal that is meant to end the process.
 void mark_held(Call& call);
 
+// Under lockstep the other side answers within microseconds, which is less than it takes to sleep
+// and be woken. So each side first polls, and offers its core meanwhile, in case they share one.
+template <typename IsDone>
+bool poll_briefly(IsDone is_done) {
+  constexpr int kRounds = 64;
+  for (int round = 0; round < kRounds; ++round) {
+    if (is_done()) return true;
+    sys(SYS_sched_yield);
+  }
+  return false;
+}
+
 // For the leader, once it has published a record with kHeld. The wait counts as a stall does.
 void await_agreement(Call& call);
 // For a follower that has found such a record to be what it would have written.

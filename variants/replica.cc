@@ -7,6 +7,7 @@
 
 #include "interpose/handler.h"
 #include "interpose/traps.h"
+#include "variants/agreement.h"
 #include "variants/calls/exit.h"
 #include "variants/domain.h"
 #include "variants/failover/keeper.h"
@@ -115,12 +116,22 @@ void Replica::stop_putting_off_if_dry() {
   }
 }
 
+const Frame* Replica::wait_for_leader() {
+  if (the_variant.run().lockstep == protocol::Lockstep::kOff) return consumer_.wait(nap_length());
+  const bool is_prompt = poll_briefly([this] { return consumer_.peek() != nullptr; });
+  if (!is_prompt) counters_->may_nap = true;
+  const Frame* frame = consumer_.wait(nap_length());
+  counters_->may_nap.store(false, std::memory_order_relaxed);
+  return frame;
+}
+
 const Frame& Replica::await_frame() {
   for (;;) {
     if (!backlog.turns.empty()) [[unlikely]] {
       stop_putting_off_if_dry();
     }
-    const Frame* frame = consumer_.wait(nap_length());
+    const Frame* frame = consumer_.peek();
+    if (frame == nullptr) frame = wait_for_leader();
     if (frame == nullptr) {
       if (consumer_.finished()) follow_leader_out(*this);
       park(*this);

@@ -198,6 +198,7 @@ class Replica {
   Replica(Thread& owner, Role role, std::uint32_t slot, ReplicaProcess* shared);
 
   void map_ring();
+  const Frame* wait_for_leader();
   void stop_putting_off_if_dry();
   const Frame& await_frame();
 

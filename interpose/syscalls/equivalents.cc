@@ -45,7 +45,8 @@ Equivalent canonical(std::uint32_t number) {
 void make_canonical(std::uint32_t& number, Arguments& arguments) {
   Equivalent general = canonical(number);
   // fstat of a negative number must not become that of the working directory.
-  if (general.number == number || (number == SYS_fstat && static_cast<int>(arguments[0]) < 0)) return;
+  if (general.number == number || (number == SYS_fstat && static_cast<int>(arguments[0]) < 0))
+    return;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     if (general.from[i] != k) general.constants[i] = arguments[general.from[i]];
   }

@@ -165,6 +165,7 @@ struct RingSlot {
   pid_t tid;                             // As the program knows it.
   std::atomic<std::uint32_t> holds;      // How many records with kHeld the thread has written.
   std::atomic<std::uint32_t> testified;  // The last of those for which it has sent Evidence.
+  std::atomic<bool> sleeps_while_held;
   std::atomic<bool>
       is_crashing;  // It is being held at one with kCrash. No follower's word is taken for that.
   bool has_read_nothing;  // The thread was killed in a read that had yet to take anything.
@@ -207,6 +208,7 @@ struct VariantSlot {
   std::atomic<std::uint32_t> answers;
   std::atomic<std::uint32_t> agreed;     // The last of RingSlot::holds that a follower has met.
   std::atomic<std::uint32_t> disagreed;  // Or has diverged at.
+  std::atomic<bool> may_nap;             // Kept under lockstep only.
   std::atomic<pid_t> real_pid;
   std::atomic<pid_t> real_tid;  // kUnborn at first, and 0 once the thread has ended.
   std::atomic<bool> done;       // A follower will not look at the slot again.
