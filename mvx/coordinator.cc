@@ -169,7 +169,6 @@ void Coordinator::handle_follower(Received& received, ProcessId sender) {
 void Coordinator::on_process_start(const Received& received) {
   const protocol::Message& message = received.message;
   const ProcessId process{message.real_pid, message.variant, message.slot};
-  const bool leads = process.variant == leader();
   // A follower must not get mvx to kill, or wait for, a process of its choosing.
   const std::optional<ProcessId> sender = processes_.find(received.sender);
   const bool plausible = message.from_parent ? sender && sender->variant == process.variant
@@ -179,11 +178,11 @@ void Coordinator::on_process_start(const Received& received) {
   std::uint32_t& announced = variants_[process.variant].announced_generation[process.slot];
   if (static_cast<std::int32_t>(message.generation - announced) > 0) {
     announced = message.generation;
-    // With failover, no group is sure to hold all of a follower's processes.
     std::optional<Lifeline> lifeline;
-    if (leads || arena_.run().failover) lifeline.emplace().tie_to(process.pid);
+    if (kills_by_pid(process.variant)) lifeline.emplace().tie_to(process.pid);
     processes_.add(process, std::move(lifeline));
-    if (variants_[process.variant].fate) processes_.send_signal(process.pid, SIGKILL);
+    if (kills_by_pid(process.variant) && variants_[process.variant].fate)
+      processes_.send_signal(process.pid, SIGKILL);
   }
   if (!message.from_parent) arena_.answer(process.variant, process.slot);
 }
@@ -285,7 +284,9 @@ void Coordinator::end_leader() {
 void Coordinator::end_variant(unsigned variant, VariantState fate) {
   if (variants_[variant].fate) return;
   variants_[variant].fate = fate;
-  for (const pid_t pid : processes_.pids(variant)) processes_.send_signal(pid, SIGKILL);
+  if (kills_by_pid(variant)) {
+    for (const pid_t pid : processes_.pids(variant)) processes_.send_signal(pid, SIGKILL);
+  }
   variants_[variant].group.reset();
   if (variant == leader()) return;
   // A leader that has been sent SIGKILL may run on for a moment, and must stay held.

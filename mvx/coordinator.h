@@ -79,6 +79,9 @@ class Coordinator {
   void take_over();
 
   const std::optional<int>& first_status() const { return variants_[first_leader_].first_status; }
+  // A confined follower could name any process as its child. It cannot leave its group, and is
+  // killed as that.
+  bool kills_by_pid(unsigned variant) const { return variant == leader() || arena_.run().failover; }
   unsigned leader() const { return arena_.run().leader; }
   Summary summarise() const;
 

@@ -1,7 +1,6 @@
 """The end-to-end tests: one Catch2 binary per topic, and one that holds them all."""
 
-# These tests spend their time waiting for other processes, and optimising Catch2's macros is slow.
-TEST_COPTS = ["-O0", "-U_FORTIFY_SOURCE"]
+load("//tools:copts.bzl", "UNOPTIMISED")
 
 _DATA = ["//examples:rules", "//mvx", "//tests/data", "//tests/programs"]
 
@@ -12,7 +11,7 @@ def end_to_end_tests(name, topics):
             name = topic + "_cases",
             testonly = True,
             srcs = [topic + "_test.cc"],
-            copts = TEST_COPTS,
+            copts = UNOPTIMISED,
             deps = ["//tests/harness"],
             # Test cases register themselves, and nothing refers to them.
             alwayslink = True,

@@ -97,8 +97,8 @@ std::string Library(int version) { return Program(fmt::format("libgreeting{}.so"
 TEST_CASE("harmless changes need no rule") {
   const std::string change =
       GENERATE("clocks", "ids", "randomness", "probes", "descriptors", "equivalent-calls", "output",
-               "large-output", "file-input", "pipe-input", "hints", "handlers", "memory", "library",
-               "threads", "child");
+               "large-output", "file-input", "seeks", "pipe-input", "hints", "handlers", "memory",
+               "library", "threads", "child");
   for (const char* changed_build : {"new", "old"}) {
     CAPTURE(change, changed_build);
     const Words program = {Program("harmless_changes"), change, changed_build};

@@ -28,7 +28,8 @@ struct Holding {
   };
 
   State state = State::kAbsent;
-  bool read_only = false;  // A file or folder.
+  bool read_only = false;    // A file or folder.
+  bool is_detached = false;  // Such a file, in which the builds have gone to different places.
   bool datagrams = false;
   bool is_peer = false;          // Or else the name is a path, if there is one.
   bool is_stand_in = false;      // Private, and in place of something that the world would see.
@@ -37,7 +38,7 @@ struct Holding {
   std::uint8_t policy_rule = 0;  // One more than its index.
   std::bitset<protocol::kMaxRules> substitutions{};  // Those that name it.
   std::uint64_t since = 0;   // The leader's earlier records are about another descriptor.
-  std::uint64_t offset = 0;  // How much a loose follower has read.
+  std::uint64_t offset = 0;  // Where a loose follower is in it.
   struct {
     int epoll_plus_one = 0;
     std::uint32_t events = 0;

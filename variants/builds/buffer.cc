@@ -8,6 +8,7 @@
 
 #include "interpose/address_map.h"
 #include "interpose/handler.h"
+#include "interpose/lock.h"
 #include "interpose/thread.h"
 
 namespace variants {
@@ -21,8 +22,11 @@ constexpr std::size_t kLargestKept = interpose::kMiB;
 
 constinit std::array<interpose::Mapping, 8192> storage{};
 constinit interpose::AddressMap heap(storage);
+// In a handover, threads free their buffers all at once.
+constinit interpose::Lock heap_lock;
 
 std::span<std::byte> allocate(std::size_t size) {
+  heap_lock.lock();
   const auto place = heap.find_room(interpose::heap_range(), size, interpose::kPageSize);
   if (!place || !heap.has_room() ||
       interpose::failed(sys(SYS_mmap, *place, size, PROT_READ | PROT_WRITE,
@@ -30,6 +34,7 @@ std::span<std::byte> allocate(std::size_t size) {
     interpose::fail("no memory for what the leader has done and the follower not yet");
   }
   heap.assign({*place, *place + size}, {});
+  heap_lock.unlock();
   return {reinterpret_cast<std::byte*>(*place), size};
 }
 
@@ -64,8 +69,10 @@ void Buffer::drop_front(std::size_t count) {
 void Buffer::free() {
   if (memory_.empty()) return;
   sys(SYS_munmap, memory_.data(), memory_.size());
+  heap_lock.lock();
   if (heap.has_room())
     heap.erase(interpose::pages_of(interpose::address_of(memory_.data()), memory_.size()));
+  heap_lock.unlock();
   *this = {};
 }
 

@@ -1,5 +1,5 @@
 // A queue of bytes in the monitor's own region, so that the program's addresses do not depend on
-// it. Only followers have any, and their threads run one at a time.
+// it.
 #pragma once
 
 #include <cstddef>

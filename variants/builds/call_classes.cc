@@ -153,6 +153,14 @@ bool is_fence(const protocol::Entry& entry) {
          (family == syscalls::Family::kProcess && description.has(syscalls::kSensitive));
 }
 
+bool locks(const protocol::Entry& entry) {
+  const auto command = static_cast<int>(entry.arguments[1]);
+  return entry.number == SYS_flock ||
+         (entry.number == SYS_fcntl &&
+          (command == F_SETLK || command == F_SETLKW || command == F_OFD_SETLK ||
+           command == F_OFD_SETLKW || command == F_SETLEASE));
+}
+
 bool opens_for_reading(int flags) {
   return (flags & O_ACCMODE) == O_RDONLY && (flags & (O_CREAT | O_TRUNC)) == 0;
 }

@@ -28,6 +28,9 @@ inline CallClass class_of(const Call& call) { return class_of(call.entry(), call
 // A follower never looks past one of these, whatever the rules say.
 bool is_fence(const protocol::Entry& entry);
 
+// Whether it takes or gives up a lock on a file.
+bool locks(const protocol::Entry& entry);
+
 bool opens_for_reading(int flags);
 // Where pipe and socketpair put their descriptors, and 0 for other calls.
 Address pair_made_by(const Call& call);

@@ -115,6 +115,20 @@ Policy policy_for_call(const Call& call) {
   return policy_numbered(number);
 }
 
+// Where it goes in a file that it only reads is its own affair. From then on it reads that itself.
+void follow_seek(Call& call) {
+  const auto place =
+      Search(call, {}).find([&](const Record& record) { return agrees(call, record); });
+  if (Stream* stream = find_stream(call.integer(0))) forget_stream(*stream);
+  if (place) return run_with_leader(call, *place);
+  const std::optional<long> result = leader_crashes(call) ? std::nullopt : probe_privately(call);
+  if (!result) return go_on_alone(call);
+  Holding& file = holding(call.replica, call.integer(0));
+  file.is_detached = true;
+  if (!failed(*result)) file.offset = *result;
+  finish(call, *result);
+}
+
 void follow_strictly(Call& call, Policy policy) {
   Backlog& backlog = call.replica.backlog;
   const bool is_optional = policy != Policy::kCompare;
@@ -180,6 +194,8 @@ void follow_loosely(Call& call) {
     case CallClass::kWrite:
       return follow_write(call);
     default:
+      if (call.number == SYS_lseek && holding(replica, call.integer(0)).read_only)
+        return follow_seek(call);
       return follow_strictly(call, policy);
   }
 }

@@ -64,6 +64,8 @@ protocol::Extra find_extra(Call& call) {
 
 // Says how the call differs from the record that ended the search.
 [[noreturn]] void report_mismatch(Call& call) {
+  // It may not have looked at the leader's records at all.
+  if (call.leaders.number == protocol::kNoCall.number) diverge(call, DivergenceKind::kCall);
   call.extra = find_extra(call);
   const Record& record = call.replica.backlog.at(call.obstacle);
   call.leaders_path = {};

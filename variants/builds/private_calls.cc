@@ -30,11 +30,9 @@ long open_to_read(Call& call) {
   if (const std::optional<long> copy = open_environment(call))
     return make_private(call.replica, *copy);
   struct stat status{};
-  if (!failed(sys(SYS_newfstatat, call.real[0], call.real[1], &status, 0)) &&
-      !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode) &&
-      !(S_ISCHR(status.st_mode) && status.st_rdev >> 8 == kMemoryDevices)) {
-    return -EACCES;
-  }
+  const bool exists = !failed(sys(SYS_newfstatat, call.real[0], call.real[1], &status, 0));
+  const bool is_memory = S_ISCHR(status.st_mode) && status.st_rdev >> 8 == kMemoryDevices;
+  if (exists && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode) && !is_memory) return -EACCES;
   const long result = make_private(call.replica, run_here(call));
   if (!failed(result)) holding(call.replica, static_cast<int>(result)).read_only = true;
   return result;
@@ -62,15 +60,6 @@ bool copies_descriptor(const Call& call) {
          (call.number == SYS_fcntl && call.description.has(syscalls::kReturnsDescriptor));
 }
 
-// Others would notice a lock on a real file.
-bool locks(const Call& call) {
-  const int command = call.integer(1);
-  return call.number == SYS_flock ||
-         (call.number == SYS_fcntl &&
-          (command == F_SETLK || command == F_SETLKW || command == F_OFD_SETLK ||
-           command == F_OFD_SETLKW || command == F_SETLEASE));
-}
-
 long reopen_regular_file(const ScopedDescriptor& path) {
   struct stat status{};
   if (failed(sys(SYS_fstat, path.get(), &status)) || !S_ISREG(status.st_mode)) return -EACCES;
@@ -84,6 +73,7 @@ std::optional<long> probe_through_path(Call& call, int index, const Holding& fil
   if (!again.valid()) return std::nullopt;
   const ScopedDescriptor readable(reopen_regular_file(again));
   call.real[index] = readable.valid() ? readable.get() : again.get();
+  if (call.number == SYS_lseek) sys(SYS_lseek, call.real[index], file.offset, SEEK_SET);
   if (call.number == SYS_openat) return open_to_read(call);
   return call.number == SYS_mmap ? map_file(call) : run_here(call);
 }
@@ -99,7 +89,7 @@ std::optional<long> probe_shared(Call& call, int index) {
     case SYS_fcntl:
       return call.integer(1) == F_GETFD || shared.read_only ? 0 : O_RDWR;
     case SYS_lseek:
-      return shared.read_only ? static_cast<long>(shared.offset) : -ESPIPE;
+      return shared.read_only ? probe_through_path(call, index, shared) : -ESPIPE;
     case SYS_newfstatat:
       if (!has_path && interpose::load<char>(call.arguments[1]).value_or('\0') == '\0') {
         struct stat status{};
@@ -155,7 +145,7 @@ long run_on_private_descriptor(Call& call) {
     note_descriptors(call, 0);
     if (holding(call.replica, call.integer(0)).state != State::kPrivate) return 0;
   }
-  if (locks(call)) return 0;
+  if (locks(call.entry())) return 0;  // Others would notice that.
   if (call.number == SYS_openat) return open_to_read(call);
   if (call.number == SYS_mmap) return map_file(call);
   if (!copies_descriptor(call)) return run_here(call);

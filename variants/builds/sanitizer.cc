@@ -22,6 +22,7 @@ using interpose::after;
 using interpose::begins;
 using interpose::first;
 
+constexpr char kNul = '\0';
 constexpr std::string_view kLogName = "mvx-sanitizer";
 
 struct Options {
@@ -109,7 +110,7 @@ std::optional<long> open_environment(const Call& call) {
   for (const Options& options : kOptions) {
     for (const std::string_view part :
          {options.variable, options.defaults, value_of(options.variable, environment),
-          std::string_view(":log_path="), kLogName, std::string_view("", 1)}) {
+          std::string_view(":log_path="), kLogName, std::string_view(&kNul, 1)}) {
       add(part);
     }
   }

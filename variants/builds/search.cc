@@ -70,6 +70,9 @@ bool Search::concerns_follower(const Record& record) const {
   for (const int i : description_of(record.entry).descriptors) {
     if (record.integer(i) < 0) continue;
     const Holding& held = holding(call_.replica, record.integer(i));
+    if (held.is_detached &&
+        (class_of(record) == CallClass::kRead || record.entry.number == SYS_lseek))
+      return false;
     const bool is_bad = held.state == State::kAbsent && class_of(call_) == CallClass::kStrict &&
                         call_.number == record.entry.number &&
                         call_.integer(i) == record.integer(i);
@@ -114,6 +117,10 @@ bool Search::can_pass_own_descriptor(Place place) {
     case CallClass::kSleep:
       return reach_.sleeps;
     case CallClass::kStrict:
+      if (Holding& file = holding(replica, first_descriptor(entry)); file.read_only) {
+        if (entry.number == SYS_dup || entry.number == SYS_fcntl) return !locks(entry);
+        if (entry.number == SYS_lseek && reach_.is_endless) return file.is_detached = true;
+      }
       // The number of a descriptor that the follower still has must not be used again.
       return entry.number != SYS_close && policy_for(replica, entry) == Policy::kIgnore;
     default:

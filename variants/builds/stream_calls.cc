@@ -66,7 +66,7 @@ void follow_write(Call& call) {
       }
     }
     const bool is_settled =
-        !stream.awaits_leader() && stream.unsent == 0 && !(stream.is_write_held && leaders == 0);
+        !stream.awaits_leader() && stream.unsent == 0 && (!stream.is_write_held || leaders != 0);
     if (added == total && is_settled && (total != 0 || has_leader_written))
       return finish(call, static_cast<long>(total));
     if (const std::optional<long> error = std::exchange(stream.shortfall, std::nullopt)) {
@@ -113,6 +113,7 @@ void follow_read(Call& call) {
     const bool has_input = !stream.input.empty() || stream.input_end;
     const bool wants_more =
         !has_input || (stream.input.size() < room && stream.filled_buffer && !stream.input_end);
+    if (!has_input && holding(replica, call.integer(0)).is_detached) return read_alone(call);
     Search search(call, {!has_input, !has_input, !has_input, !has_input});
     const auto place =
         wants_more ? search.find(is_on_same_stream(call, CallClass::kRead)) : std::nullopt;

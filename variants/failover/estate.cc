@@ -247,7 +247,11 @@ void abdicate(Replica& replica) {
   if (!the_variant.run().handover.after_crash) map_mirrors(replica);
 }
 
-void settle() {
+void settle(const Replica& replica) {
+  for (int number = 0; number < holdings_end(); ++number) {
+    Holding& file = holding(replica, number);
+    if (std::exchange(file.is_detached, false)) sys(SYS_lseek, number, file.offset, SEEK_SET);
+  }
   for (const Estate::Lock& lock : locks()) {
     const flock wanted{lock.writes ? short{F_WRLCK} : short{F_RDLCK}, SEEK_SET, lock.start,
                        lock.length, 0};

@@ -11,7 +11,7 @@ void inherit(Replica& replica);
 // kAbdicate.
 void abdicate(Replica& replica);
 // kSettle.
-void settle();
+void settle(const Replica& replica);
 
 // The first record after a handover, in all variants. The new leader says which data it has given
 // the kernel in place of the old one's.

@@ -45,7 +45,7 @@ void do_part(Replica& replica, Phase phase) {
   if (phase == Phase::kSettle && is_heir) {
     start_hearing(replica.thread);
     take_remnants(replica);
-    settle();
+    settle(replica);
   }
 }
 

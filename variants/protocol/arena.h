@@ -9,12 +9,12 @@
 // Nothing here holds a pointer, since each process maps the file somewhere else.
 #pragma once
 
+#include <linux/limits.h>
 #include <sys/stat.h>
 #include <sys/types.h>
 
 #include <array>
 #include <atomic>
-#include <climits>
 #include <cstddef>
 #include <cstdint>
 

@@ -144,6 +144,16 @@ static void SayChecksumAndClose(int fd) {
 static void FileInput(void) { SayChecksumAndClose(OpenInput()); }
 
 // Unlike a file, a pipe cannot be read a second time.
+// Reads the end of the file, as tail does with blocks of another size.
+static void Seeks(void) {
+  char text[4096];
+  const int fd = OpenInput();
+  const long size = changed ? 4096 : 512;
+  CHECK(lseek(fd, -size, SEEK_END) > 0 && read(fd, text, size) == size);
+  Say("%.3s", text + size - 3);
+  CHECK(close(fd) == 0);
+}
+
 static void PipeInput(void) {
   const struct Pipe pipe = MakePipe(0);
   CHECK(dprintf(pipe.writer, "%0100d", 12345) == 100 && close(pipe.writer) == 0);
@@ -221,6 +231,7 @@ static const struct {
     {"output", Output},
     {"large-output", LargeOutput},
     {"file-input", FileInput},
+    {"seeks", Seeks},
     {"pipe-input", PipeInput},
     {"hints", Hints},
     {"handlers", Handlers},
