@@ -13,7 +13,7 @@ namespace interpose {
 // At the start of a program. What the kernel has for signals other than traps already matches.
 void start_signals(Thread& thread, SignalSet blocked, SignalSet ignored, bool deaf);
 
-// These change whether a process is deaf. All its threads must have all signals blocked.
+// These change whether a process is deaf. All its threads must block all signals but traps.
 void start_hearing(Thread& thread);
 void start_relaying(Thread& thread);
 

@@ -145,6 +145,8 @@ void Coordinator::handle_follower(Received& received, ProcessId sender) {
     send_descriptors(received.first(), {files_.private_copy(variant, text).get()});
   } else if (message.topic == Topic::kNotice && message.notice == protocol::Notice::kUnconfined) {
     on_notice(message);
+  } else if (message.topic == Topic::kEvidence) {
+    variants_[variant].last_evidence = std::move(received);
   } else if (message.topic == Topic::kWarning) {
     if (variants_[variant].warnings.size() < kMaxNotices) {
       variants_[variant].warnings.insert(
@@ -259,7 +261,14 @@ Finding Coordinator::finding_from(Received& received, unsigned variant) {
 
 void Coordinator::diverge(unsigned variant, VariantState fate, DivergenceKind kind,
                           std::string reason) {
-  diverge(fate, {variant, divergence_without_calls(kind), std::move(reason)});
+  Finding finding{variant, divergence_without_calls(kind), std::move(reason)};
+  std::optional<Received>& last = variants_[variant].last_evidence;
+  if (kind == DivergenceKind::kStall && last &&
+      last->message.index ==
+          static_cast<std::uint32_t>(arena_.slot(variant, last->message.slot).calls.get())) {
+    finding.follower_evidence = std::make_shared<Descriptor>(last->take_first());
+  }
+  diverge(fate, std::move(finding));
 }
 
 void Coordinator::diverge(VariantState fate, Finding finding) {

@@ -42,6 +42,7 @@ class Coordinator {
     pid_t first_pid = 0;
     std::optional<int> first_status;  // As from wait.
     std::set<std::string> warnings;
+    std::optional<Received> last_evidence;  // From a thread that may be hanging.
     StallWatch stall_watch;
     // By slot. A process is announced twice, by itself and by its parent.
     std::map<std::uint32_t, std::uint32_t> announced_generation;

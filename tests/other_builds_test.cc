@@ -179,6 +179,7 @@ TEST_CASE("a new build that differs is reported and harms nothing") {
   const RunResult result = RunHarmfulChange(scratch, change);
   const Json report = CheckOneReport(result, 1);
   if (!kind.empty()) CHECK(report.at("kind") == kind);
+  if (kind == "stall") CHECK(report.at("follower").at("backtrace").at(0).at("function") == "Hang");
   CHECK(result.variant(0).at("state") == "exited");
   if (fs::exists(scratch.work() / "stored")) CHECK(ReadFile(scratch.work() / "stored") == "abc");
 }

@@ -1,11 +1,14 @@
 #include "variants/preemption.h"
 
+#include <bit>
 #include <utility>
 
 #include "interpose/program_memory.h"
 #include "interpose/rewriter.h"
 #include "variants/calls/exit.h"
+#include "variants/channel.h"
 #include "variants/domain.h"
+#include "variants/evidence.h"
 #include "variants/signal_delivery.h"
 
 namespace variants {
@@ -77,7 +80,20 @@ void step_leader(Replica& replica, Probe::Verdict verdict) {
   }
 }
 
+// It may be hanging, and by the time that counts as a stall it cannot be asked where.
+void leave_evidence(Replica& replica) {
+  constexpr std::uint32_t kFirstTick = 32;
+  const std::uint32_t ticks = replica.watch.quiet_ticks;
+  if (ticks < kFirstTick || !std::has_single_bit(ticks)) return;
+  const interpose::ScopedDescriptor evidence(
+      gather_evidence(make_pseudo_call(replica, protocol::Pseudo::kNothing)));
+  protocol::Message message = make_message(replica, protocol::Topic::kEvidence);
+  message.index = replica.counters().calls.get();
+  send(replica, message, evidence.get());
+}
+
 void tick_follower(Replica& replica) {
+  leave_evidence(replica);
   // It may be spinning until another thread has run.
   if (replica.watch.tight && replica.watch.quiet_ticks > 4)
     replica.backlog.turns.carry_out(replica);

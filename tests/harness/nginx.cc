@@ -24,7 +24,8 @@ void CheckEndedWithoutError(const Scratch& scratch) {
 }  // namespace
 
 void ConfigureNginx(const Scratch& scratch, std::string_view http) {
-  scratch.Write("index.html", kPage);
+  // For a reload, workers may be sending it.
+  if (!std::filesystem::exists(scratch.work() / "index.html")) scratch.Write("index.html", kPage);
   scratch.Write("nginx.conf", fmt::format(R"(
     worker_processes {};
     pid nginx.pid;

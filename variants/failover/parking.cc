@@ -94,6 +94,8 @@ void change_process(Replica& replica, bool has_led) {
 void park(Replica& replica) {
   const std::uint32_t seen = replica.process->handovers_seen;
   const interpose::SignalSet mask = interpose::block_all_signals();
+  // An heir copies mappings that may reach past the end of their files.
+  interpose::apply_real_mask(~interpose::kTrapSignals);
   const bool had_turn = replica.turn_held != protocol::Domain::kNone;
   replica.follows() ? finish_ticket(replica) : yield_turn(replica);
   for (;;) {

@@ -37,7 +37,9 @@ enum class Topic : std::uint32_t {
   kNotice,
   kCannotRun,  // The first execve has failed.
   kFailure,    // The monitor cannot go on.
-  kEvidence,   // From a leader that is being held. These three have a file of Evidence attached.
+  // These three have a file of Evidence attached. The first is from a leader that is being held, or
+  // from a follower that has made no call for long, with its count of calls as the index.
+  kEvidence,
   kDivergence,
   kSurvived,  // The divergence is that the leader crashes here.
 };
