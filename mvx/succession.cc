@@ -217,8 +217,15 @@ bool Succession::has_done_phase(unsigned variant) const {
   const auto is_done = [&](std::uint32_t slot) {
     return arena_.slot(variant, slot).stage == handover().word;
   };
-  return std::ranges::all_of(live_slots(variant), is_done) &&
-         std::ranges::all_of(live_slots(variant), is_done);
+  if (!std::ranges::all_of(live_slots(variant), is_done)) return false;
+  const std::vector<std::uint32_t> slots = live_slots(variant);
+  // A process whose last thread has ended is about to be gone.
+  const auto has_thread = [&](pid_t pid) {
+    return std::ranges::any_of(
+        slots, [&](std::uint32_t slot) { return arena_.slot(variant, slot).real_pid == pid; });
+  };
+  return std::ranges::all_of(slots, is_done) &&
+         std::ranges::all_of(processes_.pids(variant), has_thread);
 }
 
 void Succession::resume() {

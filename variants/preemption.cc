@@ -1,6 +1,5 @@
 #include "variants/preemption.h"
 
-#include <bit>
 #include <utility>
 
 #include "interpose/program_memory.h"
@@ -84,7 +83,7 @@ void step_leader(Replica& replica, Probe::Verdict verdict) {
 void leave_evidence(Replica& replica) {
   constexpr std::uint32_t kFirstTick = 32;
   const std::uint32_t ticks = replica.watch.quiet_ticks;
-  if (ticks < kFirstTick || !std::has_single_bit(ticks)) return;
+  if (ticks < kFirstTick || (ticks & (ticks - 1)) != 0) return;
   const interpose::ScopedDescriptor evidence(
       gather_evidence(make_pseudo_call(replica, protocol::Pseudo::kNothing)));
   protocol::Message message = make_message(replica, protocol::Topic::kEvidence);
