@@ -6,6 +6,7 @@
 #include "rdtsc/cpuid.h"
 #include "rdtsc/instructions.h"
 #include "rdtsc/traps.h"
+#include "variants/builds/call_classes.h"
 #include "variants/builds/following.h"
 #include "variants/builds/own_files.h"
 #include "variants/builds/private_calls.h"
@@ -54,6 +55,13 @@ void let_others_run(Replica& replica) {
   pass_turn(replica);
 }
 
+// Another build may not make this call, and would run on past the place where the turn had changed.
+bool is_bad_place_for_turn(const Call& call) {
+  constexpr std::uint32_t kEndlessRun = 4096;
+  return the_variant.run().mixed && class_of(call) <= CallClass::kHint &&
+         ++call.replica.calls_in_this_turn < kEndlessRun;
+}
+
 bool signal_comes_first(Replica& replica) {
   return replica.follows() ? !replica.next_is(Tag::kEntry) : replica.thread.holding;
 }
@@ -83,7 +91,8 @@ void handle_call(Replica& replica) {
   const long result = dispatch(call);
   keep_books(call, result);
   if (replica.owed.due && number != SYS_rt_sigreturn) replica.owed = {};
-  if (!call.skippable && call.description.has(syscalls::kQuick)) let_others_run(replica);
+  if (!call.skippable && call.description.has(syscalls::kQuick) && !is_bad_place_for_turn(call))
+    let_others_run(replica);
   end_call(call, result);
 }
 
