@@ -1,5 +1,6 @@
 // Where every event of the interposer arrives.
 #include "interpose/handler.h"
+#include "interpose/program_memory.h"
 #include "interpose/rewriter.h"
 #include "interpose/signals.h"
 #include "interpose/syscalls/equivalents.h"
@@ -19,6 +20,7 @@
 #include "variants/exchange.h"
 #include "variants/failover/keeper.h"
 #include "variants/failover/parking.h"
+#include "variants/holdings.h"
 #include "variants/preemption.h"
 #include "variants/signal_delivery.h"
 
@@ -55,10 +57,20 @@ void let_others_run(Replica& replica) {
   pass_turn(replica);
 }
 
+// A library's look at the kernel's settings, such as malloc takes. It never blocks.
+bool reads_setting(const Call& call) {
+  std::array<char, 64> path{};
+  if (call.number == SYS_openat) interpose::copy_string(path, call.arguments[1]);
+  const bool is_on_file = call.number == SYS_read || call.number == SYS_close;
+  const std::string_view name =
+      is_on_file ? holding(call.replica, call.integer(0)).name.data() : path.data();
+  return interpose::begins(name, "/proc/sys/") || interpose::begins(name, "/sys/devices/system/");
+}
+
 // Another build may not make this call, and would run on past the place where the turn had changed.
 bool is_bad_place_for_turn(const Call& call) {
   constexpr std::uint32_t kEndlessRun = 4096;
-  return the_variant.run().mixed && class_of(call) <= CallClass::kHint &&
+  return the_variant.run().mixed && (call.keeps_turn || class_of(call) <= CallClass::kHint) &&
          ++call.replica.calls_in_this_turn < kEndlessRun;
 }
 
@@ -84,6 +96,7 @@ void handle_call(Replica& replica) {
   if (the_variant.run().mixed) mark_loading(call);
   if (!replica.alone() && align_name_draws(call)) return;
   if (replica.loose()) return follow_loosely(call);
+  if (the_variant.run().mixed) call.keeps_turn = reads_setting(call);
   if (preempted_first(replica, interpose::kSiteSize)) return;
   if (!call.skippable && signal_comes_first(replica)) return end_call(call, kNotStarted);
 
