@@ -1,17 +1,16 @@
 """The end-to-end tests: one Catch2 binary per topic, and one that holds them all."""
 
-load("//tools:copts.bzl", "UNOPTIMISED")
+load("//tools:hosted.bzl", "hosted_library")
 
 _DATA = ["//examples:rules", "//mvx", "//tests/data", "//tests/programs"]
 
 def end_to_end_tests(name, topics):
     """Makes the test TOPIC_test from each TOPIC_test.cc, and the binary `name` from all of them."""
     for topic in topics:
-        native.cc_library(
+        hosted_library(
             name = topic + "_cases",
             testonly = True,
             srcs = [topic + "_test.cc"],
-            copts = UNOPTIMISED,
             deps = ["//tests/harness"],
             # Test cases register themselves, and nothing refers to them.
             alwayslink = True,

@@ -4,6 +4,8 @@
 it. The tag no-tidy leaves a target out.
 """
 
+load(":precompiled_header.bzl", "ClangHeaderInfo", "clang_flags")
+
 # Tests misbehave on purpose and use fixed seeds. Catch2's macros chain comparisons,
 # and the analyser would spend most of its time inside them.
 _NOT_FOR_TESTS = [
@@ -18,13 +20,19 @@ _NOT_FOR_TESTS = [
     "bugprone-use-after-move",
 ]
 
-# Only the flags that change what the source means: Clang rejects several of GCC's others.
-_KEPT_FLAGS = ("-D", "-U", "-I", "-std=", "-ffreestanding", "-fno-exceptions", "-fno-rtti")
+# A precompiled header goes stale when a package is upgraded, so a failure is confirmed without it.
+# A clean run still prints how many findings it hid in system headers.
+_COMMAND = """
+stamp=$1 header=$2
+shift 2
+[[ $header ]] && clang-tidy-22 "$@" -include-pch "$header" >"$stamp" 2>&1 && exit
+clang-tidy-22 "$@" >"$stamp" 2>&1 || { cat "$stamp"; exit 1; }
+"""
 
 def _compiler_flags(ctx, context, source):
     cpp = ctx.fragments.cpp
     options = cpp.copts + (cpp.conlyopts if source.extension == "c" else cpp.cxxopts)
-    flags = [flag for flag in options + ctx.rule.attr.copts if flag.startswith(_KEPT_FLAGS)]
+    flags = clang_flags(options + ctx.rule.attr.copts)
     flags += ["-D" + name for name in context.defines.to_list() + context.local_defines.to_list()]
     flags += ["-I" + path for path in context.includes.to_list()]
     flags += ["-iquote" + path for path in context.quote_includes.to_list()]
@@ -36,17 +44,29 @@ def _compiler_flags(ctx, context, source):
     # With its default budget the analyser spends most of the lint run inside library templates.
     return flags + ["-Xclang", "-analyzer-config", "-Xclang", "max-nodes=10000"]
 
+def _precompiled_header(ctx):
+    if "-ffreestanding" in ctx.rule.attr.copts:
+        return ctx.attr._monitor_headers[ClangHeaderInfo].file
+    if ctx.rule.attr.testonly:
+        return ctx.attr._test_headers[ClangHeaderInfo].file
+    return ctx.attr._hosted_headers[ClangHeaderInfo].file
+
 def _check(ctx, context, source):
     stamp = ctx.actions.declare_file("_tidy/{}/{}.ok".format(ctx.label.name, source.short_path))
-    arguments = [stamp.path, "--quiet", "--config-file=" + ctx.file._config.path]
+    inputs = [source, ctx.file._config]
+    inputs += [file for file in context.headers.to_list() if file.extension != "gch"]
+    header = _precompiled_header(ctx) if source.extension == "cc" else None
+    if header:
+        inputs.append(header)
+    arguments = [stamp.path, header.path if header else ""]
+    arguments += ["--quiet", "--config-file=" + ctx.file._config.path]
     if ctx.rule.attr.testonly:
         arguments.append("--checks=" + ",".join(["-" + check for check in _NOT_FOR_TESTS]))
     ctx.actions.run_shell(
-        inputs = depset([source, ctx.file._config], transitive = [context.headers]),
+        inputs = inputs,
         outputs = [stamp],
         arguments = arguments + [source.path, "--"] + _compiler_flags(ctx, context, source),
-        # A clean run still prints how many findings it hid in system headers.
-        command = 'clang-tidy-22 "${@:2}" >"$1" 2>&1 || { cat "$1"; exit 1; }',
+        command = _COMMAND,
         mnemonic = "ClangTidy",
         progress_message = "Checking " + source.short_path,
         use_default_shell_env = True,
@@ -67,6 +87,11 @@ def _clang_tidy(target, ctx):
 
 clang_tidy = aspect(
     implementation = _clang_tidy,
-    attrs = {"_config": attr.label(default = "//:.clang-tidy", allow_single_file = True)},
+    attrs = {
+        "_config": attr.label(default = "//:.clang-tidy", allow_single_file = True),
+        "_hosted_headers": attr.label(default = "//tools:optimised_headers"),
+        "_monitor_headers": attr.label(default = "//tools:monitor_headers"),
+        "_test_headers": attr.label(default = "//tools:test_headers"),
+    },
     fragments = ["cpp"],
 )

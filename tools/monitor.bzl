@@ -41,6 +41,11 @@ MONITOR_LINKOPTS = [
     "-fno-exceptions",
 ]
 
-def monitor_library(name, copts = [], **kwargs):
+def monitor_library(name, copts = [], deps = [], **kwargs):
     """A cc_library for the monitor. Ordinary binaries and tests may link it too."""
-    native.cc_library(name = name, copts = MONITOR_COPTS + copts, **kwargs)
+    native.cc_library(
+        name = name,
+        copts = MONITOR_COPTS + copts + ["-include$(BINDIR)/tools/monitor_headers.h"],
+        deps = deps + ["//tools:monitor_headers"],
+        **kwargs
+    )
