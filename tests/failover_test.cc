@@ -9,6 +9,7 @@
 #include <string>
 
 #include "tests/harness/checks.h"
+#include "tests/harness/counter.h"
 #include "tests/harness/descendants.h"
 #include "tests/harness/files.h"
 #include "tests/harness/http.h"
@@ -100,36 +101,6 @@ void CheckEndedAlone(const RunResult& result, int status = 0) {
   CHECK(result.variant(1).at("state") == "dropped");
   CHECK(AwaitDescendants());
 }
-
-// One connection to Redis, which counts in a key of its own.
-class Counter {
- public:
-  explicit Counter(const Redis& redis, int id = 0)
-      : client(redis.port()), key(fmt::format("counter{}", id)) {}
-
-  void Send() const { client.Send("INCR " + key); }
-
-  // The reply must be the next number, unless the connection has been closed.
-  void Receive() {
-    const auto reply = client.Receive();
-    open = reply.has_value();
-    if (open && *reply != fmt::format(":{}", ++value))
-      FAIL(*reply << " came in place of " << value);
-  }
-
-  void Count(int times = 100) {
-    for (int i = 0; i < times; ++i) {
-      Send();
-      Receive();
-      if (!open) FAIL("the connection was closed after " << value);
-    }
-  }
-
-  LineClient client;
-  std::string key;
-  int value = 0;
-  bool open = true;
-};
 
 TEST_CASE("a program keeps its state through promotion and rollback") {
   const std::string state = GENERATE(from_range(kStates));

@@ -5,13 +5,14 @@
 BUILD_PACKAGES=(
   bazel-bootstrap bazel-bootstrap-data bazel-rules-cc bazel-rules-java bazel-skylib g++ musl-tools
   catch2 libboost1.81-dev libbz2-dev libcli11-dev libdw-dev libelf-dev libfmt-dev liblzma-dev
-  libsqlite3-dev libtomlplusplus-dev liburing-dev libzydis-dev nlohmann-json3-dev zlib1g-dev
+  libsqlite3-dev libtomlplusplus-dev liburing-dev libzstd-dev libzydis-dev nlohmann-json3-dev
+  zlib1g-dev
 )
 SOAK_PACKAGES=(apache2-utils libmemcached-tools memcached nginx-light redis-server redis-tools)
 TEST_PACKAGES=(
-  "${SOAK_PACKAGES[@]}" apache2-bin beanstalkd chromium curl default-jdk-headless git golang-go
-  haproxy jq lighttpd nodejs openssl postgresql-15 postgresql-client-15 procps python3 ruby
-  ruby-beaneater sqlite3 stress-ng tcc wrk xz-utils
+  "${SOAK_PACKAGES[@]}" apache2-bin beanstalkd chromium curl default-jdk-headless gdb git
+  golang-go haproxy jq lighttpd make nodejs openssl postgresql-15 postgresql-client-15 procps
+  python3 ruby ruby-beaneater sqlite3 stress-ng tcc wrk xz-utils
 )
 FORMAT_PACKAGES=(clang-format-19)
 # Earlier versions of clang-tidy also walk through all system headers, and take three times as long.
