@@ -19,7 +19,7 @@ constexpr int kLineHeight = 18;
 constexpr int kBarHeight = 14;
 constexpr int kGap = 6;
 constexpr std::array kColors = {"#999999", "#56b4e9", "#0072b2", "#009e73",
-                                "#e69f00", "#d55e00", "#cc79a7"};
+                                "#e69f00", "#d55e00", "#cc79a7", "#f0e442"};
 
 struct Bar {
   std::string server;

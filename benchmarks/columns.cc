@@ -5,6 +5,12 @@
 
 namespace mvx::bench {
 
+Command Column::FileOptions(const std::filesystem::path& folder) const {
+  Command options = {"--report-dir", folder / "reports"};
+  if (records) options.insert(options.end(), {"--record", folder / kRecording});
+  return options;
+}
+
 Command Column::Wrap(const Command& program, const Command& mvx_options) const {
   Command words = prefix;
   if (variants > 0) {
@@ -20,6 +26,7 @@ std::vector<Column> AllColumns(const std::string& mvx) {
   return {
       {std::string(kNative), {}},
       {"1-variant", {mvx, "run"}, 1},
+      {.name = "recorded", .prefix = {mvx, "run"}, .variants = 1, .records = true},
       {"2-variants", {mvx, "run"}, 2},
       {"4-variants", {mvx, "run"}, 4},
       {"no-rewrite", {mvx, "run", "--no-rewrite"}, 2},

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,6 +12,8 @@ namespace mvx::bench {
 // The column that the others are compared with.
 inline constexpr std::string_view kNative = "native";
 
+inline constexpr char kRecording[] = "run.mvx";
+
 // One way to run a program.
 struct Column {
   std::string name;
@@ -18,6 +21,10 @@ struct Column {
   Command prefix;
   // Zero unless `prefix` runs mvx.
   int variants = 0;
+  bool records = false;
+
+  // The options that keep a run's reports, and its recording if it makes one, in `folder`.
+  Command FileOptions(const std::filesystem::path& folder) const;
 
   // The command that runs `program` this way. Other tools than mvx do not get `mvx_options`.
   Command Wrap(const Command& program, const Command& mvx_options) const;

@@ -57,9 +57,9 @@ Row CallRow(const path& programs, const std::string& call) {
 Row StartUpRow(const path& programs) {
   auto measure = [=](const Column& column, seconds duration) {
     // Writing a summary would add to the time. A divergence shows in the exit status.
-    const ScratchDir reports;
+    const ScratchDir files;
     return TimeSpawning(Natively(), programs, duration,
-                        column.Wrap({"/bin/true"}, {"--report-dir", reports.path()}));
+                        column.Wrap({"/bin/true"}, column.FileOptions(files.path())));
   };
   return {"start-up", {{kTime, "µs"}}, measure};
 }

@@ -70,6 +70,8 @@ void Process::SignalGroup(int signal) const { kill(-pid_, signal); }
 
 std::string Process::Output() const { return output_.Read("stdout"); }
 
+std::string Process::Errors() const { return output_.Read("stderr"); }
+
 void Process::AwaitReady(const std::function<bool()>& ready) const {
   if (!Await(kGrace, [&] { return HasEnded() || ready(); })) {
     throw NoResult(name_ + " was not ready in time");
@@ -93,7 +95,7 @@ std::string Process::Finish(std::chrono::milliseconds limit, int expected_signal
 
   std::string reason = name_ + (exited ? " ended with status " : " died of signal ");
   reason += std::to_string(status.si_status);
-  const std::string errors = output_.Read("stderr");
+  const std::string errors = Errors();
   if (!errors.empty()) reason += ": " + errors.substr(0, errors.find('\n'));
   throw NoResult(reason);
 }

@@ -26,8 +26,9 @@ class Process {
   void Signal(int signal) const;
   void SignalGroup(int signal) const;
 
-  // Its standard output so far.
+  // Its standard output and standard error so far.
   std::string Output() const;
+  std::string Errors() const;
 
   // Returns once `ready` comes true. Throws NoResult if the process ends first or takes too long.
   void AwaitReady(const std::function<bool()>& ready) const;

@@ -3,6 +3,7 @@
 #include "benchmarks/idle_rows.h"
 #include "benchmarks/loop_rows.h"
 #include "benchmarks/promotion_row.h"
+#include "benchmarks/replay_row.h"
 #include "benchmarks/server_row.h"
 #include "benchmarks/servers.h"
 
@@ -26,6 +27,7 @@ std::vector<Row> AllRows(const std::filesystem::path& programs) {
       ServerRow(Memcached()),
       ServerRow(Beanstalkd()),
       PromotionRow(),
+      ReplayRow(),
       IdleRow(programs),
       MemoryRow(programs),
       ScaleRow(programs, "threads", 100),

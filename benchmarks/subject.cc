@@ -34,6 +34,9 @@ std::vector<Pids> Subject::SettledVariants() const {
 std::string Subject::Finish(std::chrono::milliseconds limit, int expected_signal) const {
   std::string output = process_.Finish(limit, expected_signal);
   if (column_.variants > 0) RequireCleanSummary(mvx_files_.Read(kSummary), column_.variants);
+  if (process_.Errors().find("mvx: recording stopped") != std::string::npos) {
+    throw NoResult("the recording stopped early");
+  }
   return output;
 }
 
@@ -53,8 +56,9 @@ std::string Subject::RunName() const {
 
 Command Subject::WithOwnOptions(Command mvx_options) const {
   mvx_options.insert(mvx_options.end(),
-                     {"--name", RunName(), "--summary", mvx_files_.path() / kSummary,
-                      "--report-dir", mvx_files_.path() / "reports"});
+                     {"--name", RunName(), "--summary", mvx_files_.path() / kSummary});
+  const Command files = column_.FileOptions(mvx_files_.path());
+  mvx_options.insert(mvx_options.end(), files.begin(), files.end());
   return mvx_options;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,9 @@ class Subject {
 
   const Process& process() const { return process_; }
 
+  // Where a column that records puts the file. It goes away with this object.
+  std::filesystem::path recording() const { return mvx_files_.path() / kRecording; }
+
   // The command `mvx VERB ARGUMENT` for this run, which must be under mvx.
   Command Control(const std::string& verb, const std::string& argument) const;
 
@@ -25,7 +29,8 @@ class Subject {
   // Without mvx there is one variant, which includes the processes of the column's tool.
   std::vector<Pids> SettledVariants() const;
 
-  // Like Process::Finish, but a run under mvx must also leave a clean summary.
+  // Like Process::Finish, but a run under mvx must also leave a clean summary, and a whole
+  // recording if it makes one.
   std::string Finish(std::chrono::milliseconds limit, int expected_signal = 0) const;
 
   // Sends `signal` to the program and finishes.

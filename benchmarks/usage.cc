@@ -66,4 +66,6 @@ double ResidentKib(const Pids& pids) {
   return total;
 }
 
+std::optional<double> PeakResidentKib(pid_t pid) { return ProcField(pid, "status", "VmHWM:"); }
+
 }  // namespace mvx::bench

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <chrono>
+#include <optional>
 #include <vector>
 
 namespace mvx::bench {
@@ -18,5 +19,8 @@ std::chrono::nanoseconds CpuTime(const Pids& pids);
 
 // A shared page counts in each process that has touched it.
 double ResidentKib(const Pids& pids);
+
+// The most that has been resident so far. Unlike the others, returns nothing if it has ended.
+std::optional<double> PeakResidentKib(pid_t pid);
 
 }  // namespace mvx::bench
