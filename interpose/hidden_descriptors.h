@@ -11,14 +11,15 @@ namespace interpose {
 enum class Hidden : unsigned {
   kImage,       // The monitor, to execute again.
   kExecutable,  // The program, for /proc/self/exe.
-  kArena,       // These two are the handler's.
+  kArena,       // These three are the handler's.
+  kAreas,
   kChannel,
 };
 
 // All that changes it needs the lock.
 class HiddenDescriptors {
  public:
-  using Numbers = std::array<int, 4>;
+  using Numbers = std::array<int, 5>;
 
   int operator[](Hidden which) const { return numbers_[static_cast<std::size_t>(which)]; }
   const Numbers& numbers() const { return numbers_; }
@@ -47,7 +48,7 @@ class HiddenDescriptors {
 
   bool move(int& number, int at_least);
 
-  Numbers numbers_ = {-1, -1, -1, -1};
+  Numbers numbers_ = {-1, -1, -1, -1, -1};
   int lowest_ = kNever;
   int crowded_from_ = kNever;
 };

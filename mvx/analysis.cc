@@ -51,12 +51,13 @@ void prefer_excerpt(ArgumentDetails& details, const protocol::Divergence& diverg
   }
 }
 
-std::unique_ptr<Symbols> examine(Side& side, const Descriptor* file, const protocol::Entry& entry) {
+std::unique_ptr<Symbols> examine(Side& side, const Descriptor* file, const protocol::Entry& entry,
+                                 const FileFinder& recorded_file) {
   side.testimony = read_testimony(file);
   if (!side.testimony) return nullptr;
   const protocol::Evidence& evidence = side.testimony->evidence;
   side.details = details_from(evidence.own_samples, evidence.own_descriptors);
-  auto symbols = std::make_unique<Symbols>(*side.testimony);
+  auto symbols = std::make_unique<Symbols>(*side.testimony, recorded_file);
   // A thread that is killed in a call has a fault without an instruction.
   const bool is_at_fault = is_fault(entry) && entry.arguments[1] == evidence.registers[kRip];
   side.backtrace = unwind(*side.testimony, *symbols, is_at_fault);
@@ -151,9 +152,12 @@ Analysis analyse(const Finding& finding) {
   Analysis analysis;
   Side& leader = analysis.leader;
   Side& follower = analysis.follower;
-  const auto leaders_symbols = examine(leader, finding.leader_evidence.get(), divergence.leader);
+  const auto leaders_symbols =
+      examine(leader, finding.leader_evidence.get(), divergence.leader, finding.recorded_file);
+  // Another build has this machine's files.
   const auto followers_symbols =
-      examine(follower, finding.follower_evidence.get(), divergence.follower);
+      examine(follower, finding.follower_evidence.get(), divergence.follower,
+              divergence.follows_rules ? FileFinder() : finding.recorded_file);
   if (!leader.testimony && follower.testimony) {
     const protocol::Evidence& evidence = follower.testimony->evidence;
     leader.details = details_from(evidence.leader_samples, evidence.leader_descriptors);

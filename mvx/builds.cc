@@ -32,15 +32,11 @@ bool is_assignment(const std::string& word) {
   return end != word.begin() && end != word.end() && *end == '=' && std::isdigit(word[0]) == 0;
 }
 
-Build plan_follower(const std::string& text, const std::vector<std::string>& leaders) {
+Build parse_follower(const std::string& text) {
   const std::vector<std::string> words = split_words(text);
   const auto program = std::ranges::find_if_not(words, is_assignment);
   Build build{{program, words.end()}, {words.begin(), program}};
   build.files.has_own_program = !build.command.empty();
-  if (build.command.size() <= 1) {
-    build.command.insert(build.command.end(), leaders.begin() + std::ssize(build.command),
-                         leaders.end());
-  }
   return build;
 }
 
@@ -52,11 +48,11 @@ protocol::FileIdentity identify(const std::string& path) {
   return {status.st_dev, status.st_ino};
 }
 
-Build plan_replacement(const std::string& text, const std::vector<std::string>& leaders) {
+Build parse_replacement(const std::string& text) {
   const std::size_t equals = text.find('=');
   if (equals == std::string::npos)
     throw Error(fmt::format("--replace takes OLD=NEW, not {}", quote(text)));
-  Build build{leaders, {}};
+  Build build;
   build.files.replaced = identify(text.substr(0, equals));
   identify(text.substr(equals + 1));
   std::filesystem::canonical(text.substr(equals + 1))
@@ -67,11 +63,21 @@ Build plan_replacement(const std::string& text, const std::vector<std::string>& 
 
 }  // namespace
 
+Build parse_build(const OtherBuild& option) {
+  return option.replaces ? parse_replacement(option.text) : parse_follower(option.text);
+}
+
+Build complete_build(Build build, const std::vector<std::string>& leaders) {
+  if (build.command.size() <= 1)
+    build.command.insert(build.command.end(), leaders.begin() + std::ssize(build.command),
+                         leaders.end());
+  return build;
+}
+
 std::vector<Build> plan_builds(const RunOptions& options) {
   std::vector<Build> builds(options.copies(), Build{options.command, {}});
   for (const OtherBuild& other : options.other_builds) {
-    builds.push_back(other.replaces ? plan_replacement(other.text, options.command)
-                                    : plan_follower(other.text, options.command));
+    builds.push_back(complete_build(parse_build(other), options.command));
   }
   if (builds.size() > protocol::kMaxVariants) {
     throw Error(fmt::format("that makes {} variants, and the most is {}", builds.size(),

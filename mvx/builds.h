@@ -12,10 +12,15 @@ namespace mvx {
 struct Build {
   std::vector<std::string> command;
   std::vector<std::string> variables;  // NAME=VALUE, on top of mvx's own environment.
+  std::string path{};                  // Of the program, if it is not to be looked for by its name.
   protocol::Build files{};
 };
 
-// One for each variant, the copies first. Throws if an option is malformed or names no file.
+// These throw if the option is malformed or names no file. The command lacks what is the leader's.
+Build parse_build(const OtherBuild& option);
+Build complete_build(Build build, const std::vector<std::string>& leaders);
+
+// One for each variant, the copies first.
 std::vector<Build> plan_builds(const RunOptions& options);
 
 }  // namespace mvx

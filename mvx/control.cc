@@ -15,6 +15,7 @@ namespace mvx {
 namespace {
 
 constexpr std::size_t kMaxNameLength = 48;
+constexpr std::size_t kLongestRequest = std::size_t{32} << 10;
 constexpr int kAnswerSeconds = 10;
 constexpr int kActionSeconds = 90;
 
@@ -103,7 +104,7 @@ void ControlServer::accept_client() {
 
 // A request is short, and sent in one piece.
 void ControlServer::read_request(int client) {
-  std::array<char, 4096> text{};
+  std::vector<char> text(kLongestRequest);
   const ssize_t size = std::max<ssize_t>(read(client, text.data(), text.size()), 0);
   loop_.forget(client);
   Request request{Json::parse(text.begin(), text.begin() + size, nullptr, false),
@@ -144,6 +145,7 @@ std::optional<std::string> ControlClient::ask(const Json& request) const {
   if (!attach(connect, connection, address_)) return std::nullopt;
   if (user_of(connection) != owner_) throw Error("another user's process is posing as that run");
   const std::string text = to_text(request);
+  if (text.size() > kLongestRequest) throw Error("the command is too long to send to the run");
   send(connection.get(), text.data(), text.size(), MSG_NOSIGNAL);
 
   std::string answer;

@@ -1,8 +1,12 @@
-// `mvx promote`, `mvx drop` and `mvx kill`. Each returns the exit status, or throws the reason why
+// `mvx promote`, `drop`, `kill` and `join`. Each returns the exit status, or throws the reason why
 // not.
 #pragma once
 
+#include <filesystem>
 #include <string>
+#include <vector>
+
+#include "mvx/options.h"
 
 namespace mvx {
 
@@ -11,10 +15,14 @@ struct ControlOptions {
   unsigned variant = 0;
   bool check = false;
   std::string signal = "TERM";
+  std::vector<OtherBuild> builds;
+  std::filesystem::path rules;
+  double patience = 30;
 };
 
 int promote_variant(const ControlOptions& options);
 int drop_variant(const ControlOptions& options);
 int signal_program(const ControlOptions& options);
+int join_run(const ControlOptions& options);
 
 }  // namespace mvx

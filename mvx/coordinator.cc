@@ -5,6 +5,8 @@
 #include <sys/wait.h>
 
 #include "mvx/launcher.h"
+#include "mvx/recording/catch_up.h"
+#include "mvx/recording/playback.h"
 
 namespace mvx {
 namespace {
@@ -17,21 +19,36 @@ constexpr std::chrono::milliseconds kStallCheckPeriod{200};
 // A program can make any number of them.
 constexpr std::size_t kMaxNotices = 100;
 
+Origin origin_of(const recording::Prelude& prelude) {
+  const recording::Settings& settings = prelude.settings;
+  return {settings.blocked_signals, settings.ignored_signals, settings.stack_limit,
+          prelude.environment, prelude.folder};
+}
+
 }  // namespace
 
-Coordinator::Coordinator(const RunOptions& options)
+Coordinator::Coordinator(const RunOptions& options, std::optional<recording::Reader> recording)
     : options_(options),
+      recording_(std::move(recording)),
+      origin_(recording_ ? origin_of(recording_->prelude()) : Origin::of_mvx(inheritance_)),
       builds_(plan_builds(options)),
       rules_(options.rules.empty() ? RulesFile{} : read_rules(options.rules)),
-      control_(loop_, options.name,
-               [this](ControlServer::Request request) { on_request(std::move(request)); }),
-      arena_(options, builds_, rules_.rules),
+      arena_(options, builds_, rules_.rules,
+             recording_ ? &recording_->prelude().settings : nullptr),
       channel_(arena_.geometry()),
       files_(arena_.run(), options.layout == Layout::kDisjoint || arena_.run().mixed),
       reporter_(loop_, {options.report_dir, options.on_report, options.max_reports}),
       processes_(loop_, [this](ProcessId process) { on_process_end(process); }),
-      succession_(loop_, arena_, processes_, files_, [this] { read_messages(); }),
-      variants_(builds_.size()) {}
+      succession_(
+          loop_, arena_, processes_, files_, [this] { read_messages(); },
+          [this] { stop_recording({recording::End::Cause::kPromotion, 0}); }),
+      launcher_(inheritance_, arena_, channel_.monitors_end()),
+      variants_(builds_.size()) {
+  if (!recording_)
+    control_.emplace(loop_, options.name, std::bind_front(&Coordinator::on_request, this));
+}
+
+Coordinator::~Coordinator() = default;
 
 int Coordinator::run() {
   // A bad path is better found before the program has run than after.
@@ -42,6 +59,7 @@ int Coordinator::run() {
   }
   start_variants();
   supervise();
+  stop_recording({recording::End::Cause::kExit, first_status().value_or(0)});
   if (summary.valid()) write_summary(std::move(summary));
 
   if (failure_) throw Error(*failure_);
@@ -50,17 +68,40 @@ int Coordinator::run() {
   return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
-void Coordinator::start_variants() {
-  const Launcher launcher(builds_, inheritance_, arena_, channel_.monitors_end());
-  for (unsigned id = 0; id < variants_.size(); ++id) {
-    std::optional<Lifeline> lifeline(std::in_place);
-    const pid_t pid = launcher.launch(id, *lifeline);
-    arena_.slot(id, kFirstSlot).real_pid = pid;
-    variants_[id].first_pid = pid;
-    if (id != leader()) variants_[id].group = std::exchange(lifeline, std::nullopt);
-    processes_.add({pid, id, kFirstSlot}, std::move(lifeline));
+std::vector<Program> Coordinator::prepare_programs() {
+  const recording::Prelude* recorded = recording_ ? &recording_->prelude() : nullptr;
+  first_program_ = recorded != nullptr
+                       ? Program{recorded->path, recorded->arguments, recorded->environment}
+                       : launcher_.prepare(builds_.front(), origin_);
+  std::vector<Program> programs(options_.copies(), first_program_);
+  for (Build& build : std::span(builds_).subspan(programs.size())) {
+    // It is going to start in the recorded folder.
+    if (recorded != nullptr)
+      build.path = build.files.has_own_program
+                       ? std::filesystem::absolute(find_program(build.command.front())).native()
+                       : recorded->path;
+    programs.push_back(launcher_.prepare(build, origin_));
   }
-  inheritance_.let_go_of_descriptors();
+  return programs;
+}
+
+void Coordinator::start_variants() {
+  const std::vector<Program> programs = prepare_programs();
+  if (!options_.record.empty()) start_recording(first_program_);
+  if (recorder_) tap_.emplace(arena_, std::vector<RingReader*>{recorder_.get()});
+  if (recording_) start_playback();
+  for (unsigned id = playback_ ? 1 : 0; id < programs.size(); ++id) launch(id, programs[id]);
+  if (!playback_) inheritance_.let_go_of_descriptors();
+}
+
+void Coordinator::launch(unsigned variant, const Program& program) {
+  std::optional<Lifeline> lifeline(std::in_place);
+  const pid_t pid = launcher_.launch(variant, program, origin_, *lifeline);
+  arena_.slot(variant, kFirstSlot).real_pid = pid;
+  if (variant == variants_.size()) variants_.emplace_back();
+  variants_[variant].first_pid = pid;
+  if (variant != leader()) variants_[variant].group = std::exchange(lifeline, std::nullopt);
+  processes_.add({pid, variant, kFirstSlot}, std::move(lifeline));
 }
 
 void Coordinator::supervise() {
@@ -70,6 +111,8 @@ void Coordinator::supervise() {
                                                  !first_status() || reporter_.is_busy();) {
     loop_.run_once(kStallCheckPeriod);
     serve_requests();
+    if (join_) tend_join();
+    if (playback_) tend_playback();
     if (!survivors_.empty() || succession_.has_killed_processes()) take_over();
     if (const Duration elapsed = Clock::now() - checked; elapsed >= kStallCheckPeriod) {
       checked += elapsed;
@@ -96,6 +139,7 @@ void Coordinator::read_messages() {
 
 void Coordinator::handle(Received& received) {
   const protocol::Message& message = received.message;
+  if (message.variant >= variants_.size()) return;
   if (message.topic == Topic::kStarted) return on_process_start(received);
   if (succession_.handle(received)) return;
   const std::optional<ProcessId> sender = processes_.find(received.sender);
@@ -106,9 +150,10 @@ void Coordinator::handle(Received& received) {
     arena_.answer(sender->variant, message.slot);
   } else if (message.topic == Topic::kCannotRun && is_first &&
              arena_.totals(sender->variant).calls == 0) {
-    if (!failure_)
-      failure_ =
-          cannot_run(builds_[sender->variant].command.front(), message.error, message.notice);
+    const Error error =
+        cannot_run(builds_[sender->variant].command.front(), message.error, message.notice);
+    if (is_joining(sender->variant)) return give_up_join(error.what());
+    if (!failure_) failure_ = error;
     end_all_variants();
   } else if (sender->variant == leader()) {
     handle_leader(received, *sender);
@@ -122,7 +167,11 @@ void Coordinator::handle_leader(Received& received, ProcessId sender) {
   if (message.topic == Topic::kNotice) {
     on_notice(message);
   } else if (message.topic == Topic::kEvidence) {
+    if (recorder_) recorder_->add_evidence(message.slot, Descriptor(dup(received.first())));
     leader_evidence_[message.slot] = std::make_shared<Descriptor>(received.take_first());
+  } else if (message.topic == Topic::kCode) {
+    if (recorder_) recorder_->add_symbols(received.take_first());
+    arena_.answer(sender.variant, message.slot);
   } else if (message.topic == Topic::kSource) {
     files_.add_source(message.index, message.generation, received.take_first());
   } else if (message.topic == Topic::kFailure) {
@@ -136,7 +185,8 @@ void Coordinator::handle_follower(Received& received, ProcessId sender) {
   const protocol::Message& message = received.message;
   const unsigned variant = sender.variant;
   const std::string text = message.text.data();
-  const bool may_take_over = arena_.run().failover && !options_.stops_on_divergence();
+  const bool may_take_over =
+      !arena_.run().confined && !options_.stops_on_divergence() && !is_joining(variant);
   if (message.topic == Topic::kFetchFile) {
     send_descriptors(received.first(), {files_.known_file(message.index)});
   } else if (message.topic == Topic::kFetchMirror) {
@@ -147,6 +197,8 @@ void Coordinator::handle_follower(Received& received, ProcessId sender) {
     on_notice(message);
   } else if (message.topic == Topic::kEvidence) {
     variants_[variant].last_evidence = std::move(received);
+  } else if (message.topic == Topic::kPaused && playback_) {
+    on_pause(message, sender);
   } else if (message.topic == Topic::kWarning) {
     if (variants_[variant].warnings.size() < kMaxNotices) {
       variants_[variant].warnings.insert(
@@ -156,6 +208,9 @@ void Coordinator::handle_follower(Received& received, ProcessId sender) {
              arena_.ring(message.slot).is_crashing) {
     survivors_.emplace(variant, Survivor{message.slot, finding_from(received, variant)});
   } else if (message.topic == Topic::kDivergence || message.topic == Topic::kSurvived) {
+    if (options_.breakpoint.kind == protocol::Breakpoint::Kind::kAtDivergence &&
+        !variants_[variant].fate)
+      variants_[variant].debugged_pid = sender.pid;
     // A sanitizer's finding has no call.
     const bool crashed = message.divergence.follower.number ==
                              static_cast<std::uint64_t>(protocol::Pseudo::kFault) ||
@@ -209,6 +264,7 @@ void Coordinator::on_process_end(ProcessId process) {
     diverge(process.variant, VariantState::kCrashed, DivergenceKind::kCrash,
             fmt::format("its process {} was killed", process.pid));
   }
+  if (variants_[process.variant].debugged_pid == process.pid) dismiss(process.variant);
   arena_.release_process(process.variant, process.pid, process.slot);
 }
 
@@ -238,7 +294,14 @@ void Coordinator::on_notice(const protocol::Message& message) {
 
 void Coordinator::look_for_stalls(Duration elapsed) {
   for (unsigned id = 0; id < variants_.size(); ++id) {
-    if (id == leader() || variants_[id].fate || processes_.pids(id).empty()) continue;
+    if (id == leader() || variants_[id].fate || processes_.pids(id).empty() || is_joining(id))
+      continue;
+    if (playback_) {
+      if (has_stalled_in_replay(id, elapsed))
+        diverge(id, VariantState::kDropped, DivergenceKind::kStall,
+                fmt::format("it has got nowhere for {} s", options_.stall_timeout));
+      continue;
+    }
     const std::chrono::duration<double> debt =
         variants_[id].stall_watch.look(arena_, processes_, id, elapsed);
     if (debt.count() >= options_.stall_timeout) {
@@ -250,13 +313,15 @@ void Coordinator::look_for_stalls(Duration elapsed) {
 
 Finding Coordinator::finding_from(Received& received, unsigned variant) {
   const protocol::Message& message = received.message;
-  return {variant,
-          message.divergence,
-          message.text.data(),
-          arena_.run().windows[leader()],
-          arena_.run().windows[variant],
-          std::make_shared<Descriptor>(received.take_first()),
-          message.divergence.leader_was_held ? leader_evidence_[message.slot] : nullptr};
+  Finding finding{variant,
+                  message.divergence,
+                  message.text.data(),
+                  arena_.run().windows[leader()],
+                  arena_.run().windows[variant],
+                  std::make_shared<Descriptor>(received.take_first()),
+                  message.divergence.leader_was_held ? leader_evidence_[message.slot] : nullptr};
+  if (playback_) add_recorded_evidence(finding, message.slot);
+  return finding;
 }
 
 void Coordinator::diverge(unsigned variant, VariantState fate, DivergenceKind kind,
@@ -268,15 +333,18 @@ void Coordinator::diverge(unsigned variant, VariantState fate, DivergenceKind ki
           static_cast<std::uint32_t>(arena_.slot(variant, last->message.slot).calls.get())) {
     finding.follower_evidence = std::make_shared<Descriptor>(last->take_first());
   }
+  if (playback_) add_recorded_evidence(finding, kFirstSlot);
   diverge(fate, std::move(finding));
 }
 
 void Coordinator::diverge(VariantState fate, Finding finding) {
   if (variants_[finding.variant].fate) return;
+  // What a joining follower finds lies in the past.
+  const bool stops = options_.stops_on_divergence() && !is_joining(finding.variant);
   // The leader goes first, or it would make the call that it is being held at.
-  if (options_.stops_on_divergence()) end_leader();
+  if (stops) end_leader();
   end_variant(finding.variant, fate);
-  if (options_.stops_on_divergence()) end_all_variants();
+  if (stops) end_all_variants();
   report(std::move(finding));
 }
 
@@ -293,6 +361,10 @@ void Coordinator::end_leader() {
 void Coordinator::end_variant(unsigned variant, VariantState fate) {
   if (variants_[variant].fate) return;
   variants_[variant].fate = fate;
+  if (variants_[variant].debugged_pid == 0) dismiss(variant);
+}
+
+void Coordinator::dismiss(unsigned variant) {
   if (kills_by_pid(variant)) {
     for (const pid_t pid : processes_.pids(variant)) processes_.send_signal(pid, SIGKILL);
   }
@@ -301,7 +373,7 @@ void Coordinator::end_variant(unsigned variant, VariantState fate) {
   // A leader that has been sent SIGKILL may run on for a moment, and must stay held.
   if (!variants_[leader()].fate) arena_.run().followers.members &= ~(1U << variant);
   files_.drop_mirrors(variant);
-  if (arena_.run().followers.members == 0) succession_.end_keepers();
+  if (!arena_.has_followers()) succession_.end_keepers();
 }
 
 void Coordinator::end_all_variants() {
@@ -312,14 +384,14 @@ void Coordinator::end_all_variants() {
 }
 
 Summary Coordinator::summarise() const {
-  Summary summary{control_.name(), divergences_, {}, not_diversified_};
+  Summary summary{control_ ? control_->name() : "", divergences_, {}, not_diversified_};
   const bool crashed = first_status() && WIFSIGNALED(*first_status());
   for (unsigned id = 0; id < variants_.size(); ++id) {
     const std::vector<pid_t> pids = processes_.pids(id);
     const VariantState natural = !pids.empty() ? VariantState::kRunning
                                  : crashed     ? VariantState::kCrashed
                                                : VariantState::kExited;
-    const bool is_control = id != 0 && id < options_.copies() && !options_.other_builds.empty();
+    const bool is_control = id != 0 && id < options_.copies() && builds_.size() > options_.copies();
     VariantSummary& variant =
         summary.variants.emplace_back(VariantSummary{id == leader(),
                                                      variants_[id].fate.value_or(natural),
@@ -327,7 +399,9 @@ Summary Coordinator::summarise() const {
                                                      arena_.totals(id),
                                                      is_control,
                                                      {},
-                                                     variants_[id].warnings});
+                                                     variants_[id].warnings,
+                                                     is_joining(id),
+                                                     variants_[id].join_failure});
     for (std::size_t i = 0; i < rules_.names.size(); ++i) {
       const std::uint64_t hits = arena_.header(id).rule_hits[i];
       if (hits != 0 || (id != 0 && !is_control)) variant.rule_hits[rules_.names[i]] = hits;

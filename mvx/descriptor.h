@@ -1,8 +1,11 @@
 // An owned file descriptor.
 #pragma once
 
+#include <poll.h>
 #include <unistd.h>
 
+#include <cerrno>
+#include <string_view>
 #include <utility>
 
 namespace mvx {
@@ -26,5 +29,16 @@ class Descriptor {
  private:
   int number_ = -1;
 };
+
+// Returns false, with errno set, if not all could be written.
+inline bool write_fully(int descriptor, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = write(descriptor, bytes.data(), bytes.size());
+    pollfd room{descriptor, POLLOUT, 0};
+    if (written < 0 && (errno != EAGAIN || poll(&room, 1, -1) < 0)) return false;
+    if (written > 0) bytes.remove_prefix(written);
+  }
+  return true;
+}
 
 }  // namespace mvx

@@ -9,9 +9,11 @@
 #include <sys/statvfs.h>
 
 #include <algorithm>
+#include <cstring>
 #include <filesystem>
 
 #include "mvx/detour_finder.h"
+#include "mvx/error.h"
 #include "mvx/site_finder.h"
 
 namespace mvx {
@@ -39,9 +41,8 @@ bool is_writable(const Descriptor& file) {
   return (fcntl(file.get(), F_GETFL) & O_ACCMODE) == O_RDWR;
 }
 
-Descriptor reopen(const Descriptor& file) {
-  return Descriptor(open(fmt::format("/proc/self/fd/{}", file.get()).c_str(),
-                         (is_writable(file) ? O_RDWR : O_RDONLY) | O_CLOEXEC));
+Descriptor reopen(const Descriptor& file, int access) {
+  return Descriptor(open(fmt::format("/proc/self/fd/{}", file.get()).c_str(), access | O_CLOEXEC));
 }
 
 void copy_segment(int id, int to) {
@@ -65,7 +66,7 @@ void FileStore::add_source(std::uint32_t index, std::uint32_t generation, Descri
   Mirror& source = sources_[index];
   if (source.generation == generation && is_writable(source.file)) return;
   // The program's own open file would keep its flock alive.
-  Descriptor again = reopen(file);
+  Descriptor again = reopen(file, is_writable(file) ? O_RDWR : O_RDONLY);
   source = {generation, again.valid() ? std::move(again) : std::move(file)};
 }
 
@@ -89,21 +90,56 @@ void FileStore::fill_mirrors(unsigned variant, const protocol::Arena& arena) {
 }
 
 void FileStore::offer(Descriptor file) {
+  const std::scoped_lock lock(mutex_);
+  // A replay fills the table from both ends.
+  const std::uint32_t index =
+      run_.is_replay ? run_.first_known_file - 1 : run_.known_file_count.load();
   struct stat status{};
-  if (known_files_.size() == protocol::kMaxKnownFiles || fstat(file.get(), &status) != 0) return;
-  protocol::KnownFile& known = run_.known_files[known_files_.size()];
+  if (index >= protocol::kMaxKnownFiles || known_files_.contains(index) ||
+      fstat(file.get(), &status) != 0)
+    return;
+  protocol::KnownFile& known = run_.known_files[index];
   known.identity = {status.st_dev, status.st_ino};
   known.changed_at = status.st_ctim.tv_sec * ringbuf::kSecond + status.st_ctim.tv_nsec;
   known.installed = is_installed(file.get(), status);
   const ElfFile elf(file.get());
   find_functions(elf, {.layouts_differ = layouts_differ_, .relaxed = run_.relaxed}, known);
   if (run_.rewrite) known.sites = find_instruction_sites(elf);
-  known_files_.push_back(known.installed ? std::move(file) : Descriptor());
-  run_.known_file_count.store(known_files_.size(), std::memory_order_release);
+  // A program that is not installed comes as snapshots, but a report needs its symbols too.
+  if (on_new_file)
+    on_new_file(index, Descriptor(known.installed || elf.get() != nullptr ? dup(file.get()) : -1));
+  known_files_[index] = known.installed ? std::move(file) : Descriptor();
+  run_.is_replay ? --run_.first_known_file : ++run_.known_file_count;
+}
+
+void FileStore::add_recorded(std::uint32_t index, std::string_view known, Descriptor contents) {
+  const std::scoped_lock lock(mutex_);
+  if (known_files_.contains(index))
+    throw Error("the recording and the follower map too many files");
+  std::memcpy(static_cast<void*>(&run_.known_files[index]), known.data(), known.size());
+  known_files_[index] = reopen(contents, O_RDONLY);
+}
+
+void FileStore::add_symbols(protocol::FileIdentity identity, Descriptor contents) {
+  const std::scoped_lock lock(mutex_);
+  symbols_[{identity.device, identity.inode}] = std::move(contents);
+}
+
+Descriptor FileStore::recorded_file(protocol::FileIdentity identity) const {
+  const std::scoped_lock lock(mutex_);
+  if (const auto found = symbols_.find({identity.device, identity.inode}); found != symbols_.end())
+    return reopen(found->second, O_RDONLY);
+  for (const auto& [index, file] : known_files_) {
+    if (index < run_.first_known_file && run_.known_files[index].identity == identity)
+      return reopen(file, O_RDONLY);
+  }
+  return {};
 }
 
 int FileStore::known_file(std::uint32_t index) const {
-  return index < known_files_.size() ? known_files_[index].get() : -1;
+  const std::scoped_lock lock(mutex_);
+  const auto found = known_files_.find(index);
+  return found != known_files_.end() ? found->second.get() : -1;
 }
 
 int FileStore::mirror(unsigned variant, std::uint32_t index, std::uint32_t generation) {
@@ -121,7 +157,7 @@ Descriptor FileStore::private_copy(unsigned variant, const std::string& path) {
   if (copies.size() == kMostKept && !copies.contains(path)) copies.erase(copies.begin());
   const auto [copy, is_fresh] = copies.try_emplace(path);
   if (is_fresh) copy->second = Descriptor(memfd_create("mvx-private", MFD_CLOEXEC));
-  Descriptor opened = reopen(copy->second);
+  Descriptor opened = reopen(copy->second, O_RDWR);
   lseek(opened.get(), is_fresh ? 1 : 0, SEEK_SET);
   return opened;
 }

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -17,6 +19,15 @@ class FileStore {
 
   // Adds a file that the leader has mapped to the run's known files.
   void offer(Descriptor file);
+
+  // For the thread that reads a recording. `known` has the bytes of a KnownFile.
+  void add_recorded(std::uint32_t index, std::string_view known, Descriptor contents);
+  void add_symbols(protocol::FileIdentity identity, Descriptor contents);
+  // For any thread. Invalid if the recording has no such file.
+  Descriptor recorded_file(protocol::FileIdentity identity) const;
+
+  // Told of each new known file, with its contents if a replay would need them.
+  std::function<void(std::uint32_t index, Descriptor contents)> on_new_file;
 
   // Each returns -1 if there is no such file.
   int known_file(std::uint32_t index) const;
@@ -41,7 +52,9 @@ class FileStore {
 
   protocol::Run& run_;
   bool layouts_differ_;
-  std::vector<Descriptor> known_files_;
+  mutable std::mutex mutex_;  // For the known files.
+  std::map<std::uint32_t, Descriptor> known_files_;
+  std::map<std::pair<std::uint64_t, std::uint64_t>, Descriptor> symbols_;
   std::map<unsigned, std::map<std::uint32_t, Mirror>> mirrors_;
   std::map<std::uint32_t, Mirror> sources_;
   std::map<unsigned, std::map<std::string, Descriptor>> private_copies_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -9,6 +10,9 @@
 #include "variants/protocol/messages.h"
 
 namespace mvx {
+
+// Returns an invalid descriptor if it has no such file.
+using FileFinder = std::function<Descriptor(protocol::FileIdentity)>;
 
 struct Finding {
   unsigned variant = 0;
@@ -20,6 +24,7 @@ struct Finding {
   std::shared_ptr<const Descriptor> follower_evidence{};
   std::shared_ptr<const Descriptor> leader_evidence{};
   std::string program{};
+  FileFinder recorded_file{};  // In a replay.
 };
 
 // One that the coordinator has made itself.

@@ -21,23 +21,6 @@ namespace {
 // Clears OpenSSL's own record of RDRAND and RDSEED.
 constexpr std::string_view kHideRandomInstructions = "OPENSSL_ia32cap=~0x4000000000000000:~0x40000";
 
-// As execvp does.
-std::string find_program(const std::string& name) {
-  if (name.empty()) throw cannot_run(name, ENOENT);
-  if (name.find('/') != std::string::npos) return name;
-  const char* variable = getenv("PATH");
-  int error = ENOENT;
-  for (const auto part : std::string_view(variable != nullptr ? variable : "/bin:/usr/bin") |
-                             std::views::split(':')) {
-    const std::filesystem::path path = std::filesystem::path(part.begin(), part.end()) / name;
-    struct stat status{};
-    if (stat(path.c_str(), &status) != 0) continue;
-    if (S_ISREG(status.st_mode) && eaccess(path.c_str(), X_OK) == 0) return path;
-    error = EACCES;
-  }
-  throw cannot_run(name, error);
-}
-
 // execvp hands an executable text file without a `#!` line to the shell.
 bool is_plain_script(const std::string& path) {
   std::error_code ignored;
@@ -52,6 +35,19 @@ std::vector<const char*> pointers_to(const std::vector<std::string>& strings) {
   std::vector<const char*> pointers(strings.size() + 1);
   std::ranges::transform(strings, pointers.begin(), &std::string::c_str);
   return pointers;
+}
+
+// For the child of a vfork.
+void enter_recorded_origin(const Origin& origin) {
+  // Only another build looks at files, and it may do without.
+  [[maybe_unused]] const int entered = chdir(origin.folder.c_str());
+  rlimit stack{};
+  getrlimit(RLIMIT_STACK, &stack);
+  stack.rlim_cur = std::min(origin.stack_limit, stack.rlim_max);
+  setrlimit(RLIMIT_STACK, &stack);
+  // This one limit also keeps a core dump from being piped to a handler.
+  const rlimit no_core{1, 1};
+  setrlimit(RLIMIT_CORE, &no_core);
 }
 
 Descriptor make_image() {
@@ -113,26 +109,44 @@ Error cannot_run(std::string_view program, int error, protocol::Notice notice) {
                error == ENOENT ? kNotFoundStatus : kCannotExecuteStatus);
 }
 
-Launcher::Launcher(const std::vector<Build>& builds, const Inheritance& inheritance,
-                   const SharedArena& arena, int channel)
-    : inheritance_(inheritance), arena_(arena), channel_(channel), image_(make_image()) {
-  for (const Build& build : builds) {
-    programs_.push_back(programs_.empty() || programs_.size() >= arena.run().copies
-                            ? prepare(build)
-                            : programs_.front());
+std::string find_program(const std::string& name) {
+  if (name.empty()) throw cannot_run(name, ENOENT);
+  if (name.find('/') != std::string::npos) return name;
+  const char* variable = getenv("PATH");
+  int error = ENOENT;
+  for (const auto part : std::string_view(variable != nullptr ? variable : "/bin:/usr/bin") |
+                             std::views::split(':')) {
+    const std::filesystem::path path = std::filesystem::path(part.begin(), part.end()) / name;
+    struct stat status{};
+    if (stat(path.c_str(), &status) != 0) continue;
+    if (S_ISREG(status.st_mode) && eaccess(path.c_str(), X_OK) == 0) return path;
+    error = EACCES;
   }
+  throw cannot_run(name, error);
 }
 
-Launcher::Program Launcher::prepare(const Build& build) const {
-  Program program{find_program(build.command.front()), build.command, {}};
+Origin Origin::of_mvx(const Inheritance& inheritance) {
+  rlimit stack{};
+  getrlimit(RLIMIT_STACK, &stack);
+  Origin origin{
+      inheritance.blocked_signals(), inheritance.ignored_signals(), stack.rlim_cur, {}, {}};
+  for (char** variable = environ; *variable != nullptr; ++variable)
+    origin.environment.emplace_back(*variable);
+  return origin;
+}
+
+Launcher::Launcher(const Inheritance& inheritance, const SharedArena& arena, int channel)
+    : inheritance_(inheritance), arena_(arena), channel_(channel), image_(make_image()) {}
+
+Program Launcher::prepare(const Build& build, const Origin& origin) const {
+  Program program{build.path.empty() ? find_program(build.command.front()) : build.path,
+                  build.command, origin.environment};
   if (is_plain_script(program.path)) {
     program.arguments.front() = std::exchange(program.path, "/bin/sh");
     program.arguments.insert(program.arguments.begin(), program.path);
   }
   std::vector<std::string>& environment = program.environment;
-  for (char** variable = environ; *variable != nullptr; ++variable)
-    environment.emplace_back(*variable);
-  if (arena_.geometry().variant_count > 1 && !arena_.run().trap_cpuid &&
+  if (arena_.geometry().variant_count > 1 && !arena_.run().trap_cpuid && !arena_.run().is_replay &&
       getenv("OPENSSL_ia32cap") == nullptr) {
     environment.emplace_back(kHideRandomInstructions);
   }
@@ -145,20 +159,27 @@ Launcher::Program Launcher::prepare(const Build& build) const {
   return program;
 }
 
-pid_t Launcher::launch(unsigned variant, const Lifeline& lifeline) const {
+pid_t Launcher::launch(unsigned variant, const Program& program, const Origin& origin,
+                       const Lifeline& lifeline) const {
+  const bool leads = variant == arena_.run().leader;
+  const std::array kept = {
+      image_.get(),
+      leads || !arena_.run().confined ? arena_.descriptor() : arena_.read_only_descriptor(),
+      arena_.areas_descriptor(), channel_};
   const protocol::Launch::Encoded launch =
-      protocol::Launch{.blocked_signals = inheritance_.blocked_signals(),
-                       .ignored_signals = inheritance_.ignored_signals(),
+      protocol::Launch{.blocked_signals = origin.blocked_signals,
+                       .ignored_signals = origin.ignored_signals,
                        .geometry = arena_.geometry(),
                        .variant = variant,
                        .slot = kFirstSlot,
                        .process_slot = kFirstSlot,
                        .first = 1,
                        .image = image_.get(),
-                       .arena = arena_.descriptor(),
+                       .arena = kept[1],
+                       .areas = arena_.areas_descriptor(),
                        .channel = channel_}
           .encode();
-  const Program& program = programs_[variant];
+
   std::vector<const char*> arguments = pointers_to(program.arguments);
   arguments.insert(arguments.end() - 1, {program.path.c_str(), "", launch.data()});
   std::vector<const char*> environment = pointers_to(program.environment);
@@ -167,15 +188,16 @@ pid_t Launcher::launch(unsigned variant, const Lifeline& lifeline) const {
   // NOLINTNEXTLINE(bugprone-unsafe-functions): posix_spawn could not tie the lifeline.
   const pid_t child = vfork();
   if (child == 0) {
-    if (variant == arena_.run().leader) {
+    if (leads) {
       lifeline.tie_to(getpid());
       inheritance_.restore_for_leader();
     } else {
       // A follower has no terminal and none of the program's descriptors.
       lifeline.tie_to(-setsid());
       close_range(0, ~0U, CLOSE_RANGE_CLOEXEC);
+      if (arena_.run().is_replay) enter_recorded_origin(origin);
     }
-    for (const int kept : {image_.get(), arena_.descriptor(), channel_}) fcntl(kept, F_SETFD, 0);
+    for (const int descriptor : kept) fcntl(descriptor, F_SETFD, 0);
     execveat(image_.get(), "", const_cast<char**>(arguments.data()),
              const_cast<char**>(environment.data()), AT_EMPTY_PATH);
     error = errno;

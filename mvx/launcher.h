@@ -23,25 +23,39 @@ Error cannot_run(std::string_view program, int error,
 // What a notice means, to follow the name of the program that it is about.
 std::string_view explain(protocol::Notice notice);
 
+// As execvp does. Throws if it is not there.
+std::string find_program(const std::string& name);
+
+// What the first process inherits: from mvx, or as a recording says.
+struct Origin {
+  static Origin of_mvx(const Inheritance& inheritance);
+
+  std::uint64_t blocked_signals = 0;
+  std::uint64_t ignored_signals = 0;
+  std::uint64_t stack_limit = 0;
+  std::vector<std::string> environment;
+  std::string folder;  // Empty for mvx's own.
+};
+
+struct Program {
+  std::string path;
+  std::vector<std::string> arguments;
+  std::vector<std::string> environment;
+};
+
 class Launcher {
  public:
-  // Looks for the programs in PATH, and throws if one is not there. `channel` is the monitors' end.
-  Launcher(const std::vector<Build>& builds, const Inheritance& inheritance,
-           const SharedArena& arena, int channel);
+  // `channel` is the monitors' end.
+  Launcher(const Inheritance& inheritance, const SharedArena& arena, int channel);
+
+  // Throws if the program is not there.
+  Program prepare(const Build& build, const Origin& origin) const;
 
   // Returns the new process. The lifeline is tied to the leader, or to a follower's whole group.
-  pid_t launch(unsigned variant, const Lifeline& lifeline) const;
+  pid_t launch(unsigned variant, const Program& program, const Origin& origin,
+               const Lifeline& lifeline) const;
 
  private:
-  struct Program {
-    std::string path;
-    std::vector<std::string> arguments;
-    std::vector<std::string> environment;
-  };
-
-  Program prepare(const Build& build) const;
-
-  std::vector<Program> programs_;
   const Inheritance& inheritance_;
   const SharedArena& arena_;
   int channel_;

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "mvx/coordinator.h"
+#include "mvx/join_request.h"
 #include "mvx/json.h"
 #include "mvx/refusal.h"
 
@@ -16,9 +17,9 @@ void Coordinator::on_request(ControlServer::Request request) {
 
 void Coordinator::serve_requests() {
   for (; !requests_.empty(); requests_.pop_front()) {
-    Json answer = Json::object();
+    Json answer;
     try {
-      serve(requests_.front().body);
+      answer = serve(requests_.front().body);
     } catch (const std::exception& error) {
       answer["error"] = error.what();
     }
@@ -26,15 +27,22 @@ void Coordinator::serve_requests() {
   }
 }
 
-void Coordinator::serve(const Json& request) {
+Json Coordinator::serve(const Json& request) {
   const std::string command = request.at("command");
+  if (command == "join") return {{"variant", join(JoinRequest::from_json(request))}};
   if (command == "kill") {
     const std::vector<pid_t> pids = processes_.pids(leader());
     if (pids.empty()) throw Error("the program has ended");
     const int signal = request.at("signal");
     if (signal == SIGKILL) arena_.ring(processes_.find(pids.front())->slot).doomed = true;
-    return processes_.send_signal(pids.front(), signal);
+    processes_.send_signal(pids.front(), signal);
+  } else {
+    serve_for_follower(request);
   }
+  return Json::object();
+}
+
+void Coordinator::serve_for_follower(const Json& request) {
   const unsigned variant = request.at("variant");
   if (variant >= variants_.size())
     throw Error(
@@ -46,11 +54,13 @@ void Coordinator::serve(const Json& request) {
                             : *fate == VariantState::kCrashed ? "has crashed"
                                                               : "has diverged"));
   }
-  if (command == "drop") {
+  if (request.at("command") == "drop") {
+    if (is_joining(variant)) give_up_join("it has been dropped");
     end_variant(variant, VariantState::kDropped);
     while (!processes_.pids(variant).empty()) loop_.run_once(std::chrono::seconds(1));
     return;
   }
+  if (is_joining(variant)) throw Error(fmt::format("variant {} is still joining", variant));
   if (!arena_.run().failover) throw Error("the run was started without --failover on");
   change_leader({.heir = variant, .is_rehearsal = request.at("check")});
 }
@@ -71,7 +81,8 @@ Succession::Outcome Coordinator::change_leader(const Succession::Plan& plan) {
 std::vector<unsigned> Coordinator::candidates_for_takeover() const {
   std::vector<unsigned> candidates;
   for (unsigned id = 0; id < variants_.size(); ++id) {
-    if (id != leader() && !variants_[id].fate && (survivors_.empty() || survivors_.contains(id)))
+    if (id != leader() && !variants_[id].fate && !is_joining(id) &&
+        (survivors_.empty() || survivors_.contains(id)))
       candidates.push_back(id);
   }
   return candidates;

@@ -55,7 +55,8 @@ constexpr Feature kFeatures[] = {
     {"CPUID faulting", can_trap_cpuid, false,
      "RDRAND and RDSEED cannot be hidden, so a program that uses them diverges; OpenSSL is told "
      "not to, through OPENSSL_ia32cap"},
-    {"seccomp filters", has_seccomp, false, "followers are not confined"},
+    {"seccomp filters", has_seccomp, false,
+     "followers are not confined, and recordings are not replayed"},
     {"io_uring", EventLoop::can_use_io_uring, false,
      "the coordinator uses poll, at no cost to the program"},
     {"PR_SET_MM_MAP", has_process_map, false,
@@ -75,6 +76,8 @@ void require_essentials() {
 
 // Allowing the instruction, as it already is, fails only where it cannot be forbidden.
 bool can_trap_cpuid() { return syscall(SYS_arch_prctl, ARCH_SET_CPUID, 1) == 0; }
+
+bool can_confine() { return has_seccomp(); }
 
 int run_doctor() {
   bool usable = true;

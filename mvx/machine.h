@@ -7,6 +7,7 @@ namespace mvx {
 void require_essentials();
 
 bool can_trap_cpuid();
+bool can_confine();
 
 // `mvx doctor`. Returns the exit status.
 int run_doctor();

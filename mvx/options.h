@@ -1,4 +1,4 @@
-// The options of `mvx run`.
+// The options of `mvx run` and `mvx replay`.
 #pragma once
 
 #include <filesystem>
@@ -23,7 +23,8 @@ struct OtherBuild {
 struct RunOptions {
   unsigned copies() const { return variants.value_or(other_builds.empty() ? 2 : 1); }
   bool has_failover() const {
-    return failover.value_or(!other_builds.empty() && lockstep == protocol::Lockstep::kOff);
+    return failover.value_or((!other_builds.empty() || !record.empty()) &&
+                             lockstep == protocol::Lockstep::kOff);
   }
   bool stops_on_divergence() const {
     return on_divergence ? on_divergence == OnDivergence::kStop
@@ -47,6 +48,10 @@ struct RunOptions {
   int divergence_exit_code = 123;
   std::string name;  // Empty for mvx's pid.
   bool no_rewrite = false;
+  std::filesystem::path record;  // Empty for none.
+  std::uint64_t record_limit = std::uint64_t{16} << 30;
+  std::filesystem::path replay;  // Empty unless this is a replay.
+  protocol::Breakpoint breakpoint;
 };
 
 }  // namespace mvx

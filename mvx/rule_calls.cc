@@ -96,10 +96,7 @@ CallMatch read_as_written(const syscalls::Syscall& call, const std::vector<Setti
 }  // namespace
 
 const syscalls::Syscall& read_call(const Setting& name) {
-  const std::string wanted = lower_case(name.string());
-  for (const syscalls::Syscall& call : syscalls::all_syscalls()) {
-    if (wanted == call.name) return call;
-  }
+  if (const syscalls::Syscall* call = syscalls::find_syscall_named(name.string())) return *call;
   throw Mistake{name.line, "unknown system call " + excerpt(name.text)};
 }
 

@@ -4,6 +4,7 @@
 #include "mvx/builds.h"
 #include "mvx/descriptor.h"
 #include "mvx/options.h"
+#include "mvx/recording/format.h"
 #include "variants/protocol/arena.h"
 
 namespace mvx {
@@ -22,10 +23,14 @@ struct Totals {
 
 class SharedArena : public protocol::Arena {
  public:
+  // `recorded` is null unless this is a replay.
   SharedArena(const RunOptions& options, const std::vector<Build>& builds,
-              const std::vector<protocol::Rule>& rules);
+              const std::vector<protocol::Rule>& rules, const recording::Settings* recorded);
 
   int descriptor() const { return file_.get(); }
+  int read_only_descriptor() const { return read_only_.get(); }
+  int areas_descriptor() const { return areas_.get(); }
+  void set_rules(const std::vector<protocol::Rule>& rules) const;
   Totals totals(unsigned variant) const;
 
   // Lets a thread that has asked something go on.
@@ -35,7 +40,13 @@ class SharedArena : public protocol::Arena {
   void change_leader(unsigned heir, std::uint32_t followers) const;
 
  private:
+  void map(protocol::Geometry geometry);
+  void set_up(const RunOptions& options, const std::vector<Build>& builds, bool has_rules) const;
+  void set_up_replay(const RunOptions& options, const recording::Settings& recorded) const;
+
   Descriptor file_;
+  Descriptor read_only_;
+  Descriptor areas_;
 };
 
 }  // namespace mvx

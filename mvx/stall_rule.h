@@ -34,6 +34,7 @@ class StallRule {
  public:
   // Returns the follower's debt, to be compared with --stall-timeout.
   Duration observe(const Observation& now);
+  void forgive() { debt_ = {}; }
 
  private:
   struct Milestone {

@@ -56,20 +56,33 @@ void StallWatch::inspect(const std::vector<pid_t>& pids, Observation& observatio
   user_cpu_ = std::move(user_cpu);
 }
 
-Duration StallWatch::look(const SharedArena& arena, const ProcessTable& processes, unsigned variant,
-                          Duration elapsed) {
-  const unsigned leader = arena.run().leader;
-  const Totals leaders = arena.totals(leader);
-  const Duration waited_for(arena.run().followers.waited_for[variant]);
+Duration StallWatch::judge(const SharedArena& arena, const ProcessTable& processes,
+                           unsigned variant, Duration elapsed, Duration held_up) {
+  const Totals leaders = arena.totals(arena.run().leader);
   Observation observation{.elapsed = elapsed,
-                          .held_up = waited_for - std::exchange(waited_for_, waited_for),
+                          .held_up = held_up,
                           .leader_calls = leaders.progress,
                           .follower_calls = arena.totals(variant).progress,
                           .leader_cpu = Duration(protocol::kTickPeriod * leaders.ticks)};
-  if (processes.pids(leader).empty()) observation.held_up = elapsed;
-  inspect(observation.held_up > Duration::zero() ? processes.pids(variant) : std::vector<pid_t>(),
-          observation);
+  inspect(held_up > Duration::zero() ? processes.pids(variant) : std::vector<pid_t>(), observation);
   return rule_.observe(observation);
+}
+
+Duration StallWatch::look(const SharedArena& arena, const ProcessTable& processes, unsigned variant,
+                          Duration elapsed) {
+  const Duration waited_for(arena.run().followers.waited_for[variant]);
+  const Duration held_up = waited_for - std::exchange(waited_for_, waited_for);
+  return judge(arena, processes, variant, elapsed,
+               processes.pids(arena.run().leader).empty() ? elapsed : held_up);
+}
+
+Duration StallWatch::look_without_leader(const SharedArena& arena, const ProcessTable& processes,
+                                         unsigned variant, Duration elapsed, bool is_awaited) {
+  const std::uint64_t progress = arena.totals(variant).progress;
+  const bool stands_still = std::exchange(progress_, progress) == progress;
+  if (!stands_still) rule_.forgive();
+  return judge(arena, processes, variant, elapsed,
+               stands_still && is_awaited ? elapsed : Duration::zero());
 }
 
 }  // namespace mvx

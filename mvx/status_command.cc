@@ -34,9 +34,9 @@ void print_table(const Json& status) {
   for (const Json& variant : status.at("variants")) {
     const auto count = [&](const char* key) { return variant.at(key).get<std::uint64_t>(); };
     const auto word = [&](const char* key) { return variant.at(key).get<std::string>(); };
-    fmt::print(kRow, count("id"), word("role"), word("state"), count("calls"), count("slow_calls"),
-               count("lag"), count("bytes_compared"), count("bytes_ignored"),
-               fmt::join(variant.at("pids").get<std::vector<int>>(), " "));
+    fmt::print(kRow, count("id"), word("role"), variant.at("joining") ? "joining" : word("state"),
+               count("calls"), count("slow_calls"), count("lag"), count("bytes_compared"),
+               count("bytes_ignored"), fmt::join(variant.at("pids").get<std::vector<int>>(), " "));
   }
   for (const Json& variant : status.at("variants")) print_remarks(variant);
   fmt::print("divergences: {}\n", status.at("divergences").get<unsigned>());

@@ -81,12 +81,14 @@ Refusal refusal_for(Hindrance hindrance, unsigned variant) {
 }  // namespace
 
 Succession::Succession(EventLoop& loop, SharedArena& arena, ProcessTable& processes,
-                       FileStore& files, std::function<void()> read_messages)
+                       FileStore& files, std::function<void()> read_messages,
+                       std::function<void()> on_commit)
     : loop_(loop),
       arena_(arena),
       processes_(processes),
       files_(files),
       read_messages_(std::move(read_messages)),
+      on_commit_(std::move(on_commit)),
       keepers_(loop, [this](ProcessId keeper) { keepers_.remove(keeper.pid); }) {}
 
 bool Succession::handle(Received& received) {
@@ -381,6 +383,7 @@ void Succession::retire_leader(unsigned predecessor) {
 }
 
 void Succession::commit(const Plan& plan, const Outcome& outcome) {
+  on_commit_();
   const unsigned predecessor = arena_.run().leader;
   const bool survives = !handover().after_crash;
   std::uint32_t members =

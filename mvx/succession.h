@@ -32,9 +32,10 @@ class Succession {
     std::vector<std::string> calls_cut_off;  // On connections that have been shut down.
   };
 
-  // `read_messages` handles all that monitors have sent so far.
+  // `read_messages` handles all that monitors have sent so far. `on_commit` comes just before the
+  // leader changes, while all threads are parked.
   Succession(EventLoop& loop, SharedArena& arena, ProcessTable& processes, FileStore& files,
-             std::function<void()> read_messages);
+             std::function<void()> read_messages, std::function<void()> on_commit);
 
   // For the messages of keepers and heirs, and about keepers. Returns false for any other.
   bool handle(Received& received);
@@ -84,6 +85,7 @@ class Succession {
   ProcessTable& processes_;
   FileStore& files_;
   std::function<void()> read_messages_;
+  std::function<void()> on_commit_;
   ProcessTable keepers_;
   std::vector<ProcessId> killed_;
   std::map<std::uint32_t, std::vector<protocol::Remnant>> remnants_;

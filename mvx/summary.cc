@@ -28,7 +28,9 @@ std::string to_json(const Summary& summary) {
                         {"bytes_ignored", variant.totals.bytes_ignored},
                         {"rule_hits", variant.rule_hits},
                         {"control", variant.is_control},
-                        {"warnings", variant.warnings}});
+                        {"warnings", variant.warnings},
+                        {"joining", variant.is_joining}});
+    if (!variant.join_failure.empty()) variants.back()["join_failure"] = variant.join_failure;
   }
   return to_text({{"format", kFormat},
                   {"name", summary.name},

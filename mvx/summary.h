@@ -22,6 +22,8 @@ struct VariantSummary {
   bool is_control = false;
   std::map<std::string, std::uint64_t> rule_hits;
   std::set<std::string> warnings;
+  bool is_joining = false;
+  std::string join_failure;
 };
 
 struct Summary {

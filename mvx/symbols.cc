@@ -83,23 +83,28 @@ bool find_functions(Dwarf_Die& parent, Dwarf_Addr address, std::vector<Dwarf_Die
   return false;
 }
 
+Descriptor open_if_unchanged(const protocol::Module& module) {
+  Descriptor file = open_regular_file(module.path.data());
+  struct stat status{};
+  fstat(file.get(), &status);
+  return module.identity == protocol::FileIdentity{status.st_dev, status.st_ino} ? std::move(file)
+                                                                                 : Descriptor();
+}
+
 }  // namespace
 
-Symbols::Symbols(const Testimony& testimony)
+Symbols::Symbols(const Testimony& testimony, const FileFinder& recorded_file)
     : testimony_(testimony), session_(dwfl_begin(&kCallbacks), dwfl_end) {
   if (!session_) throw std::bad_alloc();
   files_.reserve(testimony.modules.size());  // libdw keeps pointers to them.
-  for (const protocol::Module& module : testimony.modules) add(module);
+  for (const protocol::Module& module : testimony.modules) {
+    Descriptor file = recorded_file ? recorded_file(module.identity) : Descriptor();
+    add(module, file.valid() ? std::move(file) : open_if_unchanged(module));
+  }
   dwfl_report_end(session(), nullptr, nullptr);
 }
 
-void Symbols::add(const protocol::Module& module) {
-  Descriptor file = open_regular_file(module.path.data());
-  struct stat status{};
-  if (fstat(file.get(), &status) != 0 ||
-      module.identity != protocol::FileIdentity{status.st_dev, status.st_ino}) {
-    return;
-  }
+void Symbols::add(const protocol::Module& module, Descriptor file) {
   std::vector<GElf_Phdr> loads = ElfFile(file.get()).segments();
   std::erase_if(loads, [](const GElf_Phdr& segment) { return segment.p_type != PT_LOAD; });
   const auto code = std::ranges::find_if(loads, [&](const GElf_Phdr& segment) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "mvx/descriptor.h"
+#include "mvx/finding.h"
 #include "mvx/frame.h"
 #include "mvx/testimony.h"
 
@@ -16,7 +17,8 @@ namespace mvx {
 
 class Symbols {
  public:
-  explicit Symbols(const Testimony& testimony);
+  // `recorded_file` may be empty. What it has comes before the file system.
+  Symbols(const Testimony& testimony, const FileFinder& recorded_file);
 
   Dwfl* session() const { return session_.get(); }
   bool is_code(std::uint64_t address) const { return code_at(address) != nullptr; }
@@ -28,7 +30,7 @@ class Symbols {
   Frame symbol_at(std::uint64_t address) const;
 
  private:
-  void add(const protocol::Module& module);
+  void add(const protocol::Module& module, Descriptor file);
   const protocol::Module* code_at(std::uint64_t address) const;
 
   const Testimony& testimony_;

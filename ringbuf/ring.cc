@@ -155,6 +155,11 @@ const Frame* Consumer::peek() {
   }
 }
 
+std::span<const std::byte> Consumer::bytes_up_to(std::uint64_t position) const {
+  const std::uint64_t offset = position_ & mask_;
+  return {data_ + offset, std::min(position - std::min(position, position_), mask_ + 1 - offset)};
+}
+
 void Consumer::pop() {
   advance(Producer::footprint(reinterpret_cast<const Frame*>(data_ + (position_ & mask_))->size));
 }

@@ -23,7 +23,7 @@
 namespace ringbuf {
 
 inline constexpr std::size_t kCacheLine = 64;
-inline constexpr unsigned kMaxConsumers = 16;
+inline constexpr unsigned kMaxConsumers = 17;
 inline constexpr std::size_t kMaxFrameSize = 16 * 1024;
 inline constexpr std::size_t kMinCapacity = 4 * kMaxFrameSize;
 
@@ -134,11 +134,15 @@ class Consumer {
   // Gives the frame that peek() or wait() returned back to the producer.
   void pop();
 
+  // For a reader that takes whole runs of frames, fillers included: the bytes from the cursor up to
+  // `position`, or to the end of the ring if that comes first. advance() gives them back.
+  std::span<const std::byte> bytes_up_to(std::uint64_t position) const;
+  void advance(std::size_t bytes);
+
   bool finished() { return head_->closed() && peek() == nullptr; }
 
  private:
   const Frame* wait_slowly(Nanoseconds nap);
-  void advance(std::size_t bytes);
 
   const Head* head_ = nullptr;
   const std::byte* data_ = nullptr;

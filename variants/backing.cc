@@ -29,7 +29,7 @@ constinit LastFile last_file;
 std::uint32_t find_known_file(protocol::FileIdentity identity, std::int64_t changed_at) {
   const protocol::Run& run = the_variant.run();
   const std::uint32_t count = run.known_file_count.load(std::memory_order_acquire);
-  for (std::uint32_t i = 0; i < count; ++i) {
+  for (std::uint32_t i = run.first_known_file; i < count; ++i) {
     if (run.known_files[i].identity == identity && run.known_files[i].changed_at == changed_at)
       return i;
   }
@@ -43,7 +43,8 @@ std::uint32_t look_up(Replica& replica, int descriptor, const struct stat& statu
   const std::int64_t changed_at = status.st_ctim.tv_sec * ringbuf::kSecond + status.st_ctim.tv_nsec;
   if (changed_at >= run.started_at) return Backing::kUnknownFile;
   const std::uint32_t known = find_known_file(identity, changed_at);
-  if (known != Backing::kUnknownFile || run.known_file_count == protocol::kMaxKnownFiles)
+  if (known != Backing::kUnknownFile ||
+      run.known_file_count - run.first_known_file == protocol::kMaxKnownFiles)
     return known;
   ask(replica, make_message(replica, protocol::Topic::kOffer), descriptor);
   return find_known_file(identity, changed_at);
@@ -90,6 +91,9 @@ long choose_backing(Call& call, Backing& backing) {
     backing.known_file = look_up(call.replica, descriptor, status);
     const bool installed = backing.known_file != Backing::kUnknownFile &&
                            the_variant.run().known_files[backing.known_file].installed;
+    if (backing.known_file == Backing::kUnknownFile && (call.integer(2) & PROT_EXEC) != 0 &&
+        the_variant.run().is_recorded)
+      ask(call.replica, make_message(call.replica, protocol::Topic::kCode), descriptor);
     backing.kind = installed ? Kind::kInstalled : Kind::kSnapshot;
     if (installed || (call.integer(3) & MAP_SHARED) == 0) return 0;
   }

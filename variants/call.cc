@@ -14,6 +14,7 @@
 #include "variants/failover/timers.h"
 #include "variants/holdings.h"
 #include "variants/mirrors.h"
+#include "variants/transcript.h"
 
 namespace variants {
 namespace {
@@ -122,6 +123,7 @@ void announce(Call& call) {
 void keep_books(Call& call, long result) {
   if (!the_variant.run().keeps_books) return note_names(call, result);
   note_descriptors(call, result);
+  if (result > 0 && call.description.has(syscalls::kSensitive)) note_output(call, result);
   if (the_variant.run().failover) note_timers(call, result);
 }
 

@@ -6,6 +6,7 @@
 #include <linux/sched.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
@@ -25,17 +26,15 @@ namespace syscalls = interpose::syscalls;
 // These act on the caller, or on its descriptors. All of those are its own memory, files that are
 // open for reading, or connected to the coordinator.
 constexpr std::uint16_t kOnItself[] = {
-    SYS_futex,        SYS_rt_sigreturn,    SYS_mmap,         SYS_mprotect,
-    SYS_munmap,       SYS_mremap,          SYS_madvise,      SYS_mincore,
-    SYS_rt_sigaction, SYS_rt_sigprocmask,  SYS_sigaltstack,  SYS_prctl,
-    SYS_arch_prctl,   SYS_set_robust_list, SYS_getpid,       SYS_gettid,
-    SYS_getrlimit,    SYS_setrlimit,       SYS_capset,       SYS_clock_gettime,
-    SYS_timer_create, SYS_timer_settime,   SYS_timer_delete, SYS_pause,
-    SYS_sched_yield,  SYS_restart_syscall, SYS_exit,         SYS_exit_group,
-    SYS_execveat,     SYS_memfd_create,    SYS_close,        SYS_lseek,
-    SYS_fstat,        SYS_ftruncate,       SYS_fallocate,    SYS_pread64,
-    SYS_preadv,       SYS_write,           SYS_pwrite64,     SYS_sendto,
-    SYS_sendmsg,      SYS_recvmsg};
+    SYS_futex,         SYS_rt_sigreturn, SYS_mmap,       SYS_mprotect,        SYS_munmap,
+    SYS_mremap,        SYS_madvise,      SYS_mincore,    SYS_rt_sigaction,    SYS_rt_sigprocmask,
+    SYS_sigaltstack,   SYS_prctl,        SYS_arch_prctl, SYS_set_robust_list, SYS_getpid,
+    SYS_gettid,        SYS_getrlimit,    SYS_capset,     SYS_clock_gettime,   SYS_timer_create,
+    SYS_timer_settime, SYS_timer_delete, SYS_pause,      SYS_sched_yield,     SYS_restart_syscall,
+    SYS_exit,          SYS_exit_group,   SYS_execveat,   SYS_memfd_create,    SYS_close,
+    SYS_lseek,         SYS_fstat,        SYS_ftruncate,  SYS_fallocate,       SYS_pread64,
+    SYS_preadv,        SYS_write,        SYS_pwrite64,   SYS_sendto,          SYS_sendmsg,
+    SYS_recvmsg};
 
 // Another build loads itself, looks around, and has private objects.
 constexpr std::uint16_t kForLooking[] = {SYS_read,
@@ -155,6 +154,10 @@ long confine_follower(bool opens_files) {
   constexpr std::uint32_t kOfThreads = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND |
                                        CLONE_THREAD | CLONE_SETTLS | CLONE_CHILD_CLEARTID;
   filter.allow_if(SYS_clone, 0, ~kOfThreads, {0, SIGCHLD});
+  // All but RLIMIT_CORE, since a core dump is a file.
+  filter.allow_if(SYS_setrlimit, 0, ~0U,
+                  {RLIMIT_CPU, RLIMIT_FSIZE, RLIMIT_DATA, RLIMIT_STACK, RLIMIT_NPROC, RLIMIT_NOFILE,
+                   RLIMIT_AS});
   // F_SETOWN would send signals, and others would notice a lock.
   filter.allow_if(SYS_fcntl, 1, ~0U,
                   {F_DUPFD, F_DUPFD_CLOEXEC, F_GETFD, F_SETFD, F_GETFL, F_SETFL});

@@ -3,10 +3,12 @@
 #include <algorithm>
 
 #include "interpose/program_memory.h"
+#include "interpose/traps.h"
 #include "variants/agreement.h"
 #include "variants/builds/rule_book.h"
 #include "variants/builds/sanitizer.h"
 #include "variants/channel.h"
+#include "variants/debugger.h"
 #include "variants/domain.h"
 #include "variants/evidence.h"
 #include "variants/holdings.h"
@@ -89,6 +91,11 @@ protocol::Message describe_divergence(const Call& call, DivergenceKind kind) {
 
 void report_and_wait(const Call& call, const protocol::Message& message, int evidence) {
   send(call.replica, message, interpose::ScopedDescriptor(evidence).get());
+  if (the_variant.run().breakpoint.kind == protocol::Breakpoint::Kind::kAtDivergence) {
+    call.replica.has_been_debugged = true;
+    await_debugger(call.replica);
+    interpose::resume();
+  }
   // It parks at the end of the ring.
   for (call.replica.replay = {}; message.topic == protocol::Topic::kSurvived; call.replica.pop())
     call.replica.next();

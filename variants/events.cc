@@ -15,6 +15,7 @@
 #include "variants/calls/exit.h"
 #include "variants/calls/temporary_names.h"
 #include "variants/channel.h"
+#include "variants/debugger.h"
 #include "variants/detours.h"
 #include "variants/domain.h"
 #include "variants/exchange.h"
@@ -83,7 +84,8 @@ void handle_call(Replica& replica) {
   const interpose::Registers& registers = thread.registers;
   auto number = static_cast<std::uint32_t>(registers.rax);
   // Unwinders recognise a signal frame by the bytes of its trampoline.
-  if (thread.trapped && the_variant.run().rewrite && number != SYS_rt_sigreturn) [[unlikely]] {
+  if (thread.trapped && the_variant.run().rewrite_calls && number != SYS_rt_sigreturn)
+      [[unlikely]] {
     const Locked locked(replica);
     interpose::rewrite_site(registers.rip - interpose::kSiteSize, kSyscallInstruction,
                             Event::kCall);
@@ -219,6 +221,10 @@ void interpose::handle_event(Thread& thread) {
     stop_stepping(thread);
     replica.go_alone();
     if (from_timer) thread.event = Event::kInterrupt;
+  }
+  if (the_variant.run().breakpoint.kind != protocol::Breakpoint::Kind::kNone &&
+      is_at_breakpoint(replica)) [[unlikely]] {
+    return await_debugger(replica);
   }
   if (the_variant.run().failover && replica.records() && thread.event == Event::kCall &&
       must_park(replica))

@@ -92,7 +92,7 @@ void take_leaders_samples(const Call& call, protocol::Samples& samples) {
   for (const int i : description.in_memory) {
     const Kind kind = description.arguments[i].kind;
     if (kind == Kind::kLength || call.leaders.arguments[i] == 0) continue;
-    const bool is_there = !replica.replay.empty() || replica.consumer().peek() != nullptr;
+    const bool is_there = !replica.replay.empty() || replica.peek() != nullptr;
     const bool is_shown = is_string(kind) || kind == Kind::kData || kind == Kind::kSockaddr ||
                           kind == Kind::kDataVector;
     if (!is_shown || !is_there || !replica.next_is(Tag::kInput)) return;
@@ -154,6 +154,8 @@ void note_module(Module module, Address address, Range part) {
       std::ranges::remove_if(std::span(modules).first(module_count), is_replaced).size();
   if (module_count < modules.size()) modules[module_count++] = module;
 }
+
+const Module& executable_module() { return modules.front(); }
 
 void note_input(const Call& call, long result) {
   Range bytes{call.arguments[1], call.arguments[1] + result};

@@ -10,6 +10,9 @@ namespace variants {
 protocol::Module identify_module(int descriptor);
 void note_module(protocol::Module module, Address address, interpose::Range part);
 
+// The first that was noted.
+const protocol::Module& executable_module();
+
 // For a follower, at the end of each call.
 void note_input(const Call& call, long result);
 

@@ -240,6 +240,14 @@ void release(const Replica& replica, int descriptor) {
   if (in_band(descriptor)) plug(replica, descriptor);
 }
 
+void look_up_rules_anew(const Replica& replica) {
+  for (int number = 0; number < table_end; ++number) {
+    Holding& held = holding(replica, number);
+    const auto name = held.name;
+    give_name(held, number, name.data(), held.is_peer);
+  }
+}
+
 void give_name(Holding& holding, int descriptor, std::string_view name, bool is_peer) {
   holding.name = {};
   std::ranges::copy(interpose::first(name, holding.name.size() - 1), holding.name.begin());

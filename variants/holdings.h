@@ -31,11 +31,12 @@ struct Holding {
   bool read_only = false;    // A file or folder.
   bool is_detached = false;  // Such a file, in which the builds have gone to different places.
   bool datagrams = false;
-  bool is_peer = false;          // Or else the name is a path, if there is one.
-  bool is_stand_in = false;      // Private, and in place of something that the world would see.
-  bool differs = false;          // The user has been warned.
-  std::uint16_t made_by = 0;     // The call.
-  std::uint8_t policy_rule = 0;  // One more than its index.
+  bool is_peer = false;      // Or else the name is a path, if there is one.
+  bool is_stand_in = false;  // Private, and in place of something that the world would see.
+  bool differs = false;      // The user has been warned.
+  std::uint8_t standard_streams = 0;                 // See transcript.cc.
+  std::uint16_t made_by = 0;                         // The call.
+  std::uint8_t policy_rule = 0;                      // One more than its index.
   std::bitset<protocol::kMaxRules> substitutions{};  // Those that name it.
   std::uint64_t since = 0;   // The leader's earlier records are about another descriptor.
   std::uint64_t offset = 0;  // Where a loose follower is in it.
@@ -63,6 +64,9 @@ void plug(const Replica& replica, int descriptor);
 long make_private(const Replica& replica, long descriptor);
 // Closes the real one if it is private, and forgets it.
 void release(const Replica& replica, int descriptor);
+
+// For a leader that is about to follow, by rules that came after it had opened its descriptors.
+void look_up_rules_anew(const Replica& replica);
 
 // Sets the name, and finds the rules that go by it.
 void give_name(Holding& holding, int descriptor, std::string_view name, bool is_peer);

@@ -96,8 +96,9 @@ void tick_follower(Replica& replica) {
   // It may be spinning until another thread has run.
   if (replica.watch.tight && replica.watch.quiet_ticks > 4)
     replica.backlog.turns.carry_out(replica);
+  const Frame* frame = replica.peek();
   if (replica.consumer().finished()) follow_leader_out(replica);
-  const Frame* frame = replica.consumer().peek();
+
   if (frame == nullptr || frame->tag != static_cast<std::uint16_t>(Tag::kPreempted)) return;
   const Preemption preemption = body_of<Preemption>(*frame);
   const Address address = the_variant.from_leader(preemption.address);

@@ -37,6 +37,7 @@ Replica::Replica(Thread& owner, Role role, std::uint32_t slot, ReplicaProcess* s
       role_(role),
       loose_(is_loose()),
       slot_(slot),
+      ring_(slot),
       counters_(&the_variant.arena().slot(the_variant.id(), slot)) {
   own_process_.slot = slot;
   own_process_.first = this;
@@ -49,6 +50,7 @@ Replica& Replica::create(Thread& thread, Role role, std::uint32_t slot, ReplicaP
 }
 
 void Replica::open_ring() {
+  if (counters_->is_replayed) ring_ = the_variant.arena().geometry().replay_ring(slot_);
   counters_->real_tid = thread.real_tid;
   if (alone()) return;
   map_ring();
@@ -81,14 +83,16 @@ void Replica::map_ring() {
   const long data =
       sys(SYS_mmap, thread.attachment(), ring.ring_size,
           follows() ? PROT_READ : PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
-          thread.process->hidden[interpose::Hidden::kArena], arena.geometry().ring_offset(slot_));
+          thread.process->hidden[interpose::Hidden::kArena], arena.geometry().ring_offset(ring_));
   if (failed(data)) interpose::fail("cannot map a thread's ring");
   const std::span bytes(reinterpret_cast<std::byte*>(data), ring.ring_size);
   if (follows()) {
-    consumer_.attach(ring.head, bytes, arena.run().followers, counters_->cursor);
+    consumer_.attach(ring.head, bytes,
+                     ring_ == slot_ ? arena.run().followers : arena.run().replayers,
+                     counters_->cursor);
   } else {
     ringbuf::Producer::Cursors cursors{};
-    for (unsigned i = 0; i < arena.geometry().variant_count; ++i) {
+    for (unsigned i = 0; i < arena.geometry().area_count(); ++i) {
       cursors[i] = &arena.slot(i, slot_).cursor;
     }
     producer_.attach(ring.head, bytes, arena.run().followers, cursors);
@@ -106,8 +110,8 @@ void Replica::go_alone() {
 // The leader's thread may be waiting for another, and that one for its follower.
 void Replica::stop_putting_off_if_dry() {
   constexpr int kLongestWait = 100;  // Milliseconds.
-  const ringbuf::Head& head = ring_slot().head;
-  for (int waited = 0; consumer_.peek() == nullptr; ++waited) {
+  for (int waited = 0; peek() == nullptr; ++waited) {
+    const ringbuf::Head& head = ring_slot().head;
     const bool is_held_up = the_variant.run().lockstep != protocol::Lockstep::kOff && waited != 0;
     if (waited == kLongestWait || is_held_up || head.closed() || head.paused())
       return backlog.turns.carry_out(*this);
@@ -125,16 +129,33 @@ const Frame* Replica::wait_for_leader() {
   return frame;
 }
 
+const Frame* Replica::peek() {
+  for (;;) {
+    const Frame* frame = consumer_.peek();
+    if (frame != nullptr) [[likely]] {
+      if (frame->tag != static_cast<std::uint16_t>(Tag::kNote)) return frame;
+      consumer_.pop();
+    } else if (ring_ == slot_ || !ring_slot().head.paused()) {
+      return nullptr;
+    } else if (consumer_.peek() == nullptr) {
+      // It has caught up. The live ring goes on from the same position.
+      ring_ = slot_;
+      map_ring();
+      counters_->is_replayed = false;
+    }
+  }
+}
+
 const Frame& Replica::await_frame() {
   for (;;) {
     if (!backlog.turns.empty()) [[unlikely]] {
       stop_putting_off_if_dry();
     }
-    const Frame* frame = consumer_.peek();
-    if (frame == nullptr) frame = wait_for_leader();
+    const Frame* frame = peek();
     if (frame == nullptr) {
+      if (wait_for_leader() != nullptr) continue;
       if (consumer_.finished()) follow_leader_out(*this);
-      park(*this);
+      if (ring_ == slot_) park(*this);
       continue;
     }
     if (frame->tag == static_cast<std::uint16_t>(Tag::kYield)) {

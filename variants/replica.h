@@ -116,7 +116,7 @@ class Replica {
   };
 
   std::uint32_t slot() const { return slot_; }
-  protocol::RingSlot& ring_slot() const { return the_variant.arena().ring(slot_); }
+  protocol::RingSlot& ring_slot() const { return the_variant.arena().ring(ring_); }
   protocol::VariantSlot& counters() const { return *counters_; }
 
   // The leader's end.
@@ -134,6 +134,8 @@ class Replica {
   // A follower's end. next() waits for a frame, and passes and awaits the turn wherever the leader
   // did. If the leader's thread is gone, so is this one.
   ringbuf::Consumer& consumer() { return consumer_; }
+  // The same without waiting, and with the frames about the turn. Null if there is none yet.
+  const Frame* peek();
   const Frame& next() {
     if (!replay.empty()) [[unlikely]] {
       return *reinterpret_cast<const Frame*>(replay.data());
@@ -192,7 +194,8 @@ class Replica {
   // See temporary_names.h.
   std::uint8_t calls_to_pick_name = 0;
   std::uint8_t name_draws = 0;
-  int tsc_mode = 1;  // As the program has set it with PR_SET_TSC.
+  bool has_been_debugged = false;  // At its divergence.
+  int tsc_mode = 1;                // As the program has set it with PR_SET_TSC.
 
  private:
   Replica(Thread& owner, Role role, std::uint32_t slot, ReplicaProcess* shared);
@@ -205,6 +208,7 @@ class Replica {
   Role role_;
   bool loose_;
   std::uint32_t slot_;
+  std::uint32_t ring_;  // The slot, unless it is replaying.
   protocol::VariantSlot* counters_;
   ringbuf::Producer producer_;
   ringbuf::Consumer consumer_;

@@ -16,7 +16,7 @@ constexpr std::uint32_t kMaxBacklog = 256;
 std::uint32_t users_of(std::uint32_t slot) {
   const protocol::Arena& arena = the_variant.arena();
   std::uint32_t users = arena.run().followers.members.load(std::memory_order_acquire);
-  for (unsigned i = 0; i < arena.geometry().variant_count; ++i) {
+  for (unsigned i = 0; i < arena.geometry().area_count(); ++i) {
     if (arena.slot(i, slot).done.load(std::memory_order_acquire)) users &= ~(1U << i);
   }
   return users;
@@ -67,11 +67,6 @@ std::optional<std::uint32_t> allocate_slot(bool for_process) {
       return prepare(used, for_process);
     }
   }
-}
-
-void abandon_slot(std::uint32_t slot) {
-  const protocol::Arena& arena = the_variant.arena();
-  for (unsigned i = 0; i < arena.geometry().variant_count; ++i) arena.release_slot(i, slot);
 }
 
 }  // namespace variants

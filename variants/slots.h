@@ -10,7 +10,4 @@ namespace variants {
 // program has as many threads as there are slots.
 std::optional<std::uint32_t> allocate_slot(bool for_process);
 
-// For a slot whose thread could not be made.
-void abandon_slot(std::uint32_t slot);
-
 }  // namespace variants

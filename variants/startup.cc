@@ -51,9 +51,11 @@ struct Origin {
 
 void take_descriptors(interpose::HiddenDescriptors& hidden, const Launch& launch) {
   if (launch.first == 0)
-    return hidden.adopt({launch.image, launch.old_executable, launch.arena, launch.channel});
+    return hidden.adopt(
+        {launch.image, launch.old_executable, launch.arena, launch.areas, launch.channel});
   hidden.hide(Hidden::kChannel, launch.channel);
   hidden.hide(Hidden::kArena, launch.arena);
+  hidden.hide(Hidden::kAreas, launch.areas);
   hidden.hide(Hidden::kImage, launch.image);
 }
 
@@ -131,7 +133,7 @@ void take_identity(Replica& replica, const Origin& origin) {
   const auto pid = static_cast<pid_t>(origin.pid);
   if (replica.leads()) replica.ring_slot().tid = pid;
   // The world knows this process as the program, though it follows now.
-  if (replica.follows() && pid == replica.thread.process->real_pid) {
+  if (replica.follows() && pids_are_aliased() && pid == replica.thread.process->real_pid) {
     start_relaying(replica.thread);
     interpose::apply_real_mask(0);
   }
@@ -148,11 +150,13 @@ void interpose::start_program(Thread& thread, const std::uint64_t* kernel_stack)
   const Strings extra = given.arguments.last(protocol::kLaunchArgumentCount);
   const Launch launch = Launch::decode(extra[2]);
   take_descriptors(thread.process->hidden, launch);
-  the_variant.join(launch.variant, launch.geometry, thread.process->hidden[Hidden::kArena]);
+  the_variant.join(launch.variant, launch.geometry, thread.process->hidden[Hidden::kArena],
+                   thread.process->hidden[Hidden::kAreas]);
   Replica& replica = make_replica(thread, launch);
   arm_traps(thread, launch);
-  if (launch.first != 0 && replica.follows() && !the_variant.run().failover &&
+  if (launch.first != 0 && replica.follows() && the_variant.run().confined &&
       failed(confine_follower(replica.loose()))) {
+    if (the_variant.run().is_replay) fail("a recording is not replayed without a seccomp filter");
     protocol::Message message = make_message(replica, protocol::Topic::kNotice);
     message.notice = protocol::Notice::kUnconfined;
     send(replica, message);

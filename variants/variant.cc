@@ -11,12 +11,18 @@ namespace variants {
 
 static_assert(protocol::kWindowSize == interpose::kWindowSize);
 
-void Variant::join(unsigned id, protocol::Geometry geometry, int arena_descriptor) {
+void Variant::join(unsigned id, protocol::Geometry geometry, int arena_descriptor,
+                   int areas_descriptor) {
   using interpose::sys;
   id_ = id;
   const Address base = interpose::reserve_monitor_range(geometry.control_size());
+  const interpose::Range areas{geometry.area_offset(1),
+                               geometry.area_offset(geometry.variant_count)};
   if (interpose::failed(sys(SYS_mmap, base, geometry.control_size(), PROT_READ,
-                            MAP_SHARED | MAP_FIXED_NOREPLACE, arena_descriptor, 0))) {
+                            MAP_SHARED | MAP_FIXED_NOREPLACE, arena_descriptor, 0)) ||
+      (areas.size() != 0 &&
+       interpose::failed(sys(SYS_mmap, base + areas.start, areas.size(), PROT_READ,
+                             MAP_SHARED | MAP_FIXED, areas_descriptor, 0)))) {
     interpose::fail("cannot map the run's shared memory");
   }
   arena_ = {reinterpret_cast<void*>(base), geometry};
@@ -26,8 +32,6 @@ void Variant::join(unsigned id, protocol::Geometry geometry, int arena_descripto
   sys(SYS_madvise, base, geometry.control_size(), MADV_DONTDUMP);
 
   window_ = run().windows[id_];
-  layouts_differ_ = std::ranges::count(std::span(run().windows).first(geometry.variant_count),
-                                       window_) != geometry.variant_count;
 }
 
 void Variant::protect_arena() const {

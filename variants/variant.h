@@ -14,7 +14,7 @@ using interpose::Address;
 class Variant {
  public:
   // Maps the arena.
-  void join(unsigned id, protocol::Geometry geometry, int arena_descriptor);
+  void join(unsigned id, protocol::Geometry geometry, int arena_descriptor, int areas_descriptor);
 
   // After a handover: first what it may write there, and then which variant leads.
   void protect_arena() const;
@@ -24,9 +24,7 @@ class Variant {
   bool leads() const { return leads_; }
   const protocol::Arena& arena() const { return arena_; }
   protocol::Run& run() const { return arena_.run(); }
-  bool has_followers() const {
-    return run().followers.members.load(std::memory_order_relaxed) != 0;
-  }
+  bool has_followers() const { return arena_.has_followers(); }
 
   Address window() const { return window_; }
   bool in_leader_window(Address address) const {
@@ -40,13 +38,13 @@ class Variant {
   bool corresponds(Address leaders, Address own) const {
     return leaders == own || from_leader(leaders) == own;
   }
-  bool layouts_differ() const { return layouts_differ_; }
+  bool layouts_differ() const { return run().layouts_differ; }
 
  private:
   protocol::Arena arena_;
   unsigned id_ = 0;
   bool leads_ = false;
-  bool layouts_differ_ = false;
+
   Address window_ = 0;
   Address leader_window_ = 0;
 };

@@ -3,6 +3,7 @@
 
 #include <sys/syscall.h>
 
+#include <algorithm>
 #include <cerrno>
 
 #include "interpose/syscalls/notation.h"
@@ -402,6 +403,16 @@ constexpr auto kIndex = [] {
 }  // namespace
 
 std::span<const Syscall> all_syscalls() { return kRows; }
+
+const Syscall* find_syscall_named(std::string_view name) {
+  const auto lower = [](char letter) {
+    return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
+  };
+  const auto* row = std::ranges::find_if(kRows, [&](const Syscall& candidate) {
+    return std::ranges::equal(std::string_view(candidate.name), name, {}, {}, lower);
+  });
+  return row != std::end(kRows) ? row : nullptr;
+}
 
 const Syscall& find_syscall(std::uint32_t number) {
   return number < kIndex.size() && kIndex[number] != 0 ? kRows[kIndex[number] - 1] : kUnknownRow;

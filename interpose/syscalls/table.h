@@ -8,6 +8,7 @@
 #include <bit>
 #include <cstdint>
 #include <span>
+#include <string_view>
 
 namespace interpose::syscalls {
 
@@ -173,6 +174,8 @@ std::span<const Operation> all_operations();
 
 // A number without a row gets a nameless one that refuses it.
 const Syscall& find_syscall(std::uint32_t number);
+// Null if there is none. Letter case does not matter.
+const Syscall* find_syscall_named(std::string_view name);
 const Operation& find_operation(std::uint32_t number, const Arguments& arguments);
 
 inline const Description& describe(std::uint32_t number, const Arguments& arguments) {

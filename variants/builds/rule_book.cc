@@ -42,9 +42,7 @@ bool matches(const CallMatch& match, const protocol::Entry& entry, PathOf path_o
 
 bool roles_are_swapped() {
   const protocol::Run& run = the_variant.run();
-  return run.leader >= run.copies
-             ? the_variant.id() < run.copies
-             : run.copies == the_variant.arena().geometry().variant_count && the_variant.id() == 0;
+  return (run.first_build >> run.leader & 1) == 0 && (run.first_build >> the_variant.id() & 1) != 0;
 }
 
 void count_hit(const Rule& rule) {

@@ -107,6 +107,13 @@ void announce_process(Replica& sender, const Child& child, pid_t real_pid, bool 
   }
 }
 
+// In a replay, the thread that had the slot before may not have ended yet.
+void await_slot(const Child& child) {
+  const auto& generation = the_variant.arena().slot(the_variant.id(), child.slot).generation;
+  for (std::uint32_t seen = generation; seen != child.generation; seen = generation)
+    ringbuf::futex_wait(&generation, seen, ringbuf::kShortestNap);
+}
+
 void clear_handlers(Thread& child) {
   for (int signal = 1; signal <= interpose::kSignalCount; ++signal) {
     if ((child.process->signals.handled & interpose::set_of(signal)) != 0)
@@ -122,7 +129,7 @@ void begin(Replica& child) {
   if (child.slot() == child.process->slot) {
     child.process->pid = child.tid;
     publish_executable(child);
-    announce_process(child, {child.slot(), child.ring_slot().generation}, thread.real_tid, false);
+    announce_process(child, {child.slot(), child.counters().generation}, thread.real_tid, false);
     start_keeper(child);
   }
   if (has(child.birth, CLONE_CLEAR_SIGHAND)) clear_handlers(thread);
@@ -217,7 +224,7 @@ long handle_clone(Call& call) {
     child = {*slot, the_variant.arena().ring(*slot).generation};
     if (makes_process) inherit_mirrors(replica, child.slot);
     result = real_tid = spawn(replica, request, child.slot, {}, made);
-    if (failed(result)) abandon_slot(child.slot);
+    if (failed(result)) the_variant.arena().abandon_slot(child.slot);
     if (result > 0 && has(request, CLONE_PIDFD))
       child.pidfd = interpose::load<int>(request.parent_tid).value_or(-1);
   }
@@ -229,6 +236,7 @@ long handle_clone(Call& call) {
     share(call, child);
   }
   if (replica.follows()) {
+    await_slot(child);
     real_tid = spawn(replica, request, child.slot, VirtualPid{static_cast<pid_t>(result)}, made);
     if (failed(real_tid)) cannot_follow(call, "the follower cannot make a child");
     if (real_tid != 0 && makes_process)

@@ -11,6 +11,7 @@
 #include "variants/descriptor_table.h"
 #include "variants/mirrors.h"
 #include "variants/pointers.h"
+#include "variants/transcript.h"
 
 namespace variants {
 namespace {
@@ -145,8 +146,10 @@ long handle_signalfd(Call& call) {
 // mirror. The error makes programs fall back on read and write.
 long handle_transfer(Call& call, std::size_t target_index, long error) {
   if (call.number == SYS_copy_file_range && the_variant.run().mixed) return conclude(call, error);
-  return conclude(call,
-                  is_mirrored(call.replica, call.integer(target_index)) ? error : perform(call));
+  const int target = call.integer(target_index);
+  const bool must_be_seen = is_mirrored(call.replica, target) ||
+                            (call.number == SYS_splice && is_transcribed(call.replica, target));
+  return conclude(call, must_be_seen ? error : perform(call));
 }
 
 }  // namespace variants

@@ -56,6 +56,7 @@ protocol::Launch make_launch(const Replica& replica, const ExecTarget& target) {
           .process_slot = replica.process->slot,
           .image = process.hidden[Hidden::kImage],
           .arena = process.hidden[Hidden::kArena],
+          .areas = process.hidden[Hidden::kAreas],
           .channel = process.hidden[Hidden::kChannel],
           .old_executable = process.hidden[Hidden::kExecutable],
           .executable = target.executable,

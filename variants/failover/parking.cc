@@ -12,6 +12,7 @@
 #include "variants/failover/keeper.h"
 #include "variants/failover/remnants.h"
 #include "variants/failover/timers.h"
+#include "variants/holdings.h"
 #include "variants/signal_delivery.h"
 
 namespace variants {
@@ -59,6 +60,7 @@ void change_process(Replica& replica, bool has_led) {
   } else if (has_led) {
     start_relaying(thread);
   }
+  if (the_variant.run().rules.have_changed) look_up_rules_anew(replica);
   forget_streams();
   restart_domain();
   Call call = make_pseudo_call(replica, protocol::Pseudo::kNothing);

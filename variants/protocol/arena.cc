@@ -12,7 +12,7 @@ constexpr std::size_t whole_pages(std::size_t size) { return (size + 4095) & ~st
 }  // namespace
 
 std::size_t Geometry::area_offset(unsigned variant) const {
-  return whole_pages(sizeof(Run) + slot_count * sizeof(RingSlot)) +
+  return whole_pages(sizeof(Run) + ring_count() * sizeof(RingSlot)) +
          variant * whole_pages(sizeof(VariantHeader) + slot_count * sizeof(VariantSlot));
 }
 
@@ -39,18 +39,35 @@ void Arena::prepare_slot(std::uint32_t index, std::uint32_t ring_size) const {
   shared.ring_size = ring_size;
   ++shared.generation;
   shared.executable_descriptor = -1;
-  shared.doomed = false;
+  shared.doomed = shared.abandoned = false;
   shared.ticket_position = UINT64_MAX;
   for (auto& word : shared.mirrors_used) word.store(0, std::memory_order_relaxed);
-  for (unsigned variant = 0; variant < geometry_.variant_count; ++variant) {
-    VariantSlot& own = slot(variant, index);
-    own.cursor.position = 0;
-    own.cursor.wants_wake = 0;
-    own.real_tid = kUnborn;
-    own.following = true;
-    own.done = false;
+  const std::uint32_t users = run().followers.members | 1U << run().leader;
+  for (unsigned variant = 0; variant < geometry_.area_count(); ++variant) {
+    if ((users >> variant & 1) != 0) prepare_for(variant, index, shared.generation, false);
   }
   shared.state = SlotState::kInUse;
+}
+
+void Arena::prepare_for(unsigned variant, std::uint32_t index, std::uint32_t generation,
+                        bool is_replayed) const {
+  VariantSlot& own = slot(variant, index);
+  own.cursor.position = 0;
+  own.cursor.wants_wake = 0;
+  own.real_tid = kUnborn;
+  own.following = true;
+  own.is_replayed = is_replayed;
+  own.done = false;
+  own.generation = generation;
+}
+
+void Arena::abandon_slot(std::uint32_t index) const {
+  ring(index).abandoned = true;
+  const std::uint32_t followers = run().followers.members;
+  for (unsigned variant = 0; variant < geometry_.variant_count; ++variant) {
+    if ((followers >> variant & 1) != 0) release_slot(variant, index);
+  }
+  release_slot(run().leader, index);
 }
 
 void Arena::recover_turn(Turn& turn, std::uint32_t slot) const {

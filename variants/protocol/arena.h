@@ -1,12 +1,17 @@
-// The shared memory of a run. It is one sparse file:
+// The shared memory of a run. It is sparse:
 //
-//   Run, then a RingSlot for each slot       written by the leader and the coordinator
-//   for each variant: VariantHeader, then a VariantSlot for each slot    written by that variant
-//   for each slot: its ring's data           written by the leader
+//   Run, then a RingSlot for each ring               written by the leader and the coordinator
+//   for each variant, and then for the tap:
+//     VariantHeader, then a VariantSlot for each slot            written by that variant
+//   for each ring: its data                          written by the leader
 //
 // A slot stands for one thread of the program, in all variants. A process is known by the slot of
-// its first thread. A follower can write only its own area, and nobody trusts what is in that.
-// Nothing here holds a pointer, since each process maps the file somewhere else.
+// its first thread. A slot has one ring, and in a run that replays a recording a second one, which
+// the coordinator fills.
+//
+// The areas of the variants but the first come from a file of their own, which is all that a
+// confined follower can write. Nobody trusts what is in those. Nothing here holds a pointer, since
+// each process maps it somewhere else.
 #pragma once
 
 #include <linux/limits.h>
@@ -26,7 +31,7 @@
 
 namespace protocol {
 
-inline constexpr unsigned kMaxVariants = ringbuf::kMaxConsumers;
+inline constexpr unsigned kMaxVariants = ringbuf::kMaxConsumers - 1;  // One is the tap.
 inline constexpr std::uint32_t kMaxSlots = 16 * 1024;
 inline constexpr std::size_t kMaxRingSize = std::size_t{2} << 20;
 inline constexpr ringbuf::Nanoseconds kTickPeriod = 4 * ringbuf::kMillisecond;
@@ -100,13 +105,21 @@ inline constexpr std::size_t kMaxMirrors = 1024;
 
 // What the size of the arena follows from.
 struct Geometry {
-  std::uint32_t variant_count = 0;
+  std::uint16_t variant_count = 0;  // With those that may yet join.
+  bool has_tap = false;             // The coordinator reads the rings too.
+  bool has_replay = false;
   std::uint32_t slot_count = 0;
 
+  // The tap's place among the variants, as a consumer and for its area.
+  unsigned tap() const { return variant_count; }
+  unsigned area_count() const { return variant_count + (has_tap ? 1 : 0); }
+  std::uint32_t replay_ring(std::uint32_t slot) const { return slot_count + slot; }
+  std::uint32_t ring_count() const { return has_replay ? 2 * slot_count : slot_count; }
+
   std::size_t area_offset(unsigned variant) const;
-  std::size_t control_size() const { return area_offset(variant_count); }
-  std::size_t ring_offset(std::uint32_t slot) const { return control_size() + slot * kMaxRingSize; }
-  std::size_t total_size() const { return ring_offset(slot_count); }
+  std::size_t control_size() const { return area_offset(area_count()); }
+  std::size_t ring_offset(std::uint32_t ring) const { return control_size() + ring * kMaxRingSize; }
+  std::size_t total_size() const { return ring_offset(ring_count()); }
 };
 
 // How a variant differs from the first.
@@ -119,28 +132,48 @@ struct Build {
 
 enum class Lockstep : std::uint8_t { kOff, kSensitive, kAll };
 
+// Where a replayed follower waits for a debugger.
+struct Breakpoint {
+  enum class Kind : std::uint8_t { kNone, kAtDivergence, kAtAnyCall, kAtNamedCall };
+
+  Kind kind = Kind::kNone;
+  std::uint32_t number = 0;
+  std::uint64_t occurrence = 0;  // From 1.
+};
+
 struct Run {
   // These change only in a handover.
   std::uint32_t leader;
   std::uint32_t loose;  // A bit for each variant that follows as another build does.
 
   // Fixed before the variants start.
-  std::uint32_t copies;  // The variants from here on are of other builds.
-  bool mixed;            // Some variant is loose.
+  std::uint32_t
+      first_build;  // A bit for each variant that rules take for the leader. Grows in a join.
+  bool mixed;       // Some variant is loose, or one may come that is.
   bool failover;
   Lockstep lockstep;
   bool keeps_books;  // With either of those.
+  bool confined;     // The followers can never lead.
+  bool is_replay;
+  Breakpoint breakpoint;
+  bool layouts_differ;
   bool rewrite;
+  bool rewrite_calls;
   bool trap_cpuid;
   bool relaxed;
   std::int64_t started_at;  // CLOCK_REALTIME_COARSE, which file times come from, in nanoseconds.
   std::array<std::uint64_t, kMaxVariants> windows;
 
   ringbuf::Audience followers;
+  ringbuf::Audience replayers;  // Only its alarm is used.
   std::atomic<std::uint32_t> slots_used;
+  std::atomic<bool> is_recorded;
+  alignas(ringbuf::kCacheLine) std::atomic<std::uint64_t> output_count;  // See Note::kStdout.
   Turn turn;  // Of the domain of all processes that share memory.
 
-  alignas(ringbuf::kCacheLine) std::atomic<std::uint32_t> known_file_count;
+  // The files of this machine are those between these. In a replay, the recording's come first.
+  alignas(ringbuf::kCacheLine) std::atomic<std::uint32_t> first_known_file;
+  std::atomic<std::uint32_t> known_file_count;
   std::atomic<std::uint32_t> mirror_limit;  // None from here on is in use. Changed under the turn.
   std::array<KnownFile, kMaxKnownFiles> known_files;
   std::array<Mirror, kMaxMirrors> mirrors;
@@ -162,6 +195,7 @@ struct RingSlot {
   std::atomic<SlotState> state;
   std::uint32_t ring_size;
   std::uint32_t generation;              // How many threads have had the slot.
+  std::atomic<bool> abandoned;           // The thread could not be made.
   pid_t tid;                             // As the program knows it.
   std::atomic<std::uint32_t> holds;      // How many records with kHeld the thread has written.
   std::atomic<std::uint32_t> testified;  // The last of those for which it has sent Evidence.
@@ -206,9 +240,11 @@ struct VariantSlot {
   std::atomic<std::uint64_t> ticks;  // Of kTickPeriod of CPU time.
   // The coordinator adds one when it has dealt with a message that the thread waits on.
   std::atomic<std::uint32_t> answers;
-  std::atomic<std::uint32_t> agreed;     // The last of RingSlot::holds that a follower has met.
-  std::atomic<std::uint32_t> disagreed;  // Or has diverged at.
-  std::atomic<bool> may_nap;             // Kept under lockstep only.
+  std::atomic<std::uint32_t> agreed;      // The last of RingSlot::holds that a follower has met.
+  std::atomic<std::uint32_t> disagreed;   // Or has diverged at.
+  std::atomic<bool> may_nap;              // Kept under lockstep only.
+  std::atomic<std::uint32_t> generation;  // That of the ring, once the variant may use the slot.
+  std::atomic<bool> is_replayed;          // The thread reads the slot's second ring.
   std::atomic<pid_t> real_pid;
   std::atomic<pid_t> real_tid;  // kUnborn at first, and 0 once the thread has ended.
   std::atomic<bool> done;       // A follower will not look at the slot again.
@@ -228,6 +264,7 @@ struct VariantHeader {
   // A thread that shares memory with other processes was pre-empted at an arbitrary point.
   std::atomic<bool> inexact;
   std::array<std::atomic<std::uint64_t>, kMaxRules> rule_hits;
+  std::atomic<std::uint64_t> breakpoint_count;
 };
 
 // A view of the mapped control part: everything but the rings' data.
@@ -247,11 +284,23 @@ class Arena {
   }
   std::uint32_t slots_used() const;
 
+  // Whether anyone needs the leader's records, now or later.
+  bool has_followers() const {
+    const std::uint32_t members = run().followers.members.load(std::memory_order_relaxed);
+    return (members & ~(1U << geometry_.tap())) != 0 ||
+           run().is_recorded.load(std::memory_order_relaxed);
+  }
+
   // A killed process cannot give its mirrors up, so this is worked out when needed.
   bool is_mirror_mapped(std::uint32_t index) const;
 
   // Readies a free slot for a new thread.
   void prepare_slot(std::uint32_t index, std::uint32_t ring_size) const;
+  // Its part for one variant. The leader does that for those that read its rings.
+  void prepare_for(unsigned variant, std::uint32_t index, std::uint32_t generation,
+                   bool is_replayed) const;
+  // For a slot whose thread could not be made.
+  void abandon_slot(std::uint32_t index) const;
 
   // Frees `turn` if the leader's thread in `slot` has died holding it.
   void recover_turn(Turn& turn, std::uint32_t slot) const;

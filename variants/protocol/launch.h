@@ -16,7 +16,7 @@ namespace protocol {
 inline constexpr std::size_t kLaunchArgumentCount = 3;
 
 struct Launch {
-  using Encoded = std::array<char, 2 * 64 + 1>;
+  using Encoded = std::array<char, 2 * 72 + 1>;
 
   std::uint64_t blocked_signals = 0;
   std::uint64_t ignored_signals = 0;
@@ -28,10 +28,12 @@ struct Launch {
   std::int32_t first = 0;
   std::int32_t image = -1;
   std::int32_t arena = -1;
+  std::int32_t areas = -1;
   std::int32_t channel = -1;
   std::int32_t old_executable = -1;
   std::int32_t executable = -1;
   std::int32_t interpreter = -1;
+  std::int32_t unused = 0;
 
   Encoded encode() const {
     Encoded text{};
@@ -54,7 +56,7 @@ struct Launch {
   }
 
  private:
-  using Bytes = std::array<std::uint8_t, 64>;
+  using Bytes = std::array<std::uint8_t, 72>;
   static constexpr char kDigits[] = "0123456789abcdef";
 };
 

@@ -7,6 +7,7 @@
 #include <array>
 #include <cstdint>
 
+#include "variants/protocol/arena.h"
 #include "variants/protocol/handover.h"
 #include "variants/protocol/record.h"
 
@@ -18,6 +19,8 @@ enum class Topic : std::uint32_t {
   kStarted,
   // The attached file has been mapped, and is not a KnownFile. The leader waits for an answer.
   kOffer,
+  // The same for one with code that cannot be a KnownFile, in a recorded run.
+  kCode,
   // A follower wants a descriptor, through the attached socket.
   kFetchFile,
   kFetchMirror,
@@ -35,6 +38,7 @@ enum class Topic : std::uint32_t {
   kParcel,   // From a keeper. The last one is empty, and has the habits.
   kWarning,  // A follower would have written the file in the text differently.
   kNotice,
+  kPaused,     // For a debugger. The text is the path of the executable.
   kCannotRun,  // The first execve has failed.
   kFailure,    // The monitor cannot go on.
   // These three have a file of Evidence attached. The first is from a leader that is being held, or
@@ -129,6 +133,11 @@ struct Message {
   Habits habits{};
   Remnant remnant{};
   Alias alias{};
+  struct {
+    std::uint64_t site;
+    std::uint64_t latch;  // An int, which the debugger sets to let the thread go on to the site.
+    FileIdentity executable;
+  } pause{};
 };
 
 }  // namespace protocol

@@ -31,6 +31,14 @@ enum class Tag : std::uint16_t {
   kSignal,     // Signal.
   kPreempted,  // Preemption.
   kEnd,        // The detail is an EndDetail.
+  kNote,       // For the tap, anywhere. Followers pass over it. The detail is a Note.
+};
+
+enum class Note : std::uint16_t {
+  // In a recorded run: a number from Run::output_count, and bytes that went to what mvx had as its
+  // descriptor 1 or 2.
+  kStdout = 1,
+  kStderr,
 };
 
 // Numbers for what is not a system call. Entry::number has the 32 bits of one that is.

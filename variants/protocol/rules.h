@@ -64,6 +64,7 @@ struct Rule {
 
 struct Rules {
   std::uint32_t count = 0;
+  bool have_changed = false;  // A follower has brought them when it joined.
   std::array<Rule, kMaxRules> storage;
 
   std::span<const Rule> all() const { return std::span(storage).first(count); }

@@ -1,0 +1,79 @@
+// Feeding a recording to followers, in the leader's place.
+//
+// A follower's thread may wait for what another ring gets in the same round, so the feeder never
+// waits for one ring while another has room. It reads the next round once all of this one has
+// been passed on. Memory therefore depends on the number of threads, not on the file's length.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <functional>
+#include <map>
+#include <optional>
+
+#include "mvx/recording/reader.h"
+#include "mvx/recording/replay_ring.h"
+
+namespace mvx::recording {
+
+class Feeder {
+ public:
+  // Each may be empty.
+  struct Handlers {
+    std::function<void(std::uint32_t index, std::string_view known, Descriptor contents)> on_file{};
+    std::function<void(protocol::FileIdentity identity, Descriptor contents)> on_symbols{};
+    ReplayRing::NoteHandler on_note{};
+    // Comes when a round has been read, and so after all notes of the one before.
+    std::function<void(Round)> on_round{};
+  };
+
+  enum class State {
+    kBusy,
+    kBlocked,  // The followers have to make room.
+    kDry,      // All that is in the file has been passed on.
+  };
+
+  // Readies the first thread's ring. `consumers` has a bit for each follower, which may go off.
+  Feeder(const protocol::Arena& arena, int arena_descriptor,
+         const std::atomic<std::uint32_t>& consumers, Reader reader, Handlers handlers);
+
+  // Does a little work, with the blocks before `end`. Never blocks.
+  State step(std::uint64_t end = UINT64_MAX);
+  // After kBlocked.
+  void wait() const;
+
+  // Once nothing more is going to be read, one of these is set.
+  const std::optional<End>& ending() const { return ending_; }
+  const std::optional<Error>& failure() const { return failure_; }
+
+  std::uint64_t offset() const { return reader_.offset(); }
+  bool all_rings(const std::function<bool(const ReplayRing&)>& predicate) const;
+  void redirect() const;
+
+ private:
+  ReplayRing& ring(std::uint32_t slot);
+  bool is_over() const { return ending_ || failure_; }
+  bool must_read_ahead() const;
+  bool pump();
+  bool read_round(std::uint64_t end);
+  bool take(const Entry& entry);
+
+  protocol::Arena arena_;
+  int arena_descriptor_;
+  const std::atomic<std::uint32_t>& consumers_;
+  Reader reader_;
+  Handlers handlers_;
+  std::map<std::uint32_t, ReplayRing> rings_;
+
+  // As of the last pump().
+  const ReplayRing* blocked_ = nullptr;
+  bool awaits_birth_ = false;
+  std::size_t queued_ = 0;
+  std::chrono::steady_clock::time_point last_progress_;
+
+  bool is_in_round_ = false;
+  std::optional<End> ending_;
+  std::optional<Error> failure_;
+};
+
+}  // namespace mvx::recording

@@ -1,0 +1,114 @@
+// The layout of a recording, which docs/recording.md describes. All of it, and the frames of
+// variants/protocol/record.h too, is fixed for a format version.
+#pragma once
+
+#include <sys/stat.h>
+
+#include <array>
+#include <cstdint>
+#include <cstring>
+#include <string_view>
+
+#include "variants/protocol/arena.h"
+
+namespace mvx::recording {
+
+inline constexpr std::uint32_t kVersion = 1;
+
+struct FileHeader {
+  std::array<char, 8> magic{'M', 'V', 'X', 'R', 'E', 'C', '\r', '\n'};
+  std::uint32_t version = kVersion;
+};
+
+// A zstd frame of `size` bytes follows, which holds whole entries.
+struct BlockHeader {
+  std::uint32_t size;
+  std::uint32_t checksum;
+};
+
+// A block is written once it has this much, and no entry's body is larger.
+inline constexpr std::size_t kBlockSize = std::size_t{256} << 10;
+inline constexpr std::size_t kMaxBlockSize = 3 * kBlockSize;
+
+// CRC-32, started from the block's number so that none can go missing unnoticed.
+std::uint32_t checksum_of(std::uint32_t block_number, std::string_view compressed);
+
+enum class Kind : std::uint16_t {
+  // The prelude.
+  kArgument = 1,
+  kVariable,
+  kPath,
+  kFolder,
+  kSettings,  // Settings. It comes last.
+
+  // The subject of these three is a slot.
+  kOpen,    // Opening.
+  kFrames,  // The next bytes of its ring.
+  kClose,   // A uint32_t, which is 1 if the thread could not be made.
+
+  kPiece,     // The next bytes of a file, which the next entry of the three kinds below is about.
+  kFile,      // protocol::KnownFile. The subject is its index.
+  kSymbols,   // protocol::FileIdentity, of a file with code that was made during the run.
+  kEvidence,  // The leader's progress in the slot that is the subject, as a uint64_t.
+
+  kRound,  // Round.
+  kEnd,    // End.
+};
+
+struct EntryHeader {
+  Kind kind;
+  std::uint16_t subject;
+  std::uint32_t size;
+};
+
+// What the frames depend on, and what the program inherited.
+struct Settings {
+  std::uint64_t blocked_signals;
+  std::uint64_t ignored_signals;
+  std::uint64_t stack_limit;
+  std::array<std::uint64_t, 16> windows;
+  std::array<struct stat, 3> standard_streams;
+  std::uint8_t failover;
+  std::uint8_t lockstep;
+  std::uint8_t relaxed;
+  std::uint8_t rewrite;
+  std::uint8_t trap_cpuid;
+  std::uint8_t layouts_differ;
+  std::uint16_t unused;
+};
+
+struct Opening {
+  std::uint32_t generation;
+  std::uint32_t ring_size;
+};
+
+// The end of one look at all rings. What was read in it depends on nothing after the next one.
+struct Round {
+  // The leader's totals.
+  std::uint64_t calls;
+  std::uint64_t ticks;
+};
+
+struct End {
+  enum class Cause : std::uint32_t { kExit, kSizeLimit, kWriteError, kPromotion };
+
+  Cause cause;
+  std::int32_t status;  // With kExit, as from wait.
+};
+
+static_assert(sizeof(Settings) == 592 && sizeof(protocol::KnownFile) == 3512);
+
+template <typename T>
+std::string_view bytes_of(const T& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof value};
+}
+
+// `bytes` starts with a T, which need not be aligned.
+template <typename T>
+T value_in(std::string_view bytes) {
+  T value;
+  std::memcpy(static_cast<void*>(&value), bytes.data(), sizeof value);
+  return value;
+}
+
+}  // namespace mvx::recording

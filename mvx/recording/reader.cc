@@ -1,0 +1,162 @@
+#include "mvx/recording/reader.h"
+
+#include <sys/mman.h>
+#include <zstd.h>
+
+#include <algorithm>
+#include <new>
+
+namespace mvx::recording {
+namespace {
+
+// More than the kernel takes for arguments and environment.
+constexpr std::size_t kLargestPrelude = std::size_t{16} << 20;
+
+bool has_right_size(const EntryHeader& header) {
+  switch (header.kind) {
+    case Kind::kArgument:
+    case Kind::kVariable:
+    case Kind::kPath:
+    case Kind::kFolder:
+    case Kind::kFrames:
+    case Kind::kPiece:
+      return true;
+    case Kind::kSettings:
+      return header.size == sizeof(Settings);
+    case Kind::kOpen:
+      return header.size == sizeof(Opening);
+    case Kind::kClose:
+      return header.size == sizeof(std::uint32_t);
+    case Kind::kFile:
+      return header.size == sizeof(protocol::KnownFile);
+    case Kind::kSymbols:
+      return header.size == sizeof(protocol::FileIdentity);
+    case Kind::kEvidence:
+      return header.size == sizeof(std::uint64_t);
+    case Kind::kRound:
+      return header.size == sizeof(Round);
+    case Kind::kEnd:
+      return header.size == sizeof(End);
+  }
+  return false;
+}
+
+}  // namespace
+
+Reader::Reader(Descriptor file, const std::string& name)
+    : file_(std::move(file)),
+      name_(quote(name)),
+      decompressor_(ZSTD_createDCtx(), ZSTD_freeDCtx),
+      block_(kMaxBlockSize, '\0') {
+  if (!decompressor_) throw std::bad_alloc();
+  read_header();
+  read_prelude();
+}
+
+Error Reader::damage(std::string_view what) const {
+  return Error(name_ + " is damaged in the block at byte " + std::to_string(block_offset_) + ": " +
+               std::string(what));
+}
+
+bool Reader::fill(void* buffer, std::size_t size) {
+  for (std::size_t done = 0; done < size;) {
+    const ssize_t step = read(file_.get(), static_cast<char*>(buffer) + done, size - done);
+    if (step < 0) throw_errno("cannot read " + name_);
+    if (step == 0) return false;
+    done += step;
+    offset_ += step;
+  }
+  return true;
+}
+
+void Reader::read_header() {
+  const FileHeader ours;
+  FileHeader header;
+  const bool is_whole = fill(&header, sizeof header);
+  if (header.magic != ours.magic) throw Error(name_ + " is not a recording");
+  if (!is_whole) throw Error(name_ + (offset_ == 0 ? " is empty" : " is cut short in its header"));
+  if (header.version == kVersion) return;
+  throw Error(name_ + " has format version " + std::to_string(header.version) + ", which is " +
+              (header.version > kVersion ? "too new" : "unknown") + "; this mvx reads version " +
+              std::to_string(kVersion));
+}
+
+void Reader::read_block() {
+  block_offset_ = offset_;
+  BlockHeader header{};
+  bool is_whole = fill(&header, sizeof header);
+  if (is_whole && header.size > ZSTD_compressBound(kMaxBlockSize))
+    throw damage("its size is impossible");
+  compressed_.resize(is_whole ? header.size : 0);
+  is_whole = is_whole && fill(compressed_.data(), compressed_.size());
+  if (!is_whole) {
+    throw Error(name_ + " is cut short: its last whole block ends at byte " +
+                std::to_string(block_offset_) + ", before the program does");
+  }
+  if (checksum_of(block_count_++, compressed_) != header.checksum)
+    throw damage("its checksum is wrong");
+  const std::size_t size = ZSTD_decompressDCtx(decompressor_.get(), block_.data(), block_.size(),
+                                               compressed_.data(), compressed_.size());
+  if (ZSTD_isError(size) != 0) throw damage(ZSTD_getErrorName(size));
+  rest_ = std::string_view(block_).substr(0, size);
+}
+
+std::optional<Entry> Reader::next(std::uint64_t end) {
+  if (rest_.empty() && offset_ >= end) return std::nullopt;
+  if (rest_.empty()) read_block();
+  if (rest_.size() < sizeof(EntryHeader)) throw damage("an entry is cut short");
+  const auto header = value_in<EntryHeader>(rest_);
+  const std::string_view body = rest_.substr(sizeof header, header.size);
+  if (body.size() != header.size || !has_right_size(header))
+    throw damage("an entry has the wrong kind or size");
+  rest_.remove_prefix(sizeof header + body.size());
+  return Entry{header.kind, header.subject, body};
+}
+
+void Reader::read_prelude() {
+  std::size_t size = 0;
+  while (const std::optional<Entry> entry = next()) {
+    size += sizeof(char*) + entry->body.size();
+    if (size > kLargestPrelude) throw damage("the command is too long");
+    if (entry->kind == Kind::kArgument) {
+      prelude_.arguments.emplace_back(entry->body);
+    } else if (entry->kind == Kind::kVariable) {
+      prelude_.environment.emplace_back(entry->body);
+    } else if (entry->kind == Kind::kPath) {
+      prelude_.path = entry->body;
+    } else if (entry->kind == Kind::kFolder) {
+      prelude_.folder = entry->body;
+    } else if (entry->kind == Kind::kSettings && !prelude_.arguments.empty()) {
+      prelude_.settings = value_in<Settings>(entry->body);
+      break;
+    } else {
+      throw Error(name_ + " does not say how the program was started");
+    }
+  }
+  const auto is_window = [](std::uint64_t start) {
+    return start % protocol::kWindowSize == 0 && start >> 47 == 0;
+  };
+  if (prelude_.settings.lockstep > static_cast<std::uint8_t>(protocol::Lockstep::kAll) ||
+      !std::ranges::all_of(prelude_.settings.windows, is_window)) {
+    throw damage("its settings are impossible");
+  }
+}
+
+void Reader::add_piece(const Entry& piece) {
+  if (!pieces_.valid()) pieces_ = Descriptor(memfd_create("mvx-recorded", MFD_CLOEXEC));
+  const auto size = std::ssize(piece.body);
+  const bool is_hole = piece.body.find_first_not_of('\0') == std::string_view::npos;
+  if (is_hole ? ftruncate(pieces_.get(), pieces_size_ + size) != 0
+              : pwrite(pieces_.get(), piece.body.data(), size, pieces_size_) != size) {
+    throw_errno("no room for a file from " + name_);
+  }
+  pieces_size_ += size;
+}
+
+Descriptor Reader::take_pieces() {
+  add_piece({Kind::kPiece, 0, {}});
+  pieces_size_ = 0;
+  return std::move(pieces_);
+}
+
+}  // namespace mvx::recording

@@ -1,0 +1,71 @@
+// Reading a recording's entries. The file may come from anywhere.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "mvx/descriptor.h"
+#include "mvx/error.h"
+#include "mvx/recording/format.h"
+
+struct ZSTD_DCtx_s;
+
+namespace mvx::recording {
+
+// Its kind is known, and its body has the size of that kind's structure.
+struct Entry {
+  Kind kind;
+  std::uint32_t subject;
+  std::string_view body;  // Good until the next entry is read.
+};
+
+// How the program was started.
+struct Prelude {
+  std::string path;
+  std::string folder;
+  std::vector<std::string> arguments;
+  std::vector<std::string> environment;
+  Settings settings{};
+};
+
+// Whatever is wrong with the file throws an Error that names the cause.
+class Reader {
+ public:
+  // Reads the header and the prelude.
+  Reader(Descriptor file, const std::string& name);
+
+  const Prelude& prelude() const { return prelude_; }
+
+  // Nothing if the next block starts at `end`, as it may in a file that is being written.
+  std::optional<Entry> next(std::uint64_t end = UINT64_MAX);
+
+  // The file that the pieces since the last call make up.
+  void add_piece(const Entry& piece);
+  Descriptor take_pieces();
+
+  std::uint64_t offset() const { return offset_; }
+  Error damage(std::string_view what) const;
+
+ private:
+  bool fill(void* buffer, std::size_t size);
+  void read_header();
+  void read_block();
+  void read_prelude();
+
+  Descriptor file_;
+  std::string name_;
+  std::unique_ptr<ZSTD_DCtx_s, std::size_t (*)(ZSTD_DCtx_s*)> decompressor_;
+  std::string compressed_;
+  std::string block_;
+  std::string_view rest_;
+  std::uint64_t offset_ = 0;
+  std::uint64_t block_offset_ = 0;
+  std::uint32_t block_count_ = 0;
+  Prelude prelude_;
+  Descriptor pieces_;
+  off_t pieces_size_ = 0;
+};
+
+}  // namespace mvx::recording

@@ -1,0 +1,83 @@
+// The coordinator's end of one slot's second ring. It repeats the leader's bytes at the positions
+// that they had, so a follower can later go on in the live ring with the same cursor.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <string>
+
+#include "mvx/recording/format.h"
+#include "mvx/ring_mapping.h"
+
+namespace mvx::recording {
+
+class ReplayRing {
+ public:
+  // A place in the life of one thread.
+  struct Mark {
+    // Whether all of `consumers` have come there.
+    bool is_reached(const protocol::Arena& arena, std::uint32_t consumers) const;
+
+    std::uint32_t slot;
+    std::uint32_t generation;
+    std::uint64_t position;
+  };
+  using NoteHandler = std::function<void(protocol::Note, std::string_view, Mark)>;
+
+  enum class Obstacle {
+    kNone,
+    kFull,
+    kUnborn,       // It is full, and a follower has yet to make the thread.
+    kPredecessor,  // A follower is not done with the thread that had the slot before.
+    kBadFrame,
+  };
+
+  ReplayRing(const protocol::Arena& arena, int arena_descriptor, std::uint32_t slot);
+
+  // These queue what the recording says. Each returns false if that cannot be.
+  bool open(Opening opening);
+  bool add(std::string_view bytes);
+  bool close(bool abandoned);
+
+  // Passes on as much as `consumers`, a bit for each, have room for. Never blocks.
+  Obstacle pump(std::uint32_t consumers, const NoteHandler& on_note);
+  // Sleeps for a moment, or until the slowest has made room.
+  void await_room(std::uint32_t consumers) const;
+
+  std::size_t queued() const { return queued_; }
+  // How far the slowest is behind, as a share of the ring.
+  double lag(std::uint32_t consumers) const;
+  bool awaits_end_of_thread(std::uint32_t consumers) const;
+  // Sends the consumers on to the live ring, once they have read this one.
+  void redirect() const;
+
+ private:
+  // One thread's time in the slot.
+  struct Life {
+    Opening opening;
+    std::string bytes{};
+    std::size_t taken = 0;
+    bool has_begun = false;
+    bool is_closed = false;
+    bool is_abandoned = false;
+  };
+
+  protocol::RingSlot& ring() const;
+  const protocol::VariantSlot* slowest(std::uint32_t consumers) const;
+  bool are_done(std::uint32_t consumers) const;
+  void begin(Life& life, std::uint32_t consumers);
+  Obstacle copy_frames(Life& life, std::uint32_t consumers, const NoteHandler& on_note);
+  void end(const Life& life, std::uint32_t consumers);
+
+  protocol::Arena arena_;
+  std::uint32_t slot_;
+  RingMapping data_;
+  std::deque<Life> lives_;
+  std::uint32_t last_generation_ = 0;
+  bool has_been_used_ = false;
+  std::size_t size_ = protocol::kMaxRingSize;
+  std::uint64_t position_ = 0;
+  std::size_t queued_ = 0;
+};
+
+}  // namespace mvx::recording

@@ -1,0 +1,60 @@
+// Writing a recording's entries as blocks. One is compressed while the one before is being written.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "mvx/descriptor.h"
+#include "mvx/event_loop.h"
+#include "mvx/recording/format.h"
+
+struct ZSTD_CCtx_s;
+
+namespace mvx::recording {
+
+class Writer {
+ public:
+  struct Failure {
+    End::Cause cause;
+    int error = 0;
+  };
+
+  Writer(Descriptor file, std::uint64_t size_limit);
+  ~Writer();
+
+  // After a failure these do nothing.
+  void add(Kind kind, std::uint32_t subject, std::string_view body);
+  void add_pieces(int file);
+  // Starts to write a block that has waited for long, so that a killed mvx loses little.
+  void tend();
+  // Returns once all that has been added is in the file.
+  void flush();
+
+  const std::optional<Failure>& failure() const { return failure_; }
+  // After a failure it takes the place of what could not be written.
+  void finish(End end);
+
+  // Up to the end of the last whole block. For any thread.
+  std::uint64_t size() const { return size_; }
+  int descriptor() const { return file_.get(); }
+
+ private:
+  void write_block();
+  void await_write();
+
+  Descriptor file_;
+  std::uint64_t size_limit_;
+  EventLoop loop_;
+  std::unique_ptr<ZSTD_CCtx_s, std::size_t (*)(ZSTD_CCtx_s*)> compressor_;
+  std::string block_;
+  std::string compressed_;
+  std::chrono::steady_clock::time_point block_begun_;
+  std::uint32_t block_count_ = 0;
+  std::atomic<std::uint64_t> size_ = 0;
+  std::optional<Failure> failure_;
+};
+
+}  // namespace mvx::recording
