@@ -21,6 +21,9 @@ void handle_event(Thread& thread);
 // A site that entered with `event` has got its own bytes back, and may still run.
 void handle_undone_patch(Event event);
 
+// The guest may have faulted on RDTSC or CPUID. Returns false if those did not trap.
+bool lift_instruction_traps(Thread& thread);
+
 // A deaf process that relays has got a signal. This runs in the real signal handler.
 void relay_signal(Thread& thread, const siginfo_t& info);
 

@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 
+#include <utility>
+
 #include "interpose/kernel.h"
 
 namespace interpose {
@@ -71,12 +73,33 @@ void HiddenDescriptors::make_room(int descriptor) {
 }
 
 bool HiddenDescriptors::vacate(int descriptor) {
-  return move(*std::ranges::find(numbers_, descriptor), descriptor + 1);
+  return !is_guests(descriptor) && move(*std::ranges::find(numbers_, descriptor), descriptor + 1);
+}
+
+int HiddenDescriptors::hide_for_guest(int descriptor) {
+  const auto moved = static_cast<int>(sys(SYS_fcntl, descriptor, F_DUPFD_CLOEXEC, kFirstOfGuest));
+  if (failed(moved)) return descriptor;
+  sys(SYS_close, descriptor);
+  if (moved - kFirstOfGuest < std::ssize(guests_)) guests_[moved - kFirstOfGuest] = true;
+  return moved;
+}
+
+void HiddenDescriptors::forget_for_guest(int descriptor) {
+  if (is_guests(descriptor)) guests_[descriptor - kFirstOfGuest] = false;
+}
+
+void HiddenDescriptors::close_all_of_guest() {
+  for (int i = 0; i < std::ssize(guests_); ++i) {
+    if (std::exchange(guests_[i], false)) sys(SYS_close, kFirstOfGuest + i);
+  }
 }
 
 long HiddenDescriptors::close_range(unsigned first, unsigned last, unsigned flags) const {
   if (first > last) return -EINVAL;
-  Numbers sorted = numbers_;
+  std::array<int, kCount + std::tuple_size_v<decltype(guests_)>> sorted;
+  for (int i = 0; i < std::ssize(guests_); ++i)
+    sorted[kCount + i] = guests_[i] ? kFirstOfGuest + i : -1;
+  std::ranges::copy(numbers_, sorted.begin());
   std::ranges::sort(sorted);
   for (const int number : sorted) {
     const auto ours = static_cast<unsigned>(number);

@@ -25,7 +25,8 @@ class HiddenDescriptors {
   const Numbers& numbers() const { return numbers_; }
 
   bool contains(int descriptor) const {
-    return descriptor >= lowest_ && std::ranges::find(numbers_, descriptor) != numbers_.end();
+    return (descriptor >= lowest_ && std::ranges::find(numbers_, descriptor) != numbers_.end()) ||
+           is_guests(descriptor);
   }
 
   // Whether the program's next descriptors might be ours, now that it has this one.
@@ -40,15 +41,28 @@ class HiddenDescriptors {
   // Frees one number for dup2. Returns false if there is no other.
   bool vacate(int descriptor);
 
+  // The guest's have numbers of their own, and never move. These need no lock. The first returns
+  // the new number, or the old one if there is no room.
+  int hide_for_guest(int descriptor);
+  void forget_for_guest(int descriptor);
+  void close_all_of_guest();
+
   // close_range(2), sparing ours.
   long close_range(unsigned first, unsigned last, unsigned flags) const;
 
  private:
   static constexpr int kNever = 1 << 30;
 
+  static constexpr int kFirstOfGuest = 896;
+
+  bool is_guests(int descriptor) const {
+    return static_cast<unsigned>(descriptor - kFirstOfGuest) < guests_.size() &&
+           guests_[descriptor - kFirstOfGuest];
+  }
   bool move(int& number, int at_least);
 
   Numbers numbers_ = {-1, -1, -1, -1, -1};
+  std::array<bool, 128> guests_{};
   int lowest_ = kNever;
   int crowded_from_ = kNever;
 };

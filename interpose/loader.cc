@@ -20,19 +20,9 @@ namespace {
 
 constexpr std::uint64_t kInitialFlags = 0x202;
 
-struct Image {
-  Address bias = 0;
-  Address entry = 0;
-  Address program_headers = 0;
-  std::size_t program_header_count = 0;
-  Range extent;
-  bool fixed_address = false;
-  bool executable_stack = false;
-};
-
-Address map(Thread& thread, Range range, int protection, int flags, int file = -1,
-            std::uint64_t offset = 0) {
-  const long result = call_for_program(
+Address map(Thread& thread, CallMaker make_call, Range range, int protection, int flags,
+            int file = -1, std::uint64_t offset = 0) {
+  const long result = make_call(
       thread, SYS_mmap,
       {range.start, range.size(), static_cast<std::uint64_t>(protection),
        static_cast<std::uint64_t>(flags | MAP_PRIVATE), static_cast<std::uint64_t>(file), offset});
@@ -41,40 +31,8 @@ Address map(Thread& thread, Range range, int protection, int flags, int file = -
 }
 
 // The kernel ignores MAP_DENYWRITE, but glibc marks a library with it, so it means code here.
-Address reserve_for_code(Thread& thread, std::size_t size) {
-  return map(thread, {0, size}, PROT_NONE, MAP_ANONYMOUS | MAP_DENYWRITE);
-}
-
-Image load_image(Thread& thread, int file) {
-  ElfHeaders headers;
-  const auto read = [&](void* buffer, std::size_t size, std::uint64_t offset) {
-    return call_for_program(thread, SYS_pread64,
-                            {static_cast<std::uint64_t>(file), address_of(buffer), size, offset});
-  };
-  if (!headers.read_with(read)) fail("the program changed while it was being executed");
-
-  const Range extent = headers.extent();
-  const bool fixed_address = headers.file.e_type == ET_EXEC;
-  const Address bias = fixed_address ? 0 : reserve_for_code(thread, extent.size()) - extent.start;
-  for (const Elf64_Phdr& segment : headers.segments()) {
-    if (segment.p_type != PT_LOAD) continue;
-    const SegmentPlan plan = plan_segment(segment, bias);
-    if (plan.from_file.size() != 0) {
-      map(thread, plan.from_file, plan.protection, MAP_FIXED, file, plan.offset);
-    }
-    std::fill_n(reinterpret_cast<std::byte*>(plan.cleared.start), plan.cleared.size(), std::byte{});
-    if (plan.anonymous.size() != 0) {
-      map(thread, plan.anonymous, plan.protection, MAP_FIXED | MAP_ANONYMOUS);
-    }
-  }
-  const Elf64_Phdr* stack = headers.find(PT_GNU_STACK);
-  return {.bias = bias,
-          .entry = bias + headers.file.e_entry,
-          .program_headers = bias + headers.program_headers_address(),
-          .program_header_count = headers.segments().size(),
-          .extent = {bias + extent.start, bias + extent.end},
-          .fixed_address = fixed_address,
-          .executable_stack = stack != nullptr && (stack->p_flags & PF_X) != 0};
+Address reserve_for_code(Thread& thread, CallMaker make_call, std::size_t size) {
+  return map(thread, make_call, {0, size}, PROT_NONE, MAP_ANONYMOUS | MAP_DENYWRITE);
 }
 
 // Its functions make plain system calls, whose sites are rewritten like any others.
@@ -83,6 +41,7 @@ Address load_vdso() {
   const long place = choose_address(0, image.size(), 0, Use::kCode);
   const Range pages = pages_of(place, image.size());
   if (failed(place) || !map_code(pages, place, image)) fail("cannot map the vDSO");
+  program_vdso = pages;
   address_map().assign(pages, {.protection = PROT_READ | PROT_EXEC});
   return place;
 }
@@ -113,6 +72,39 @@ void describe_to_kernel(const Program& program, const Image& image, const Initia
 
 }  // namespace
 
+Image load_image(Thread& thread, int file, CallMaker make_call) {
+  ElfHeaders headers;
+  const auto read = [&](void* buffer, std::size_t size, std::uint64_t offset) {
+    return make_call(thread, SYS_pread64,
+                     {static_cast<std::uint64_t>(file), address_of(buffer), size, offset});
+  };
+  if (!headers.read_with(read)) fail("the program changed while it was being executed");
+
+  const Range extent = headers.extent();
+  const bool fixed_address = headers.file.e_type == ET_EXEC;
+  const Address bias =
+      fixed_address ? 0 : reserve_for_code(thread, make_call, extent.size()) - extent.start;
+  for (const Elf64_Phdr& segment : headers.segments()) {
+    if (segment.p_type != PT_LOAD) continue;
+    const SegmentPlan plan = plan_segment(segment, bias);
+    if (plan.from_file.size() != 0) {
+      map(thread, make_call, plan.from_file, plan.protection, MAP_FIXED, file, plan.offset);
+    }
+    std::fill_n(reinterpret_cast<std::byte*>(plan.cleared.start), plan.cleared.size(), std::byte{});
+    if (plan.anonymous.size() != 0) {
+      map(thread, make_call, plan.anonymous, plan.protection, MAP_FIXED | MAP_ANONYMOUS);
+    }
+  }
+  const Elf64_Phdr* stack = headers.find(PT_GNU_STACK);
+  return {.bias = bias,
+          .entry = bias + headers.file.e_entry,
+          .program_headers = bias + headers.program_headers_address(),
+          .program_header_count = headers.segments().size(),
+          .extent = {bias + extent.start, bias + extent.end},
+          .fixed_address = fixed_address,
+          .executable_stack = stack != nullptr && (stack->p_flags & PF_X) != 0};
+}
+
 KernelStack::KernelStack(const std::uint64_t* stack) {
   arguments = {reinterpret_cast<const char* const*>(stack + 1), stack[0]};
   const char* const* variables = arguments.data() + arguments.size() + 1;
@@ -125,9 +117,10 @@ KernelStack::KernelStack(const std::uint64_t* stack) {
 }
 
 LoadedProgram load_program(Thread& thread, const Program& program) {
-  const Image image = load_image(thread, program.target.executable);
+  const Image image = load_image(thread, program.target.executable, call_for_program);
   const bool interpreted = program.target.interpreter >= 0;
-  const Image interpreter = interpreted ? load_image(thread, program.target.interpreter) : Image{};
+  const Image interpreter =
+      interpreted ? load_image(thread, program.target.interpreter, call_for_program) : Image{};
   const Elf64_auxv_t about_image[] = {
       {AT_SYSINFO_EHDR, {load_vdso()}},
       {AT_PHDR, {image.program_headers}},

@@ -8,6 +8,7 @@
 #include <span>
 
 #include "interpose/exec_target.h"
+#include "interpose/syscalls/table.h"
 #include "interpose/thread.h"
 
 namespace interpose {
@@ -22,6 +23,23 @@ struct KernelStack {
   Strings environment;
   std::span<const Elf64_auxv_t> auxiliary;  // Without AT_NULL.
 };
+
+struct Image {
+  Address bias = 0;
+  Address entry = 0;
+  Address program_headers = 0;
+  std::size_t program_header_count = 0;
+  Range extent;
+  bool fixed_address = false;
+  bool executable_stack = false;
+};
+
+using CallMaker = long (*)(Thread&, std::uint32_t number, const syscalls::Arguments&);
+
+// Maps one ELF file.
+Image load_image(Thread& thread, int file, CallMaker make_call);
+
+inline constinit Range program_vdso;
 
 struct Program {
   const ExecTarget& target;

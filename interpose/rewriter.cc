@@ -258,6 +258,11 @@ Address detour_code(Range replaced, Code moved, std::size_t displacement_at) {
 
 Address detour_return_stub() { return return_stub; }
 
+bool is_return_stub(Address address) {
+  const auto code = load<StubBytes>(address);
+  return code && starts_stub(*code) && Event{event_of_stub(*code)} == Event::kDetourReturn;
+}
+
 void withdraw_from(Range range, bool unmapping) {
   undo_depending_on(range, unmapping ? range : Range{});
   for (;;) {

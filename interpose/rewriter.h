@@ -35,6 +35,7 @@ bool is_rewritten(Address site);
 Address detour_code(Range replaced, Code moved, std::size_t displacement_at);
 // A stub for kDetourReturn, or 0 if nothing is detoured.
 Address detour_return_stub();
+bool is_return_stub(Address address);
 
 // Undoes the patches that depend on `range`, and gives up the stub pages in it.
 void withdraw_from(Range range, bool unmapping = false);

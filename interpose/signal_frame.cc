@@ -102,6 +102,23 @@ void measure_vector_state() {
   __cpuid_count(0xd, has_tiles ? kTileDataFeature : 0, unused, vector_state_size, unused, unused);
 }
 
+void stash_vector_state(Address area) {
+  // A CPU with more than AVX also has XSAVEC, which leaves out what is not in use.
+  constexpr std::uint64_t kUpToAvx = 7;
+  if (vector_features <= kUpToAvx) {
+    mvx_xsave(area, vector_features);
+  } else {
+    asm volatile("xsavec64 (%0)"
+                 :
+                 : "r"(area), "a"(vector_features & ~kProtectionKeyFeature), "d"(0)
+                 : "memory");
+  }
+}
+
+void unstash_vector_state(Address area) {
+  mvx_xrstor(area, vector_features & ~kProtectionKeyFeature);
+}
+
 bool enter_signal_handler(Thread& thread, const siginfo_t& info) {
   const SignalAction action = thread.process->signals.action(info.si_signo);
   ThreadSignals& signals = thread.signals;

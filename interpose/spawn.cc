@@ -95,6 +95,7 @@ void await_departure(Thread& child) {
 extern "C" [[noreturn]] void mvx_start_child(interpose::Thread* child) {
   interpose::become(*child);
   interpose::arm(*child);
+  if (child->guest.main != nullptr) child->guest.main(*child);
   interpose::start_child(*child);
   interpose::resume();
 }

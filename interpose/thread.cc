@@ -4,6 +4,7 @@
 //   ranges handed out by reserve_monitor_range()
 //   a block for each thread: a gap, the stack, the signal stack, the Thread and its attachment
 //   the handler's heap
+//   the guest's memory
 #include "interpose/thread.h"
 
 #include <asm/prctl.h>
@@ -107,8 +108,10 @@ Address reserve_monitor_range(std::size_t size) {
 
 Range heap_range() { return {block_start(kMaxThreads) - 64 * kGiB, block_start(kMaxThreads)}; }
 
+Range guest_range() { return {heap_range().start - 64 * kGiB, heap_range().start}; }
+
 bool overlaps_monitor(Range range) {
-  return range.overlaps({heap_range().start, address_of(_end) + kImageMargin}) ||
+  return range.overlaps({guest_range().start, address_of(_end) + kImageMargin}) ||
          range.overlaps(kernel_stack_range);
 }
 

@@ -57,6 +57,25 @@ struct Process {
   bool borrows_memory = false;
 };
 
+// See guest.h.
+struct GuestContext {
+  Address stack = 0;
+  Address fs = 0;
+};
+
+struct Thread;
+
+struct GuestThread {
+  volatile bool is_running = false;
+  bool awaits_birth = false;  // It takes the place of the next thread that the guest makes.
+  void* monitor_frame = nullptr;
+  GuestContext context;
+  Address vector_area = 0;
+  Address clear_tid = 0;
+  Registers birth{};
+  void (*main)(Thread&) = nullptr;  // Of a thread that is the guest's own.
+};
+
 struct Thread {
   static constexpr std::size_t kAttachmentSize = 10 * kMiB;
 
@@ -81,11 +100,12 @@ struct Thread {
   Address robust_list = 0;
   Fault fault{};
   ThreadSignals signals;
+  GuestThread guest;
   // The kernel clears and wakes this when the thread stops using this address space.
   std::atomic<std::uint32_t> alive = 0;
   bool awaited = false;  // A vfork parent still watches `alive`, so this is not for reuse yet.
 
-  alignas(64) std::byte handler_state[7168]{};
+  alignas(64) std::byte handler_state[9216]{};
   Process own_process;  // Used by the thread that starts a process.
 
   // Address space, not mapped, that is the handler's to use.
@@ -107,6 +127,14 @@ Address reserve_monitor_range(std::size_t size);
 
 // More of it, for the handler to map as it likes.
 Range heap_range();
+// And for the guest.
+Range guest_range();
+
+inline Thread& current_thread() {
+  Thread* thread = nullptr;
+  asm("mov %%gs:%c1, %0" : "=r"(thread) : "i"(THREAD_SELF));
+  return *thread;
+}
 
 // Points %gs and the real signal stack at `thread`, which is the caller.
 void become(Thread& thread);

@@ -10,6 +10,7 @@
 
 #include <ctime>
 
+#include "interpose/guest.h"
 #include "interpose/handler.h"
 #include "interpose/kernel_vdso.h"
 #include "interpose/signals.h"
@@ -83,6 +84,8 @@ void on_trap(Thread& thread, const siginfo_t& info, ucontext_t& context, bool in
   Registers& interrupted = registers_of(context);
   if (between(mvx_access_begin, mvx_access_failed).contains(interrupted.rip)) {
     interrupted.rip = address_of(mvx_access_failed);
+  } else if (thread.guest.is_running && !monitor_code().contains(interrupted.rip)) {
+    handle_guest_trap(thread, info, interrupted);
   } else if (in_monitor && info.si_signo == SIGSYS && info.si_code == kUserDispatchCode) {
     stop_using_kernel_vdso();
     interrupted.rax = sys(info.si_syscall, interrupted.rdi, interrupted.rsi);
@@ -105,6 +108,7 @@ void on_trap(Thread& thread, const siginfo_t& info, ucontext_t& context, bool in
 
 void on_sent_signal(Thread& thread, const siginfo_t& info, ucontext_t& context, bool in_monitor) {
   Registers& interrupted = registers_of(context);
+  if (thread.guest.main != nullptr) return;  // Only a trap signal that was sent gets here.
   if (!hold_signal(thread, info, *reinterpret_cast<SignalSet*>(&context.uc_sigmask))) {
     thread.signals.disturbed = true;
     return;

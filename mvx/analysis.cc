@@ -136,7 +136,9 @@ std::string advice_for(const Finding& finding, const Hint& hint) {
 }
 
 std::string message_of(const Finding& finding, const Analysis& analysis, const Backtrace& frames) {
-  std::string text = "variant " + std::to_string(finding.variant) + " diverged (";
+  std::string text =
+      "variant " + std::to_string(finding.variant) +
+      (finding.divergence.kind == DivergenceKind::kFlow ? " broke its policy (" : " diverged (");
   text.append(kind_of(finding)).append("): ");
   text += is_sanitizers(finding, analysis) && finding.reason.empty()
               ? escape(sanitizer_summary(analysis.sanitizer_text))

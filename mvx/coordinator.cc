@@ -7,6 +7,7 @@
 #include "mvx/launcher.h"
 #include "mvx/recording/catch_up.h"
 #include "mvx/recording/playback.h"
+#include "mvx/toml_file.h"
 
 namespace mvx {
 namespace {
@@ -43,7 +44,8 @@ Coordinator::Coordinator(const RunOptions& options, std::optional<recording::Rea
           loop_, arena_, processes_, files_, [this] { read_messages(); },
           [this] { stop_recording({recording::End::Cause::kPromotion, 0}); }),
       launcher_(inheritance_, arena_, channel_.monitors_end()),
-      variants_(builds_.size()) {
+      variants_(builds_.size()),
+      injector_(options.injections, options.seed, arena_.run().tools.injections) {
   if (!recording_)
     control_.emplace(loop_, options.name, std::bind_front(&Coordinator::on_request, this));
 }
@@ -60,6 +62,7 @@ int Coordinator::run() {
   start_variants();
   supervise();
   stop_recording({recording::End::Cause::kExit, first_status().value_or(0)});
+  finish_tools();
   if (summary.valid()) write_summary(std::move(summary));
 
   if (failure_) throw Error(*failure_);
@@ -87,8 +90,11 @@ std::vector<Program> Coordinator::prepare_programs() {
 
 void Coordinator::start_variants() {
   const std::vector<Program> programs = prepare_programs();
+  start_tools();
   if (!options_.record.empty()) start_recording(first_program_);
-  if (recorder_) tap_.emplace(arena_, std::vector<RingReader*>{recorder_.get()});
+  std::vector<RingReader*> readers{recorder_.get(), tracer_.get()};
+  std::erase(readers, nullptr);
+  if (!readers.empty()) tap_.emplace(arena_, readers);
   if (recording_) start_playback();
   for (unsigned id = playback_ ? 1 : 0; id < programs.size(); ++id) launch(id, programs[id]);
   if (!playback_) inheritance_.let_go_of_descriptors();
@@ -143,7 +149,7 @@ void Coordinator::handle(Received& received) {
   if (message.topic == Topic::kStarted) return on_process_start(received);
   if (succession_.handle(received)) return;
   const std::optional<ProcessId> sender = processes_.find(received.sender);
-  if (!sender) return;
+  if (!sender || handle_for_tools(received, *sender)) return;
   const bool is_first = sender->pid == variants_[sender->variant].first_pid;
   if (message.topic == Topic::kOffer) {
     if (sender->variant == leader() || arena_.run().mixed) files_.offer(received.take_first());
@@ -175,7 +181,7 @@ void Coordinator::handle_leader(Received& received, ProcessId sender) {
   } else if (message.topic == Topic::kSource) {
     files_.add_source(message.index, message.generation, received.take_first());
   } else if (message.topic == Topic::kFailure) {
-    failure_ = Error(message.text.data());
+    failure_ = Error(printable(message.text.data()));
     // A process that cannot go on is no reason to end the rest of a server.
     if (sender.pid == variants_[sender.variant].first_pid) end_all_variants();
   }
@@ -407,6 +413,7 @@ Summary Coordinator::summarise() const {
       if (hits != 0 || (id != 0 && !is_control)) variant.rule_hits[rules_.names[i]] = hits;
     }
   }
+  if (injector_.is_on()) summary.injections = {injector_.count(), injector_.seed()};
   return summary;
 }
 

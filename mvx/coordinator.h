@@ -14,7 +14,9 @@
 #include "mvx/error.h"
 #include "mvx/event_loop.h"
 #include "mvx/file_store.h"
+#include "mvx/flow/guard.h"
 #include "mvx/inheritance.h"
+#include "mvx/injector.h"
 #include "mvx/launcher.h"
 #include "mvx/options.h"
 #include "mvx/process_table.h"
@@ -58,6 +60,8 @@ class Coordinator {
     std::optional<Received> last_evidence;  // From a thread that may be hanging.
     StallWatch stall_watch;
     std::string join_failure;
+    bool has_loaded_program = false;
+    bool lacks_policy = false;  // The flow policy is not for its build.
     bool is_debugged = false;
     pid_t debugged_pid = 0;  // It has diverged, and the variant is left alive until this has ended.
     // By slot. A process is announced twice, by itself and by its parent.
@@ -108,6 +112,13 @@ class Coordinator {
   void give_up_join(const std::string& reason);
   bool is_joining(unsigned variant) const { return join_ && join_->variant == variant; }
 
+  // tooling.cc
+  void start_tools();
+  void finish_tools();
+  bool handle_for_tools(Received& received, ProcessId sender);
+  void on_new_code(Received& received, ProcessId sender);
+  void on_flow_step(Received& received, ProcessId sender);
+
   // replaying.cc
   void start_playback();
   void tend_playback();
@@ -143,6 +154,11 @@ class Coordinator {
   Launcher launcher_;
   Program first_program_;
   std::vector<Variant> variants_;
+
+  Injector injector_;
+  std::optional<flow::Guard> flow_;
+  std::optional<PluginHost> plugin_host_;
+  std::unique_ptr<trace::Tracer> tracer_;
 
   // These have threads, which end first.
   std::unique_ptr<recording::Recorder> recorder_;

@@ -16,10 +16,10 @@ namespace {
 using protocol::DivergenceKind;
 using protocol::Pseudo;
 
-constexpr std::string_view kKindNames[] = {"call", "arguments", "data",       "crash",
-                                           "exit", "stall",     "unsupported"};
+constexpr std::string_view kKindNames[] = {"call", "arguments", "data",        "crash",
+                                           "exit", "stall",     "unsupported", "flow"};
 constexpr std::string_view kPseudoNames[] = {"rdtsc", "rdtscp", "cpuid", "fault",
-                                             "int80", "detour", ""};
+                                             "int80", "detour", "",      "function"};
 constexpr auto kNothing = static_cast<std::uint64_t>(Pseudo::kNothing);
 constexpr auto kFault = static_cast<std::uint64_t>(Pseudo::kFault);
 

@@ -50,37 +50,34 @@ void enter_recorded_origin(const Origin& origin) {
   setrlimit(RLIMIT_CORE, &no_core);
 }
 
-Descriptor make_image() {
-  Descriptor file = make_executable_memfd();
+}  // namespace
+
+Descriptor make_executable_memfd(const char* name) {
+  constexpr unsigned kExecutable =
+      0x10;  // MFD_EXEC, which kernels before 6.3 neither know nor need.
+  constexpr unsigned kFlags = MFD_CLOEXEC | MFD_ALLOW_SEALING;
+  const int file = memfd_create(name, kFlags | kExecutable);
+  return Descriptor(file < 0 && errno == EINVAL ? memfd_create(name, kFlags) : file);
+}
+
+Descriptor make_fixed_file(const char* name, std::string_view contents) {
+  const std::string what = std::string("cannot make the file ") + name;
+  Descriptor file = make_executable_memfd(name);
   const bool in_memory = file.valid();
   if (!in_memory) {
     file = Descriptor(check(
         open(std::filesystem::temp_directory_path().c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0),
-        "cannot make a file for the monitor"));
+        what));
     fchmod(file.get(), 0555);
   }
-  const auto size = static_cast<ssize_t>(reinterpret_cast<std::uintptr_t>(mvx_monitor_end) -
-                                         reinterpret_cast<std::uintptr_t>(mvx_monitor_start));
-  if (write(file.get(), mvx_monitor_start, size) != size) throw_errno("cannot write the monitor");
+  if (!write_fully(file.get(), contents)) throw_errno(what);
   if (in_memory) {
-    // Followers hold it too, and must not be able to change what the leader executes.
     fcntl(file.get(), F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL);
     return file;
   }
   // A real file cannot be executed while it is open for writing.
   return Descriptor(
-      check(open(fmt::format("/proc/self/fd/{}", file.get()).c_str(), O_RDONLY | O_CLOEXEC),
-            "cannot open the monitor"));
-}
-
-}  // namespace
-
-Descriptor make_executable_memfd() {
-  constexpr unsigned kExecutable =
-      0x10;  // MFD_EXEC, which kernels before 6.3 neither know nor need.
-  constexpr unsigned kFlags = MFD_CLOEXEC | MFD_ALLOW_SEALING;
-  const int file = memfd_create("mvx-monitor", kFlags | kExecutable);
-  return Descriptor(file < 0 && errno == EINVAL ? memfd_create("mvx-monitor", kFlags) : file);
+      check(open(fmt::format("/proc/self/fd/{}", file.get()).c_str(), O_RDONLY | O_CLOEXEC), what));
 }
 
 std::string_view explain(protocol::Notice notice) {
@@ -136,7 +133,10 @@ Origin Origin::of_mvx(const Inheritance& inheritance) {
 }
 
 Launcher::Launcher(const Inheritance& inheritance, const SharedArena& arena, int channel)
-    : inheritance_(inheritance), arena_(arena), channel_(channel), image_(make_image()) {}
+    : inheritance_(inheritance),
+      arena_(arena),
+      channel_(channel),
+      image_(make_fixed_file("mvx-monitor", embedded(mvx_monitor_start, mvx_monitor_end))) {}
 
 Program Launcher::prepare(const Build& build, const Origin& origin) const {
   Program program{build.path.empty() ? find_program(build.command.front()) : build.path,

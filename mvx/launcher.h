@@ -15,7 +15,15 @@
 namespace mvx {
 
 // Invalid if the machine's policy forbids one.
-Descriptor make_executable_memfd();
+Descriptor make_executable_memfd(const char* name);
+
+// A nameless file that can be executed, and that no holder can change.
+Descriptor make_fixed_file(const char* name, std::string_view contents);
+
+// What embed_file has put between two symbols.
+inline std::string_view embedded(const char* start, const char* end) {
+  return {start, reinterpret_cast<std::uintptr_t>(end) - reinterpret_cast<std::uintptr_t>(start)};
+}
 
 // The error that ends mvx, with the status that env would give.
 Error cannot_run(std::string_view program, int error,

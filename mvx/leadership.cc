@@ -67,6 +67,7 @@ void Coordinator::serve_for_follower(const Json& request) {
 
 Succession::Outcome Coordinator::change_leader(const Succession::Plan& plan) {
   const unsigned predecessor = leader();
+  if (variants_[plan.heir].lacks_policy) throw Refusal("the flow policy is not for its build");
   const Succession::Outcome outcome = succession_.hand_over(plan);
   if (plan.is_rehearsal) return outcome;
   if (processes_.find(variants_[plan.heir].first_pid)) first_leader_ = plan.heir;

@@ -32,7 +32,7 @@ bool has_xsave() { return __builtin_cpu_supports("xsave") != 0; }
 
 bool has_proc() { return access("/proc/self/fd", F_OK) == 0; }
 
-bool has_executable_memfd() { return make_executable_memfd().valid(); }
+bool has_executable_memfd() { return make_executable_memfd("mvx-probe").valid(); }
 
 bool has_seccomp() {
   return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, nullptr) != 0 && errno == EFAULT;

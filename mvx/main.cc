@@ -1,5 +1,7 @@
-// The command line.
+// The command line. Only the command that is asked for has its options set up, since that takes as
+// long as a short program runs.
 #include <CLI/CLI.hpp>
+#include <functional>
 #include <map>
 
 #include "mvx/control.h"
@@ -10,16 +12,34 @@
 #include "mvx/replay_command.h"
 #include "mvx/rules_file.h"
 #include "mvx/status_command.h"
+#include "mvx/version.h"
 #include "mvx/view/report_command.h"
 
 namespace mvx {
 namespace {
 
+using FlowMode = protocol::FlowSettings::Mode;
+
+// Where the parser puts what it finds.
+struct Given {
+  RunOptions run;
+  StatusOptions status;
+  ControlOptions control;
+  std::filesystem::path path;
+  ReportFormat format = ReportFormat::kText;
+  bool as_dot = false;
+  // From `--` on. The parser must not give that a meaning.
+  std::span<char*> tail;
+};
+
+// Carries out a command that has been parsed, and returns the exit status.
+using Action = std::function<int()>;
+
 // An option whose value is one of a few words, in any letter case.
 template <typename T>
-void add_choice(CLI::App& command, const std::string& name, T& target,
-                const std::map<std::string, T>& choices, const std::string& help) {
-  command.add_option(name, help)
+CLI::Option* add_choice(CLI::App& command, const std::string& name, T& target,
+                        const std::map<std::string, T>& choices, const std::string& help) {
+  return command.add_option(name, help)
       ->transform(CLI::IsMember(choices, CLI::ignore_case))
       ->each([&target, choices](const std::string& word) { target = choices.at(word); })
       ->type_name("");
@@ -82,45 +102,152 @@ void add_comparison(CLI::App& command, RunOptions& options) {
                    "Leave the program's code alone: every call takes the signal path");
 }
 
-CLI::App& add_run(CLI::App& app, RunOptions& options) {
-  CLI::App& run = *app.add_subcommand("run", "Run several variants of a program as one");
-  run.add_option("--variants", options.variants,
-                 "Copies of the program, the leader included: 2, or 1 with another build")
+void add_tools(CLI::App& command, RunOptions& options) {
+  command
+      .add_option("--inject", options.injections,
+                  "Make calls fail; WHAT is a list of calls and %families")
+      ->type_name("WHAT[:error=ERRNO][:when=N[+]][:rate=P]")
+      ->allow_extra_args(false);
+  command.add_option("--seed", options.seed, "Repeats the injections of an earlier run")
+      ->check(CLI::NonNegativeNumber.description(""))
+      ->type_name("N");
+  const auto add_word = [&](const char* name, const std::function<void(const std::string&)>& add,
+                            const char* help) {
+    return command.add_option_function<std::string>(name, add, help)->trigger_on_parse();
+  };
+  add_word(
+      "--plugin", [&options](const std::string& path) { options.plugins.push_back({path}); },
+      "A library that sees and changes calls")
+      ->type_name("LIB");
+  add_word(
+      "--plugin-arg",
+      [&options](const std::string& word) {
+        if (options.plugins.empty()) throw Error("--plugin-arg comes after its --plugin");
+        options.plugins.back().push_back(word);
+      },
+      "An argument for the plugin before it");
+}
+
+void add_flow_check(CLI::App& command, RunOptions& options) {
+  CLI::Option* file =
+      command.add_option("--flow", options.flow_file, "Check each call against this policy")
+          ->type_name("FILE");
+  file->each([&options](const std::string&) { options.flow.mode = FlowMode::kStop; });
+  add_choice(command, "--flow-action", options.flow.mode,
+             {{"stop", FlowMode::kStop}, {"report", FlowMode::kReport}},
+             "Kill a process before a violation (the default), or only report it")
+      ->needs(file);
+  command.add_option("--flow-check", "What to check; both by default")
+      ->transform(CLI::IsMember({"order", "sites", "both"}, CLI::ignore_case))
+      ->each([&options](const std::string& word) {
+        options.flow.checks_order = word != "sites";
+        options.flow.checks_sites = word != "order";
+      })
+      ->type_name("")
+      ->needs(file);
+}
+
+int run_program(const CLI::App& command, Given& given) {
+  RunOptions& options = given.run;
+  options.command = command.remaining();
+  if (!options.command.empty() && options.command.front().starts_with('-'))
+    throw Error("unknown option " + quote(options.command.front()) + " (see --help)");
+  if (!given.tail.empty())
+    options.command.insert(options.command.end(),
+                           given.tail.begin() + (options.command.empty() ? 1 : 0),
+                           given.tail.end());
+  if (options.command.empty()) throw Error("no program given: it comes after the options and `--`");
+  if (options.has_failover() && options.lockstep != protocol::Lockstep::kOff)
+    throw Error("--failover on cannot be used with --lockstep");
+  require_essentials();
+  return Coordinator(options).run();
+}
+
+Action set_up_program(CLI::App& command, Given& given) {
+  RunOptions& options = given.run;
+  command
+      .add_option("--variants", options.variants,
+                  "Copies of the program, the leader included: 2, or 1 with another build")
       ->check(CLI::Range(1U, protocol::kMaxVariants));
-  add_comparison(run, options);
-  add_choice(run, "--failover", options.failover, {{"on", true}, {"off", false}},
-             "Whether a follower may take over; on with another build");
+  add_comparison(command, options);
+  add_choice(command, "--failover", options.failover, {{"on", true}, {"off", false}},
+             "Whether a follower may take over; on with another build or --record");
   add_choice(
-      run, "--order", options.order, {{"exact", Order::kExact}, {"relaxed", Order::kRelaxed}},
+      command, "--order", options.order, {{"exact", Order::kExact}, {"relaxed", Order::kRelaxed}},
       "Whether threads take turns (the default), or run in parallel between locks and calls");
-  add_choice(run, "--lockstep", options.lockstep,
+  add_choice(command, "--lockstep", options.lockstep,
              {{"off", protocol::Lockstep::kOff},
               {"sensitive", protocol::Lockstep::kSensitive},
               {"all", protocol::Lockstep::kAll}},
              "Which calls wait until all variants agree; none by default");
-  add_choice(run, "--on-divergence", options.on_divergence,
+  add_choice(command, "--on-divergence", options.on_divergence,
              {{"drop", OnDivergence::kDrop}, {"stop", OnDivergence::kStop}},
              "Drop the follower and carry on (the default), or end all variants (the default with "
              "lockstep)");
-  add_name(run, options.name, "A name for other mvx commands to find the run by");
-  run.add_option("--record", options.record, "Write a recording, for mvx replay and mvx join")
+  add_name(command, options.name, "A name for other mvx commands to find the run by");
+  command.add_option("--record", options.record, "Write a recording, for mvx replay and mvx join")
       ->type_name("FILE");
-  run.add_option("--record-limit", options.record_limit,
-                 "Recording stops at this size; 16G by default")
+  command
+      .add_option("--record-limit", options.record_limit,
+                  "Recording stops at this size; 16G by default")
       ->transform(CLI::AsSizeValue(false).description(""))
       ->check(CLI::Range(std::uint64_t{4096}, UINT64_MAX).description(""))
       ->type_name("SIZE");
-  run.footer("The program and its arguments come after `--`:\n  mvx run --variants 2 -- nginx");
+  add_tools(command, options);
   // As with env, the first word that is not an option starts the program's own command line.
-  run.prefix_command();
-  return run;
+  command.prefix_command();
+  return [&] { return run_program(command, given); };
 }
 
-CLI::App& add_replay(CLI::App& app, RunOptions& options) {
-  CLI::App& replay = *app.add_subcommand("replay", "Run a follower against a recording");
-  replay.add_option("file", options.replay)->required()->type_name("");
-  add_comparison(replay, options);
-  replay
+Action set_up_run(CLI::App& command, Given& given) {
+  Action action = set_up_program(command, given);
+  add_flow_check(command, given.run);
+  return action;
+}
+
+Action set_up_trace(CLI::App& command, Given& given) {
+  trace::Options& options = given.run.trace.emplace();
+  command.add_option("-o,--output", options.output, "Write the trace here, not to stderr")
+      ->type_name("FILE");
+  command
+      .add_option("-e", options.expressions,
+                  "Which calls: names and %families, after trace= or alone; ! negates")
+      ->type_name("CALLS")
+      ->allow_extra_args(false);
+  command.add_flag("-c,--summary-only", options.counts,
+                   "Print only a table of calls, errors and times");
+  command
+      .add_option("-s,--string-limit", options.string_limit, "The most bytes of a string to print")
+      ->check(CLI::Range(0U, 1U << 24).description(""))
+      ->capture_default_str();
+  command.add_flag("-t", options.time_detail,
+                   "Show the time of day; twice with microseconds; thrice in seconds");
+  command.add_flag("-T", options.shows_durations, "Show how long each call takes");
+  command.add_flag("-f,--follow-forks", options.shows_pids,
+                   "Show pids as strace -f does; children are followed anyway");
+  command.add_flag("--json", options.json, "Print a JSON object on each line");
+  return set_up_run(command, given);
+}
+
+Action set_up_flow(CLI::App& command, Given& given) {
+  command.require_subcommand(1);
+  CLI::App& learn =
+      *command.add_subcommand("learn", "Run a program, and add what it does to a policy");
+  learn.add_option("-o,--output", given.run.flow_file, "The policy")->required()->type_name("FILE");
+  given.run.flow.mode = FlowMode::kLearn;
+  CLI::App& show = *command.add_subcommand("show", "Say how tight a policy is");
+  show.add_option("file", given.path)->required()->type_name("");
+  show.add_flag("--dot", given.as_dot, "Print a drawing for Graphviz");
+  return [&, run = set_up_program(learn, given)] {
+    return show.parsed() ? flow::show_policy(given.path, given.as_dot) : run();
+  };
+}
+
+Action set_up_replay(CLI::App& command, Given& given) {
+  RunOptions& options = given.run;
+  command.add_option("file", options.replay)->required()->type_name("");
+  add_comparison(command, options);
+  command
       .add_option_function<std::string>(
           "--gdb",
           [&options](const std::string& text) { options.breakpoint = parse_breakpoint(text); },
@@ -128,100 +255,144 @@ CLI::App& add_replay(CLI::App& app, RunOptions& options) {
       ->type_name("divergence|N|CALL[:N]")
       ->expected(0, 1)
       ->default_str("divergence");
-  return replay;
+  return [&] { return replay_recording(options); };
 }
 
-CLI::App& add_control(CLI::App& app, const char* name, const char* help, ControlOptions& options) {
-  CLI::App& command = *app.add_subcommand(name, help);
-  add_name(command, options.name, "Which run, if you have several");
-  return command;
+void add_run_choice(CLI::App& command, std::string& name) {
+  add_name(command, name, "Which run, if you have several");
 }
 
-int run_command_line(int argc, char** argv) {
-  CLI::App app(
-      "Runs several variants of an unmodified program as one, and reports where they differ.",
-      "mvx");
-  app.require_subcommand(0, 1);
-  RunOptions run_options;
-  const CLI::App& run = add_run(app, run_options);
+Action set_up_status(CLI::App& command, Given& given) {
+  add_run_choice(command, given.status.name);
+  command.add_flag("--json", given.status.json, "Print JSON");
+  command.add_flag("--watch", given.status.watch,
+                   "Print it again every second, until the run ends");
+  return [&] { return show_status(given.status); };
+}
 
-  StatusOptions status_options;
-  CLI::App& status = *app.add_subcommand("status", "Show the variants of a live run");
-  add_name(status, status_options.name, "Which run, if you have several");
-  status.add_flag("--json", status_options.json, "Print JSON");
-  status.add_flag("--watch", status_options.watch,
-                  "Print it again every second, until the run ends");
+Action set_up_drop(CLI::App& command, Given& given) {
+  add_run_choice(command, given.control.name);
+  command.add_option("variant", given.control.variant, "Its id")->required();
+  return [&] { return drop_variant(given.control); };
+}
 
-  ControlOptions control;
-  CLI::App& promote = add_control(app, "promote", "Make a follower the leader", control);
-  promote.add_flag("--check", control.check, "Only give the evidence and the verdict");
-  CLI::App& drop = add_control(app, "drop", "End a follower", control);
-  for (CLI::App* command : {&promote, &drop})
-    command->add_option("variant", control.variant, "Its id")->required();
-  CLI::App& kill = add_control(app, "kill", "Signal the program, whichever variant leads", control);
-  kill.add_option("signal", control.signal, "A name or a number")->capture_default_str();
+Action set_up_promote(CLI::App& command, Given& given) {
+  set_up_drop(command, given);
+  command.add_flag("--check", given.control.check, "Only give the evidence and the verdict");
+  return [&] { return promote_variant(given.control); };
+}
 
-  CLI::App& join = add_control(app, "join", "Add a follower to a live, recorded run", control);
-  add_builds(join, control.builds);
-  join.add_option("--rules", control.rules, "The differences to expect, in place of the run's")
+Action set_up_kill(CLI::App& command, Given& given) {
+  add_run_choice(command, given.control.name);
+  command.add_option("signal", given.control.signal, "A name or a number")->capture_default_str();
+  return [&] { return signal_program(given.control); };
+}
+
+Action set_up_join(CLI::App& command, Given& given) {
+  ControlOptions& options = given.control;
+  add_run_choice(command, options.name);
+  add_builds(command, options.builds);
+  command.add_option("--rules", options.rules, "The differences to expect, in place of the run's")
       ->type_name("FILE");
-  join.add_option("--timeout", control.patience,
+  command
+      .add_option("--timeout", options.patience,
                   "Give up after this many seconds without coming closer")
       ->check(CLI::Range(0.001, 1e6))
       ->capture_default_str();
-  const CLI::App& replay = add_replay(app, run_options);
-  std::filesystem::path rules_file;
-  CLI::App& rules = *app.add_subcommand("rules", "Check a rules file");
-  rules.add_option("file", rules_file)->required()->type_name("");
+  return [&] { return join_run(options); };
+}
 
-  std::filesystem::path report_path;
-  ReportFormat format = ReportFormat::kText;
-  CLI::App& report = *app.add_subcommand("report", "Print a report, or a folder of them");
-  report.add_option("path", report_path)->required()->type_name("");
-  add_choice(report, "--format", format,
+Action set_up_rules(CLI::App& command, Given& given) {
+  command.add_option("file", given.path)->required()->type_name("");
+  return [&] { return check_rules(given.path); };
+}
+
+Action set_up_report(CLI::App& command, Given& given) {
+  command.add_option("path", given.path)->required()->type_name("");
+  add_choice(command, "--format", given.format,
              {{"text", ReportFormat::kText},
               {"json", ReportFormat::kJson},
               {"html", ReportFormat::kHtml},
               {"sarif", ReportFormat::kSarif}},
              "By default, text");
+  return [&] { return show_reports(given.path, given.format); };
+}
 
-  const CLI::App& doctor = *app.add_subcommand("doctor", "Say what this machine supports");
+Action set_up_doctor(CLI::App& /*command*/, Given& /*given*/) { return run_doctor; }
 
-  // What follows `--` is the program's, and the parser must not give it a meaning.
-  char** const end = argv + argc;
-  char** const separator = std::find(argv, end, std::string_view("--"));
+struct Command {
+  const char* name;
+  const char* purpose;
+  Action (*set_up)(CLI::App&, Given&);
+  const char* examples;
+};
+
+// clang-format off
+constexpr Command kCommands[] = {
+    {"run", "Run several variants of a program as one", set_up_run,
+     "  mvx run --variants 2 -- nginx\n"
+     "  mvx run --follower new/usr/sbin/nginx -- nginx\n"
+     "  mvx run --inject write:error=ENOSPC:when=1 -- cp a b"},
+    {"status", "Show the variants of a live run", set_up_status,
+     "  mvx status --watch\n"
+     "  mvx status --name web --json"},
+    {"promote", "Make a follower the leader", set_up_promote,
+     "  mvx promote --check 1\n"
+     "  mvx promote 1"},
+    {"drop", "End a follower", set_up_drop,
+     "  mvx drop --name web 0"},
+    {"kill", "Signal the program, whichever variant leads", set_up_kill,
+     "  mvx kill --name web HUP"},
+    {"join", "Add a follower to a live, recorded run", set_up_join,
+     "  mvx join --follower new/usr/bin/redis-server --rules update.toml"},
+    {"replay", "Run a follower against a recording", set_up_replay,
+     "  mvx replay web.rec --follower new/usr/sbin/nginx\n"
+     "  mvx replay web.rec --gdb divergence"},
+    {"trace", "Print a program's calls, as strace does", set_up_trace,
+     "  mvx trace -e trace=%file -- ls\n"
+     "  mvx trace -c -o counts.txt -- make"},
+    {"flow", "Learn or show a syscall-flow policy", set_up_flow,
+     "  mvx flow learn -o web.flow -- nginx\n"
+     "  mvx flow show web.flow --dot"},
+    {"rules", "Check a rules file", set_up_rules,
+     "  mvx rules update.toml"},
+    {"report", "Print a report, or a folder of them", set_up_report,
+     "  mvx report ~/.local/state/mvx --format html >reports.html"},
+    {"doctor", "Say what this machine supports", set_up_doctor,
+     "  mvx doctor"},
+};
+// clang-format on
+
+int run_command_line(std::span<char*> words) {
+  CLI::App app(
+      "Runs several variants of an unmodified program as one, and reports where they differ.",
+      "mvx");
+  app.require_subcommand(0, 1);
+  app.set_version_flag("--version", std::string("mvx ") + kVersion);
+  app.footer("Examples:\n  mvx run --variants 2 -- nginx\n  mvx run --help");
+
+  Given given;
+  given.tail = {std::ranges::find(words, std::string_view("--")), words.end()};
+  const auto is_asked_for = [&](const Command& command) {
+    return words.size() > 1 && std::string_view(words[1]) == command.name;
+  };
+  const bool has_command = std::ranges::any_of(kCommands, is_asked_for);
+  Action action;
+  for (const Command& command : kCommands) {
+    if (has_command && !is_asked_for(command)) continue;
+    CLI::App& parser = *app.add_subcommand(command.name, command.purpose);
+    parser.footer(std::string("Examples:\n") + command.examples);
+    if (has_command) action = command.set_up(parser, given);
+  }
   try {
-    app.parse(static_cast<int>(separator - argv), argv);
+    app.parse(static_cast<int>(words.size() - given.tail.size()), words.data());
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
     throw Error(std::string(error.what()) + " (see mvx --help)");
   }
-
-  if (status.parsed()) return show_status(status_options);
-  if (promote.parsed()) return promote_variant(control);
-  if (drop.parsed()) return drop_variant(control);
-  if (kill.parsed()) return signal_program(control);
-  if (join.parsed()) return join_run(control);
-  if (replay.parsed()) return replay_recording(run_options);
-  if (rules.parsed()) return check_rules(rules_file);
-  if (report.parsed()) return show_reports(report_path, format);
-  if (doctor.parsed()) return run_doctor();
-  if (!run.parsed()) throw Error("no command given (see mvx --help)");
-  run_options.command = run.remaining();
-  if (!run_options.command.empty() && run_options.command.front().starts_with('-')) {
-    throw Error("unknown option " + quote(run_options.command.front()) + " (see mvx run --help)");
-  }
-  if (separator != end) {
-    run_options.command.insert(run_options.command.end(),
-                               separator + (run_options.command.empty() ? 1 : 0), end);
-  }
-  if (run_options.command.empty())
-    throw Error("no program given: mvx run [OPTION...] -- PROGRAM [ARG...]");
-  if (run_options.has_failover() && run_options.lockstep != protocol::Lockstep::kOff)
-    throw Error("--failover on cannot be used with --lockstep");
-  require_essentials();
-  return Coordinator(run_options).run();
+  if (!action) throw Error("no command given (see mvx --help)");
+  return action();
 }
 
 }  // namespace
@@ -229,7 +400,7 @@ int run_command_line(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   try {
-    return mvx::run_command_line(argc, argv);
+    return mvx::run_command_line(std::span(argv, argc));
   } catch (const mvx::Error& error) {
     mvx::say(error.what());
     return error.status();

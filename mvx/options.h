@@ -1,4 +1,4 @@
-// The options of `mvx run` and `mvx replay`.
+// The options of `mvx run`, and of the commands that are built on it.
 #pragma once
 
 #include <filesystem>
@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "mvx/plugin_host.h"
+#include "mvx/trace/tracer.h"
 #include "variants/protocol/arena.h"
 
 namespace mvx {
@@ -21,7 +23,10 @@ struct OtherBuild {
 };
 
 struct RunOptions {
-  unsigned copies() const { return variants.value_or(other_builds.empty() ? 2 : 1); }
+  bool is_for_tool() const { return trace || flow.mode == protocol::FlowSettings::Mode::kLearn; }
+  unsigned copies() const {
+    return variants.value_or(other_builds.empty() && !is_for_tool() ? 2 : 1);
+  }
   bool has_failover() const {
     return failover.value_or((!other_builds.empty() || !record.empty()) &&
                              lockstep == protocol::Lockstep::kOff);
@@ -52,6 +57,13 @@ struct RunOptions {
   std::uint64_t record_limit = std::uint64_t{16} << 30;
   std::filesystem::path replay;  // Empty unless this is a replay.
   protocol::Breakpoint breakpoint;
+
+  std::optional<trace::Options> trace;
+  std::vector<std::string> injections;
+  std::optional<std::uint64_t> seed;
+  std::filesystem::path flow_file;
+  protocol::FlowSettings flow;
+  std::vector<PluginCommand> plugins;
 };
 
 }  // namespace mvx

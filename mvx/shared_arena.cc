@@ -40,7 +40,7 @@ protocol::Geometry choose_geometry(const RunOptions& options, std::size_t varian
   const bool records = !options.record.empty();
   protocol::Geometry geometry{
       .variant_count = static_cast<std::uint16_t>(records ? protocol::kMaxVariants : variants),
-      .has_tap = records,
+      .has_tap = records || options.trace,
       .has_replay = records || !options.replay.empty(),
       .slot_count = protocol::kMaxSlots};
   while (geometry.slot_count > 0 && geometry.total_size() > limit.rlim_cur)

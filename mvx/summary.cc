@@ -32,11 +32,14 @@ std::string to_json(const Summary& summary) {
                         {"joining", variant.is_joining}});
     if (!variant.join_failure.empty()) variants.back()["join_failure"] = variant.join_failure;
   }
-  return to_text({{"format", kFormat},
-                  {"name", summary.name},
-                  {"divergences", summary.divergences},
-                  {"variants", variants},
-                  {"not_diversified", summary.not_diversified}});
+  Json json = {{"format", kFormat},
+               {"name", summary.name},
+               {"divergences", summary.divergences},
+               {"variants", variants},
+               {"not_diversified", summary.not_diversified}};
+  if (summary.injections)
+    json.update({{"injections", summary.injections->count}, {"seed", summary.injections->seed}});
+  return to_text(json);
 }
 
 }  // namespace mvx

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -32,6 +33,11 @@ struct Summary {
   std::vector<VariantSummary> variants;
   // What has the same addresses in all variants.
   std::set<std::string> not_diversified;
+  struct Injections {
+    std::uint64_t count;
+    std::uint64_t seed;
+  };
+  std::optional<Injections> injections{};
 };
 
 std::string to_json(const Summary& summary);

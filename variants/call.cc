@@ -14,6 +14,7 @@
 #include "variants/failover/timers.h"
 #include "variants/holdings.h"
 #include "variants/mirrors.h"
+#include "variants/plugins/plugins.h"
 #include "variants/transcript.h"
 
 namespace variants {
@@ -30,7 +31,8 @@ void disguise_monitor(Call& call) {
     // That number is never open, and unlike -1 has no meaning of its own.
     const bool is_plug = the_variant.run().mixed &&
                          holding(call.replica, call.integer(i)).state == Holding::State::kPlugged;
-    if ((hidden.contains(call.integer(i)) || is_plug) && !call.for_loader) call.real[i] = INT32_MAX;
+    if ((hidden.contains(static_cast<int>(call.real[i])) || is_plug) && !call.for_loader)
+      call.real[i] = INT32_MAX;
   }
   for (const int i : call.description.paths) redirect_proc_path(call, i);
   if (!the_variant.run().failover || !the_variant.leads()) [[likely]] {
@@ -66,6 +68,20 @@ long call_kernel(Call& call) {
     if (nudge && (result != kRestart || !owed.restarts)) return -EINTR;
     nudge.reset();
   }
+}
+
+long perform_for_real(Call& call) {
+  Replica& replica = call.replica;
+  if (replica.alone()) return call_kernel(call);
+
+  if (call.description.has(syscalls::kWritesFile)) {
+    if (const long error = prepare_mirror_change(call); failed(error)) return error;
+  }
+  if (call.keeps_turn || call.description.has(syscalls::kQuick)) return call_kernel(call);
+  yield_turn(replica, owes_hand_over(replica) || call.number == SYS_sched_yield);
+  const long result = call_kernel(call);
+  take_turn(replica);
+  return result;
 }
 
 void record_entry(Call& call) {
@@ -128,18 +144,13 @@ void keep_books(Call& call, long result) {
 }
 
 long perform(Call& call) {
-  Replica& replica = call.replica;
-  if (replica.follows()) return 0;
-  if (replica.alone()) return call_kernel(call);
-
-  if (call.description.has(syscalls::kWritesFile)) {
-    if (const long error = prepare_mirror_change(call); failed(error)) return error;
+  if (call.replica.follows()) return 0;
+  if (!call.answer && !call.awaits_plugins) [[likely]] {
+    return perform_for_real(call);
   }
-  if (call.keeps_turn || call.description.has(syscalls::kQuick)) return call_kernel(call);
-  yield_turn(replica, owes_hand_over(replica) || call.number == SYS_sched_yield);
-  const long result = call_kernel(call);
-  take_turn(replica);
-  return result;
+  const long result =
+      call.answer ? *std::exchange(call.answer, std::nullopt) : perform_for_real(call);
+  return call.awaits_plugins ? plugins_after_call(call, result) : result;
 }
 
 long share_result(Call& call, long result) {

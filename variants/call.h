@@ -10,10 +10,12 @@
 #include <fcntl.h>
 
 #include <cstdint>
+#include <optional>
 
 #include "interpose/syscalls/table.h"
 #include "interpose/text.h"
 #include "interpose/traps.h"
+#include "mvx/plugin.h"
 #include "variants/replica.h"
 
 namespace variants {
@@ -51,6 +53,7 @@ struct Call {
   bool skippable = false;    // See protocol::kSkippable.
 
   std::uint16_t detail = 0;        // The other bits of protocol::EntryDetail.
+  std::optional<long> answer;      // From a plugin, or an injected error.
   bool has_set_registers = false;  // So the result is not to be put in them.
 
   // The rest is set on the way.
@@ -63,6 +66,9 @@ struct Call {
   Backlog::Place obstacle = 0;  // The record that a search has ended at.
   std::string_view leaders_path;
   protocol::Extra extra = protocol::Extra::kUnknown;
+  std::uint16_t flow_state_before = protocol::kCallCount;  // If it has been checked.
+  bool awaits_plugins = false;
+  mvx_call for_plugins;
   f_owner_ex real_owner;
   bool has_reached_inputs = false;  // In a follower, the registers agree.
   std::uint64_t data_compared = 0;

@@ -122,9 +122,7 @@ void notify(const Replica& sender, protocol::Notice notice, std::string_view tex
 }  // namespace variants
 
 void interpose::fail(std::string_view reason) {
-  Thread* thread = nullptr;
-  if (thread_count() != 0) asm("mov %%gs:%c1, %0" : "=r"(thread) : "i"(THREAD_SELF));
-  const int channel = thread != nullptr ? thread->process->hidden[Hidden::kChannel] : -1;
+  const int channel = thread_count() != 0 ? current_thread().process->hidden[Hidden::kChannel] : -1;
   protocol::Message message{.topic = protocol::Topic::kFailure,
                             .variant = variants::the_variant.id(),
                             .real_pid = static_cast<pid_t>(sys(SYS_getpid))};

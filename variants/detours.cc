@@ -28,14 +28,6 @@ std::uint64_t function_argument(const interpose::Registers& registers, std::size
   return std::array{registers.rdi, registers.rsi, registers.rdx, registers.rcx}[index];
 }
 
-// Returns false if only a loose follower has come here.
-bool announce_detour(Call& call) {
-  Replica& replica = call.replica;
-  while (replica.follows() && !replica.loose() && replica.next_is(Tag::kPreempted))
-    follow_preemption(replica);
-  return announce_event(call);
-}
-
 void await_return(Replica& replica, Address buffer, std::size_t size) {
   // Of detoured functions that call each other, the outermost is the one that counts.
   if (is_in_detour(replica)) return;
@@ -45,6 +37,13 @@ void await_return(Replica& replica, Address buffer, std::size_t size) {
 }
 
 }  // namespace
+
+bool announce_detour(Call& call) {
+  Replica& replica = call.replica;
+  while (replica.follows() && !replica.loose() && replica.next_is(Tag::kPreempted))
+    follow_preemption(replica);
+  return announce_event(call);
+}
 
 void install_detours(std::uint32_t known_file, Address address, interpose::Range part) {
   const protocol::KnownFile& file = the_variant.run().known_files[known_file];
@@ -64,7 +63,8 @@ void install_detours(std::uint32_t known_file, Address address, interpose::Range
 bool is_in_detour(const Replica& replica) {
   // A longjmp leaves a function without returning, and soon overwrites that word.
   return replica.detour.stack_pointer != 0 &&
-         interpose::load<Address>(replica.detour.stack_pointer) == interpose::detour_return_stub();
+         interpose::is_return_stub(
+             interpose::load<Address>(replica.detour.stack_pointer).value_or(0));
 }
 
 void enter_detour(Replica& replica) {

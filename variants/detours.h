@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-#include "variants/replica.h"
+#include "variants/call.h"
 
 namespace variants {
 
@@ -14,6 +14,9 @@ void install_detours(std::uint32_t known_file, Address address, interpose::Range
 
 // Whether a function is running whose return the monitor waits for.
 bool is_in_detour(const Replica& replica);
+
+// Returns false if only a loose follower has come here.
+bool announce_detour(Call& call);
 
 void enter_detour(Replica& replica);
 void return_from_detour(Replica& replica);

@@ -22,8 +22,12 @@
 #include "variants/failover/keeper.h"
 #include "variants/failover/parking.h"
 #include "variants/holdings.h"
+#include "variants/plugins/functions.h"
+#include "variants/plugins/plugins.h"
 #include "variants/preemption.h"
 #include "variants/signal_delivery.h"
+#include "variants/tools/tools.h"
+#include "variants/tools/tracing.h"
 
 namespace variants {
 namespace {
@@ -97,11 +101,14 @@ void handle_call(Replica& replica) {
   Call call(replica, number, arguments, syscalls::describe(number, arguments));
   if (the_variant.run().mixed) mark_loading(call);
   if (!replica.alone() && align_name_draws(call)) return;
+  const bool has_tools = the_variant.run().tools.any;
+  if (has_tools && replica.loose()) apply_tools(call);
   if (replica.loose()) return follow_loosely(call);
   if (the_variant.run().mixed) call.keeps_turn = reads_setting(call);
   if (preempted_first(replica, interpose::kSiteSize)) return;
   if (!call.skippable && signal_comes_first(replica)) return end_call(call, kNotStarted);
 
+  if (has_tools) apply_tools(call);
   announce(call);
   const long result = dispatch(call);
   keep_books(call, result);
@@ -140,6 +147,10 @@ void handle_instruction(Replica& replica) {
     const Locked locked(replica);
     answer = rdtsc::execute(thread);
   }
+  if (replica.leads() && event != Event::kCpuid && the_variant.run().tools.any) {
+    plugins_on_counter(replica, answer.eax, answer.edx);
+    trace_counter(replica, Pseudo{call.number}, std::uint64_t{answer.edx} << 32 | answer.eax);
+  }
   share(call, answer);
   rdtsc::complete(thread, answer);
   let_others_run(replica);
@@ -169,6 +180,7 @@ void handle_fault(Replica& replica) {
     call.detail = protocol::kHeld | protocol::kCrash;
   announce_event(call);
   if (deliver_fault(replica, info)) return end_event(call);
+  trace_signal(replica, info, true);
   accept_death(replica);
   // If the instruction faults again, a core dump shows the program and not the monitor.
   const bool repeats = info.si_signo != SIGTRAP && info.si_signo != SIGSYS;
@@ -199,9 +211,11 @@ void route(Replica& replica) {
     case Event::kStep:
       return handle_step(replica);
     case Event::kDetourEntry:
-      return enter_detour(replica);
+      if (!enter_plugin_function(replica)) enter_detour(replica);
+      return;
     case Event::kDetourReturn:
-      return return_from_detour(replica);
+      if (!return_from_plugin_function(replica)) return_from_detour(replica);
+      return;
     case Event::kNone:
       return;
   }

@@ -10,6 +10,7 @@
 #include "variants/builds/call_classes.h"
 #include "variants/builds/peer_name.h"
 #include "variants/holdings.h"
+#include "variants/tools/flow.h"
 
 namespace variants {
 namespace {
@@ -134,24 +135,38 @@ void add_followers_view(const Call& call, Evidence& evidence) {
 
 }  // namespace
 
-Module identify_module(int descriptor) {
+Module identify_module(const Call& call, int descriptor) {
   Module module{};
   struct stat status{};
   sys(SYS_fstat, descriptor, &status);
   module.identity = {status.st_dev, status.st_ino};
   read_link(descriptor, module.path);
+  module.build = identify_build(call.replica, descriptor, call.for_loader && module_count == 0);
   return module;
+}
+
+void forget_modules(Range range) {
+  const auto is_gone = [&](const Module& module) {
+    return range.overlaps({module.start, module.end});
+  };
+  const std::size_t gone =
+      std::ranges::remove_if(std::span(modules).first(module_count), is_gone).size();
+  module_count -= gone;
+  if (gone != 0) forget_checked_sites();
+}
+
+const Module* module_at(Address address) {
+  for (const Module& module : std::span(modules).first(module_count)) {
+    if (Range{module.start, module.end}.contains(address)) return &module;
+  }
+  return nullptr;
 }
 
 void note_module(Module module, Address address, Range part) {
   module.start = address;
   module.end = address + part.size();
   module.file_offset = part.start;
-  const auto is_replaced = [&](const Module& old) {
-    return Range{old.start, old.end}.overlaps({module.start, module.end});
-  };
-  module_count -=
-      std::ranges::remove_if(std::span(modules).first(module_count), is_replaced).size();
+  forget_modules({module.start, module.end});
   if (module_count < modules.size()) modules[module_count++] = module;
 }
 

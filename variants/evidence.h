@@ -7,9 +7,13 @@
 namespace variants {
 
 // For a file that is about to be mapped as code. The rest of the Module is for note_module().
-protocol::Module identify_module(int descriptor);
+// Not with the lock held.
+protocol::Module identify_module(const Call& call, int descriptor);
 void note_module(protocol::Module module, Address address, interpose::Range part);
 
+// These two need the lock.
+void forget_modules(interpose::Range range);
+const protocol::Module* module_at(Address address);
 // The first that was noted.
 const protocol::Module& executable_module();
 

@@ -52,8 +52,8 @@ Replica& Replica::create(Thread& thread, Role role, std::uint32_t slot, ReplicaP
 void Replica::open_ring() {
   if (counters_->is_replayed) ring_ = the_variant.arena().geometry().replay_ring(slot_);
   counters_->real_tid = thread.real_tid;
+  if (!alone() || the_variant.run().tools.tracing.is_on) map_ring();
   if (alone()) return;
-  map_ring();
   thread.tick_count = &counters_->ticks;
   interpose::start_ticks(thread, protocol::kTickPeriod);
 }

@@ -76,6 +76,31 @@ struct OpenDetour {
   std::size_t size = 0;
 };
 
+// See plugins/functions.h.
+struct OpenFunction {
+  std::size_t index;
+  Address stack_pointer;
+  Address return_address;
+  std::array<std::uint64_t, 6> arguments;
+};
+
+struct OpenFunctions {
+  std::size_t count = 0;
+  std::array<OpenFunction, 24> calls{};
+};
+
+// See tools/flow.h.
+struct FlowState {
+  struct Interrupted {
+    Address stack_pointer;
+    std::uint16_t state;
+  };
+
+  std::uint16_t state = protocol::kProgramStart;
+  std::uint32_t depth = 0;
+  std::array<Interrupted, 8> interrupted{};
+};
+
 // See failover/decoy.h.
 struct Decoy {
   Address place = 0;
@@ -190,6 +215,9 @@ class Replica {
   OwedInterruption owed;
   Watch watch;
   OpenDetour detour;
+  OpenFunctions functions;
+  FlowState flow;
+  bool is_in_traced_call = false;
   Decoy decoy;
   // See temporary_names.h.
   std::uint8_t calls_to_pick_name = 0;

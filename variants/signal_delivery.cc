@@ -10,6 +10,9 @@
 #include "variants/exchange.h"
 #include "variants/failover/pids.h"
 #include "variants/pointers.h"
+#include "variants/tools/flow.h"
+#include "variants/tools/tools.h"
+#include "variants/tools/tracing.h"
 
 namespace variants {
 namespace {
@@ -43,6 +46,10 @@ std::optional<siginfo_t> next_signal(Replica& replica) {
 }
 
 bool enter_handler(Replica& replica, const siginfo_t& info) {
+  if (the_variant.run().tools.any) {
+    trace_signal(replica, info, false);
+    enter_handler_flow(replica);
+  }
   const Locked locked(replica);
   return enter_signal_handler(replica.thread, info);
 }
@@ -61,6 +68,8 @@ void set_result(Call& call, long result, int signal) {
     return;
   }
   registers.rip -= interpose::kSiteSize;  // rax still has the number.
+  if (call.flow_state_before != protocol::kCallCount)
+    call.replica.flow.state = call.flow_state_before;
   if (result == kNotStarted && signal != 0 && !call.replica.alone()) {
     call.replica.owed = {registers.rip, registers.rsp, restarts(call.thread(), signal)};
   }
@@ -110,6 +119,7 @@ void end_event(Call& call) {
 }
 
 void end_call(Call& call, long result) {
+  if (the_variant.run().tools.any) conclude_tools(call, result);
   if (call.announced && call.replica.follows()) {
     call.replica.remember({call.number, result, call.arguments[0]});
     note_input(call, result);
@@ -138,6 +148,7 @@ bool deliver_fault(Replica& replica, const siginfo_t& info) {
 
 void note_return_from_handler(Replica& replica) {
   const interpose::Registers& registers = replica.thread.registers;
+  leave_handler_flow(replica);
   OwedInterruption& owed = replica.owed;
   owed.due = owed.site == registers.rip && owed.stack_pointer == registers.rsp;
 }

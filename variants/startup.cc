@@ -24,7 +24,10 @@
 #include "variants/holdings.h"
 #include "variants/mirrors.h"
 #include "variants/new_code.h"
+#include "variants/plugins/plugins.h"
 #include "variants/signal_delivery.h"
+#include "variants/tools/flow.h"
+#include "variants/tools/tracing.h"
 
 namespace variants {
 namespace {
@@ -82,7 +85,13 @@ void arm_traps(Thread& thread, const Launch& launch) {
   if (failed(interpose::arm_call_trap())) interpose::fail("cannot turn on Syscall User Dispatch");
   const rdtsc::Traps possible =
       the_variant.run().trap_cpuid ? rdtsc::kBothTraps : rdtsc::kCounterTrap;
-  rdtsc::start_traps(the_variant.has_followers() ? possible : 0);
+  const protocol::Tools& tools = the_variant.run().tools;
+  const bool has_followers = the_variant.has_followers();
+  rdtsc::start_traps(has_followers                                      ? possible
+                     : tools.has_plugins || tools.tracing.wants_counter ? rdtsc::kCounterTrap
+                                                                        : 0);
+  // A lone leader does not know where in its code the instruction is.
+  if (!has_followers && tools.tracing.wants_counter) rdtsc::require_traps(rdtsc::kCounterTrap);
 }
 
 void open_first_target(const Replica& replica, const char* path, ExecTarget& target) {
@@ -185,6 +194,9 @@ void interpose::start_program(Thread& thread, const std::uint64_t* kernel_stack)
   ExecTarget leaders;
   share_target(call, origin, replica.loose() ? leaders : target);
   take_identity(replica, origin);
+  const Strings arguments = given.arguments.first(given.arguments.size() - extra.size());
+  trace_start(replica, launch.first != 0 ? extra[0] : nullptr, arguments, given.environment);
+  start_plugins(replica, given.auxiliary);
   if (the_variant.run().keeps_books) open_books(call, target);
   if (the_variant.run().failover) note_interval_timers(call);
 
@@ -192,12 +204,12 @@ void interpose::start_program(Thread& thread, const std::uint64_t* kernel_stack)
   start_address_space(the_variant.window(),
                       std::span(run.windows).first(launch.geometry.variant_count),
                       origin.random.layout);
-  const LoadedProgram loaded = load_program(
-      thread, {.target = target,
-               .arguments = given.arguments.first(given.arguments.size() - extra.size()),
-               .environment = given.environment,
-               .auxiliary = std::span(origin.auxiliary).first(origin.auxiliary_count),
-               .random = origin.random.program});
+  const LoadedProgram loaded =
+      load_program(thread, {.target = target,
+                            .arguments = arguments,
+                            .environment = given.environment,
+                            .auxiliary = std::span(origin.auxiliary).first(origin.auxiliary_count),
+                            .random = origin.random.program});
   if (loaded.fixed_address && the_variant.layouts_differ())
     notify(replica, protocol::Notice::kFixedAddress, target.name.view());
   set_dynamic_linker(loaded.dynamic_linker);
@@ -206,6 +218,7 @@ void interpose::start_program(Thread& thread, const std::uint64_t* kernel_stack)
     target.close_files();
     publish_executable(replica);
   }
+  start_flow(replica);
   start_keeper(replica);
   // The rest of the record is about loading the leader's build.
   while (replica.loose() && !replica.next_is(Tag::kSignal) && !replica.next_is(Tag::kEnd))

@@ -50,7 +50,7 @@ void write_notes(Replica& replica, Note note, std::size_t size, Fill fill) {
   for (std::size_t done = 0; done < size; done += kPieceSize) {
     const std::size_t wanted = std::min(kPieceSize, size - done);
     std::byte* body = replica.producer().reserve(kNumberSize + wanted);
-    *reinterpret_cast<std::uint64_t*>(body) = the_variant.run().output_count++;
+    *reinterpret_cast<std::uint64_t*>(body) = the_variant.run().note_count++;
     replica.producer().commit(static_cast<std::uint16_t>(Tag::kNote),
                               static_cast<std::uint16_t>(note),
                               kNumberSize + fill(body + kNumberSize, done, wanted));

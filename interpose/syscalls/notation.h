@@ -61,6 +61,9 @@ constexpr Argument poll_set(std::uint8_t count) { return {Kind::kPollSet, count}
 constexpr Argument select_set(std::uint8_t count) { return {Kind::kSelectSet, count}; }
 inline constexpr Argument kOutQueueMessage{Kind::kOutQueueMessage};
 
+// Memory that a handler deals with, in each variant for itself.
+constexpr Argument own(std::uint16_t size) { return {Kind::kAddress, kNoLink, size}; }
+
 // Sizes of the kernel's structures.
 inline constexpr std::uint16_t kTime = 16;      // timespec or timeval
 inline constexpr std::uint16_t kInterval = 32;  // itimerspec or itimerval

@@ -22,7 +22,7 @@ enum class Kind : std::uint8_t {
   kLong,        // All 64.
   kDescriptor,  // An int.
   kPid,         // An int: a process or thread, or negated a group.
-  kAddress,     // A place in the caller's memory, not followed.
+  kAddress,     // A place in the caller's memory, not compared. A `size` is for the tracer.
   kCreateMode,  // Counts only if the open flags in `link` create a file.
   kLength,      // Of outgoing data. Compared after that data, which says more about a difference.
 
@@ -61,10 +61,14 @@ enum class Kind : std::uint8_t {
 
 inline constexpr std::uint8_t kNoLink = 7;
 
+// What a value or a structure stands for, for those who print it. See meanings.h.
+enum class Meaning : std::uint8_t;
+
 struct Argument {
   Kind kind = Kind::kUnused;
   std::uint8_t link = kNoLink;  // The index of the argument that this one depends on.
   std::uint16_t size = 0;
+  Meaning meaning{};
 };
 
 enum class Where : std::uint8_t {
@@ -102,6 +106,7 @@ inline constexpr Traits kWritesFile = 1 << 4;
 inline constexpr Traits kMultiplexed = 1 << 5;
 
 inline constexpr Traits kReturnsPid = 1 << 6;
+inline constexpr Traits kCannotFail = 1 << 7;
 
 // Why a call is refused.
 enum class Reason : std::uint8_t {
@@ -132,6 +137,7 @@ struct Description {
   Reason reason = Reason::kNone;
   std::uint8_t error = 0;
   std::array<Argument, 6> arguments{};
+  Meaning result{};
 
   // These follow from `arguments`. They let a call skip the arguments that a step has no use for.
   ArgumentSet used = those_of(Kind::kInt, Kind::kSelectSet);

@@ -23,6 +23,7 @@ CallClass class_of_pseudo_call(Pseudo what) {
     case Pseudo::kDetour:
       return kProbe;
     case Pseudo::kCpuid:
+    case Pseudo::kFunction:
     case Pseudo::kNothing:
       return kOwn;
     default:

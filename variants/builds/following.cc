@@ -11,6 +11,7 @@
 #include "variants/domain.h"
 #include "variants/holdings.h"
 #include "variants/signal_delivery.h"
+#include "variants/tools/injection.h"
 
 namespace variants {
 namespace {
@@ -21,13 +22,16 @@ using protocol::Policy;
 using State = Holding::State;
 
 // Where the builds are in step the leader has made the same call, and may have passed the turn.
-void keep_in_step(Call& call) {
+// Returns the error that has been injected there, or 0.
+long keep_in_step(Call& call) {
   Replica& replica = call.replica;
   Backlog& backlog = replica.backlog;
-  if (!backlog.reach(replica, 0)) return;
-  const Record& next = backlog.at(0);
-  if (next.entry.number == call.number && class_of(next) <= CallClass::kHint)
-    backlog.complete(replica, 0).taken = true;
+  if (!backlog.reach(replica, 0) || backlog.at(0).entry.number != call.number ||
+      class_of(backlog.at(0)) > CallClass::kHint)
+    return 0;
+  Record& record = backlog.complete(replica, 0);
+  record.taken = true;
+  return (record.detail & protocol::kInjected) != 0 ? record.result : 0;
 }
 
 void follow_clock(Call& call) {
@@ -170,7 +174,10 @@ void follow_loosely(Call& call) {
   replica.backlog.tidy();
   const CallClass kind = class_in_context(replica, call.entry(), call.detail);
   if (kind <= CallClass::kHint) {
-    keep_in_step(call);
+    if (const long error = keep_in_step(call); error != 0) {
+      if (call.number == SYS_close) run_own(call);
+      return finish(call, call.number == SYS_close ? error : result_of_failure(call, error));
+    }
     return finish(call, kind == CallClass::kOwn ? run_own(call) : 0);
   }
   if (is_on_private_descriptor(call)) return finish(call, run_on_private_descriptor(call));

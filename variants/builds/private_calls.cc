@@ -42,7 +42,7 @@ long map_file(Call& call) {
   const long address = run_here(call);
   if (!failed(address) && (call.integer(2) & PROT_EXEC) != 0) {
     if ((call.integer(3) & MAP_ANONYMOUS) == 0)
-      note_module(identify_module(static_cast<int>(call.real[4])), address,
+      note_module(identify_module(call, static_cast<int>(call.real[4])), address,
                   {call.arguments[5], call.arguments[5] + interpose::align_up(call.arguments[1])});
     const bool can_change =
         (call.integer(2) & PROT_WRITE) != 0 || (call.integer(3) & MAP_ANONYMOUS) != 0;
@@ -108,6 +108,7 @@ std::optional<long> probe_shared(Call& call, int index) {
 
 long run_here(Call& call) {
   const Replica::OnItsOwn alone(call.replica);
+  call.leaders_detail &= ~protocol::kInjected;  // That was about a record which it has passed.
   announce(call);
   return dispatch(call);
 }

@@ -23,6 +23,7 @@
 #include "variants/failover/pids.h"
 #include "variants/failover/timers.h"
 #include "variants/mirrors.h"
+#include "variants/plugins/plugins.h"
 #include "variants/signal_delivery.h"
 #include "variants/slots.h"
 
@@ -135,6 +136,7 @@ void begin(Replica& child) {
   if (has(child.birth, CLONE_CLEAR_SIGHAND)) clear_handlers(thread);
   interpose::apply_real_mask(interpose::real_mask(thread, thread.signals.blocked));
   child.open_ring();
+  if (!has(child.birth, CLONE_VM)) restart_plugins(child);
   take_turn(child);
   if (child.follows()) child.next();  // Waits for the turn.
   if (has(child.birth, CLONE_CHILD_SETTID)) interpose::store(child.birth.child_tid, child.tid);
@@ -148,12 +150,13 @@ long spawn(Replica& parent, const CloneRequest& request, std::uint32_t slot, Vir
   if (parent.follows())
     real.flags = (request.flags & (kFollowerFlags | CLONE_CHILD_CLEARTID)) |
                  (has(request, CLONE_THREAD) ? 0 : SIGCHLD);
-  const auto create = [&, role = parent.role(), process = parent.process,
-                       pid = parent.process->pid](Thread& thread) -> Replica& {
+  const auto create = [&, role = parent.role(), process = parent.process, pid = parent.process->pid,
+                       flow = parent.flow](Thread& thread) -> Replica& {
     Replica& child =
         Replica::create(thread, role, slot, has(request, CLONE_THREAD) ? process : nullptr);
     child.tid = tid;
     child.birth = request;
+    child.flow = flow;
     if (!has(request, CLONE_THREAD)) child.process->parent = pid;
     return child;
   };
@@ -168,7 +171,10 @@ long spawn(Replica& parent, const CloneRequest& request, std::uint32_t slot, Vir
       forget_timers();
       forget_streams();
       const OpenDetour detour = parent.detour;
-      create(parent.thread).detour = detour;
+      const OpenFunctions functions = parent.functions;
+      Replica& child = create(parent.thread);
+      child.detour = detour;
+      child.functions = functions;
       return 0;
     }
   } else if ((made = prepare_thread(parent.thread, request)) != nullptr) {

@@ -6,6 +6,7 @@
 #include "variants/calls/handlers.h"
 #include "variants/calls/proc_files.h"
 #include "variants/failover/keeper.h"
+#include "variants/tools/injection.h"
 
 namespace variants {
 namespace {
@@ -164,12 +165,15 @@ long dispatch_by_table(Call& call) {
     case syscalls::Where::kRefused:
       break;
   }
-  return share_result(call, -long{call.description.error});
+  return share_result(call, call.answer.value_or(-long{call.description.error}));
 }
 
 }  // namespace
 
 long dispatch(Call& call) {
+  if (is_injected(call)) [[unlikely]] {
+    return fail_as_injected(call);
+  }
   if (!the_variant.run().failover || !call.replica.records()) [[likely]] {
     return dispatch_by_table(call);
   }

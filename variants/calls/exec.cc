@@ -15,6 +15,7 @@
 #include "variants/divergence.h"
 #include "variants/domain.h"
 #include "variants/exchange.h"
+#include "variants/plugins/plugins.h"
 
 namespace variants {
 namespace {
@@ -93,6 +94,7 @@ long execute_monitor(Call& call, const ExecTarget& target) {
 
 long exec_in_leader(Call& call, ExecTarget& target) {
   Replica& replica = call.replica;
+  finish_plugins(replica);
   if (replica.records()) replica.producer().publish();
   // Threads that are about to be killed must not run, so with any the turn is kept until they are.
   if (replica.process->thread_count == 1) yield_turn(replica);

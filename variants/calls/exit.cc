@@ -5,6 +5,7 @@
 #include "variants/divergence.h"
 #include "variants/domain.h"
 #include "variants/failover/keeper.h"
+#include "variants/plugins/plugins.h"
 #include "variants/signal_delivery.h"
 
 namespace variants {
@@ -19,7 +20,8 @@ void stop_following(const Replica& replica) {
   interpose::block_all_signals();
   interpose::stop_ticks(replica.thread);
   give_back_held_signal(replica.thread);
-  if (--replica.process->thread_count == 0) {
+  const bool is_last = --replica.process->thread_count == 0;
+  if (is_last) {
     stop_following(replica);
     accept_death(replica);
   }
@@ -27,7 +29,8 @@ void stop_following(const Replica& replica) {
   // The slot of a process's first thread stands for the process, and is the coordinator's to free.
   if (replica.slot() != replica.process->slot)
     the_variant.arena().release_slot(the_variant.id(), replica.slot());
-  for (;;) sys(SYS_exit, status);
+  // A plugin's threads must not keep the process alive.
+  for (;;) sys(is_last && the_variant.run().tools.has_plugins ? SYS_exit_group : SYS_exit, status);
 }
 
 }  // namespace
@@ -35,6 +38,8 @@ void stop_following(const Replica& replica) {
 void handle_exit(Call& call) {
   Replica& replica = call.replica;
   const bool whole_process = call.number == SYS_exit_group;
+  whole_process || replica.process->thread_count == 1 ? finish_plugins(replica)
+                                                      : end_plugins_of_thread(replica);
   if (whole_process) {
     release_robust_mutexes_of_process(replica);
     replica.process->exiting = true;

@@ -12,6 +12,7 @@
 #include "variants/evidence.h"
 #include "variants/exchange.h"
 #include "variants/new_code.h"
+#include "variants/plugins/functions.h"
 
 namespace variants {
 namespace {
@@ -114,34 +115,47 @@ long handle_mmap(Call& call) {
   const bool anonymous = (call.integer(3) & MAP_ANONYMOUS) != 0;
   Backing backing;
   long result = replica.records() && !anonymous ? choose_backing(call, backing) : 0;
+  const bool is_code = (call.integer(2) & PROT_EXEC) != 0;
+  // A lone leader has no use for modules, but the tools have.
+  const bool notes_module =
+      is_code && !anonymous &&
+      (!replica.alone() || (the_variant.run().tools.any && the_variant.leads()));
+  protocol::Module module{};
+  FoundFunctions storage;
+  std::span<const FoundFunction> functions;
+  if (notes_module && replica.leads() && !failed(result)) {
+    module = identify_module(call, static_cast<int>(call.real[4]));
+    functions = find_plugin_functions(replica, static_cast<int>(call.real[4]), storage);
+  }
 
   const Locked locked(replica);
   const bool replaces_mirror =
       (call.integer(3) & kFixed) != 0 && touches_mirror(call.arguments[0], call.arguments[1]);
   if (replica.leads() && !failed(result)) result = map_in_leader(call, backing);
   result = share_result(call, result);
-  if (failed(result) || replica.alone()) return result;
+  if (failed(result)) return result;
 
   const Range part{call.arguments[5], call.arguments[5] + interpose::align_up(call.arguments[1])};
   if (!anonymous) share(call, backing);
   if (replica.follows()) {
     result = static_cast<long>(map_in_follower(call, backing, result));
-  } else {
+  } else if (replica.records()) {
     send_backing(call, backing, call.integer(4), part);
     if (replaces_mirror) review_mirrors(replica);
   }
-  if ((call.integer(2) & PROT_EXEC) != 0) {
-    if (!anonymous) {
-      protocol::Module module =
-          replica.leads() ? identify_module(call.integer(4)) : protocol::Module{};
-      share(call, module);
-      note_module(module, result, part);
-    }
+  if (notes_module) {
+    share(call, module);
+    note_module(module, result, part);
+  } else if (is_code && anonymous) {
+    forget_modules(interpose::pages_of(result, part.size()));
+  }
+  if (is_code && !replica.alone()) {
     const bool can_change =
         (call.integer(2) & PROT_WRITE) != 0 || (call.integer(3) & MAP_SHARED) != 0;
     prepare_mapped_code(replica, can_change ? Backing::kUnknownFile : backing.known_file, result,
                         part);
   }
+  if (notes_module) detour_plugin_functions(replica, functions, result, part);
   return result;
 }
 
@@ -149,6 +163,7 @@ long handle_munmap(Call& call) {
   return change_in_each(call, [&] {
     const bool had_mirror = touches_mirror(call.arguments[0], call.arguments[1]);
     const long result = interpose::unmap_memory(call.arguments[0], call.arguments[1]);
+    if (!failed(result)) forget_modules(interpose::pages_of(call.arguments[0], call.arguments[1]));
     if (had_mirror) review_mirrors(call.replica);
     return result;
   });

@@ -200,7 +200,7 @@ void redirect_to_real_pids(Call& call, std::size_t index, const ProcPath& path) 
 
 void redirect_proc_path(Call& call, std::size_t index) {
   if (!call.redirected_path.view().empty()) return;
-  const ProcPath path(call.arguments[index]);
+  const ProcPath path(call.real[index]);
   if (path.file() != "exe") [[likely]] {
     return redirect_to_real_pids(call, index, path);
   }

@@ -27,6 +27,7 @@
 #include "variants/protocol/handover.h"
 #include "variants/protocol/record.h"
 #include "variants/protocol/rules.h"
+#include "variants/protocol/tools.h"
 #include "variants/protocol/turn.h"
 
 namespace protocol {
@@ -168,7 +169,8 @@ struct Run {
   ringbuf::Audience replayers;  // Only its alarm is used.
   std::atomic<std::uint32_t> slots_used;
   std::atomic<bool> is_recorded;
-  alignas(ringbuf::kCacheLine) std::atomic<std::uint64_t> output_count;  // See Note::kStdout.
+  alignas(
+      ringbuf::kCacheLine) std::atomic<std::uint64_t> note_count;  // Orders notes among threads.
   Turn turn;  // Of the domain of all processes that share memory.
 
   // The files of this machine are those between these. In a replay, the recording's come first.
@@ -182,6 +184,7 @@ struct Run {
   std::array<struct stat, 3> standard_streams;
   std::array<Build, kMaxVariants> builds;
   Rules rules;
+  Tools tools;
 };
 
 enum class SlotState : std::uint32_t {
@@ -240,6 +243,8 @@ struct VariantSlot {
   std::atomic<std::uint64_t> ticks;  // Of kTickPeriod of CPU time.
   // The coordinator adds one when it has dealt with a message that the thread waits on.
   std::atomic<std::uint32_t> answers;
+  std::uint32_t build_answer;  // To Topic::kIdentify.
+  Detour detour_answer;        // To Topic::kFindFunction. It replaces nothing if there is none.
   std::atomic<std::uint32_t> agreed;      // The last of RingSlot::holds that a follower has met.
   std::atomic<std::uint32_t> disagreed;   // Or has diverged at.
   std::atomic<bool> may_nap;              // Kept under lockstep only.

@@ -19,7 +19,8 @@ struct Module {
   std::uint64_t end;
   std::uint64_t file_offset;
   FileIdentity identity;
-  std::array<char, 472> path;
+  std::uint32_t build;  // With a flow policy.
+  std::array<char, 468> path;
 };
 
 // The start of what an argument points to: a string without its NUL, data, or a socket address.

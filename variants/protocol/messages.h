@@ -38,9 +38,15 @@ enum class Topic : std::uint32_t {
   kParcel,   // From a keeper. The last one is empty, and has the habits.
   kWarning,  // A follower would have written the file in the text differently.
   kNotice,
-  kPaused,     // For a debugger. The text is the path of the executable.
-  kCannotRun,  // The first execve has failed.
-  kFailure,    // The monitor cannot go on.
+  kInjected,         // The sender waits for an answer to each of these four.
+  kFlow,             // With Evidence, unless the policy is being learned.
+  kIdentify,         // The attached file's build. The index is 1 for an executable.
+  kFindFunction,     // The one in the text, in the attached file.
+  kFetchFlowTable,   // For the build in the index.
+  kFetchPluginHost,  // Its executable, and a file of its arguments and environment.
+  kPaused,           // For a debugger. The text is the path of the executable.
+  kCannotRun,        // The first execve has failed.
+  kFailure,          // The monitor cannot go on.
   // These three have a file of Evidence attached. The first is from a leader that is being held, or
   // from a follower that has made no call for long, with its count of calls as the index.
   kEvidence,
@@ -68,6 +74,7 @@ enum class DivergenceKind : std::uint32_t {
   kExit,
   kStall,
   kUnsupported,
+  kFlow,
 };
 
 struct Excerpt {
@@ -138,6 +145,12 @@ struct Message {
     std::uint64_t latch;  // An int, which the debugger sets to let the thread go on to the site.
     FileIdentity executable;
   } pause{};
+  struct {
+    std::uint32_t rule;
+    std::uint32_t call;
+    std::uint64_t occurrence;
+  } injection{};
+  FlowStep flow{};
 };
 
 }  // namespace protocol

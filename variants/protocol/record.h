@@ -31,14 +31,20 @@ enum class Tag : std::uint16_t {
   kSignal,     // Signal.
   kPreempted,  // Preemption.
   kEnd,        // The detail is an EndDetail.
+  kFunction,   // A Detour for a plugin, in the code that has just been mapped.
   kNote,       // For the tap, anywhere. Followers pass over it. The detail is a Note.
 };
 
 enum class Note : std::uint16_t {
-  // In a recorded run: a number from Run::output_count, and bytes that went to what mvx had as its
+  // In a recorded run: a number from Run::note_count, and bytes that went to what mvx had as its
   // descriptor 1 or 2.
   kStdout = 1,
   kStderr,
+  // For the tracer; see tools.h.
+  kMemory,  // An address, and bytes from there. More of the same buffer may follow.
+  kCall,
+  kReturn,
+  kSignal,
 };
 
 // Numbers for what is not a system call. Entry::number has the 32 bits of one that is.
@@ -50,6 +56,7 @@ enum class Pseudo : std::uint64_t {
   kForeignCall,  // int 0x80
   kDetour,       // A detoured function has returned.
   kNothing,      // For reports: the thread had not made its next call.
+  kFunction,     // A function that a plugin has detoured is called, or returns.
 };
 
 struct Entry {
@@ -68,6 +75,8 @@ enum EntryDetail : std::uint16_t {
   kCrash = 4,
   // The call loads the leader's own build.
   kLoads = 8,
+  // It is made to fail: the record has its result and no more.
+  kInjected = 16,
 };
 
 enum EndDetail : std::uint16_t {

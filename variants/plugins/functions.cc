@@ -1,0 +1,165 @@
+#include "variants/plugins/functions.h"
+
+#include <algorithm>
+
+#include "interpose/guest.h"
+#include "interpose/program_memory.h"
+#include "interpose/rewriter.h"
+#include "variants/channel.h"
+#include "variants/detours.h"
+#include "variants/exchange.h"
+#include "variants/plugins/plugins.h"
+#include "variants/signal_delivery.h"
+
+namespace variants {
+namespace {
+
+using interpose::Registers;
+
+struct Installed {
+  Address entry = 0;
+  std::size_t index = 0;
+};
+
+// What the leader's plugins have made of a call or a return.
+struct Verdict {
+  std::array<std::uint64_t, 7> values{};  // The arguments and the result.
+  std::uint16_t changed = 0;              // A bit for each.
+  bool is_answered = false;
+  bool awaits_return = false;
+  std::uint32_t unused = 0;
+};
+
+// Old entries stay when a library is unloaded, and make way in turn.
+constinit std::array<Installed, 512> installed{};
+constinit std::size_t installed_count = 0;
+
+std::array<std::uint64_t*, 7> places_in(Registers& registers) {
+  return {&registers.rdi, &registers.rsi, &registers.rdx, &registers.rcx,
+          &registers.r8,  &registers.r9,  &registers.rax};
+}
+
+void install(const FoundFunction& found, Address address, interpose::Range part) {
+  const protocol::Detour& detour = found.detour;
+  const Address start = address + (detour.file_offset - part.start);
+  if (interpose::is_rewritten(start)) return;  // mvx needs that one for itself.
+  const Address entry = interpose::detour_code({start, start + detour.replaced_size},
+                                               std::span(detour.moved).first(detour.moved_size),
+                                               detour.displacement_at);
+  if (entry == 0) return;
+  auto* place = std::ranges::find(installed, entry, &Installed::entry);
+  *(place != installed.end() ? place : &installed[installed_count++ % installed.size()]) = {
+      entry, found.index};
+}
+
+Verdict ask_plugins(Replica& replica, const OpenFunction& open, bool returns) {
+  const plugins::Entries* hooks = plugins_of(replica);
+  if (hooks == nullptr || open.index >= hooks->function_count) return {};
+  plugins::FunctionCall call{{.name = hooks->function_names[open.index],
+                              .args = {},
+                              .result = returns ? replica.thread.registers.rax : 0,
+                              .return_address = open.return_address,
+                              .tid = static_cast<int>(replica.tid)},
+                             open.index};
+  std::ranges::copy(open.arguments, call.function.args);
+  const auto hook = returns ? reinterpret_cast<Address>(hooks->after_function)
+                            : reinterpret_cast<Address>(hooks->before_function);
+  Verdict verdict;
+  verdict.is_answered =
+      hook != 0 && interpose::call_guest(replica.thread, hook, &call) != 0 && !returns;
+  verdict.awaits_return = hooks->after_function != nullptr && !verdict.is_answered;
+  std::ranges::copy(call.function.args, verdict.values.begin());
+  verdict.values.back() = call.function.result;
+  for (std::size_t i = 0; i < open.arguments.size() && !returns; ++i)
+    verdict.changed |= verdict.values[i] != open.arguments[i] ? 1U << i : 0;
+  if (verdict.is_answered || (returns && call.function.result != replica.thread.registers.rax))
+    verdict.changed |= 1U << open.arguments.size();
+  return verdict;
+}
+
+// No signal is delivered, since no unwinder knows the stubs.
+Verdict agree_on_verdict(Replica& replica, const OpenFunction& open, bool returns) {
+  Call call = make_pseudo_call(replica, protocol::Pseudo::kFunction, {open.index});
+  Verdict verdict = replica.leads() ? ask_plugins(replica, open, returns) : Verdict{};
+  if (replica.loose()) return verdict;
+  announce_detour(call);
+  share(call, verdict);
+  close_record(call);
+  for (std::size_t i = 0; std::uint64_t* place : places_in(replica.thread.registers)) {
+    if ((verdict.changed >> i & 1) != 0) *place = the_variant.from_leader(verdict.values[i]);
+    ++i;
+  }
+  return verdict;
+}
+
+}  // namespace
+
+std::span<const FoundFunction> find_plugin_functions(Replica& replica, int descriptor,
+                                                     FoundFunctions& storage) {
+  const plugins::Entries* hooks = plugins_of(replica);
+  std::size_t count = 0;
+  for (std::size_t i = 0; hooks != nullptr && i < hooks->function_count; ++i) {
+    protocol::Detour& answer = replica.counters().detour_answer = {};
+    ask(replica, make_message(replica, protocol::Topic::kFindFunction, hooks->function_names[i]),
+        descriptor);
+    if (answer.replaced_size != 0) storage[count++] = {answer, i};
+  }
+  return std::span(storage).first(count);
+}
+
+void detour_plugin_functions(Replica& replica, std::span<const FoundFunction> found,
+                             Address address, interpose::Range part) {
+  for (const FoundFunction& function : found) {
+    if (!part.contains(function.detour.file_offset)) continue;
+    if (replica.records()) replica.write(Tag::kFunction, 0, function);
+    install(function, address, part);
+  }
+  for (; replica.follows() && replica.next_is(Tag::kFunction); replica.pop()) {
+    if (!replica.loose()) install(body_of<FoundFunction>(replica.next()), address, part);
+  }
+}
+
+bool enter_plugin_function(Replica& replica) {
+  Registers& registers = replica.thread.registers;
+  const std::span known = std::span(installed).first(std::min(installed_count, installed.size()));
+  const auto found = std::ranges::find(known, registers.rip, &Installed::entry);
+  if (found == known.end()) return false;
+
+  OpenFunction open{
+      found->index, registers.rsp, interpose::load<Address>(registers.rsp).value_or(0), {}};
+  for (std::size_t i = 0; i < open.arguments.size(); ++i)
+    open.arguments[i] = *places_in(registers)[i];
+  const Verdict verdict = agree_on_verdict(replica, open, false);
+  if (verdict.is_answered) {
+    registers.rip = open.return_address;
+    registers.rsp += sizeof(Address);
+  }
+  // A longjmp leaves functions without returning, and soon overwrites the word.
+  OpenFunctions& stack = replica.functions;
+  while (stack.count != 0 &&
+         !interpose::is_return_stub(
+             interpose::load<Address>(stack.calls[stack.count - 1].stack_pointer).value_or(0)))
+    --stack.count;
+  if (verdict.awaits_return && stack.count < stack.calls.size()) {
+    stack.calls[stack.count++] = open;
+    interpose::store(registers.rsp, interpose::detour_return_stub());
+  }
+  return true;
+}
+
+bool return_from_plugin_function(Replica& replica) {
+  Registers& registers = replica.thread.registers;
+  OpenFunctions& stack = replica.functions;
+  std::size_t depth = stack.count;
+  while (depth != 0 && stack.calls[depth - 1].stack_pointer != registers.rsp - sizeof(Address))
+    --depth;
+  if (depth == 0) return false;
+  stack.count = depth - 1;
+  const OpenFunction& open = stack.calls[stack.count];
+  registers.rip = open.return_address;
+  // After a tail call, that is the stub again, for the caller.
+  agree_on_verdict(replica, open, true);
+  return true;
+}
+
+}  // namespace variants

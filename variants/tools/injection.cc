@@ -1,0 +1,56 @@
+#include "variants/tools/injection.h"
+
+#include "interpose/address_space.h"
+#include "variants/channel.h"
+#include "variants/descriptor_table.h"
+#include "variants/tools/tools.h"
+
+namespace variants {
+namespace {
+
+// A function of its arguments alone, so that other calls and threads do not disturb it.
+std::uint64_t draw(std::uint64_t seed, std::uint32_t rule, std::uint64_t occurrence) {
+  std::uint64_t state = 0;
+  for (const std::uint64_t word : {seed, std::uint64_t{rule}, occurrence, std::uint64_t{0}}) {
+    state = (state ^ word) * 0x9e3779b97f4a7c15 + 1;
+    state ^= state >> 29;
+  }
+  return state * 0x9e3779b97f4a7c15;
+}
+
+}  // namespace
+
+void inject_fault(Call& call) {
+  if (call.replica.follows() || call.skippable || is_vdso_call(call.thread())) return;
+  protocol::Injections& injections = the_variant.run().tools.injections;
+  const std::uint32_t number = tool_number(call.thread());
+  for (std::uint32_t i = 0; i < injections.count; ++i) {
+    const protocol::Injection& rule = injections.rules[i];
+    if (rule.errors[number] == 0) continue;
+    const std::uint64_t occurrence = ++injections.occurrences[i];
+    if (call.answer || occurrence < rule.first || occurrence > rule.last ||
+        draw(injections.seed, i, occurrence) > rule.threshold) {
+      continue;
+    }
+    call.answer = -long{rule.errors[number]};
+    call.detail |= protocol::kInjected;
+    protocol::Message message = make_message(call.replica, protocol::Topic::kInjected);
+    message.injection = {i, number, occurrence};
+    ask(call.replica, message);
+  }
+}
+
+long result_of_failure(Call& call, long error) {
+  if (call.number == SYS_brk) return static_cast<long>(interpose::heap_of_program().end);
+  if (call.number != SYS_close) return error;
+  // Linux frees the descriptor whatever it returns.
+  if (call.replica.leads()) sys(SYS_close, call.real[0]);
+  forget_descriptors(call.replica, call.amount(0), call.amount(0));
+  return error;
+}
+
+long fail_as_injected(Call& call) {
+  return result_of_failure(call, share_result(call, call.answer.value_or(0)));
+}
+
+}  // namespace variants
