@@ -1,6 +1,7 @@
 #include "variants/plugins/functions.h"
 
 #include <algorithm>
+#include <string_view>
 
 #include "interpose/guest.h"
 #include "interpose/program_memory.h"
@@ -52,6 +53,14 @@ void install(const FoundFunction& found, Address address, interpose::Range part)
       entry, found.index};
 }
 
+// These keep their return address for later, when the stub would no longer know it.
+bool may_return_twice(std::string_view name) {
+  constexpr std::string_view kNames[] = {"setjmp", "sigsetjmp", "vfork", "getcontext",
+                                         "swapcontext"};
+  while (name.starts_with('_')) name.remove_prefix(1);
+  return std::ranges::count(kNames, name) != 0;
+}
+
 Verdict ask_plugins(Replica& replica, const OpenFunction& open, bool returns) {
   const plugins::Entries* hooks = plugins_of(replica);
   if (hooks == nullptr || open.index >= hooks->function_count) return {};
@@ -67,7 +76,8 @@ Verdict ask_plugins(Replica& replica, const OpenFunction& open, bool returns) {
   Verdict verdict;
   verdict.is_answered =
       hook != 0 && interpose::call_guest(replica.thread, hook, &call) != 0 && !returns;
-  verdict.awaits_return = hooks->after_function != nullptr && !verdict.is_answered;
+  verdict.awaits_return = hooks->after_function != nullptr && !verdict.is_answered &&
+                          !may_return_twice(call.function.name);
   std::ranges::copy(call.function.args, verdict.values.begin());
   verdict.values.back() = call.function.result;
   for (std::size_t i = 0; i < open.arguments.size() && !returns; ++i)
