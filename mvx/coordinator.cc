@@ -266,7 +266,11 @@ void Coordinator::on_process_end(ProcessId process) {
                                           reaped ? std::optional(reaped.mapped()) : std::nullopt))
       return;
   }
-  if (process.variant != leader() && arena_.slot(process.variant, process.slot).following) {
+  const bool is_untimely =
+      process.variant != leader() && arena_.slot(process.variant, process.slot).following;
+  if (is_untimely && variants_[process.variant].is_debugged) {
+    end_variant(process.variant, VariantState::kDropped);
+  } else if (is_untimely) {
     diverge(process.variant, VariantState::kCrashed, DivergenceKind::kCrash,
             fmt::format("its process {} was killed", process.pid));
   }

@@ -139,7 +139,8 @@ void announce(Call& call) {
 void keep_books(Call& call, long result) {
   if (!the_variant.run().keeps_books) return note_names(call, result);
   note_descriptors(call, result);
-  if (result > 0 && call.description.has(syscalls::kSensitive)) note_output(call, result);
+  if (result > 0 && call.description.has(syscalls::kSensitive) && !call.was_answered)
+    note_output(call, result);
   if (the_variant.run().failover) note_timers(call, result);
 }
 
@@ -148,6 +149,7 @@ long perform(Call& call) {
   if (!call.answer && !call.awaits_plugins) [[likely]] {
     return perform_for_real(call);
   }
+  call.was_answered = call.answer.has_value();
   const long result =
       call.answer ? *std::exchange(call.answer, std::nullopt) : perform_for_real(call);
   return call.awaits_plugins ? plugins_after_call(call, result) : result;

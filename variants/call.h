@@ -67,6 +67,7 @@ struct Call {
   std::string_view leaders_path;
   protocol::Extra extra = protocol::Extra::kUnknown;
   std::uint16_t flow_state_before = protocol::kCallCount;  // If it has been checked.
+  bool was_answered = false;
   bool awaits_plugins = false;
   mvx_call for_plugins;
   f_owner_ex real_owner;

@@ -58,9 +58,8 @@ void write_notes(Replica& replica, Note note, std::size_t size, Fill fill) {
 }
 
 void note_sent_file(const Call& call, Note note, std::size_t size) {
-  const int file = call.integer(1);
-  const long end =
-      interpose::load<long>(call.arguments[2]).value_or(sys(SYS_lseek, file, 0, SEEK_CUR));
+  const auto file = static_cast<int>(call.real[1]);
+  const long end = interpose::load<long>(call.real[2]).value_or(sys(SYS_lseek, file, 0, SEEK_CUR));
   write_notes(call.replica, note, size, [&](std::byte* to, std::size_t offset, std::size_t count) {
     return std::max(sys(SYS_pread64, file, to, count, end - size + offset), 0L);
   });
@@ -77,7 +76,8 @@ void note_output(const Call& call, std::size_t size) {
   const Kind kind = call.description.arguments[1].kind;
   const bool sends = kind == Kind::kData || kind == Kind::kDataVector || kind == Kind::kMessageIn ||
                      call.number == SYS_sendfile;
-  const std::optional<Note> note = sends ? note_for(call.replica, call.integer(0)) : std::nullopt;
+  const std::optional<Note> note =
+      sends ? note_for(call.replica, static_cast<int>(call.real[0])) : std::nullopt;
   if (!note) return;
   const auto note_memory = [&](Address start, std::size_t length) {
     write_notes(call.replica, *note, length,
@@ -86,11 +86,12 @@ void note_output(const Call& call, std::size_t size) {
                 });
   };
   if (kind == Kind::kData) {
-    note_memory(call.arguments[1], size);
+    note_memory(call.real[1], size);
   } else if (kind == Kind::kDataVector) {
-    for_each_segment(call.arguments[1], call.amount(2), {0, size}, note_memory);
+    for_each_segment(call.real[1], static_cast<std::uint32_t>(call.real[2]), {0, size},
+                     note_memory);
   } else if (kind == Kind::kMessageIn) {
-    const msghdr message = interpose::load<msghdr>(call.arguments[1]).value_or(msghdr{});
+    const msghdr message = interpose::load<msghdr>(call.real[1]).value_or(msghdr{});
     for_each_segment(address_of(message.msg_iov), message.msg_iovlen, {0, size}, note_memory);
   } else {
     note_sent_file(call, *note, size);

@@ -47,7 +47,7 @@ Reader::Reader(Descriptor file, const std::string& name)
     : file_(std::move(file)),
       name_(quote(name)),
       decompressor_(ZSTD_createDCtx(), ZSTD_freeDCtx),
-      block_(kMaxBlockSize, '\0') {
+      block_(std::make_unique_for_overwrite<char[]>(kMaxBlockSize)) {
   if (!decompressor_) throw std::bad_alloc();
   read_header();
   read_prelude();
@@ -95,10 +95,10 @@ void Reader::read_block() {
   }
   if (checksum_of(block_count_++, compressed_) != header.checksum)
     throw damage("its checksum is wrong");
-  const std::size_t size = ZSTD_decompressDCtx(decompressor_.get(), block_.data(), block_.size(),
+  const std::size_t size = ZSTD_decompressDCtx(decompressor_.get(), block_.get(), kMaxBlockSize,
                                                compressed_.data(), compressed_.size());
   if (ZSTD_isError(size) != 0) throw damage(ZSTD_getErrorName(size));
-  rest_ = std::string_view(block_).substr(0, size);
+  rest_ = {block_.get(), size};
 }
 
 std::optional<Entry> Reader::next(std::uint64_t end) {
@@ -146,6 +146,10 @@ void Reader::add_piece(const Entry& piece) {
   if (!pieces_.valid()) pieces_ = Descriptor(memfd_create("mvx-recorded", MFD_CLOEXEC));
   const auto size = std::ssize(piece.body);
   const bool is_hole = piece.body.find_first_not_of('\0') == std::string_view::npos;
+  total_unpacked_ += is_hole ? 0 : size;
+  static const long kMemory = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  if (total_unpacked_ > kMemory / 2)
+    throw Error("the files in " + name_ + " would take more than half of this machine's memory");
   if (is_hole ? ftruncate(pieces_.get(), pieces_size_ + size) != 0
               : pwrite(pieces_.get(), piece.body.data(), size, pieces_size_) != size) {
     throw_errno("no room for a file from " + name_);

@@ -58,7 +58,7 @@ class Reader {
   std::string name_;
   std::unique_ptr<ZSTD_DCtx_s, std::size_t (*)(ZSTD_DCtx_s*)> decompressor_;
   std::string compressed_;
-  std::string block_;
+  std::unique_ptr<char[]> block_;
   std::string_view rest_;
   std::uint64_t offset_ = 0;
   std::uint64_t block_offset_ = 0;
@@ -66,6 +66,7 @@ class Reader {
   Prelude prelude_;
   Descriptor pieces_;
   off_t pieces_size_ = 0;
+  off_t total_unpacked_ = 0;
 };
 
 }  // namespace mvx::recording

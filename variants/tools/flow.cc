@@ -41,9 +41,11 @@ void report(Call& call, const protocol::FlowStep& step) {
   Replica& replica = call.replica;
   protocol::Message message = make_message(replica, protocol::Topic::kFlow);
   message.flow = step;
-  message.divergence.leader = call.entry();
+  const protocol::Entry made = message.divergence.leader = as_made(call.thread());
+  const Call original(replica, made.number, made.arguments,
+                      syscalls::describe(made.number, made.arguments));
   const interpose::ScopedDescriptor evidence(
-      settings().mode == Mode::kLearn ? -1 : gather_evidence(call));
+      settings().mode == Mode::kLearn ? -1 : gather_evidence(original));
   ask(replica, message, evidence.get());
   if (settings().mode != Mode::kStop) return;
   accept_death(replica);

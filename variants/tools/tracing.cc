@@ -5,6 +5,9 @@
 #include <linux/sched.h>
 #include <poll.h>
 #include <sys/epoll.h>
+#include <sys/ucontext.h>
+
+#include <utility>
 
 #include "interpose/kernel_vdso.h"
 #include "interpose/program_memory.h"
@@ -58,6 +61,7 @@ class Capture {
   void inputs() const {
     for (const int i : row_.in_memory) input(row_.arguments[i], arguments_[i]);
     if (number_ == SYS_clone3) memory(arguments_[0], sizeof(clone_args));
+    if (number_ == SYS_rt_sigreturn) memory(arguments_[0], sizeof(std::uint64_t));
     if (number_ == SYS_prctl && static_cast<int>(arguments_[0]) == PR_SET_NAME)
       string(arguments_[1], 16);
   }
@@ -233,7 +237,10 @@ void trace_call(Call& call) {
   // Without these the tracer could not say how a thread has ended.
   const bool is_wanted = tracing().calls[number] || number == SYS_exit || number == SYS_exit_group;
   if (!is_wanted || !traces()) return;
-  const Entry entry = as_made(call.thread());
+  Entry entry = as_made(call.thread());
+  // It has no arguments, so the first stands for the mask that it restores.
+  if (number == SYS_rt_sigreturn)
+    entry.arguments[0] = call.thread().registers.rsp + offsetof(ucontext_t, uc_sigmask);
   if (tracing().wants_memory) Capture(call.replica, entry).inputs();
   note_call(call.replica, entry, is_vdso_call(call.thread()));
   call.replica.is_in_traced_call = true;
