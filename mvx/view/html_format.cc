@@ -102,7 +102,9 @@ std::string article(const Group& group, int number) {
   html += facts(facts_of(group));
   html += wrap("div class='pair sides'",
                side("section class=leader", "Leader", report.leader, diff.leader) +
-                   side("section class=follower", "Follower", report.follower, diff.follower));
+                   (report.involves_follower()
+                        ? side("section class=follower", "Follower", report.follower, diff.follower)
+                        : ""));
   html += titled("Sanitizer", block(report.sanitizer));
   const std::string input = facts(facts_of(report.input)) + bytes(rows_of(report.input));
   html += unless_empty(

@@ -56,6 +56,8 @@ struct PastCall {
 };
 
 struct Report {
+  bool involves_follower() const { return kind != "flow"; }
+
   std::string kind;
   std::uint64_t variant = 0;
   std::string signature;

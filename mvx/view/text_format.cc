@@ -130,7 +130,7 @@ class Printer {
     if (const std::string hint = hint_of(report); !hint.empty())
       block("Hint", {paint(kHint, hint)});
     side("Leader", kLeader, report.leader);
-    side("Follower", kFollower, report.follower);
+    if (report.involves_follower()) side("Follower", kFollower, report.follower);
     diff(diff_of(report));
     block("Sanitizer", report.sanitizer);
     input(report.input);
