@@ -64,6 +64,8 @@ std::string Program(std::string_view name) { return Stage(fs::path("tests/progra
 
 std::string DataFile(std::string_view name) { return Stage(fs::path("tests/data") / name); }
 
+std::string Example(std::string_view name) { return Stage(fs::path("examples") / name); }
+
 std::string ExampleRules(std::string_view name) { return Stage(fs::path("examples/rules") / name); }
 
 std::string Mvx() {

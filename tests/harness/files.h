@@ -30,6 +30,8 @@ std::string Program(std::string_view name);
 std::string Mvx();
 // The same for a file in tests/data.
 std::string DataFile(std::string_view name);
+// The same for a file in examples.
+std::string Example(std::string_view name);
 // The same for a file in examples/rules.
 std::string ExampleRules(std::string_view name);
 
