@@ -22,7 +22,7 @@ Command Column::Wrap(const Command& program, const Command& mvx_options) const {
   return words;
 }
 
-std::vector<Column> AllColumns(const std::string& mvx) {
+std::vector<Column> AllColumns(const std::string& mvx, const std::string& plugin) {
   return {
       {std::string(kNative), {}},
       {"1-variant", {mvx, "run"}, 1},
@@ -32,6 +32,20 @@ std::vector<Column> AllColumns(const std::string& mvx) {
       {"no-rewrite", {mvx, "run", "--no-rewrite"}, 2},
       {"lockstep", {mvx, "run", "--lockstep", "sensitive"}, 2},
       {"strace", {"strace", "--follow-forks", "--output=/dev/null"}},
+      {.name = "flow",
+       .prefix = {mvx, "run"},
+       .variants = 1,
+       .only_row = "getppid",
+       .needs_policy = true},
+      {.name = "plugin",
+       .prefix = {mvx, "run", "--plugin", plugin},
+       .variants = 1,
+       .only_row = "getppid"},
+      {.name = "trace-file", .prefix = {mvx, "trace"}, .only_row = "dd", .traces = true},
+      {.name = "strace-file",
+       .prefix = {"strace", "--follow-forks"},
+       .only_row = "dd",
+       .traces = true},
   };
 }
 

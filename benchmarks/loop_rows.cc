@@ -22,12 +22,22 @@ constexpr double kNanosecondsPerMicrosecond = 1000;
 
 Column Natively() { return {std::string(kNative), {}}; }
 
+// Trains on a short run of a loop, and returns the options that enforce the policy.
+Command LearnPolicy(const Column& column, Command loop, const ScratchDir& files) {
+  const std::string policy = files.path() / "policy.json";
+  loop.at(1) = "0.01";
+  loop.insert(loop.begin(), {column.prefix.front(), "flow", "learn", "-o", policy, "--"});
+  Process(loop).Finish(kGrace);
+  return {"--flow", policy};
+}
+
 double Nanoseconds(const Column& column, const path& loop, std::chrono::duration<double> duration,
-                   Command arguments) {
+                   Command arguments, seconds grace = kGrace) {
   arguments.insert(arguments.begin(), {loop, std::to_string(duration.count())});
-  const Subject subject(column, arguments);
-  return std::strtod(subject.Finish(std::chrono::ceil<seconds>(duration) + kGrace).c_str(),
-                     nullptr);
+  const ScratchDir files;
+  const Subject subject(column, arguments,
+                        column.needs_policy ? LearnPolicy(column, arguments, files) : Command{});
+  return std::strtod(subject.Finish(std::chrono::ceil<seconds>(duration) + grace).c_str(), nullptr);
 }
 
 Row LoopRow(const std::string& name, const path& loop, const Command& arguments) {
@@ -52,6 +62,23 @@ std::string MakeFifo(const path& name) {
 
 Row CallRow(const path& programs, const std::string& call) {
   return LoopRow(call, programs / "call_loop", {call});
+}
+
+Row DdRow(const path& programs) {
+  constexpr int kBytes = 200'000;
+  auto measure = [=](Column column, seconds duration) -> Figures {
+    const ScratchDir files;
+    if (column.traces)
+      column.prefix.insert(column.prefix.end(), {"-o", files.path() / "trace", "--"});
+    Command command = column.Wrap({"dd", "bs=1", "count=" + std::to_string(kBytes), "if=/dev/zero",
+                                   "of=/dev/null", "status=none"},
+                                  column.FileOptions(files.path()));
+    command.insert(command.begin(), "spawn");
+    // Under strace, one run can take longer than the whole duration.
+    return {{kTime, Nanoseconds(Natively(), programs / "call_loop", duration, command, 6 * kGrace) /
+                        kBytes}};
+  };
+  return {"dd", {{kTime, "ns/byte"}}, measure};
 }
 
 Row StartUpRow(const path& programs) {

@@ -11,6 +11,9 @@ namespace mvx::bench {
 // One of call_loop's single calls.
 Row CallRow(const std::filesystem::path& programs, const std::string& call);
 
+// A whole run of `dd bs=1`, for each byte. It includes the time to write out a trace.
+Row DdRow(const std::filesystem::path& programs);
+
 // A whole run of `true`, with the start and the end of the column's tool.
 Row StartUpRow(const std::filesystem::path& programs);
 

@@ -61,8 +61,9 @@ Results Measure(const Plan& plan) {
 int Main(int argc, char** argv) {
   const std::filesystem::path here = std::filesystem::canonical("/proc/self/exe").parent_path();
   std::string mvx = here.parent_path() / "mvx/mvx";
+  const std::string plugin = here.parent_path() / "examples/plugins/pass_through.so";
   std::vector<std::string> rows = Names(AllRows(here));
-  std::vector<std::string> columns = Names(AllColumns(mvx));
+  std::vector<std::string> columns = Names(AllColumns(mvx, plugin));
   Plan plan;
   int64_t seconds = plan.duration.count();
   std::string json_path;
@@ -86,7 +87,7 @@ int Main(int argc, char** argv) {
   CLI11_PARSE(app, argc, argv);
 
   plan.rows = Select(AllRows(here), rows);
-  plan.columns = Select(AllColumns(std::filesystem::absolute(mvx)), columns);
+  plan.columns = Select(AllColumns(std::filesystem::absolute(mvx), plugin), columns);
   for (const std::string& peer : peers) AddPeer(plan.columns, PeerColumn(peer));
   plan.duration = std::chrono::seconds(seconds);
 

@@ -48,8 +48,10 @@ Results RunRounds(const Plan& plan, const std::function<void(const std::string&)
         const size_t index = (round + step) % cells.size();
         Cell& cell = cells[index];
         if (cell.Failed() || (row.native_only && cell.column != kNative)) continue;
+        const Column& column = plan.columns[index];
+        if (!column.only_row.empty() && column.only_row != row.name) continue;
         announce(fmt::format("round {}/{}: {}, {}", round + 1, plan.rounds, row.name, cell.column));
-        RunOnce(row, plan.columns[index], plan.duration, cell);
+        RunOnce(row, column, plan.duration, cell);
       }
     }
   }

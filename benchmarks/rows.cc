@@ -17,6 +17,7 @@ std::vector<Row> AllRows(const std::filesystem::path& programs) {
       CallRow(programs, "open-close"),
       CallRow(programs, "clock_gettime"),
       CallRow(programs, "rdtsc"),
+      DdRow(programs),
       StartUpRow(programs),
       ForkExecRow(programs),
       PingPongRow(programs),
