@@ -2,7 +2,6 @@
 
 #include <arpa/inet.h>
 #include <fcntl.h>
-#include <sys/syscall.h>
 #include <sys/un.h>
 
 #include <cstdio>
@@ -13,6 +12,8 @@
 #include "mvx/finding.h"
 #include "mvx/frame.h"
 #include "mvx/hex.h"
+#include "mvx/trace/names.h"
+#include "mvx/trace/snapshot.h"
 
 namespace mvx {
 namespace {
@@ -20,30 +21,25 @@ namespace {
 namespace syscalls = interpose::syscalls;
 using syscalls::Kind;
 
-struct Flag {
-  unsigned bits;
-  const char* name;
-};
+constexpr trace::Name mode(std::uint32_t value, const char* name) {
+  return {value, O_ACCMODE, name};
+}
+constexpr trace::Name flag(std::uint32_t bits, const char* name) { return {bits, bits, name}; }
 
-// One that includes another comes before it.
-constexpr Flag kOpenFlags[] = {
-    {O_CREAT, "O_CREAT"},       {O_EXCL, "O_EXCL"},       {O_NOCTTY, "O_NOCTTY"},
-    {O_TRUNC, "O_TRUNC"},       {O_APPEND, "O_APPEND"},   {O_NONBLOCK, "O_NONBLOCK"},
-    {O_SYNC, "O_SYNC"},         {O_DSYNC, "O_DSYNC"},     {O_ASYNC, "O_ASYNC"},
-    {O_DIRECT, "O_DIRECT"},     {O_TMPFILE, "O_TMPFILE"}, {O_DIRECTORY, "O_DIRECTORY"},
-    {O_NOFOLLOW, "O_NOFOLLOW"}, {O_NOATIME, "O_NOATIME"}, {O_CLOEXEC, "O_CLOEXEC"},
-    {O_PATH, "O_PATH"},         {0100000, "O_LARGEFILE"}};
+// A trace has them in another order. One that includes another comes before it.
+constexpr trace::Name kOpenFlags[] = {
+    mode(O_RDONLY, "O_RDONLY"),       mode(O_WRONLY, "O_WRONLY"),     mode(O_RDWR, "O_RDWR"),
+    mode(O_ACCMODE, "O_ACCMODE"),     flag(O_CREAT, "O_CREAT"),       flag(O_EXCL, "O_EXCL"),
+    flag(O_NOCTTY, "O_NOCTTY"),       flag(O_TRUNC, "O_TRUNC"),       flag(O_APPEND, "O_APPEND"),
+    flag(O_NONBLOCK, "O_NONBLOCK"),   flag(O_SYNC, "O_SYNC"),         flag(O_DSYNC, "O_DSYNC"),
+    flag(O_ASYNC, "O_ASYNC"),         flag(O_DIRECT, "O_DIRECT"),     flag(O_TMPFILE, "O_TMPFILE"),
+    flag(O_DIRECTORY, "O_DIRECTORY"), flag(O_NOFOLLOW, "O_NOFOLLOW"), flag(O_NOATIME, "O_NOATIME"),
+    flag(O_CLOEXEC, "O_CLOEXEC"),     flag(O_PATH, "O_PATH"),         flag(0100000, "O_LARGEFILE")};
 
 std::string open_flags_text(unsigned flags) {
-  constexpr const char* kModes[] = {"O_RDONLY", "O_WRONLY", "O_RDWR", "O_ACCMODE"};
-  std::string text = kModes[flags & O_ACCMODE];
-  flags &= ~O_ACCMODE;
-  for (const auto& [bits, name] : kOpenFlags) {
-    if ((flags & bits) != bits) continue;
-    text.append("|").append(name);
-    flags &= ~bits;
-  }
-  return flags == 0 ? text : text + "|" + to_hex(flags);
+  trace::Text text;
+  text << trace::Named{{kOpenFlags}, flags};
+  return std::string(text.view());
 }
 
 std::string mode_text(unsigned mode) {
@@ -52,17 +48,10 @@ std::string mode_text(unsigned mode) {
   return text;
 }
 
-template <typename T>
-T as(const std::string& bytes) {
-  T value{};
-  bytes.copy(reinterpret_cast<char*>(&value), sizeof value);
-  return value;
-}
-
 std::string socket_address_text(const std::string& bytes) {
   char host[INET6_ADDRSTRLEN] = {};
-  const auto v4 = as<sockaddr_in>(bytes);
-  const auto v6 = as<sockaddr_in6>(bytes);
+  const auto v4 = trace::decode<sockaddr_in>(bytes);
+  const auto v6 = trace::decode<sockaddr_in6>(bytes);
   const std::string port = std::to_string(ntohs(v4.sin_port));
   switch (v4.sin_family) {
     case AF_INET:
@@ -81,23 +70,6 @@ std::string socket_address_text(const std::string& bytes) {
   }
 }
 
-bool is_signal(std::uint64_t number, std::size_t index) {
-  switch (number) {
-    case SYS_rt_sigaction:
-      return index == 0;
-    case SYS_kill:
-    case SYS_tkill:
-    case SYS_rt_sigqueueinfo:
-    case SYS_pidfd_send_signal:
-      return index == 1;
-    case SYS_tgkill:
-    case SYS_rt_tgsigqueueinfo:
-      return index == 2;
-    default:
-      return false;
-  }
-}
-
 // Returns nothing for a mode that the call does not look at.
 std::string argument_text(const protocol::Entry& entry, const syscalls::Description& description,
                           std::size_t index, const ArgumentDetail& detail) {
@@ -112,7 +84,8 @@ std::string argument_text(const protocol::Entry& entry, const syscalls::Descript
       return "_";
     case Kind::kInt:
     case Kind::kPid:
-      return is_signal(entry.number, index) ? signal_name(integer) : std::to_string(integer);
+      return argument.meaning == syscalls::Meaning::kSignalNumber ? signal_name(integer)
+                                                                  : std::to_string(integer);
     case Kind::kLong:
     case Kind::kLength:
       return std::to_string(static_cast<std::int64_t>(value));

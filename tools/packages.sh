@@ -12,7 +12,7 @@ SOAK_PACKAGES=(apache2-utils libmemcached-tools memcached nginx-light redis-serv
 TEST_PACKAGES=(
   "${SOAK_PACKAGES[@]}" apache2-bin beanstalkd chromium curl default-jdk-headless gdb git
   golang-go haproxy jq lighttpd make nodejs openssl postgresql-15 postgresql-client-15 procps
-  python3 ruby ruby-beaneater sqlite3 stress-ng tcc wrk xz-utils
+  python3 ruby ruby-beaneater sqlite3 strace stress-ng tcc wrk xz-utils
 )
 FORMAT_PACKAGES=(clang-format-19)
 # Earlier versions of clang-tidy also walk through all system headers, and take three times as long.

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "interpose/syscalls/layouts.h"
+#include "interpose/syscalls/meanings.h"
 #include "interpose/syscalls/table.h"
 
 namespace interpose::syscalls::notation {
 
 using enum Family;
 using enum Layout;
+using enum Meaning;
 using enum Reason;
 
 inline constexpr Argument kUnused{};
@@ -44,8 +46,8 @@ constexpr Argument in_out(Layout layout) {
 constexpr Argument filled(std::uint8_t count, std::uint16_t size = 1) {
   return {Kind::kOutResult, count, size};
 }
-constexpr Argument if_interrupted(std::uint16_t size) {
-  return {Kind::kOutInterrupted, kNoLink, size};
+constexpr Argument if_interrupted(Meaning structure) {
+  return {Kind::kOutInterrupted, kNoLink, structure_size(structure), structure};
 }
 constexpr Argument create_mode(std::uint8_t flags) { return {Kind::kCreateMode, flags}; }
 constexpr Argument socket_address(std::uint8_t length) { return {Kind::kSockaddr, length}; }
@@ -61,17 +63,23 @@ constexpr Argument poll_set(std::uint8_t count) { return {Kind::kPollSet, count}
 constexpr Argument select_set(std::uint8_t count) { return {Kind::kSelectSet, count}; }
 inline constexpr Argument kOutQueueMessage{Kind::kOutQueueMessage};
 
-// Memory that a handler deals with, in each variant for itself.
-constexpr Argument own(std::uint16_t size) { return {Kind::kAddress, kNoLink, size}; }
+constexpr Argument as(Meaning meaning, Argument argument = kInt) {
+  argument.meaning = meaning;
+  return argument;
+}
+// One that is printed, though the monitor has no use for it or leaves it to a handler.
+constexpr Argument shown(Meaning meaning) { return as(meaning, kUnused); }
+inline constexpr Argument kSelector = as(kOperationName);
 
-// Sizes of the kernel's structures.
-inline constexpr std::uint16_t kTime = 16;      // timespec or timeval
-inline constexpr std::uint16_t kInterval = 32;  // itimerspec or itimerval
-inline constexpr std::uint16_t kSigset = 8;
-inline constexpr std::uint16_t kStat = 144;
-inline constexpr std::uint16_t kStatfs = 120;
-inline constexpr std::uint16_t kRusage = 144;
-inline constexpr std::uint16_t kRlimit = 16;
+constexpr Argument in(Meaning structure) { return as(structure, in(structure_size(structure))); }
+constexpr Argument out(Meaning structure) { return as(structure, out(structure_size(structure))); }
+constexpr Argument in_out(Meaning structure) {
+  return as(structure, in_out(structure_size(structure)));
+}
+// Memory that a handler deals with, in each variant for itself.
+constexpr Argument own(Meaning structure) {
+  return {Kind::kAddress, kNoLink, structure_size(structure), structure};
+}
 
 using ArgumentList = std::array<Argument, 6>;
 
@@ -84,8 +92,12 @@ constexpr Description each(ArgumentList arguments, Traits traits = 0) {
 constexpr Description special(ArgumentList arguments, Traits traits = 0) {
   return {Where::kSpecial, traits, kNone, 0, arguments};
 }
-constexpr Description refused(std::uint8_t error, Reason reason) {
-  return {Where::kRefused, kQuick, reason, error, {}};
+constexpr Description refused(std::uint8_t error, Reason reason, ArgumentList arguments = {}) {
+  return {Where::kRefused, kQuick, reason, error, arguments};
+}
+constexpr Description returning(Meaning result, Description description) {
+  description.result = result;
+  return description;
 }
 inline constexpr Description kByOperation{Where::kSpecial, kMultiplexed};
 

@@ -59,20 +59,20 @@ std::uint32_t selector_of(std::uint32_t number, const Arguments& arguments) {
 
 // A request on a descriptor, as ioctl and fcntl take it.
 constexpr Description request(Argument argument = kUnused, Traits traits = kQuick) {
-  return leader({kFd, kInt, argument}, traits);
+  return leader({kFd, kSelector, argument}, traits);
 }
 constexpr Description change(Argument argument = kUnused) { return request(argument, kSensitive); }
 constexpr Description ipc_control(Argument argument = kUnused) {
-  return leader({kInt, kInt, argument}, kQuick | kSensitive);
+  return leader({kInt, kSelector, argument}, kQuick | kSensitive);
 }
 constexpr Description semaphore_control(Argument argument = kUnused) {
-  return leader({kInt, kInt, kInt, argument}, kQuick | kSensitive);
+  return leader({kInt, kInt, kSelector, argument}, kQuick | kSensitive);
 }
 constexpr Description set_option(Argument argument) {
-  return leader({kFd, kInt, kInt, argument, kInt}, kQuick);
+  return leader({kFd, as(kSocketLevel), as(kSocketOption), argument, kInt}, kQuick);
 }
 // For the many prctls that insist on zeroes in the arguments that they do not use.
-constexpr ArgumentList kAllFive = {kInt, kLong, kLong, kLong, kLong};
+constexpr ArgumentList kAllFive = {kSelector, kLong, kLong, kLong, kLong};
 constexpr Description kHoldsPointer = refused(ENOPROTOOPT, kOpaqueArguments);
 
 constexpr std::uint32_t SYSLOG_ACTION_READ = 2;
@@ -86,7 +86,7 @@ constexpr std::uint32_t SYSLOG_ACTION_READ_CLEAR = 4;
 // clang-format off
 constexpr Operation kRows[] = {
   // Terminals.
-  OP(ioctl, TCGETS,          request(out(36))),
+  OP(ioctl, TCGETS,          request(out(kTerminalModes))),
   OP(ioctl, TCSETS,          change(in(kTermios))),
   OP(ioctl, TCSETSW,         change(in(kTermios))),
   OP(ioctl, TCSETSF,         change(in(kTermios))),
@@ -98,7 +98,7 @@ constexpr Operation kRows[] = {
   OP(ioctl, TCSETA,          change(in(17))),
   OP(ioctl, TCSETAW,         change(in(17))),
   OP(ioctl, TCSETAF,         change(in(17))),
-  OP(ioctl, TIOCGLCKTRMIOS,  request(out(36))),
+  OP(ioctl, TIOCGLCKTRMIOS,  request(out(kTerminalModes))),
   OP(ioctl, TIOCSLCKTRMIOS,  change(in(kTermios))),
   OP(ioctl, TIOCGSOFTCAR,    request(out(4))),
   OP(ioctl, TIOCSSOFTCAR,    change(in(4))),
@@ -118,8 +118,8 @@ constexpr Operation kRows[] = {
   OP(ioctl, TIOCGSID,        request(out(4))),
   OP(ioctl, TIOCOUTQ,        request(out(4))),
   OP(ioctl, TIOCSTI,         change(in(1))),
-  OP(ioctl, TIOCGWINSZ,      request(out(8))),
-  OP(ioctl, TIOCSWINSZ,      change(in(8))),
+  OP(ioctl, TIOCGWINSZ,      request(out(kWindowSize))),
+  OP(ioctl, TIOCSWINSZ,      change(in(kWindowSize))),
   OP(ioctl, TIOCMGET,        request(out(4))),
   OP(ioctl, TIOCMSET,        change(in(4))),
   OP(ioctl, TIOCMBIS,        change(in(4))),
@@ -131,7 +131,7 @@ constexpr Operation kRows[] = {
   OP(ioctl, TIOCGPTN,        request(out(4))),
   OP(ioctl, TIOCSPTLCK,      change(in(4))),
   OP(ioctl, TIOCGPTLCK,      request(out(4))),
-  OP(ioctl, TIOCGPTPEER,     request(kInt, kReturnsDescriptor)),
+  OP(ioctl, TIOCGPTPEER,     request(as(kHex), kReturnsDescriptor)),
   OP(ioctl, TIOCGDEV,        request(out(4))),
   OP(ioctl, TIOCSIG,         change(kInt)),
   // Any descriptor.
@@ -143,7 +143,7 @@ constexpr Operation kRows[] = {
   // Files and devices.
   OP(ioctl, FIOQSIZE,        request(out(8))),
   OP(ioctl, FIGETBSZ,        request(out(4))),
-  OP(ioctl, FICLONE,         special({kFd, kInt, kFd}, kSensitive)),
+  OP(ioctl, FICLONE,         special({kFd, kSelector, kFd}, kSensitive)),
   OP(ioctl, FS_IOC_GETFLAGS, request(out(4))),
   OP(ioctl, FS_IOC_SETFLAGS, change(in(4))),
   OP(ioctl, FS_IOC_GETVERSION, request(out(4))),
@@ -161,9 +161,9 @@ constexpr Operation kRows[] = {
   OP(ioctl, SIOCGPGRP,       request(out(4))),
   OP(ioctl, SIOCATMARK,      request(out(4))),
   OP(ioctl, SIOCOUTQNSD,     request(out(4))),
-  OP(ioctl, SIOCGSTAMP_OLD,  request(out(kTime))),
-  OP(ioctl, SIOCGSTAMPNS_OLD, request(out(kTime))),
-  OP(ioctl, SIOCGIFCONF,     special({kFd, kInt}, kQuick)),
+  OP(ioctl, SIOCGSTAMP_OLD,  request(out(kTimeval))),
+  OP(ioctl, SIOCGSTAMPNS_OLD, request(out(kTimespec))),
+  OP(ioctl, SIOCGIFCONF,     special({kFd, kSelector, shown(kPointer)}, kQuick)),
   OP(ioctl, SIOCGIFNAME,     request(out(20))),
   OP(ioctl, SIOCGIFINDEX,    request(in_out(kInterfaceName))),
   OP(ioctl, SIOCGIFFLAGS,    request(in_out(kInterfaceName))),
@@ -176,14 +176,14 @@ constexpr Operation kRows[] = {
   OP(ioctl, SIOCGIFHWADDR,   request(in_out(kInterfaceName))),
   OP(ioctl, SIOCGIFTXQLEN,   request(in_out(kInterfaceName))),
   OP(ioctl, SIOCGIFMAP,      request(in_out(kInterfaceName))),
-  OTHERS(ioctl,              refused(ENOTTY, kUnknown)),
+  OTHERS(ioctl,              refused(ENOTTY, kUnknown, {shown(kDecimal), shown(kIoctlRequest), shown(kHex)})),
 
-  OP(fcntl, F_DUPFD,         special({kFd, kInt, kInt}, kQuick | kReturnsDescriptor)),
-  OP(fcntl, F_DUPFD_CLOEXEC, special({kFd, kInt, kInt}, kQuick | kReturnsDescriptor)),
-  OP(fcntl, F_GETFD,         request()),
-  OP(fcntl, F_SETFD,         request(kInt)),
-  OP(fcntl, F_GETFL,         request()),
-  OP(fcntl, F_SETFL,         request(kInt)),
+  OP(fcntl, F_DUPFD,         special({kFd, kSelector, kInt}, kQuick | kReturnsDescriptor)),
+  OP(fcntl, F_DUPFD_CLOEXEC, special({kFd, kSelector, kInt}, kQuick | kReturnsDescriptor)),
+  OP(fcntl, F_GETFD,         returning(kDescriptorFlags, request())),
+  OP(fcntl, F_SETFD,         request(as(kDescriptorFlags))),
+  OP(fcntl, F_GETFL,         returning(kOpenFlags, request())),
+  OP(fcntl, F_SETFL,         request(as(kOpenFlags))),
   OP(fcntl, F_GETLK,         request(in_out(kFlock))),
   OP(fcntl, F_SETLK,         request(in(kFlock))),
   OP(fcntl, F_SETLKW,        request(in(kFlock), kWaits)),
@@ -207,35 +207,35 @@ constexpr Operation kRows[] = {
   OP(fcntl, F_SET_RW_HINT,   request(in(8))),
   OTHERS(fcntl,              refused(EINVAL, kUnknown)),
 
-  OP(prctl, PR_SET_PDEATHSIG,       leader({kInt, kLong}, kQuick)),
-  OP(prctl, PR_GET_PDEATHSIG,       leader({kInt, out(4)}, kQuick)),
-  OP(prctl, PR_GET_DUMPABLE,        leader({kInt}, kQuick)),
-  OP(prctl, PR_SET_DUMPABLE,        each({kInt, kLong})),
-  OP(prctl, PR_GET_KEEPCAPS,        leader({kInt}, kQuick)),
-  OP(prctl, PR_SET_KEEPCAPS,        each({kInt, kLong}, kSensitive)),
-  OP(prctl, PR_GET_TIMING,          leader({kInt}, kQuick)),
-  OP(prctl, PR_SET_TIMING,          leader({kInt, kLong}, kQuick)),
-  OP(prctl, PR_SET_NAME,            special({kInt}, kQuick)),
-  OP(prctl, PR_GET_NAME,            leader({kInt, out(16)}, kQuick)),
-  OP(prctl, PR_GET_SECCOMP,         leader({kInt}, kQuick)),
+  OP(prctl, PR_SET_PDEATHSIG,       leader({kSelector, as(kSignalNumber, kLong)}, kQuick)),
+  OP(prctl, PR_GET_PDEATHSIG,       leader({kSelector, out(4)}, kQuick)),
+  OP(prctl, PR_GET_DUMPABLE,        leader({kSelector}, kQuick)),
+  OP(prctl, PR_SET_DUMPABLE,        each({kSelector, as(kDumpable, kLong)})),
+  OP(prctl, PR_GET_KEEPCAPS,        leader({kSelector}, kQuick)),
+  OP(prctl, PR_SET_KEEPCAPS,        each({kSelector, kLong}, kSensitive)),
+  OP(prctl, PR_GET_TIMING,          leader({kSelector}, kQuick)),
+  OP(prctl, PR_SET_TIMING,          leader({kSelector, kLong}, kQuick)),
+  OP(prctl, PR_SET_NAME,            special({kSelector, shown(kTaskName)}, kQuick)),
+  OP(prctl, PR_GET_NAME,            leader({kSelector, out(kTaskName)}, kQuick)),
+  OP(prctl, PR_GET_SECCOMP,         leader({kSelector}, kQuick)),
   OP(prctl, PR_SET_SECCOMP,         refused(EINVAL, kBindsMonitor)),
-  OP(prctl, PR_CAPBSET_READ,        leader({kInt, kLong}, kQuick)),
-  OP(prctl, PR_CAPBSET_DROP,        each({kInt, kLong}, kSensitive)),
-  OP(prctl, PR_GET_TSC,             special({kInt, kAddress}, kQuick)),
-  OP(prctl, PR_SET_TSC,             special({kInt, kInt}, kQuick)),
-  OP(prctl, PR_GET_SECUREBITS,      leader({kInt}, kQuick)),
-  OP(prctl, PR_SET_SECUREBITS,      each({kInt, kLong}, kSensitive)),
-  OP(prctl, PR_SET_TIMERSLACK,      leader({kInt, kLong}, kQuick)),
-  OP(prctl, PR_GET_TIMERSLACK,      leader({kInt}, kQuick)),
+  OP(prctl, PR_CAPBSET_READ,        leader({kSelector, as(kCapability, kLong)}, kQuick)),
+  OP(prctl, PR_CAPBSET_DROP,        each({kSelector, as(kCapability, kLong)}, kSensitive)),
+  OP(prctl, PR_GET_TSC,             special({kSelector, kAddress}, kQuick)),
+  OP(prctl, PR_SET_TSC,             special({kSelector, kInt}, kQuick)),
+  OP(prctl, PR_GET_SECUREBITS,      leader({kSelector}, kQuick)),
+  OP(prctl, PR_SET_SECUREBITS,      each({kSelector, kLong}, kSensitive)),
+  OP(prctl, PR_SET_TIMERSLACK,      leader({kSelector, kLong}, kQuick)),
+  OP(prctl, PR_GET_TIMERSLACK,      leader({kSelector}, kQuick)),
   OP(prctl, PR_MCE_KILL,            leader(kAllFive, kQuick)),
   OP(prctl, PR_MCE_KILL_GET,        leader(kAllFive, kQuick)),
   OP(prctl, PR_SET_MM,              refused(EPERM, kBindsMonitor)),
-  OP(prctl, PR_SET_PTRACER,         leader({kInt, kLong}, kQuick)),
-  OP(prctl, PR_SET_CHILD_SUBREAPER, leader({kInt, kLong}, kQuick)),
-  OP(prctl, PR_GET_CHILD_SUBREAPER, leader({kInt, out(4)}, kQuick)),
+  OP(prctl, PR_SET_PTRACER,         leader({kSelector, kLong}, kQuick)),
+  OP(prctl, PR_SET_CHILD_SUBREAPER, leader({kSelector, kLong}, kQuick)),
+  OP(prctl, PR_GET_CHILD_SUBREAPER, leader({kSelector, out(4)}, kQuick)),
   OP(prctl, PR_SET_NO_NEW_PRIVS,    each(kAllFive)),
   OP(prctl, PR_GET_NO_NEW_PRIVS,    leader(kAllFive, kQuick)),
-  OP(prctl, PR_GET_TID_ADDRESS,     special({kInt, kAddress}, kQuick)),
+  OP(prctl, PR_GET_TID_ADDRESS,     special({kSelector, kAddress}, kQuick)),
   OP(prctl, PR_SET_THP_DISABLE,     each(kAllFive)),
   OP(prctl, PR_GET_THP_DISABLE,     leader(kAllFive, kQuick)),
   OP(prctl, PR_CAP_AMBIENT,         each(kAllFive, kSensitive)),
@@ -244,38 +244,38 @@ constexpr Operation kRows[] = {
   OP(prctl, PR_SET_SYSCALL_USER_DISPATCH, refused(EINVAL, kBindsMonitor)),
   OP(prctl, PR_SET_MDWE,            each(kAllFive)),
   OP(prctl, PR_GET_MDWE,            leader(kAllFive, kQuick)),
-  OP(prctl, PR_SET_VMA,             leader({kInt, kLong, kAddress, kLong, kString}, kQuick)),
+  OP(prctl, PR_SET_VMA,             leader({kSelector, kLong, kAddress, kLong, kString}, kQuick)),
   OTHERS(prctl,                     refused(EINVAL, kUnknown)),
 
-  OP(arch_prctl, ARCH_SET_FS,       each({kInt, kAddress})),
-  OP(arch_prctl, ARCH_GET_FS,       each({kInt, kAddress})),
-  OP(arch_prctl, ARCH_SET_GS,       special({kInt}, kQuick)),
-  OP(arch_prctl, ARCH_GET_GS,       special({kInt, kAddress}, kQuick)),
-  OP(arch_prctl, ARCH_GET_CPUID,    special({kInt}, kQuick)),
+  OP(arch_prctl, ARCH_SET_FS,       each({kSelector, kAddress})),
+  OP(arch_prctl, ARCH_GET_FS,       each({kSelector, kAddress})),
+  OP(arch_prctl, ARCH_SET_GS,       special({kSelector}, kQuick)),
+  OP(arch_prctl, ARCH_GET_GS,       special({kSelector, kAddress}, kQuick)),
+  OP(arch_prctl, ARCH_GET_CPUID,    special({kSelector}, kQuick)),
   OP(arch_prctl, ARCH_SET_CPUID,    refused(ENODEV, kBindsMonitor)),
   OTHERS(arch_prctl,                refused(EINVAL, kUnknown)),
 
-  OP(futex, FUTEX_WAIT,             leader({kAddress, kInt, kInt, in(kTime)}, kWaits)),
-  OP(futex, FUTEX_WAKE,             leader({kAddress, kInt, kInt}, kQuick)),
-  OP(futex, FUTEX_REQUEUE,          leader({kAddress, kInt, kInt, kInt, kAddress})),
-  OP(futex, FUTEX_CMP_REQUEUE,      leader({kAddress, kInt, kInt, kInt, kAddress, kInt})),
-  OP(futex, FUTEX_WAKE_OP,          leader({kAddress, kInt, kInt, kInt, out(4), kInt}, kQuick)),
-  OP(futex, FUTEX_WAIT_BITSET,      leader({kAddress, kInt, kInt, in(kTime), kUnused, kInt}, kWaits)),
-  OP(futex, FUTEX_WAKE_BITSET,      leader({kAddress, kInt, kInt, kUnused, kUnused, kInt})),
-  OP(futex, FUTEX_LOCK_PI,          special({kAddress, kInt, kUnused, in(kTime)}, kWaits)),
-  OP(futex, FUTEX_LOCK_PI2,         special({kAddress, kInt, kUnused, in(kTime)}, kWaits)),
-  OP(futex, FUTEX_TRYLOCK_PI,       special({kAddress, kInt}, kQuick)),
-  OP(futex, FUTEX_UNLOCK_PI,        special({kAddress, kInt}, kQuick)),
+  OP(futex, FUTEX_WAIT,             leader({kAddress, as(kFutexOperation), as(kUnsigned), in(kTimespec)}, kWaits)),
+  OP(futex, FUTEX_WAKE,             leader({kAddress, as(kFutexOperation), kInt}, kQuick)),
+  OP(futex, FUTEX_REQUEUE,          leader({kAddress, as(kFutexOperation), kInt, kInt, kAddress})),
+  OP(futex, FUTEX_CMP_REQUEUE,      leader({kAddress, as(kFutexOperation), kInt, kInt, kAddress, kInt})),
+  OP(futex, FUTEX_WAKE_OP,          leader({kAddress, as(kFutexOperation), kInt, kInt, out(4), kInt}, kQuick)),
+  OP(futex, FUTEX_WAIT_BITSET,      leader({kAddress, as(kFutexOperation), as(kUnsigned), in(kTimespec), kUnused, as(kFutexBits)}, kWaits)),
+  OP(futex, FUTEX_WAKE_BITSET,      leader({kAddress, as(kFutexOperation), kInt, kUnused, kUnused, as(kFutexBits)})),
+  OP(futex, FUTEX_LOCK_PI,          special({kAddress, as(kFutexOperation), kUnused, in(kTimespec)}, kWaits)),
+  OP(futex, FUTEX_LOCK_PI2,         special({kAddress, as(kFutexOperation), kUnused, in(kTimespec)}, kWaits)),
+  OP(futex, FUTEX_TRYLOCK_PI,       special({kAddress, as(kFutexOperation)}, kQuick)),
+  OP(futex, FUTEX_UNLOCK_PI,        special({kAddress, as(kFutexOperation)}, kQuick)),
   OTHERS(futex,                     refused(ENOSYS, kSharedWithKernel)),
 
-  OP(epoll_ctl, EPOLL_CTL_DEL,      leader({kFd, kInt, kFd}, kQuick)),
-  OTHERS(epoll_ctl,                 leader({kFd, kInt, kFd, in(kEpollEvent)}, kQuick)),
+  OP(epoll_ctl, EPOLL_CTL_DEL,      leader({kFd, as(kEpollOperation), kFd}, kQuick)),
+  OTHERS(epoll_ctl,                 leader({kFd, as(kEpollOperation), kFd, in(kEpollEvent)}, kQuick)),
 
   // Most socket options are plain bytes. These are the exceptions.
-  OPTION(setsockopt, SOL_SOCKET, SO_ATTACH_FILTER,         special({kFd, kInt, kInt, kUnused, kInt}, kQuick)),
-  OPTION(setsockopt, SOL_SOCKET, SO_ATTACH_REUSEPORT_CBPF, special({kFd, kInt, kInt, kUnused, kInt}, kQuick)),
-  OPTION(setsockopt, SOL_SOCKET, SO_BINDTODEVICE,          special({kFd, kInt, kInt, kUnused, kInt}, kQuick)),
-  OPTION(setsockopt, SOL_TCP,    TCP_CONGESTION,           special({kFd, kInt, kInt, kUnused, kInt}, kQuick)),
+  OPTION(setsockopt, SOL_SOCKET, SO_ATTACH_FILTER,         special({kFd, as(kSocketLevel), as(kSocketOption), shown(kPointer), kInt}, kQuick)),
+  OPTION(setsockopt, SOL_SOCKET, SO_ATTACH_REUSEPORT_CBPF, special({kFd, as(kSocketLevel), as(kSocketOption), shown(kPointer), kInt}, kQuick)),
+  OPTION(setsockopt, SOL_SOCKET, SO_BINDTODEVICE,          special({kFd, as(kSocketLevel), as(kSocketOption), shown(kPointer), kInt}, kQuick)),
+  OPTION(setsockopt, SOL_TCP,    TCP_CONGESTION,           special({kFd, as(kSocketLevel), as(kSocketOption), shown(kPointer), kInt}, kQuick)),
   OPTION(setsockopt, SOL_IP,     MCAST_JOIN_GROUP,         set_option(in(kGroupRequest))),
   OPTION(setsockopt, SOL_IP,     MCAST_LEAVE_GROUP,        set_option(in(kGroupRequest))),
   OPTION(setsockopt, SOL_IP,     MCAST_JOIN_SOURCE_GROUP,  set_option(in(kGroupSourceRequest))),
@@ -286,10 +286,10 @@ constexpr Operation kRows[] = {
   OPTION(setsockopt, SOL_IPV6,   MCAST_LEAVE_SOURCE_GROUP, set_option(in(kGroupSourceRequest))),
   OPTION(setsockopt, SOL_PACKET, PACKET_RX_RING,           refused(ENOPROTOOPT, kSharedWithKernel)),
   OPTION(setsockopt, SOL_PACKET, PACKET_TX_RING,           refused(ENOPROTOOPT, kSharedWithKernel)),
-  OTHERS(setsockopt,                set_option(in_array(4))),
+  OTHERS(setsockopt,                set_option(as(kOptionValue, in_array(4)))),
   OPTION(getsockopt, SOL_SOCKET, SO_GET_FILTER,            kHoldsPointer),
   OPTION(getsockopt, SOL_TCP,    TCP_ZEROCOPY_RECEIVE,     kHoldsPointer),
-  OTHERS(getsockopt,                leader({kFd, kInt, kInt, out_sized(4)}, kQuick)),
+  OTHERS(getsockopt,                leader({kFd, as(kSocketLevel), as(kSocketOption), as(kOptionValue, out_sized(4))}, kQuick)),
 
   OP(shmctl, IPC_RMID,     ipc_control()),
   OP(shmctl, IPC_SET,      ipc_control(in(kIpcPermissions))),
@@ -323,14 +323,14 @@ constexpr Operation kRows[] = {
   OP(semctl, GETNCNT,      semaphore_control()),
   OP(semctl, GETZCNT,      semaphore_control()),
   OP(semctl, SETVAL,       semaphore_control(kInt)),
-  OP(semctl, GETALL,       special({kInt, kUnused, kInt}, kQuick)),
-  OP(semctl, SETALL,       special({kInt, kUnused, kInt}, kQuick | kSensitive)),
+  OP(semctl, GETALL,       special({kInt, kUnused, kSelector}, kQuick)),
+  OP(semctl, SETALL,       special({kInt, kUnused, kSelector}, kQuick | kSensitive)),
   OTHERS(semctl,           refused(EINVAL, kUnknown)),
 
-  OP(syslog, SYSLOG_ACTION_READ,       leader({kInt, filled(2), kInt}, kWaits)),
-  OP(syslog, SYSLOG_ACTION_READ_ALL,   leader({kInt, filled(2), kInt})),
-  OP(syslog, SYSLOG_ACTION_READ_CLEAR, leader({kInt, filled(2), kInt}, kSensitive)),
-  OTHERS(syslog,                       leader({kInt, kUnused, kInt}, kSensitive)),
+  OP(syslog, SYSLOG_ACTION_READ,       leader({kSelector, filled(2), kInt}, kWaits)),
+  OP(syslog, SYSLOG_ACTION_READ_ALL,   leader({kSelector, filled(2), kInt})),
+  OP(syslog, SYSLOG_ACTION_READ_CLEAR, leader({kSelector, filled(2), kInt}, kSensitive)),
+  OTHERS(syslog,                       leader({kSelector, kUnused, kInt}, kSensitive)),
 };
 // clang-format on
 
