@@ -66,7 +66,7 @@ struct Call {
   Backlog::Place obstacle = 0;  // The record that a search has ended at.
   std::string_view leaders_path;
   protocol::Extra extra = protocol::Extra::kUnknown;
-  std::uint16_t flow_state_before = protocol::kCallCount;  // If it has been checked.
+
   bool was_answered = false;
   bool awaits_plugins = false;
   mvx_call for_plugins;

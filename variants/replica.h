@@ -96,7 +96,11 @@ struct FlowState {
     std::uint16_t state;
   };
 
+  // For a call that is going to be made again.
+  void undo_step() { state = before.value_or(state); }
+
   std::uint16_t state = protocol::kProgramStart;
+  std::optional<std::uint16_t> before;  // During a call.
   std::uint32_t depth = 0;
   std::array<Interrupted, 8> interrupted{};
 };

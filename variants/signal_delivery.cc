@@ -68,8 +68,7 @@ void set_result(Call& call, long result, int signal) {
     return;
   }
   registers.rip -= interpose::kSiteSize;  // rax still has the number.
-  if (call.flow_state_before != protocol::kCallCount)
-    call.replica.flow.state = call.flow_state_before;
+  call.replica.flow.undo_step();
   if (result == kNotStarted && signal != 0 && !call.replica.alone()) {
     call.replica.owed = {registers.rip, registers.rsp, restarts(call.thread(), signal)};
   }
@@ -93,6 +92,7 @@ void deliver_and_end(Call& call, std::optional<siginfo_t> signal) {
 void close_record(Call& call) {
   Replica& replica = call.replica;
   replica.thread.signals.temporary.reset();
+  replica.flow.before.reset();
   ++replica.record_count;
   bool ends_turn = false;
   if (replica.records()) {

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <zlib.h>
 
 #include <algorithm>
@@ -37,6 +38,20 @@ BuildId build_of(int file) {
        digest.size += piece.size())
     digest.checksum = crc32_z(digest.checksum, piece.data(), piece.size());
   return bytes_to_hex({reinterpret_cast<const char*>(&digest), sizeof digest});
+}
+
+// Whether two events come with one wait or with two is a matter of timing. So what has come after a
+// wait may also come straight after what has come before one.
+void bridge_waits(Executable& executable) {
+  const auto seen = executable.transitions;
+  for (const std::uint32_t wait : {SYS_epoll_wait, SYS_epoll_pwait, SYS_epoll_pwait2, SYS_poll,
+                                   SYS_ppoll, SYS_select, SYS_pselect6, SYS_rt_sigsuspend}) {
+    for (const auto& [before, call] : seen) {
+      for (auto next = seen.lower_bound({wait, 0});
+           call == wait && next != seen.end() && next->first == wait; ++next)
+        executable.transitions.emplace(before, next->second);
+    }
+  }
 }
 
 }  // namespace
@@ -165,7 +180,10 @@ std::optional<std::string> Guard::take(const protocol::FlowStep& step) {
 void Guard::finish() const {
   if (settings_.mode != Mode::kLearn || news_.executables.empty()) return;
   Policy learned = news_;
-  for (const auto& [build, executable] : news_.executables) {
+  for (auto& [build, executable] : learned.executables) {
+    if (const auto old = policy_.executables.find(build); old != policy_.executables.end())
+      executable.transitions.insert(old->second.transitions.begin(), old->second.transitions.end());
+    bridge_waits(executable);
     if (paths_.contains(build)) learned.paths[build] = paths_.at(build);
     for (const Site& site : executable.sites) {
       if (paths_.contains(site.build)) learned.paths[site.build] = paths_.at(site.build);

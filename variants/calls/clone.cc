@@ -157,6 +157,7 @@ long spawn(Replica& parent, const CloneRequest& request, std::uint32_t slot, Vir
     child.tid = tid;
     child.birth = request;
     child.flow = flow;
+    child.flow.before.reset();
     if (!has(request, CLONE_THREAD)) child.process->parent = pid;
     return child;
   };

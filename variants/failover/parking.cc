@@ -84,6 +84,7 @@ void change_process(Replica& replica, bool has_led) {
     sys(SYS_set_robust_list, thread.robust_list, sizeof(robust_list_head));
   interpose::apply_real_mask(real_mask(thread, thread.signals.blocked));
 
+  replica.flow.undo_step();
   // A signal has to wait, since the registers are still those of the event.
   take_turn(replica);
   Call call = make_pseudo_call(replica, protocol::Pseudo::kNothing);

@@ -96,8 +96,8 @@ void check_flow(Call& call) {
   const Thread& thread = call.thread();
   if (is_vdso_call(thread)) return;
   const std::uint32_t number = tool_number(thread);
-  const std::uint16_t state = call.flow_state_before =
-      std::exchange(call.replica.flow.state, number);
+  const std::uint16_t state = std::exchange(call.replica.flow.state, number);
+  call.replica.flow.before = state;
   if (call.replica.follows()) return;
   const std::uint64_t key = thread.registers.rip * protocol::kCallCount + number;
   std::atomic<std::uint64_t>& checked =
