@@ -2,7 +2,7 @@
 
 #include "interpose/syscalls/table.h"
 #include "mvx/error.h"
-#include "mvx/toml_file.h"
+#include "mvx/rules/toml_file.h"
 
 namespace mvx {
 namespace {

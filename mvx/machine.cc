@@ -8,7 +8,7 @@
 
 #include "mvx/error.h"
 #include "mvx/event_loop.h"
-#include "mvx/launcher.h"
+#include "mvx/run/launcher.h"
 
 namespace mvx {
 namespace {

@@ -4,14 +4,14 @@
 #include <functional>
 #include <map>
 
-#include "mvx/control.h"
-#include "mvx/control_commands.h"
-#include "mvx/coordinator.h"
+#include "mvx/control/control.h"
+#include "mvx/control/control_commands.h"
+#include "mvx/control/status_command.h"
 #include "mvx/error.h"
 #include "mvx/machine.h"
-#include "mvx/replay_command.h"
-#include "mvx/rules_file.h"
-#include "mvx/status_command.h"
+#include "mvx/rules/rules_file.h"
+#include "mvx/run/coordinator.h"
+#include "mvx/run/replay_command.h"
 #include "mvx/version.h"
 #include "mvx/view/report_command.h"
 

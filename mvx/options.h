@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "mvx/plugin_host.h"
+#include "mvx/run/plugin_host.h"
 #include "mvx/trace/tracer.h"
 #include "variants/protocol/arena.h"
 

@@ -1,6 +1,6 @@
 // Functions whose result depends on an address, such as OpenSSL's random generator. Every variant
 // runs such a function, so their heaps and calls stay alike, and at one point in it the followers
-// take over what the leader has. mvx/detour_finder.cc lists them.
+// take over what the leader has. mvx/elf/detour_finder.cc lists them.
 #pragma once
 
 #include <cstdint>

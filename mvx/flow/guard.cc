@@ -12,11 +12,11 @@
 #include <memory>
 #include <ranges>
 
-#include "mvx/debug_files.h"
-#include "mvx/elf_file.h"
+#include "mvx/elf/debug_files.h"
+#include "mvx/elf/elf_file.h"
 #include "mvx/error.h"
-#include "mvx/finding.h"
 #include "mvx/hex.h"
+#include "mvx/report/finding.h"
 
 namespace mvx::flow {
 namespace {

@@ -13,7 +13,7 @@
 #include "interpose/syscalls/table.h"
 #include "mvx/descriptor.h"
 #include "mvx/error.h"
-#include "mvx/toml_file.h"
+#include "mvx/rules/toml_file.h"
 #include "variants/protocol/tools.h"
 
 namespace mvx::flow {

@@ -4,10 +4,10 @@
 #include <atomic>
 #include <filesystem>
 
-#include "mvx/file_store.h"
 #include "mvx/recording/feeder.h"
 #include "mvx/recording/transcript.h"
-#include "mvx/shared_arena.h"
+#include "mvx/run/file_store.h"
+#include "mvx/run/shared_arena.h"
 #include "mvx/worker.h"
 
 namespace mvx::recording {

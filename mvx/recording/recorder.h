@@ -9,8 +9,8 @@
 
 #include "mvx/recording/reader.h"
 #include "mvx/recording/writer.h"
-#include "mvx/shared_arena.h"
-#include "mvx/tap.h"
+#include "mvx/run/shared_arena.h"
+#include "mvx/tap/tap.h"
 
 namespace mvx::recording {
 

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "mvx/recording/format.h"
-#include "mvx/ring_mapping.h"
+#include "mvx/tap/ring_mapping.h"
 
 namespace mvx::recording {
 

@@ -6,7 +6,7 @@
 
 #include "mvx/progress_bar.h"
 #include "mvx/recording/replay_ring.h"
-#include "mvx/sequencer.h"
+#include "mvx/tap/sequencer.h"
 #include "variants/protocol/record.h"
 
 namespace mvx::recording {

@@ -4,7 +4,7 @@
 #include <array>
 #include <cstdint>
 
-#include "mvx/sequencer.h"
+#include "mvx/tap/sequencer.h"
 #include "mvx/trace/event.h"
 
 namespace mvx::trace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "mvx/ring_reader.h"
+#include "mvx/tap/ring_reader.h"
 #include "variants/protocol/tools.h"
 
 namespace mvx::trace {

@@ -1,5 +1,5 @@
 // The expected differences between two builds, as followers find them in the arena.
-// mvx/rules_file.cc makes them from the user's file.
+// mvx/rules/rules_file.cc makes them from the user's file.
 #pragma once
 
 #include <array>

@@ -1,0 +1,26 @@
+// Finding the functions to detour in a program or library, and decoding their first instructions
+// so that the monitor need not.
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "mvx/elf/elf_file.h"
+#include "variants/protocol/arena.h"
+
+namespace mvx {
+
+struct Needs {
+  bool layouts_differ = false;
+  bool relaxed = false;
+};
+
+// Fills in what `known` says about the file's functions.
+void find_functions(const ElfFile& file, Needs needs, protocol::KnownFile& known);
+
+// The instructions of `function` that can make way for a jump, after that many direct calls. The
+// function never jumps among them. The offset is within the function.
+std::optional<protocol::Detour> plan_detour(std::span<const std::uint8_t> function,
+                                            int calls_before);
+
+}  // namespace mvx

@@ -1,0 +1,176 @@
+#include "mvx/elf/site_finder.h"
+
+#include <emmintrin.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include "mvx/elf/decoder.h"
+
+namespace mvx {
+namespace {
+
+constexpr std::size_t kLongestInstruction = 15;
+// Decoding further than this from a known start costs more than trapping does.
+constexpr std::uint64_t kLongestRun = std::uint64_t{256} << 10;
+
+// The addresses in a segment where the bytes of one of the instructions stand.
+void find_candidates(const ElfFile& file, const GElf_Phdr& segment,
+                     std::vector<std::uint64_t>& found) {
+  constexpr std::size_t kStep = 64 << 10;
+  constexpr std::size_t kLanes = sizeof(__m128i);
+  std::array<std::uint8_t, kStep + 2 * kLanes> buffer{};
+  for (std::uint64_t done = 0; done < segment.p_filesz; done += kStep) {
+    const std::size_t wanted = std::min<std::uint64_t>(segment.p_filesz - done, kStep + 2);
+    const std::size_t size =
+        file.read(segment.p_offset + done, std::span(buffer).first(wanted)).size();
+    if (size == 0) return;
+    std::fill_n(&buffer[size], kLanes + 2, 0);
+    const auto equal = [&](std::size_t at, std::uint8_t byte) {
+      return _mm_cmpeq_epi8(_mm_loadu_si128(reinterpret_cast<const __m128i*>(&buffer[at])),
+                            _mm_set1_epi8(static_cast<char>(byte)));
+    };
+    for (std::size_t at = 0; at < std::min(size, kStep); at += kLanes) {
+      const __m128i rest =
+          equal(at + 1, 0x31) | equal(at + 1, 0xa2) | (equal(at + 1, 0x01) & equal(at + 2, 0xf9));
+      for (unsigned hits = _mm_movemask_epi8(equal(at, 0x0f) & rest); hits != 0; hits &= hits - 1) {
+        found.push_back(segment.p_vaddr + done + at + std::countr_zero(hits));
+      }
+    }
+  }
+}
+
+// The table of functions in .eh_frame_hdr, in the one encoding that linkers write.
+class FunctionTable {
+ public:
+  explicit FunctionTable(const ElfFile& file) : file_(file) {
+    constexpr std::array<std::uint8_t, 4> kUsualHeader = {1, 0x1b, 0x03, 0x3b};
+    constexpr std::size_t kHeaderSize = 12;
+    const auto segment = std::ranges::find(file.segments(), PT_GNU_EH_FRAME, &GElf_Phdr::p_type);
+    if (segment == file.segments().end()) return;
+    base_ = segment->p_vaddr;
+    const Bytes bytes = file.read_at_address(base_, segment->p_filesz);
+    if (bytes.size() <= kHeaderSize ||
+        !std::equal(kUsualHeader.begin(), kUsualHeader.end(), bytes.begin()))
+      return;
+    entries_.resize((bytes.size() - kHeaderSize) / sizeof(Entry));
+    std::memcpy(entries_.data(), &bytes[kHeaderSize], entries_.size() * sizeof(Entry));
+  }
+
+  struct Function {
+    std::uint64_t start;
+    std::uint64_t end;
+  };
+
+  // The last function that starts at or before `address`.
+  std::optional<Function> before(std::uint64_t address) const {
+    const auto next = std::ranges::upper_bound(entries_, address, {},
+                                               [&](Entry entry) { return base_ + entry.start; });
+    if (next == entries_.begin()) return std::nullopt;
+    // A description has a length, a link, the function's start and then its size.
+    constexpr std::size_t kSizeOffset = 12;
+    std::uint32_t size = 0;
+    std::ranges::copy(
+        file_.read_at_address(base_ + next[-1].description + kSizeOffset, sizeof size),
+        reinterpret_cast<std::uint8_t*>(&size));
+    return Function{base_ + next[-1].start, base_ + next[-1].start + size};
+  }
+
+ private:
+  struct Entry {
+    std::int32_t start;
+    std::int32_t description;
+  };
+
+  const ElfFile& file_;
+  std::uint64_t base_ = 0;
+  std::vector<Entry> entries_;
+};
+
+enum class Verdict { kInstruction, kSomethingElse, kUnknown };
+
+// Decodes up to each candidate in turn, carrying on within a function.
+class Sweep {
+ public:
+  explicit Sweep(const ElfFile& file) : file_(file), functions_(file) {}
+
+  Verdict judge(std::uint64_t address) {
+    const auto function = functions_.before(address);
+    if (!function) return Verdict::kUnknown;
+    if (function->start != function_start_) {
+      position_ = function_start_ = function->start;
+      in_data_ = false;
+    }
+    if (position_ <= address && !in_data_) {
+      if (address - position_ > kLongestRun) return Verdict::kUnknown;
+      advance_past(address);
+    }
+    // What follows a function and is not code is a table, as in OpenSSL. Inside one it is an
+    // instruction that the decoder does not know.
+    if (in_data_) return position_ < function->end ? Verdict::kUnknown : Verdict::kSomethingElse;
+    if (!last_is_wanted_) return Verdict::kSomethingElse;
+    // Neither one with a prefix, nor one in what only seems to be code, is safe to rewrite.
+    return last_start_ == address && address < function->end ? Verdict::kInstruction
+                                                             : Verdict::kUnknown;
+  }
+
+ private:
+  void advance_past(std::uint64_t address) {
+    const std::uint64_t start = position_;
+    const Bytes code = file_.read_at_address(start, address - start + kLongestInstruction);
+    while (position_ <= address) {
+      const auto instruction =
+          decoder_.decode(std::span(code).subspan(std::min(position_ - start, code.size())));
+      in_data_ = !instruction;
+      if (in_data_) return;
+      const ZydisMnemonic name = instruction->mnemonic;
+      last_is_wanted_ = name == ZYDIS_MNEMONIC_RDTSC || name == ZYDIS_MNEMONIC_RDTSCP ||
+                        name == ZYDIS_MNEMONIC_CPUID;
+      last_start_ = position_;
+      position_ += instruction->length;
+    }
+  }
+
+  const ElfFile& file_;
+  FunctionTable functions_;
+  Decoder decoder_{Decoder::Detail::kMinimal};
+  std::uint64_t function_start_ = 0;
+  std::uint64_t position_ = 0;
+  std::uint64_t last_start_ = 0;
+  bool last_is_wanted_ = false;
+  bool in_data_ = false;
+};
+
+}  // namespace
+
+protocol::InstructionSites find_instruction_sites(const ElfFile& file) {
+  std::vector<std::uint64_t> candidates;
+  protocol::InstructionSites sites;
+  for (const GElf_Phdr& segment : file.segments()) {
+    if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;
+    // The monitor's test of whether a mapping is covered knows of one range only.
+    if (sites.searched_end != 0) return {};
+    sites.searched_start = segment.p_offset;
+    sites.searched_end = segment.p_offset + segment.p_filesz;
+    find_candidates(file, segment, candidates);
+  }
+  if (candidates.empty()) return sites;
+
+  Sweep sweep(file);
+  for (const std::uint64_t address : candidates) {
+    const Verdict verdict = sweep.judge(address);
+    if (verdict == Verdict::kSomethingElse) continue;
+    const std::uint64_t offset = file.offset_of(address).value_or(0);
+    if (verdict == Verdict::kInstruction && sites.count < sites.offsets.size() &&
+        offset <= UINT32_MAX) {
+      sites.offsets[sites.count++] = offset;
+    } else {
+      (file.read_at_address(address + 1, 1) == Bytes{0xa2} ? sites.has_other_cpuid
+                                                           : sites.has_other_counter) = true;
+    }
+  }
+  return sites;
+}
+
+}  // namespace mvx

@@ -1,0 +1,16 @@
+// A call that a leader had begun when it was killed. It may or may not have been made, and the heir
+// is going to make it.
+#pragma once
+
+#include <optional>
+
+#include "mvx/failover/estate.h"
+#include "variants/protocol/record.h"
+
+namespace mvx {
+
+// Nothing if making it twice does no harm, or else the connection to shut down so that it cannot.
+// Throws a Refusal if there is no such way out.
+std::optional<int> connection_in_doubt(const protocol::Entry& call, const Estate& estate);
+
+}  // namespace mvx

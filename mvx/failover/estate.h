@@ -1,0 +1,48 @@
+// What one of the leader's processes has, on its way from its keeper to the heir.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "mvx/run/channel.h"
+#include "variants/protocol/handover.h"
+
+namespace mvx {
+
+class Estate {
+ public:
+  void add_parcel(Received& parcel);
+  bool is_whole() const { return is_whole_; }
+
+  // Works out what the heir has to restore. Throws a Refusal if it could not.
+  void appraise(const protocol::Handover& handover, pid_t group);
+
+  // -1 if the process has no such descriptor.
+  int descriptor(int number) const;
+
+  // The answers to kFetchEstate and kFetchParcel.
+  std::vector<int> papers() const { return {file_.get(), folder_.get(), executable_.get()}; }
+  std::vector<int> parcel(std::size_t index) const;
+
+ private:
+  struct Item {
+    protocol::Heirloom heirloom;
+    Descriptor descriptor;
+  };
+
+  void read_watches(const Item& epoll);
+  void read_locks(const Item& list);
+
+  std::vector<Item> items_;  // By number.
+  std::vector<protocol::Estate::Watch> watches_;
+  std::vector<protocol::Estate::Lock> locks_;
+  Descriptor folder_;
+  Descriptor root_;
+  Descriptor executable_;
+  Descriptor file_;
+  protocol::Habits habits_{};
+  int error_ = 0;
+  bool is_whole_ = false;
+};
+
+}  // namespace mvx

@@ -1,0 +1,280 @@
+#include "mvx/failover/succession.h"
+
+#include <fmt/core.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+
+#include "mvx/failover/call_in_doubt.h"
+#include "mvx/failover/refusal.h"
+#include "mvx/report/finding.h"
+
+namespace mvx {
+namespace {
+
+using protocol::Phase;
+using namespace std::chrono_literals;
+
+constexpr auto kPollPeriod = 100us;
+constexpr auto kTimeBetweenAttempts = 20ms;
+
+int size_of_descriptor_table(pid_t pid) {
+  std::ifstream status(fmt::format("/proc/{}/status", pid));
+  std::string word;
+  while (status >> word && word != "FDSize:") {
+  }
+  int size = 0;
+  status >> size;
+  return size;
+}
+
+// Links that may not be read count as the same.
+bool have_same_namespaces(pid_t one, pid_t other) {
+  return std::ranges::all_of(std::array{"mnt", "net", "user", "ipc", "uts"}, [&](const char* kind) {
+    std::error_code first;
+    std::error_code second;
+    const auto a = std::filesystem::read_symlink(fmt::format("/proc/{}/ns/{}", one, kind), first);
+    const auto b =
+        std::filesystem::read_symlink(fmt::format("/proc/{}/ns/{}", other, kind), second);
+    return first || second || a == b;
+  });
+}
+
+}  // namespace
+
+Succession::Succession(EventLoop& loop, SharedArena& arena, ProcessTable& processes,
+                       FileStore& files, std::function<void()> read_messages,
+                       std::function<void()> on_commit)
+    : loop_(loop),
+      arena_(arena),
+      processes_(processes),
+      files_(files),
+      read_messages_(std::move(read_messages)),
+      on_commit_(std::move(on_commit)),
+      keepers_(loop, [this](ProcessId keeper) { keepers_.remove(keeper.pid); }) {}
+
+std::vector<unsigned> Succession::followers() const {
+  std::vector<unsigned> all;
+  for (unsigned variant = 0; variant < arena_.geometry().variant_count; ++variant) {
+    if (follows(variant)) all.push_back(variant);
+  }
+  return all;
+}
+
+std::vector<std::uint32_t> Succession::live_slots(unsigned variant) const {
+  std::vector<std::uint32_t> slots;
+  for (std::uint32_t slot = 0; slot < arena_.slots_used(); ++slot) {
+    const protocol::VariantSlot& thread = arena_.slot(variant, slot);
+    if (thread.real_tid != 0 &&
+        std::ranges::count(killed_, thread.real_pid.load(), &ProcessId::pid) == 0)
+      slots.push_back(slot);
+  }
+  return slots;
+}
+
+bool Succession::await(Clock::time_point deadline, const std::function<bool()>& is_done) {
+  while (!is_done()) {
+    if (Clock::now() > deadline) return false;
+    loop_.run_once(kPollPeriod);
+  }
+  return true;
+}
+
+void Succession::begin(Phase phase) {
+  constexpr std::uint32_t kCount = protocol::Handover::kPhaseCount;
+  handover().word.store((handover().word / kCount + 1) * kCount + static_cast<std::uint32_t>(phase),
+                        std::memory_order_release);
+  ringbuf::futex_wake(&handover().word);
+}
+
+// A thread may make another in a slot that has been looked at, before it parks. So this looks
+// twice.
+bool Succession::has_done_phase(unsigned variant) const {
+  const auto is_done = [&](std::uint32_t slot) {
+    return arena_.slot(variant, slot).stage == handover().word;
+  };
+  if (!std::ranges::all_of(live_slots(variant), is_done)) return false;
+  const std::vector<std::uint32_t> slots = live_slots(variant);
+  // A process whose last thread has ended is about to be gone.
+  const auto has_thread = [&](pid_t pid) {
+    return std::ranges::any_of(
+        slots, [&](std::uint32_t slot) { return arena_.slot(variant, slot).real_pid == pid; });
+  };
+  return std::ranges::all_of(slots, is_done) &&
+         std::ranges::all_of(processes_.pids(variant), has_thread);
+}
+
+void Succession::resume() {
+  estates_.clear();
+  remnants_.clear();
+  for (std::uint32_t slot = 0; slot < arena_.slots_used(); ++slot) {
+    if (arena_.ring(slot).head.paused()) arena_.ring(slot).head.unpause();
+  }
+  begin(Phase::kRunning);
+}
+
+void Succession::collect_estates(Clock::time_point deadline) {
+  const unsigned heir = handover().heir;
+  std::map<std::uint32_t, pid_t> groups;
+  first_group_ = 0;
+  for (const pid_t pid : processes_.pids(heir)) {
+    const std::uint32_t slot = processes_.find(pid)->slot;
+    const std::optional<ProcessId> keeper = keeper_of(slot);
+    if (!keeper)
+      throw Refusal("a process of the leader's has no keeper of its descriptors",
+                    Refusal::Kind::kPassing);
+    if (!have_same_namespaces(keeper->pid, pid))
+      throw Refusal("the program has entered other namespaces");
+    const pid_t leaders = arena_.slot(keeper->variant, slot).real_pid;
+    const pid_t witness = processes_.find(leaders) ? leaders : keeper->pid;
+    if (first_group_ == 0)
+      std::tie(first_group_, first_session_) = std::pair(getpgid(witness), getsid(witness));
+    groups[slot] = getpgid(witness) == first_group_ ? 0 : handover().translate(getpgid(witness));
+
+    estates_[slot] = {};
+    protocol::RingSlot& process = arena_.ring(slot);
+    process.descriptor_limit = size_of_descriptor_table(keeper->pid);
+    ++process.keeper_orders;
+    ringbuf::futex_wake(&process.keeper_orders);
+    const std::vector<std::uint32_t> threads = live_slots(heir);
+    const auto first = std::ranges::find(threads, pid, [&](std::uint32_t thread) {
+      return arena_.slot(heir, thread).real_pid.load();
+    });
+    process.executor = first != threads.end() ? *first : slot;
+  }
+  const auto is_whole = [](const auto& entry) { return entry.second.is_whole(); };
+  if (!await(deadline, [&] { return std::ranges::all_of(estates_, is_whole); }))
+    throw Refusal("a keeper of the leader's descriptors does not answer");
+  for (auto& [slot, estate] : estates_) estate.appraise(handover(), groups[slot]);
+}
+
+std::vector<int> Succession::find_connections_in_doubt(const Plan& plan, Outcome& outcome) const {
+  std::vector<int> connections;
+  for (const std::uint32_t slot : live_slots(plan.heir)) {
+    const protocol::VariantSlot& thread = arena_.slot(plan.heir, slot);
+    const protocol::Entry call = thread.in_doubt;
+    const std::optional<ProcessId> process = processes_.find(thread.real_pid);
+    if (std::exchange(arena_.ring(slot).has_read_nothing, false) || slot == plan.crashed_slot ||
+        !process)
+      continue;
+    if (const std::optional<int> connection =
+            connection_in_doubt(call, estates_.at(process->slot))) {
+      connections.push_back(*connection);
+      outcome.calls_cut_off.push_back(fmt::format("{} on descriptor {}", call_name(call.number),
+                                                  static_cast<int>(call.arguments[0])));
+    }
+  }
+  return connections;
+}
+
+void Succession::alias_pids(unsigned heir) const {
+  protocol::Handover& state = handover();
+  const pid_t oldest = processes_.pids(heir).front();
+  state.group = {state.translate(first_group_, state.group), getpgid(oldest)};
+  state.session = {state.translate(first_session_, state.session), getsid(oldest)};
+  state.alias_count = 0;
+  for (std::uint32_t slot = 0; slot < arena_.slots_used(); ++slot) {
+    const protocol::VariantSlot& thread = arena_.slot(heir, slot);
+    const protocol::Alias alias{arena_.ring(slot).tid, thread.real_tid != 0
+                                                           ? thread.real_tid.load()
+                                                           : thread.real_pid.load()};
+    if (alias.real > 0 && alias.real != alias.known) state.aliases[state.alias_count++] = alias;
+  }
+}
+
+// Until the old leader's descriptors are closed, its locks are held and no connection can end.
+void Succession::retire_leader(unsigned predecessor) {
+  const bool is_lost = handover().after_crash;
+  for (const pid_t pid : processes_.pids(predecessor))
+    arena_.slot(predecessor, processes_.find(pid)->slot).following = !is_lost;
+  begin(Phase::kAbdicate);
+  const bool has_abdicated =
+      await(Clock::now() + kPatienceWithoutLeader, [&] { return has_done_phase(predecessor); });
+  read_messages_();
+  killed_.clear();
+  if (has_abdicated && !is_lost) return;
+  for (const pid_t pid : processes_.pids(predecessor)) processes_.send_signal(pid, SIGKILL);
+  end_keepers();
+  await(Clock::now() + kPatienceWithoutLeader, [&] { return keepers_.empty(); });
+}
+
+void Succession::commit(const Plan& plan, const Outcome& outcome) {
+  on_commit_();
+  const unsigned predecessor = arena_.run().leader;
+  const bool survives = !handover().after_crash;
+  std::uint32_t members =
+      (arena_.run().followers.members & ~(1U << plan.heir)) | (survives ? 1U << predecessor : 0);
+  for (const auto& lost : {outcome.crashed_too, outcome.left_behind}) {
+    for (const unsigned variant : lost) members &= ~(1U << variant);
+  }
+  if (survives) files_.fill_mirrors(predecessor, arena_);
+  handover().committed_at = ringbuf::monotonic_now();
+  arena_.change_leader(plan.heir, members);
+  estates_.clear();
+  retire_leader(predecessor);
+  alias_pids(plan.heir);
+  begin(Phase::kSettle);
+  await(Clock::now() + kPatienceWithoutLeader, [&] { return has_done_phase(plan.heir); });
+  ++handover().completed;
+}
+
+Succession::Outcome Succession::attempt(const Plan& plan, Clock::time_point deadline) {
+  handover().heir = plan.heir;
+  handover().predecessor = arena_.run().leader;
+  Outcome outcome;
+  pause_leader(deadline);
+  await_followers(plan, deadline, outcome);
+  read_messages_();
+  if (processes_.pids(plan.heir).empty()) throw Refusal("the program has ended");
+  check_hindrances(plan);
+  collect_estates(deadline);
+  const std::vector<int> connections = find_connections_in_doubt(plan, outcome);
+  if (plan.is_rehearsal) return outcome;
+
+  begin(Phase::kInherit);
+  // An heir that has begun cannot go back, so it either finishes or is dropped.
+  while (!await(Clock::now() + kPatienceWithoutLeader,
+                [&] { return !follows(plan.heir) || has_done_phase(plan.heir); })) {
+    for (const pid_t pid : processes_.pids(plan.heir)) processes_.send_signal(pid, SIGKILL);
+  }
+  if (!follows(plan.heir))
+    throw Refusal(
+        fmt::format("variant {} has failed to take the leader's place, and is dropped", plan.heir));
+  for (const int connection : connections) shutdown(connection, SHUT_RDWR);
+  commit(plan, outcome);
+  return outcome;
+}
+
+Succession::Outcome Succession::hand_over(const Plan& plan) {
+  const bool has_leader = !plan.crashed_slot && killed_.empty();
+  const Clock::time_point give_up = Clock::now() + kPatience;
+  for (;;) {
+    if (has_leader) {
+      // The program need not be paused while the heir works off its lag.
+      const std::uint64_t progress = arena_.totals(arena_.run().leader).progress;
+      arena_.run().followers.rouse();
+      if (!await(Clock::now() + kPatience, [&] {
+            return !follows(plan.heir) || arena_.totals(plan.heir).progress >= progress;
+          })) {
+        throw Refusal(fmt::format("variant {} has not caught up with the leader", plan.heir));
+      }
+    }
+    try {
+      Outcome outcome =
+          attempt(plan, Clock::now() + (has_leader ? kPatience : kPatienceWithoutLeader));
+      resume();
+      return outcome;
+    } catch (const Refusal& refusal) {
+      resume();
+      if (!refusal.may_pass() || !has_leader || Clock::now() > give_up) throw;
+    }
+    await(Clock::now() + kTimeBetweenAttempts, [] { return false; });
+  }
+}
+
+}  // namespace mvx

@@ -1,0 +1,102 @@
+// The coordinator's part in a handover, which variants/protocol/handover.h lays out. It runs the
+// event loop itself while it waits, so processes may end and followers diverge at any step.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "mvx/failover/estate.h"
+#include "mvx/run/file_store.h"
+#include "mvx/run/process_table.h"
+#include "mvx/run/shared_arena.h"
+
+namespace mvx {
+
+class Succession {
+ public:
+  struct Plan {
+    unsigned heir = 0;
+    bool is_rehearsal = false;
+    // The slot of the leader's thread that is being held at a crash.
+    std::optional<std::uint32_t> crashed_slot = {};
+  };
+
+  struct Outcome {
+    // Followers that have crashed as the leader has, or have not come along in time.
+    std::vector<unsigned> crashed_too;
+    std::vector<unsigned> left_behind;
+    std::vector<std::string> calls_cut_off;  // On connections that have been shut down.
+  };
+
+  // `read_messages` handles all that monitors have sent so far. `on_commit` comes just before the
+  // leader changes, while all threads are parked.
+  Succession(EventLoop& loop, SharedArena& arena, ProcessTable& processes, FileStore& files,
+             std::function<void()> read_messages, std::function<void()> on_commit);
+
+  // For the messages of keepers and heirs, and about keepers. Returns false for any other.
+  bool handle(Received& received);
+
+  // Returns true if the process was killed and its slots have to stay for an heir.
+  bool on_leader_process_end(ProcessId process, std::optional<int> status);
+  bool has_killed_processes() const { return !killed_.empty(); }
+  // For when there will be no heir after all.
+  void release_killed_processes();
+
+  void end_keepers();
+  bool has_keepers() const { return !keepers_.empty(); }
+
+  // Throws a Refusal, and then the leader goes on.
+  Outcome hand_over(const Plan& plan);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  // The longest that a promotion keeps the program paused, and how long it tries for a good moment.
+  static constexpr std::chrono::seconds kPatience{2};
+  // After a crash there is nothing to go back to.
+  static constexpr std::chrono::seconds kPatienceWithoutLeader{20};
+
+  protocol::Handover& handover() const { return arena_.run().handover; }
+  bool follows(unsigned variant) const {
+    return (arena_.run().followers.members >> variant & 1) != 0;
+  }
+  std::vector<unsigned> followers() const;
+  std::vector<std::uint32_t> live_slots(unsigned variant) const;
+  std::optional<ProcessId> keeper_of(std::uint32_t slot) const;
+
+  bool handle_heir(Received& received, std::uint32_t slot);
+
+  bool await(Clock::time_point deadline, const std::function<bool()>& is_done);
+  void begin(protocol::Phase phase);
+  bool has_done_phase(unsigned variant) const;
+  void resume();
+
+  Outcome attempt(const Plan& plan, Clock::time_point deadline);
+  void pause_leader(Clock::time_point deadline);
+  void await_followers(const Plan& plan, Clock::time_point deadline, Outcome& outcome);
+  void check_hindrances(const Plan& plan) const;
+  void collect_estates(Clock::time_point deadline);
+  std::vector<int> find_connections_in_doubt(const Plan& plan, Outcome& outcome) const;
+  void commit(const Plan& plan, const Outcome& outcome);
+  void retire_leader(unsigned predecessor);
+  void alias_pids(unsigned heir) const;
+
+  EventLoop& loop_;
+  SharedArena& arena_;
+  ProcessTable& processes_;
+  FileStore& files_;
+  std::function<void()> read_messages_;
+  std::function<void()> on_commit_;
+  ProcessTable keepers_;
+  std::vector<ProcessId> killed_;
+  std::map<std::uint32_t, std::vector<protocol::Remnant>> remnants_;
+  std::map<std::uint32_t, Estate> estates_;  // By slot.
+  pid_t first_group_ = 0;  // These two are real, and of the leader's oldest process.
+  pid_t first_session_ = 0;
+};
+
+}  // namespace mvx

@@ -1,0 +1,29 @@
+// Causes of a divergence that can be recognised.
+#pragma once
+
+#include <string>
+
+#include "mvx/report/finding.h"
+#include "mvx/report/symbols.h"
+#include "mvx/report/testimony.h"
+
+namespace mvx {
+
+inline constexpr std::string_view kAddressLeak = "address-leak";
+inline constexpr std::string_view kForeignPointer = "foreign-pointer";
+inline constexpr std::string_view kUninitialised = "uninitialised";
+
+struct Hint {
+  std::string_view name;  // Empty if there is none.
+  std::string text;
+};
+
+// What one side has said. Both are null if it has said nothing.
+struct Witness {
+  const Testimony* testimony = nullptr;
+  const Symbols* symbols = nullptr;
+};
+
+Hint hint_for(const Finding& finding, Witness leader, Witness follower);
+
+}  // namespace mvx

@@ -1,0 +1,103 @@
+#include "mvx/report/report.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "mvx/error.h"
+#include "mvx/report/analysis.h"
+#include "mvx/report/report_json.h"
+#include "mvx/rules/rule_suggestion.h"
+
+namespace mvx {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Its lines have no prefix, so that they can be pasted.
+std::string offer_rule(const Finding& finding) {
+  const std::string rule = suggest_rule(finding);
+  return rule.empty() ? ""
+                      : "\nmvx: if that is expected, add this to the file for --rules:\n" +
+                            rule.substr(0, rule.find_last_not_of('\n') + 1);
+}
+
+fs::path default_folder() {
+  const char* state = getenv("XDG_STATE_HOME");
+  if (state != nullptr && state[0] == '/') return fs::path(state) / "mvx";
+  const char* home = getenv("HOME");
+  if (home == nullptr || home[0] == '\0')
+    throw Error("neither XDG_STATE_HOME nor HOME is set; use --report-dir");
+  return fs::path(home) / ".local/state/mvx";
+}
+
+// Reports hold the program's data, so whatever is made is for its owner only.
+void make_private_folders(const fs::path& folder) {
+  fs::path partial;
+  for (const fs::path& name : folder) {
+    partial /= name;
+    if (mkdir(partial.c_str(), S_IRWXU) != 0 && errno != EEXIST)
+      throw_errno("cannot make " + quote(partial.native()));
+  }
+}
+
+// A bug that strikes again and again must neither fill the disk nor crowd out a new one.
+void check_room(const fs::path& folder, std::size_t most, const std::string& ending) {
+  std::size_t count = 0;
+  bool is_known = false;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error); entry != fs::directory_iterator();
+       entry.increment(error)) {
+    const std::string& name = entry->path().native();
+    count += name.ends_with(".json") ? 1 : 0;
+    is_known = is_known || name.ends_with(ending);
+  }
+  if (count < (is_known ? most : 2 * most)) return;
+  throw Error("not saved, since " + quote(folder.native()) + " already holds " +
+              std::to_string(count) + (count == 1 ? " report" : " reports") +
+              (is_known ? " and has this signature" : ""));
+}
+
+}  // namespace
+
+void Reporter::report(const Finding& finding) {
+  worker_.submit([this, finding, now = time(nullptr)] {
+    const Analysis analysis = analyse(finding);
+    Draft draft{.stem = utc_text(now, "%Y%m%dT%H%M%SZ-") + std::to_string(getpid()) + "-" +
+                        std::to_string(finding.variant),
+                .signature = analysis.signature,
+                .message = analysis.message,
+                .offer = offer_rule(finding),
+                .json = report_json(finding, analysis, now)};
+    return [this, draft = std::move(draft)] { save(draft); };
+  });
+}
+
+void Reporter::save(const Draft& draft) {
+  const auto say_unsaved = [message = draft.message](const std::string& why) {
+    say(message + "; no report: " + why);
+  };
+  try {
+    const fs::path folder = options_.folder.empty() ? default_folder() : options_.folder;
+    make_private_folders(folder);
+    const std::string ending = "-" + draft.signature + ".json";
+    check_room(folder, options_.most, ending);
+    const fs::path path = folder / (draft.stem + ending);
+    const std::string name = quote(path.native());
+    Descriptor file(
+        check(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR),
+              "cannot make " + name));
+    const std::string line = draft.message + "; report in " + name + draft.offer;
+    loop_.write_file(std::move(file), draft.json, [=, this](int error) {
+      if (error == 0) {
+        say(line);
+        return hook_.run(path.native());
+      }
+      unlink(path.c_str());
+      say_unsaved("cannot write " + name + ": " + describe_errno(error));
+    });
+  } catch (const Error& error) {
+    say_unsaved(error.what());
+  }
+}
+
+}  // namespace mvx

@@ -1,0 +1,19 @@
+// The contents of a report's file.
+#pragma once
+
+#include <ctime>
+#include <string>
+
+#include "mvx/report/analysis.h"
+#include "mvx/report/finding.h"
+
+namespace mvx {
+
+inline constexpr std::size_t kLargestReport = std::size_t{256} << 10;
+
+std::string report_json(const Finding& finding, const Analysis& analysis, std::time_t time);
+
+// `format` is that of strftime.
+std::string utc_text(std::time_t time, const char* format);
+
+}  // namespace mvx

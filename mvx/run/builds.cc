@@ -1,0 +1,89 @@
+#include "mvx/run/builds.h"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <wordexp.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "mvx/error.h"
+
+namespace mvx {
+namespace {
+
+std::vector<std::string> split_words(const std::string& text) {
+  wordexp_t words{};
+  if (const int error = wordexp(text.c_str(), &words, WRDE_NOCMD | WRDE_UNDEF); error != 0) {
+    const char* cause = error == WRDE_BADCHAR  ? "one of |&;<>(){} or a newline is not in quotes"
+                        : error == WRDE_BADVAL ? "it uses a variable that is not set"
+                        : error == WRDE_CMDSUB ? "it cannot run a command for its words"
+                                               : "a quote or a bracket is not closed";
+    throw Error(fmt::format("--follower {}: {}", quote(text), cause));
+  }
+  std::vector<std::string> all(words.we_wordv, words.we_wordv + words.we_wordc);
+  wordfree(&words);
+  return all;
+}
+
+bool is_assignment(const std::string& word) {
+  const auto end =
+      std::ranges::find_if(word, [](unsigned char c) { return std::isalnum(c) == 0 && c != '_'; });
+  return end != word.begin() && end != word.end() && *end == '=' && std::isdigit(word[0]) == 0;
+}
+
+Build parse_follower(const std::string& text) {
+  const std::vector<std::string> words = split_words(text);
+  const auto program = std::ranges::find_if_not(words, is_assignment);
+  Build build{{program, words.end()}, {words.begin(), program}};
+  build.files.has_own_program = !build.command.empty();
+  return build;
+}
+
+protocol::FileIdentity identify(const std::string& path) {
+  struct stat status{};
+  check(stat(path.c_str(), &status), "--replace: cannot find " + quote(path));
+  if (!S_ISREG(status.st_mode))
+    throw Error(fmt::format("--replace: {} is not a regular file", quote(path)));
+  return {status.st_dev, status.st_ino};
+}
+
+Build parse_replacement(const std::string& text) {
+  const std::size_t equals = text.find('=');
+  if (equals == std::string::npos)
+    throw Error(fmt::format("--replace takes OLD=NEW, not {}", quote(text)));
+  Build build;
+  build.files.replaced = identify(text.substr(0, equals));
+  identify(text.substr(equals + 1));
+  std::filesystem::canonical(text.substr(equals + 1))
+      .native()
+      .copy(build.files.replacement.data(), build.files.replacement.size() - 1);
+  return build;
+}
+
+}  // namespace
+
+Build parse_build(const OtherBuild& option) {
+  return option.replaces ? parse_replacement(option.text) : parse_follower(option.text);
+}
+
+Build complete_build(Build build, const std::vector<std::string>& leaders) {
+  if (build.command.size() <= 1)
+    build.command.insert(build.command.end(), leaders.begin() + std::ssize(build.command),
+                         leaders.end());
+  return build;
+}
+
+std::vector<Build> plan_builds(const RunOptions& options) {
+  std::vector<Build> builds(options.copies(), Build{options.command, {}});
+  for (const OtherBuild& other : options.other_builds) {
+    builds.push_back(complete_build(parse_build(other), options.command));
+  }
+  if (builds.size() > protocol::kMaxVariants) {
+    throw Error(fmt::format("that makes {} variants, and the most is {}", builds.size(),
+                            protocol::kMaxVariants));
+  }
+  return builds;
+}
+
+}  // namespace mvx

@@ -1,0 +1,210 @@
+#include "mvx/run/launcher.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <linux/close_range.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+#include <ranges>
+
+#include "variants/protocol/launch.h"
+
+extern "C" const char mvx_monitor_start[], mvx_monitor_end[];
+
+namespace mvx {
+namespace {
+
+// Clears OpenSSL's own record of RDRAND and RDSEED.
+constexpr std::string_view kHideRandomInstructions = "OPENSSL_ia32cap=~0x4000000000000000:~0x40000";
+
+// execvp hands an executable text file without a `#!` line to the shell.
+bool is_plain_script(const std::string& path) {
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(path, ignored) || eaccess(path.c_str(), R_OK | X_OK) != 0)
+    return false;
+  std::string head(128, '\0');
+  head.resize(std::ifstream(path).read(head.data(), std::ssize(head)).gcount());
+  return !head.starts_with("#!") && head.substr(0, head.find('\n')).find('\0') == std::string::npos;
+}
+
+std::vector<const char*> pointers_to(const std::vector<std::string>& strings) {
+  std::vector<const char*> pointers(strings.size() + 1);
+  std::ranges::transform(strings, pointers.begin(), &std::string::c_str);
+  return pointers;
+}
+
+// For the child of a vfork.
+void enter_recorded_origin(const Origin& origin) {
+  // Only another build looks at files, and it may do without.
+  [[maybe_unused]] const int entered = chdir(origin.folder.c_str());
+  rlimit stack{};
+  getrlimit(RLIMIT_STACK, &stack);
+  stack.rlim_cur = std::min(origin.stack_limit, stack.rlim_max);
+  setrlimit(RLIMIT_STACK, &stack);
+  // This one limit also keeps a core dump from being piped to a handler.
+  const rlimit no_core{1, 1};
+  setrlimit(RLIMIT_CORE, &no_core);
+}
+
+}  // namespace
+
+Descriptor make_executable_memfd(const char* name) {
+  constexpr unsigned kExecutable =
+      0x10;  // MFD_EXEC, which kernels before 6.3 neither know nor need.
+  constexpr unsigned kFlags = MFD_CLOEXEC | MFD_ALLOW_SEALING;
+  const int file = memfd_create(name, kFlags | kExecutable);
+  return Descriptor(file < 0 && errno == EINVAL ? memfd_create(name, kFlags) : file);
+}
+
+Descriptor make_fixed_file(const char* name, std::string_view contents) {
+  const std::string what = std::string("cannot make the file ") + name;
+  Descriptor file = make_executable_memfd(name);
+  const bool in_memory = file.valid();
+  if (!in_memory) {
+    file = Descriptor(check(
+        open(std::filesystem::temp_directory_path().c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0),
+        what));
+    fchmod(file.get(), 0555);
+  }
+  if (!write_fully(file.get(), contents)) throw_errno(what);
+  if (in_memory) {
+    fcntl(file.get(), F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL);
+    return file;
+  }
+  // A real file cannot be executed while it is open for writing.
+  return Descriptor(
+      check(open(fmt::format("/proc/self/fd/{}", file.get()).c_str(), O_RDONLY | O_CLOEXEC), what));
+}
+
+std::string_view explain(protocol::Notice notice) {
+  switch (notice) {
+    case protocol::Notice::k32BitProgram:
+      return "it is a 32-bit program, and mvx runs 64-bit programs only";
+    case protocol::Notice::kSetIdProgram:
+      return "it is setuid or setgid, and would not get its privileges under mvx";
+    case protocol::Notice::kUnreadableProgram:
+      return "it may be executed but not read, and mvx has to load it itself";
+    case protocol::Notice::kForeignCall:
+      return "refused a 32-bit system call (int 0x80)";
+    case protocol::Notice::kUnconfined:
+      return "the followers are not confined, since seccomp filters are not available";
+    case protocol::Notice::kGsBase:
+      return "refused to set the %gs base, which the monitor needs";
+    default:
+      return {};
+  }
+}
+
+Error cannot_run(std::string_view program, int error, protocol::Notice notice) {
+  const std::string cause =
+      notice != protocol::Notice::kNone ? std::string(explain(notice)) : describe_errno(error);
+  return Error(fmt::format("cannot run {}: {}", quote(program), cause),
+               error == ENOENT ? kNotFoundStatus : kCannotExecuteStatus);
+}
+
+std::string find_program(const std::string& name) {
+  if (name.empty()) throw cannot_run(name, ENOENT);
+  if (name.find('/') != std::string::npos) return name;
+  const char* variable = getenv("PATH");
+  int error = ENOENT;
+  for (const auto part : std::string_view(variable != nullptr ? variable : "/bin:/usr/bin") |
+                             std::views::split(':')) {
+    const std::filesystem::path path = std::filesystem::path(part.begin(), part.end()) / name;
+    struct stat status{};
+    if (stat(path.c_str(), &status) != 0) continue;
+    if (S_ISREG(status.st_mode) && eaccess(path.c_str(), X_OK) == 0) return path;
+    error = EACCES;
+  }
+  throw cannot_run(name, error);
+}
+
+Origin Origin::of_mvx(const Inheritance& inheritance) {
+  rlimit stack{};
+  getrlimit(RLIMIT_STACK, &stack);
+  Origin origin{
+      inheritance.blocked_signals(), inheritance.ignored_signals(), stack.rlim_cur, {}, {}};
+  for (char** variable = environ; *variable != nullptr; ++variable)
+    origin.environment.emplace_back(*variable);
+  return origin;
+}
+
+Launcher::Launcher(const Inheritance& inheritance, const SharedArena& arena, int channel)
+    : inheritance_(inheritance),
+      arena_(arena),
+      channel_(channel),
+      image_(make_fixed_file("mvx-monitor", embedded(mvx_monitor_start, mvx_monitor_end))) {}
+
+Program Launcher::prepare(const Build& build, const Origin& origin) const {
+  Program program{build.path.empty() ? find_program(build.command.front()) : build.path,
+                  build.command, origin.environment};
+  if (is_plain_script(program.path)) {
+    program.arguments.front() = std::exchange(program.path, "/bin/sh");
+    program.arguments.insert(program.arguments.begin(), program.path);
+  }
+  std::vector<std::string>& environment = program.environment;
+  if (arena_.geometry().variant_count > 1 && !arena_.run().trap_cpuid && !arena_.run().is_replay &&
+      getenv("OPENSSL_ia32cap") == nullptr) {
+    environment.emplace_back(kHideRandomInstructions);
+  }
+  for (const std::string& variable : build.variables) {
+    const std::string name = variable.substr(0, variable.find('=') + 1);
+    const auto old = std::ranges::find_if(
+        environment, [&](const std::string& other) { return other.starts_with(name); });
+    (old != environment.end() ? *old : environment.emplace_back()) = variable;
+  }
+  return program;
+}
+
+pid_t Launcher::launch(unsigned variant, const Program& program, const Origin& origin,
+                       const Lifeline& lifeline) const {
+  const bool leads = variant == arena_.run().leader;
+  const std::array kept = {
+      image_.get(),
+      leads || !arena_.run().confined ? arena_.descriptor() : arena_.read_only_descriptor(),
+      arena_.areas_descriptor(), channel_};
+  const protocol::Launch::Encoded launch =
+      protocol::Launch{.blocked_signals = origin.blocked_signals,
+                       .ignored_signals = origin.ignored_signals,
+                       .geometry = arena_.geometry(),
+                       .variant = variant,
+                       .slot = kFirstSlot,
+                       .process_slot = kFirstSlot,
+                       .first = 1,
+                       .image = image_.get(),
+                       .arena = kept[1],
+                       .areas = arena_.areas_descriptor(),
+                       .channel = channel_}
+          .encode();
+
+  std::vector<const char*> arguments = pointers_to(program.arguments);
+  arguments.insert(arguments.end() - 1, {program.path.c_str(), "", launch.data()});
+  std::vector<const char*> environment = pointers_to(program.environment);
+
+  volatile int error = 0;
+  // NOLINTNEXTLINE(bugprone-unsafe-functions): posix_spawn could not tie the lifeline.
+  const pid_t child = vfork();
+  if (child == 0) {
+    if (leads) {
+      lifeline.tie_to(getpid());
+      inheritance_.restore_for_leader();
+    } else {
+      // A follower has no terminal and none of the program's descriptors.
+      lifeline.tie_to(-setsid());
+      close_range(0, ~0U, CLOSE_RANGE_CLOEXEC);
+      if (arena_.run().is_replay) enter_recorded_origin(origin);
+    }
+    for (const int descriptor : kept) fcntl(descriptor, F_SETFD, 0);
+    execveat(image_.get(), "", const_cast<char**>(arguments.data()),
+             const_cast<char**>(environment.data()), AT_EMPTY_PATH);
+    error = errno;
+    _exit(kFailureStatus);
+  }
+  if (child < 0 || error != 0) throw_errno("cannot start the monitor", child < 0 ? errno : error);
+  return child;
+}
+
+}  // namespace mvx

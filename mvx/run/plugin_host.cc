@@ -1,0 +1,73 @@
+#include "mvx/run/plugin_host.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <filesystem>
+
+#include "mvx/elf/detour_finder.h"
+#include "mvx/error.h"
+#include "mvx/run/launcher.h"
+#include "variants/plugins/host.h"
+
+extern "C" const char mvx_plugin_host_start[], mvx_plugin_host_end[];
+
+namespace mvx {
+namespace {
+
+constexpr std::size_t kLongestStrings = std::size_t{128} << 10;
+
+// As variants/plugins/host/main.cc reads them.
+std::string host_strings(const std::vector<PluginCommand>& plugins) {
+  std::string text = "mvx-plugin-host";
+  const auto add = [&text](std::string_view word) { text.append(1, '\0').append(word); };
+  for (const PluginCommand& words : plugins) {
+    check(eaccess(words.front().c_str(), R_OK), "cannot load the plugin " + quote(words.front()));
+    add(std::to_string(words.size()));
+    add("=" + std::filesystem::absolute(words.front()).native());
+    for (const std::string& word : std::span(words).subspan(1)) add("=" + word);
+  }
+  add("");
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view variable = *entry;
+    if (!variable.starts_with("LD_PRELOAD=") && !variable.starts_with("LD_AUDIT=")) add(variable);
+  }
+  if (text.size() >= kLongestStrings)
+    throw Error("the plugins' arguments and the environment take more than 128 KiB");
+  return text + '\0';
+}
+
+}  // namespace
+
+PluginHost::PluginHost(const std::vector<PluginCommand>& plugins) {
+  if (plugins.size() > plugins::kMaxPlugins)
+    throw Error(fmt::format("--plugin can be given {} times at most", plugins::kMaxPlugins));
+  strings_ = make_fixed_file("mvx-plugin-arguments", host_strings(plugins));
+  executable_ =
+      make_fixed_file("mvx-plugin-host", embedded(mvx_plugin_host_start, mvx_plugin_host_end));
+}
+
+protocol::Detour PluginHost::find_function(int file, const std::string& name) {
+  struct stat status{};
+  fstat(file, &status);
+  const auto [known, is_new] = functions_.try_emplace(
+      {status.st_dev, status.st_ino, status.st_ctim.tv_sec, status.st_ctim.tv_nsec, name});
+  if (!is_new) return known->second;
+  const ElfFile elf(file);
+  const std::string_view wanted = name;
+  elf.for_each_function({&wanted, 1}, [&](std::string_view candidate, const GElf_Sym& symbol) {
+    if (candidate != wanted || known->second.replaced_size != 0) return;
+    const std::optional<std::uint64_t> offset = elf.offset_of(symbol.st_value);
+    const std::optional<protocol::Detour> detour =
+        plan_detour(elf.read_at_address(symbol.st_value, symbol.st_size), 0);
+    if (!offset || !detour)
+      return say(
+          fmt::format("cannot detour {}: its first instructions cannot be moved", quote(name)));
+    known->second = *detour;
+    known->second.file_offset += *offset;
+  });
+  return known->second;
+}
+
+}  // namespace mvx

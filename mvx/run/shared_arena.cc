@@ -1,0 +1,187 @@
+#include "mvx/run/shared_arena.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <random>
+#include <vector>
+
+#include "mvx/error.h"
+#include "mvx/machine.h"
+
+namespace mvx {
+namespace {
+
+// A window is known by the top byte of its addresses. These stay clear of where the kernel may put
+// the monitor under any stack limit, of the heaps of Go and Java, and of the sanitizers.
+constexpr std::pair<unsigned, unsigned> kWindowRanges[] = {{0x17, 0x29}, {0x2d, 0x53}};
+
+std::array<std::uint64_t, protocol::kMaxVariants> choose_windows(Layout layout) {
+  std::vector<std::uint64_t> all;
+  for (const auto& [first, last] : kWindowRanges) {
+    for (unsigned top = first; top <= last; ++top) all.push_back(top * protocol::kWindowSize);
+  }
+  std::uint64_t seed = 0;
+  check(getrandom(&seed, sizeof seed, 0), "cannot get randomness");
+  std::ranges::shuffle(all, std::mt19937_64(seed));
+  std::array<std::uint64_t, protocol::kMaxVariants> windows{};
+  for (std::size_t i = 0; i < windows.size(); ++i)
+    windows[i] = all[layout == Layout::kSame ? 0 : i];
+  return windows;
+}
+
+// The file is sparse, but its size counts against RLIMIT_FSIZE.
+protocol::Geometry choose_geometry(const RunOptions& options, std::size_t variants) {
+  rlimit limit{};
+  getrlimit(RLIMIT_FSIZE, &limit);
+  const bool records = !options.record.empty();
+  protocol::Geometry geometry{
+      .variant_count = static_cast<std::uint16_t>(records ? protocol::kMaxVariants : variants),
+      .has_tap = records || options.trace,
+      .has_replay = records || !options.replay.empty(),
+      .slot_count = protocol::kMaxSlots};
+  while (geometry.slot_count > 0 && geometry.total_size() > limit.rlim_cur)
+    geometry.slot_count /= 2;
+  if (geometry.slot_count == 0)
+    throw Error("the limit on file size (ulimit -H -f) leaves no room for the rings");
+  return geometry;
+}
+
+// Whoever can write it must not be able to take pages from under the others.
+Descriptor make_shared_file(const char* name, std::size_t size) {
+  Descriptor file(
+      check(memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING), "cannot make shared memory"));
+  check(ftruncate(file.get(), static_cast<off_t>(size)), "cannot size shared memory");
+  fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL);
+  return file;
+}
+
+}  // namespace
+
+SharedArena::SharedArena(const RunOptions& options, const std::vector<Build>& builds,
+                         const std::vector<protocol::Rule>& rules,
+                         const recording::Settings* recorded) {
+  map(choose_geometry(options, builds.size()));
+  set_up(options, builds, !rules.empty());
+  if (recorded != nullptr) set_up_replay(options, *recorded);
+  run().keeps_books = run().mixed || run().failover;
+  if (run().mixed) set_rules(rules);
+  if (run().confined && geometry().variant_count > 1) {
+    const std::string link = "/proc/self/fd/" + std::to_string(file_.get());
+    read_only_ =
+        Descriptor(check(open(link.c_str(), O_RDONLY | O_CLOEXEC), "cannot open shared memory"));
+  }
+  run().slots_used = 1;
+  prepare_slot(kFirstSlot, protocol::kMaxRingSize);
+}
+
+void SharedArena::map(protocol::Geometry geometry) {
+  const std::size_t areas_size =
+      geometry.area_offset(geometry.variant_count) - geometry.area_offset(1);
+  file_ = make_shared_file("mvx-arena", geometry.total_size());
+  areas_ = make_shared_file("mvx-areas", areas_size);
+  constexpr int kProtection = PROT_READ | PROT_WRITE;
+  void* base = mmap(nullptr, geometry.control_size(), kProtection, MAP_SHARED, file_.get(), 0);
+  if (base == MAP_FAILED ||
+      (areas_size != 0 &&
+       mmap(static_cast<char*>(base) + geometry.area_offset(1), areas_size, kProtection,
+            MAP_SHARED | MAP_FIXED, areas_.get(), 0) == MAP_FAILED)) {
+    throw_errno("cannot map shared memory");
+  }
+  static_cast<Arena&>(*this) = {base, geometry};
+}
+
+void SharedArena::set_up(const RunOptions& options, const std::vector<Build>& builds,
+                         bool has_rules) const {
+  const bool has_variants = geometry().variant_count > 1;
+  const std::uint32_t followers = (1U << builds.size()) - 2;
+  timespec now{};
+  clock_gettime(CLOCK_REALTIME_COARSE, &now);
+  run().started_at = now.tv_sec * ringbuf::kSecond + now.tv_nsec;
+  run().leader = 0;
+  run().followers.members = followers | (geometry().has_tap ? 1U << geometry().tap() : 0);
+  run().is_recorded = !options.record.empty();
+  run().rewrite = run().rewrite_calls = !options.no_rewrite;
+  run().relaxed = options.order == Order::kRelaxed;
+  run().trap_cpuid = has_variants && can_trap_cpuid();
+  run().windows = choose_windows(options.layout);
+  run().layouts_differ = has_variants && options.layout == Layout::kDisjoint;
+  run().failover = has_variants && options.has_failover();
+  run().confined = !run().failover;
+  run().lockstep = options.lockstep;
+
+  // Without another build, rules can only be meant for the copies.
+  const bool rules_are_for_copies = has_rules && builds.size() == options.copies();
+  run().first_build = rules_are_for_copies ? 1 : (1U << options.copies()) - 1;
+  run().loose = followers & ~run().first_build;
+  run().mixed = run().loose != 0 || run().is_recorded;
+  for (std::size_t i = options.copies(); i < builds.size(); ++i) run().builds[i] = builds[i].files;
+  if (!run().mixed) return;
+  for (int number = 0; struct stat & status : run().standard_streams) fstat(number++, &status);
+}
+
+void SharedArena::set_up_replay(const RunOptions& options,
+                                const recording::Settings& recorded) const {
+  run().is_replay = run().confined = run().mixed = true;
+  run().breakpoint = options.breakpoint;
+  run().failover = recorded.failover != 0;
+  run().lockstep = protocol::Lockstep{recorded.lockstep};
+  run().relaxed = recorded.relaxed != 0;
+  run().rewrite = recorded.rewrite != 0;
+  run().rewrite_calls &= run().rewrite;
+  run().trap_cpuid = recorded.trap_cpuid != 0;
+  run().layouts_differ = recorded.layouts_differ != 0;
+  run().standard_streams = recorded.standard_streams;
+  run().windows = recorded.windows;
+  if (options.layout == Layout::kSame) run().windows.fill(recorded.windows.front());
+  run().first_known_file = run().known_file_count = protocol::kMaxKnownFiles;
+}
+
+void SharedArena::set_rules(const std::vector<protocol::Rule>& rules) const {
+  run().rules.count = 0;
+  std::ranges::copy(rules, run().rules.storage.begin());
+  run().rules.count = rules.size();
+}
+
+Totals SharedArena::totals(unsigned variant) const {
+  Totals sum;
+  for (std::uint32_t i = 0; i < slots_used(); ++i) {
+    const protocol::VariantSlot& counters = slot(variant, i);
+    sum.calls += counters.calls.get();
+    sum.slow_calls += counters.slow_calls.get();
+    sum.bytes_compared += counters.bytes_compared.get();
+    sum.progress += counters.progress.get();
+    sum.bytes_ignored += counters.bytes_ignored.get();
+    sum.ticks += counters.ticks;
+  }
+  return sum;
+}
+
+void SharedArena::answer(unsigned variant, std::uint32_t index) const {
+  slot(variant, index).answers.fetch_add(1, std::memory_order_release);
+  ringbuf::futex_wake(&slot(variant, index).answers);
+}
+
+void SharedArena::change_leader(unsigned heir, std::uint32_t followers) const {
+  for (std::uint32_t i = 0; i < slots_used(); ++i) {
+    protocol::VariantSlot& predecessors = slot(run().leader, i);
+    predecessors.cursor.position = ring(i).head.published();
+    predecessors.done = ring(i).state != protocol::SlotState::kInUse;
+    ring(i).is_crashing = false;
+    predecessors.agreed = ring(i).holds.load();
+  }
+  new (&run().turn) protocol::Turn;
+  for (unsigned variant = 0; variant < geometry().variant_count; ++variant)
+    new (&header(variant).order) protocol::TicketOrder;
+  // Once a build has placed its own memory, no other can repeat that.
+  if ((run().loose & (followers | 1U << heir) & ~(1U << geometry().tap())) != 0) run().loose = ~0U;
+  // The tap may leave at any moment.
+  run().followers.members &= followers | 1U << geometry().tap();
+  run().followers.members |= followers & ~(1U << geometry().tap());
+  run().leader = heir;
+}
+
+}  // namespace mvx

@@ -1,0 +1,33 @@
+// Signals sent to mvx are meant for the program.
+#pragma once
+
+#include <sys/signalfd.h>
+
+#include <functional>
+#include <optional>
+
+#include "mvx/descriptor.h"
+#include "mvx/run/process_table.h"
+
+namespace mvx {
+
+class SignalRelay {
+ public:
+  // Blocks signals for good, and makes mvx the parent of the program's orphans.
+  SignalRelay();
+
+  int descriptor() const { return signals_.get(); }
+
+  // Forwards what has come to the leader's oldest process.
+  void forward(const ProcessTable& processes, unsigned leader);
+
+  // Reaps mvx's children, and gives `on_status` the pid and wait status of each. If the program
+  // has obeyed a request to stop that mvx got too, mvx stops, so that a shell sees the job stop.
+  void reap(const std::function<void(pid_t, int)>& on_status);
+
+ private:
+  Descriptor signals_;
+  bool asked_to_stop_ = false;
+};
+
+}  // namespace mvx

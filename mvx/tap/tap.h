@@ -1,0 +1,58 @@
+// The coordinator's thread that reads the leader's rings, as one more consumer.
+//
+// It works in rounds. In each it notes how far all rings have got, and then reads them that far.
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <mutex>
+#include <span>
+#include <thread>
+#include <vector>
+
+#include "mvx/run/shared_arena.h"
+#include "mvx/tap/ring_mapping.h"
+#include "mvx/tap/ring_reader.h"
+
+namespace mvx {
+
+class Tap {
+ public:
+  using Hold = std::unique_lock<std::mutex>;
+
+  Tap(const SharedArena& arena, std::vector<RingReader*> readers);
+  Tap(const Tap&) = delete;
+  Tap& operator=(const Tap&) = delete;
+  ~Tap();
+
+  // Reads all that has been published, and no more until the result is destroyed.
+  Hold hold();
+
+ private:
+  struct Ring {
+    Ring(const SharedArena& arena, std::uint32_t slot)
+        : data(arena.descriptor(), arena.geometry(), slot) {}
+
+    RingMapping data;
+    ringbuf::Consumer consumer;
+    bool is_open = false;
+    bool is_new = false;
+    bool is_closed = false;
+    std::uint64_t published = 0;
+  };
+
+  void run();
+  void look_at_rings();
+  bool read_round();
+
+  const SharedArena& arena_;
+  unsigned id_;
+  std::vector<RingReader*> readers_;
+  std::map<std::uint32_t, Ring> rings_;
+  std::mutex mutex_;
+  std::atomic<unsigned> holders_ = 0;
+  std::atomic<bool> is_ending_ = false;
+  std::thread thread_;
+};
+
+}  // namespace mvx
