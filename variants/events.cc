@@ -64,18 +64,24 @@ void let_others_run(Replica& replica) {
 
 // A library's look at the kernel's settings, such as malloc takes. It never blocks.
 bool reads_setting(const Call& call) {
-  std::array<char, 64> path{};
-  if (call.number == SYS_openat) interpose::copy_string(path, call.arguments[1]);
-  const bool is_on_file = call.number == SYS_read || call.number == SYS_close;
-  const std::string_view name =
-      is_on_file ? holding(call.replica, call.integer(0)).name.data() : path.data();
-  return interpose::begins(name, "/proc/sys/") || interpose::begins(name, "/sys/devices/system/");
+  if (call.number != SYS_openat && call.number != SYS_read && call.number != SYS_close)
+    return false;
+  const Address path =
+      call.number == SYS_openat
+          ? call.arguments[1]
+          : interpose::address_of(holding(call.replica, call.integer(0)).name.data());
+  const auto begins = [path](std::string_view prefix) {
+    return path != 0 && mvx_common_prefix(interpose::address_of(prefix.data()), path,
+                                          prefix.size()) == std::ssize(prefix);
+  };
+  return begins("/proc/sys/") || begins("/sys/devices/system/");
 }
 
 // Another build may not make this call, and would run on past the place where the turn had changed.
 bool is_bad_place_for_turn(const Call& call) {
   constexpr std::uint32_t kEndlessRun = 4096;
-  return the_variant.run().mixed && (call.keeps_turn || class_of(call) <= CallClass::kHint) &&
+  return the_variant.run().mixed && call.replica.turn_held != protocol::Domain::kNone &&
+         (call.keeps_turn || class_of(call) <= CallClass::kHint) &&
          ++call.replica.calls_in_this_turn < kEndlessRun;
 }
 

@@ -350,18 +350,39 @@ constexpr auto kSorted = [] {
 
 static_assert(std::ranges::adjacent_find(kSorted, {}, key_of) == kSorted.end());
 
+// A hash table of one more than each row's index. After a system call the caches and the branch
+// predictor are cold, and a binary search would take longer than the rest of the call's handling.
+using Buckets = std::array<std::uint16_t, 1024>;
+
+constexpr std::size_t bucket_of(std::uint64_t key) {
+  return (key * 0x9e3779b97f4a7c15 >> 40) % Buckets().size();
+}
+
+constexpr Buckets kBuckets = [] {
+  Buckets buckets{};
+  for (std::size_t i = 0; i < kSorted.size(); ++i) {
+    std::size_t at = bucket_of(key_of(kSorted[i]));
+    while (buckets[at] != 0) at = (at + 1) % buckets.size();
+    buckets[at] = i + 1;
+  }
+  return buckets;
+}();
+
+const Operation* find_row(std::uint32_t number, std::uint32_t selector) {
+  const std::uint64_t key = std::uint64_t{number} << 32 | selector;
+  for (std::size_t at = bucket_of(key); kBuckets[at] != 0; at = (at + 1) % kBuckets.size()) {
+    if (key_of(kSorted[kBuckets[at] - 1]) == key) return &kSorted[kBuckets[at] - 1];
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 std::span<const Operation> all_operations() { return kSorted; }
 
 const Operation& find_operation(std::uint32_t number, const Arguments& arguments) {
-  const auto first_from = [number](std::uint32_t selector) {
-    return std::ranges::lower_bound(kSorted, std::uint64_t{number} << 32 | selector, {}, key_of);
-  };
-  // The row for other operations sorts last, so the search never leaves the call's own rows.
-  const std::uint32_t selector = selector_of(number, arguments);
-  const Operation* row = first_from(selector);
-  return row->selector == selector ? *row : *first_from(kOtherOperations);
+  const Operation* row = find_row(number, selector_of(number, arguments));
+  return row != nullptr ? *row : *find_row(number, kOtherOperations);
 }
 
 }  // namespace interpose::syscalls

@@ -3,12 +3,21 @@
 #include <algorithm>
 #include <bit>
 
+#include "mvx/resources.h"
+
 namespace mvx {
 namespace {
 
 // A leader whose ring is full cuts a nap short.
 constexpr ringbuf::Nanoseconds kLongestNap = 50 * ringbuf::kMillisecond;
-constexpr std::size_t kRoundsBeforeIdle = 16;
+
+// Each nap ends by taking a core from someone, so they are as long as leaves the rings room to
+// spare.
+ringbuf::Nanoseconds next_nap(ringbuf::Nanoseconds last, double fullest) {
+  if (fullest > 0.5) return ringbuf::kShortestNap;
+  return std::clamp(fullest > 0.2 ? last * 3 / 4 : last * 9 / 8, ringbuf::kShortestNap,
+                    kLongestNap);
+}
 
 }  // namespace
 
@@ -16,7 +25,7 @@ Tap::Tap(const SharedArena& arena, std::vector<RingReader*> readers)
     : arena_(arena),
       id_(arena.geometry().tap()),
       readers_(std::move(readers)),
-      thread_([this] { run(); }) {}
+      thread_(start_thread([this] { run(); })) {}
 
 Tap::~Tap() {
   is_ending_ = true;
@@ -41,9 +50,9 @@ void Tap::look_at_rings() {
     Ring& ring = rings_.try_emplace(slot, arena_, slot).first->second;
     ring.is_new = !std::exchange(ring.is_open, true);
     if (ring.is_new) {
-      const std::size_t size = std::clamp<std::size_t>(
-          std::bit_floor(shared.ring_size), ringbuf::kMinCapacity, protocol::kMaxRingSize);
-      ring.consumer.attach(shared.head, ring.data.bytes().first(size), arena_.run().followers,
+      ring.size = std::clamp<std::size_t>(std::bit_floor(shared.ring_size), ringbuf::kMinCapacity,
+                                          protocol::kMaxRingSize);
+      ring.consumer.attach(shared.head, ring.data.bytes().first(ring.size), arena_.run().followers,
                            own.cursor);
     }
     ring.is_closed = shared.head.closed();
@@ -51,48 +60,48 @@ void Tap::look_at_rings() {
   }
 }
 
-// Returns whether there was anything.
-bool Tap::read_round() {
+// Returns how full the fullest ring was.
+double Tap::read_round() {
   std::erase_if(readers_, [](const RingReader* reader) { return !reader->is_active(); });
   const auto tell = [this](auto event, const auto&... arguments) {
     for (RingReader* reader : readers_) (reader->*event)(arguments...);
   };
-  if (readers_.empty()) return false;
+  if (readers_.empty()) return 0;
   look_at_rings();
   tell(&RingReader::begin_round);
-  bool has_read = false;
+  double fullest = 0;
   for (auto& [slot, ring] : rings_) {
     if (!ring.is_open) continue;
     if (ring.is_new) tell(&RingReader::open, slot, arena_.ring(slot));
+    std::size_t size = 0;
     for (int part = 0; part < 2; ++part) {  // Before and after the ring's end.
       const std::span frames = ring.consumer.bytes_up_to(ring.published);
       if (frames.empty()) break;
       tell(&RingReader::read, slot, frames);
       ring.consumer.advance(frames.size());
-      has_read = true;
+      size += frames.size();
     }
+    fullest = std::max(fullest, static_cast<double>(size) / static_cast<double>(ring.size));
     if (!ring.is_closed) continue;
     tell(&RingReader::close, slot, arena_.ring(slot));
     ring.is_open = false;
     arena_.slot(id_, slot).done = true;
   }
   tell(&RingReader::end_round);
-  return has_read;
+  return fullest;
 }
 
 void Tap::run() {
   ringbuf::Audience& audience = arena_.run().followers;
   try {
-    for (std::size_t empty_rounds = 0; !is_ending_;) {
+    for (ringbuf::Nanoseconds nap = ringbuf::kShortestNap; !is_ending_;) {
       const std::uint32_t alarm = audience.alarm;
       if (holders_ == 0) {
         const Hold hold(mutex_);
-        empty_rounds = read_round() ? 0 : empty_rounds + 1;
+        nap = next_nap(nap, read_round());
         if (readers_.empty()) break;
       }
-      if (!is_ending_)
-        ringbuf::futex_wait(&audience.alarm, alarm,
-                            empty_rounds < kRoundsBeforeIdle ? ringbuf::kShortestNap : kLongestNap);
+      if (!is_ending_) ringbuf::futex_wait(&audience.alarm, alarm, nap);
     }
   } catch (const std::exception& error) {
     const Hold hold(mutex_);

@@ -38,12 +38,13 @@ class Tap {
     bool is_open = false;
     bool is_new = false;
     bool is_closed = false;
+    std::size_t size = 0;
     std::uint64_t published = 0;
   };
 
   void run();
   void look_at_rings();
-  bool read_round();
+  double read_round();
 
   const SharedArena& arena_;
   unsigned id_;

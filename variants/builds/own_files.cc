@@ -29,10 +29,12 @@ bool is_replaced(int directory, Address path, int flags = 0) {
 void set_dynamic_linker(interpose::Range code) { dynamic_linker = code; }
 
 void mark_loading(Call& call) {
+  const bool is_linkers = dynamic_linker.contains(call.thread().registers.rip);
+  if (!is_linkers && own_build().replaced.inode == 0 && !call.replica.loose()) return;
   const CallClass kind = class_of(call);
   const bool opens = kind == CallClass::kProbe && call.number == SYS_openat;
   // What else a dynamic linker does is to say why it cannot go on, and exit.
-  bool loads = dynamic_linker.contains(call.thread().registers.rip) &&
+  bool loads = is_linkers &&
                (kind == CallClass::kProbe || kind == CallClass::kRead || call.number == SYS_close);
   if (opens && is_replaced(call.integer(0), call.arguments[1])) {
     call.real[1] = address_of(own_build().replacement.data());
