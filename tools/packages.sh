@@ -14,11 +14,15 @@ TEST_PACKAGES=(
   golang-go haproxy jq lighttpd make nodejs openssl postgresql-15 postgresql-client-15 procps
   python3 ruby ruby-beaneater sqlite3 strace stress-ng tcc wrk xz-utils
 )
+FUZZ_PACKAGES=(clang-19 libclang-rt-19-dev make)
 FORMAT_PACKAGES=(clang-format-19)
 # Earlier versions of clang-tidy also walk through all system headers, and take three times as long.
 LINT_PACKAGES=("${FORMAT_PACKAGES[@]}" clang-tidy-22 shellcheck)
 DEMO_PACKAGES=(curl jq nginx-light wrk)
 BENCH_PACKAGES=(beanstalkd lighttpd memcached nginx-light redis-server redis-tools strace wrk)
+INSTALL_PACKAGES=(python3)
+PACKAGE_TEST_PACKAGES=(debian-archive-keyring debootstrap git jq)
+VM_PACKAGES=(busybox-static kmod qemu-system-x86)
 
 # The services among them. We need only their binaries, so a fresh install leaves them disabled.
 SERVICES=(beanstalkd haproxy lighttpd memcached nginx postgresql redis-server)
