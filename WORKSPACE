@@ -2,7 +2,7 @@
 # below replace the ones that Bazel would otherwise download for its built-in rules.
 workspace(name = "mvx")
 
-load("//tools:repositories.bzl", "debian_rules_cc", "no_coverage_tools")
+load("//tools:repositories.bzl", "debian_rules_cc", "native_rules_python", "no_coverage_tools")
 
 debian_rules_cc(name = "rules_cc")
 
@@ -17,3 +17,5 @@ local_repository(
 )
 
 no_coverage_tools(name = "remote_coverage_tools")
+
+native_rules_python(name = "rules_python")

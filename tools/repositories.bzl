@@ -32,3 +32,15 @@ no_coverage_tools = repository_rule(
     implementation = _no_coverage_tools,
     doc = "Empty coverage tools. Every test rule depends on them, and Debian does not ship them.",
 )
+
+def _native_rules_python(ctx):
+    ctx.file("python/BUILD.bazel")
+    ctx.file("python/defs.bzl", "".join([
+        "def {0}(**kwargs):\n    native.{0}(**kwargs)\n".format(name)
+        for name in ["py_binary", "py_library", "py_test"]
+    ]))
+
+native_rules_python = repository_rule(
+    implementation = _native_rules_python,
+    doc = "The built-in Python rules, which Bazel 7's own tools load under this name.",
+)
