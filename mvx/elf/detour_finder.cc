@@ -141,6 +141,9 @@ bool move_instruction(protocol::Detour& detour, const ZydisDecodedInstruction& i
              distance[0], distance[1],
              distance[2], distance[3]};
     displacement_at = 2;
+  } else if (instruction.raw.imm[0].is_relative != 0 && instruction.raw.imm[0].size != 32) {
+    // Prefixes have made it long, but its displacement would not reach back from the stub.
+    return false;
   }
   if (relative) detour.displacement_at = detour.moved_size + displacement_at;
   std::ranges::copy(moved, &detour.moved[detour.moved_size]);

@@ -39,5 +39,11 @@ TEST_CASE("code that cannot be moved gets no detour") {
   CHECK(!plan_detour(Bytes{0x31, 0xc0, 0x83, 0xc0, 0x01, 0xeb, 0xfb}, 0));
 }
 
+TEST_CASE("a jump that is long only through its prefixes gets no detour") {
+  // cs cs cs jmp 1f; 1: ret, and the same with je
+  CHECK(!plan_detour(Bytes{0x2e, 0x2e, 0x2e, 0xeb, 0, 0xc3}, 0));
+  CHECK(!plan_detour(Bytes{0x2e, 0x2e, 0x2e, 0x74, 0, 0xc3}, 0));
+}
+
 }  // namespace
 }  // namespace mvx

@@ -51,7 +51,7 @@ class FunctionTable {
     if (segment == file.segments().end()) return;
     base_ = segment->p_vaddr;
     const Bytes bytes = file.read_at_address(base_, segment->p_filesz);
-    if (bytes.size() <= kHeaderSize ||
+    if (bytes.size() < kHeaderSize + sizeof(Entry) ||
         !std::equal(kUsualHeader.begin(), kUsualHeader.end(), bytes.begin()))
       return;
     entries_.resize((bytes.size() - kHeaderSize) / sizeof(Entry));
@@ -147,10 +147,12 @@ class Sweep {
 protocol::InstructionSites find_instruction_sites(const ElfFile& file) {
   std::vector<std::uint64_t> candidates;
   protocol::InstructionSites sites;
+  std::uint64_t first_address = 0;
   for (const GElf_Phdr& segment : file.segments()) {
     if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;
     // The monitor's test of whether a mapping is covered knows of one range only.
     if (sites.searched_end != 0) return {};
+    first_address = segment.p_vaddr;
     sites.searched_start = segment.p_offset;
     sites.searched_end = segment.p_offset + segment.p_filesz;
     find_candidates(file, segment, candidates);
@@ -159,9 +161,11 @@ protocol::InstructionSites find_instruction_sites(const ElfFile& file) {
 
   Sweep sweep(file);
   for (const std::uint64_t address : candidates) {
+    const std::uint64_t offset = sites.searched_start + (address - first_address);
+    // Another segment claims the same address, so the sweep would read other bytes.
+    if (file.offset_of(address) != offset) return {};
     const Verdict verdict = sweep.judge(address);
     if (verdict == Verdict::kSomethingElse) continue;
-    const std::uint64_t offset = file.offset_of(address).value_or(0);
     if (verdict == Verdict::kInstruction && sites.count < sites.offsets.size() &&
         offset <= UINT32_MAX) {
       sites.offsets[sites.count++] = offset;

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <catch2/catch.hpp>
@@ -26,6 +27,46 @@ asm(R"(
 
 namespace mvx {
 namespace {
+
+// One RDTSC, and the header of a table of functions. No section is needed.
+struct TinyFile {
+  Elf64_Ehdr header{};
+  std::array<Elf64_Phdr, 2> segments{};
+  std::array<std::uint8_t, 16> code{0x0f, 0x31};
+  std::array<std::uint8_t, 16> table{1, 0x1b, 0x03, 0x3b};
+};
+
+Elf64_Phdr segment(std::uint32_t type, std::uint32_t flags, std::uint64_t offset,
+                   std::uint64_t address, std::uint64_t size) {
+  return {type, flags, offset, address, address, size, size, 1};
+}
+
+protocol::InstructionSites sites_with(const Elf64_Phdr& other) {
+  TinyFile tiny;
+  std::ranges::copy(std::string_view(ELFMAG), tiny.header.e_ident);
+  tiny.header.e_ident[EI_CLASS] = ELFCLASS64;
+  tiny.header.e_ident[EI_DATA] = ELFDATA2LSB;
+  tiny.header.e_ident[EI_VERSION] = EV_CURRENT;
+  tiny.header.e_phoff = offsetof(TinyFile, segments);
+  tiny.header.e_phentsize = sizeof(Elf64_Phdr);
+  tiny.header.e_phnum = tiny.segments.size();
+  tiny.segments = {other, segment(PT_LOAD, PF_X, 0, 0, sizeof tiny)};
+  const Descriptor file(memfd_create("tiny", MFD_CLOEXEC));
+  REQUIRE(write_fully(file.get(), {reinterpret_cast<const char*>(&tiny), sizeof tiny}));
+  return find_instruction_sites(ElfFile(file.get()));
+}
+
+TEST_CASE("a table of functions without one whole entry is not used") {
+  constexpr std::uint64_t kTable = offsetof(TinyFile, table);
+  const protocol::InstructionSites sites =
+      sites_with(segment(PT_GNU_EH_FRAME, PF_R, kTable, kTable, 13));
+  CHECK(sites.count == 0);
+  CHECK(sites.has_other_counter);
+}
+
+TEST_CASE("nothing is vouched for where two segments claim an address") {
+  CHECK(sites_with(segment(PT_LOAD, PF_R, 0, offsetof(TinyFile, code), 2)).searched_end == 0);
+}
 
 TEST_CASE("instructions are told from constants and tables with the same bytes") {
   const Descriptor own(open("/proc/self/exe", O_RDONLY));
