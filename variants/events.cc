@@ -182,9 +182,12 @@ void handle_fault(Replica& replica) {
                                {static_cast<std::uint64_t>(info.si_signo), thread.registers.rip,
                                 interpose::address_of(info.si_addr)});
   // A report needs the leader's stack, should the followers not fault too.
-  if (!has_handler_for_fault(thread, info.si_signo))
-    call.detail = protocol::kHeld | protocol::kCrash;
+  const bool is_handled = has_handler_for_fault(thread, info.si_signo);
+  if (!is_handled) call.detail = protocol::kHeld | protocol::kCrash;
   announce_event(call);
+  // The leader may park while it is held here, and after a handover the event starts again. So a
+  // follower keeps the registers of the fault until the leader has gone on.
+  if (is_handled && replica.follows()) replica.next();
   if (deliver_fault(replica, info)) return end_event(call);
   trace_signal(replica, info, true);
   accept_death(replica);

@@ -65,6 +65,9 @@ void change_process(Replica& replica, bool has_led) {
   restart_domain();
   Call call = make_pseudo_call(replica, protocol::Pseudo::kNothing);
   exchange_cookies(call);
+  // All of a follower's threads wait for these, and another thread may be held for them at a fault
+  // before this one has had its turn.
+  if (replica.records()) replica.producer().publish();
   replica.process->handovers_seen.store(handover().completed, std::memory_order_release);
   ringbuf::futex_wake(&replica.process->handovers_seen);
 }
