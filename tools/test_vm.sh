@@ -73,10 +73,11 @@ stage_tests() {
 
 # Each topic gets a boot of its own, so a hung or crashed guest costs only that topic.
 boot() {
-  local topic=$1 machine=(-accel tcg -cpu max)
+  # With SMAP, Debian's QEMU 7.2 faults on the monitor's iretq as if the kernel had read the stack.
+  local topic=$1 machine=(-accel tcg -cpu 'max,smap=off')
   [[ ! -w /dev/kvm ]] || machine=(-accel kvm "${machine[@]}")
   timeout --foreground --signal=KILL "$SECONDS_PER_TOPIC" qemu-system-x86_64 "${machine[@]}" \
-    -smp 2 -m 2G -nodefaults -nic none -display none -no-reboot -serial "file:$work/console" \
+    -smp 2 -m 1G -nodefaults -nic none -display none -no-reboot -serial "file:$work/console" \
     -kernel "$kernel"/boot/vmlinuz-* -initrd "$work/initramfs.cpio" \
     -append "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests topic=$topic" \
     -virtfs local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap \
