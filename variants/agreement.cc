@@ -89,10 +89,11 @@ void mark_held(Call& call) {
   }
 }
 
-void await_agreement(Call& call) {
+void await_agreement(Call& call, std::uint32_t followers) {
   protocol::RingSlot& own = call.replica.ring_slot();
-  for (unsigned id = 0; id < the_variant.arena().geometry().variant_count; ++id)
-    await_follower(call, id, own.holds);
+  for (unsigned id = 0; id < the_variant.arena().geometry().variant_count; ++id) {
+    if ((followers >> id & 1) != 0) await_follower(call, id, own.holds);
+  }
   own.sleeps_while_held.store(false, std::memory_order_relaxed);
   own.is_crashing.store(false, std::memory_order_relaxed);
 }

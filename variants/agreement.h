@@ -22,7 +22,7 @@ bool poll_briefly(IsDone is_done) {
 }
 
 // For the leader, once it has published a record with kHeld. The wait counts as a stall does.
-void await_agreement(Call& call);
+void await_agreement(Call& call, std::uint32_t followers);
 // For a follower that has found such a record to be what it would have written.
 void agree(const Replica& replica);
 // For one that has not. Gives the leader a moment to send its Evidence.

@@ -89,6 +89,8 @@ void record_entry(Call& call) {
   const protocol::Run& run = the_variant.run();
   if (run.failover || run.lockstep != protocol::Lockstep::kOff) mark_held(call);
   const bool is_held = (call.detail & protocol::kHeld) != 0;
+  // One that joins from now on may get this entry from the recording, where it cannot agree to it.
+  const std::uint32_t followers = is_held ? run.followers.members.load() : 0;
   if (is_held) {
     ++replica.ring_slot().holds;
     replica.ring_slot().is_crashing = (call.detail & protocol::kCrash) != 0;
@@ -99,7 +101,7 @@ void record_entry(Call& call) {
   if (run.mixed) replica.write(Tag::kAnnounced);
   // If the leader is killed, its heir has to know what it may have done.
   if (run.keeps_books || is_held) replica.producer().publish();
-  if (is_held) await_agreement(call);
+  if (is_held) await_agreement(call, followers);
 }
 
 void compare_entry(Call& call) {
