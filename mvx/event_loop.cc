@@ -2,6 +2,7 @@
 
 #include <liburing.h>
 #include <poll.h>
+#include <sys/syscall.h>
 
 #include <algorithm>
 
@@ -15,7 +16,13 @@ constexpr unsigned kQueueSize = 64;
 bool EventLoop::can_use_io_uring() { return EventLoop().ring_ != nullptr; }
 
 EventLoop::EventLoop() : ring_(std::make_unique<io_uring>()) {
-  if (io_uring_queue_init(kQueueSize, ring_.get(), 0) != 0) ring_.reset();
+  if (io_uring_queue_init(kQueueSize, ring_.get(), 0) != 0) {
+    ring_.reset();
+  } else if (syscall(SYS_io_uring_enter, ring_->ring_fd, 0, 0, 0, nullptr, 0) != 0) {
+    // A policy may allow making a ring and forbid using it.
+    io_uring_queue_exit(ring_.get());
+    ring_.reset();
+  }
 }
 
 EventLoop::~EventLoop() {
@@ -61,9 +68,10 @@ void EventLoop::continue_write(Token token) {
   const Write& job = writes_.at(token);
   const std::string_view rest = std::string_view(job.contents).substr(job.written);
   if (ring_) {
-    constexpr std::uint64_t kCurrentPosition = -1;
-    io_uring_prep_write(&submission(token), job.file.get(), rest.data(), rest.size(),
-                        kCurrentPosition);
+    // io_uring can lose the file's position in a short write, as on a disk that fills. So it is
+    // told the position, and complete() moves that. For a pipe this gives -1, which means none.
+    const off_t position = lseek(job.file.get(), 0, SEEK_CUR);
+    io_uring_prep_write(&submission(token), job.file.get(), rest.data(), rest.size(), position);
   } else {
     const ssize_t written = write(job.file.get(), rest.data(), rest.size());
     complete(token, written < 0 ? -errno : static_cast<int>(written));
@@ -72,6 +80,13 @@ void EventLoop::continue_write(Token token) {
 
 void EventLoop::complete(Token token, int result) {
   if (const auto job = writes_.find(token); job != writes_.end()) {
+    if (ring_ && result > 0) lseek(job->second.file.get(), result, SEEK_CUR);
+    // io_uring writes from a thread of its own, which counts against the limit on processes.
+    if (result == -ECANCELED || result == -EAGAIN) {
+      const std::string_view rest =
+          std::string_view(job->second.contents).substr(job->second.written);
+      result = write_fully(job->second.file.get(), rest) ? static_cast<int>(rest.size()) : -errno;
+    }
     if (result > 0 && (job->second.written += result) < job->second.contents.size())
       return continue_write(token);
     const Completion done = std::move(job->second.done);

@@ -6,6 +6,8 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
+#include <filesystem>
+
 #include "mvx/error.h"
 #include "mvx/event_loop.h"
 #include "mvx/run/launcher.h"
@@ -30,7 +32,11 @@ bool has_pidfd() { return Descriptor(syscall(SYS_pidfd_open, getpid(), 0)).valid
 
 bool has_xsave() { return __builtin_cpu_supports("xsave") != 0; }
 
-bool has_proc() { return access("/proc/self/fd", F_OK) == 0; }
+// That of another pid namespace would describe the wrong processes.
+bool has_proc() {
+  std::error_code missing;
+  return std::filesystem::read_symlink("/proc/self", missing) == std::to_string(getpid());
+}
 
 bool has_executable_memfd() { return make_executable_memfd("mvx-probe").valid(); }
 
@@ -49,7 +55,7 @@ constexpr Feature kFeatures[] = {
     {"RDTSC trap", has_counter_trap, true, "mvx needs a seccomp policy that allows PR_SET_TSC"},
     {"pidfd_open", has_pidfd, true, "mvx needs a seccomp policy that allows it"},
     {"XSAVE", has_xsave, true, "mvx needs a CPU that has it"},
-    {"/proc", has_proc, true, "mvx needs it mounted"},
+    {"/proc", has_proc, true, "mvx needs it mounted, for its own pid namespace"},
     {"Executable memfd", has_executable_memfd, false,
      "the monitor runs from an unnamed file in the temporary folder"},
     {"CPUID faulting", can_trap_cpuid, false,

@@ -264,9 +264,13 @@ void add_run_choice(CLI::App& command, std::string& name) {
 
 Action set_up_status(CLI::App& command, Given& given) {
   add_run_choice(command, given.status.name);
-  command.add_flag("--json", given.status.json, "Print JSON");
-  command.add_flag("--watch", given.status.watch,
-                   "Print it again every second, until the run ends");
+  CLI::Option* json = command.add_flag("--json", given.status.json, "Print JSON");
+  CLI::Option* watch = command.add_flag("--watch", given.status.watch,
+                                        "Print it again every second, until the run ends");
+  command
+      .add_flag("--prometheus", given.status.prometheus,
+                "Print metrics for Prometheus; without --name, of all your runs")
+      ->excludes(json, watch);
   return [&] { return show_status(given.status); };
 }
 
@@ -335,7 +339,8 @@ constexpr Command kCommands[] = {
      "  mvx run --inject write:error=ENOSPC:when=1 -- cp a b"},
     {"status", "Show the variants of a live run", set_up_status,
      "  mvx status --watch\n"
-     "  mvx status --name web --json"},
+     "  mvx status --name web --json\n"
+     "  mvx status --prometheus >mvx.prom"},
     {"promote", "Make a follower the leader", set_up_promote,
      "  mvx promote --check 1\n"
      "  mvx promote 1"},
@@ -400,10 +405,17 @@ int run_command_line(std::span<char*> words) {
 
 int main(int argc, char** argv) {
   try {
-    return mvx::run_command_line(std::span(argv, argc));
+    mvx::obey_signals_as_init();
+    const int status = mvx::run_command_line(std::span(argv, argc));
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
+      mvx::throw_errno("cannot write to stdout");
+    return status;
   } catch (const mvx::Error& error) {
     mvx::say(error.what());
     return error.status();
+  } catch (const std::bad_alloc&) {
+    mvx::say("out of memory");
+    return mvx::kFailureStatus;
   } catch (const std::exception& error) {
     mvx::say(error.what());
     return mvx::kFailureStatus;

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "mvx/error.h"
+#include "mvx/resources.h"
 
 namespace mvx {
 
@@ -19,8 +20,8 @@ Worker::~Worker() {
 void Worker::submit(Job job) {
   if (!thread_.joinable()) {
     finished_ = Descriptor(check(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "cannot make an eventfd"));
+    thread_ = start_thread([this] { work(); });
     loop_.watch(finished_.get(), [this] { run_sequels(); });
-    thread_ = std::thread([this] { work(); });
   }
   ++unfinished_;
   to_do_.push(new Task{std::move(job), {}});

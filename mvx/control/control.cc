@@ -26,6 +26,10 @@ std::string address_prefix() {
   return scope != nullptr ? fmt::format("mvx-{:x}/", std::hash<std::string_view>()(scope)) : "mvx/";
 }
 
+std::string address_of(uid_t owner, const std::string& name) {
+  return fmt::format("{}{}/{}", address_prefix(), owner, name);
+}
+
 // Calls bind or connect.
 bool attach(int (*call)(int, const sockaddr*, socklen_t), const Descriptor& socket,
             const std::string& address) {
@@ -83,9 +87,7 @@ ControlServer::ControlServer(EventLoop& loop, const std::string& name, Handler h
                       "cannot make a socket")),
       handler_(std::move(handler)) {
   // A pid is unique only in its own namespace.
-  for (int twin = 2;
-       !attach(bind, listener_, fmt::format("{}{}/{}", address_prefix(), geteuid(), name_));
-       ++twin) {
+  for (int twin = 2; !attach(bind, listener_, address_of(geteuid(), name_)); ++twin) {
     if (errno != EADDRINUSE) throw_errno("cannot make the control socket");
     if (!name.empty()) throw Error(fmt::format("you already have a run named {}", name));
     name_ = fmt::format("{}-{}", getpid(), twin);
@@ -116,25 +118,30 @@ void ControlServer::Request::answer(const std::string& text) const {
   send(client.get(), text.data(), text.size(), MSG_NOSIGNAL);
 }
 
-ControlClient::ControlClient(const std::string& name) {
+std::vector<ControlClient> ControlClient::find_all(const std::string& name) {
   std::set<LiveRun> runs = list_runs();
   std::erase_if(runs, [&](const LiveRun& run) { return !name.empty() && run.name != name; });
-  // Root sees the runs of others, unless it has one of its own that fits.
   const auto is_foreign = [](const LiveRun& run) { return run.owner != geteuid(); };
   if (geteuid() != 0 || !std::ranges::all_of(runs, is_foreign)) std::erase_if(runs, is_foreign);
+  std::vector<ControlClient> clients;
+  clients.reserve(runs.size());
+  for (const LiveRun& run : runs) clients.push_back({run.owner, run.name});
+  return clients;
+}
 
+ControlClient::ControlClient(const std::string& name) {
+  const std::vector<ControlClient> runs = find_all(name);
   if (runs.empty())
     throw Error(name.empty() ? "you have no live run"
                              : fmt::format("you have no live run named {}", name));
   if (runs.size() > 1) {
     std::vector<std::string> names;
     names.reserve(runs.size());
-    for (const LiveRun& run : runs) names.push_back(run.name);
+    for (const ControlClient& run : runs) names.push_back(run.name());
     throw Error(
         fmt::format("there are several live runs, so give --name: {}", fmt::join(names, ", ")));
   }
-  owner_ = runs.begin()->owner;
-  address_ = fmt::format("{}{}/{}", address_prefix(), owner_, runs.begin()->name);
+  *this = runs.front();
 }
 
 std::optional<std::string> ControlClient::ask(const Json& request) const {
@@ -142,7 +149,7 @@ std::optional<std::string> ControlClient::ask(const Json& request) const {
       check(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "cannot make a socket"));
   const timeval limit{request.at("command") == "status" ? kAnswerSeconds : kActionSeconds, 0};
   setsockopt(connection.get(), SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
-  if (!attach(connect, connection, address_)) return std::nullopt;
+  if (!attach(connect, connection, address_of(owner_, name_))) return std::nullopt;
   if (user_of(connection) != owner_) throw Error("another user's process is posing as that run");
   const std::string text = to_text(request);
   if (text.size() > kLongestRequest) throw Error("the command is too long to send to the run");

@@ -8,6 +8,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "mvx/descriptor.h"
 #include "mvx/event_loop.h"
@@ -49,14 +50,21 @@ class ControlClient {
  public:
   // Finds the run with that name, or else the only one. Throws if there is no such run.
   explicit ControlClient(const std::string& name);
+  // The runs with that name, or else all. Root gets those of others if it has none of its own.
+  static std::vector<ControlClient> find_all(const std::string& name);
+
+  uid_t owner() const { return owner_; }
+  const std::string& name() const { return name_; }
 
   // Nothing if the run has ended.
   std::optional<std::string> ask(const Json& request) const;
   std::optional<std::string> status() const { return ask({{"command", "status"}}); }
 
  private:
-  std::string address_;
+  ControlClient(uid_t owner, std::string name) : owner_(owner), name_(std::move(name)) {}
+
   uid_t owner_ = 0;
+  std::string name_;
 };
 
 }  // namespace mvx

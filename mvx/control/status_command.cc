@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "mvx/control/control.h"
+#include "mvx/control/metrics.h"
 #include "mvx/error.h"
 #include "mvx/json.h"
 
@@ -42,6 +43,22 @@ void print_table(const Json& status) {
   fmt::print("divergences: {}\n", status.at("divergences").get<unsigned>());
 }
 
+// A fleet's monitoring must hear of the other runs, whatever has become of one.
+int show_metrics(const std::string& name) {
+  std::vector<ObservedRun> runs;
+  for (const ControlClient& run :
+       name.empty() ? ControlClient::find_all({}) : std::vector{ControlClient(name)}) {
+    try {
+      if (const std::optional<std::string> status = run.status())
+        runs.push_back({run.owner(), run.name(), Json::parse(*status, nullptr, false)});
+    } catch (const Error&) {
+      runs.push_back({run.owner(), run.name(), {}});
+    }
+  }
+  fmt::print("{}", to_metrics(runs));
+  return 0;
+}
+
 }  // namespace
 
 void print_evidence(const std::string& text, unsigned id) {
@@ -62,6 +79,7 @@ void print_evidence(const std::string& text, unsigned id) {
 }
 
 int show_status(const StatusOptions& options) {
+  if (options.prometheus) return show_metrics(options.name);
   const ControlClient run(options.name);
   std::optional<std::string> status = run.status();
   if (!status) throw Error("the run has just ended");
@@ -73,7 +91,7 @@ int show_status(const StatusOptions& options) {
       print_table(Json::parse(*status));
     }
     if (!options.watch) break;
-    std::fflush(stdout);
+    if (std::fflush(stdout) != 0) throw_errno("cannot write to stdout");
     std::this_thread::sleep_for(std::chrono::seconds(1));
   }
   return 0;

@@ -8,6 +8,7 @@ namespace mvx {
 struct StatusOptions {
   std::string name;
   bool json = false;
+  bool prometheus = false;
   bool watch = false;
 };
 

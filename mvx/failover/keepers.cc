@@ -40,7 +40,9 @@ bool Succession::handle_heir(Received& received, std::uint32_t slot) {
   if (message.topic == Topic::kFetchSource) {
     send_descriptors(received.first(), {files_.source(message.index)});
   } else if (message.topic == Topic::kFetchEstate) {
-    send_descriptors(received.first(), estates_[slot].papers());
+    std::vector<int> papers = estates_[slot].papers();
+    papers.push_back(arena_.descriptor());
+    send_descriptors(received.first(), papers);
   } else if (message.topic == Topic::kFetchParcel) {
     send_descriptors(received.first(), estates_[slot].parcel(message.index));
   } else if (message.topic == Topic::kFetchRemnants) {

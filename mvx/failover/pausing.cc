@@ -53,8 +53,10 @@ void Succession::pause_leader(Clock::time_point deadline) {
     if (Clock::now() - interrupted < kInterruptionPeriod) return false;
     for (const std::uint32_t slot : live_slots(leader)) {
       const protocol::VariantSlot& thread = arena_.slot(leader, slot);
-      if (thread.stage != handover().word && thread.real_tid > 0)
-        interrupt(thread.real_pid, thread.real_tid);
+      // A leader that has been promoted has its slots where followers can write.
+      const std::optional<ProcessId> process = processes_.find(thread.real_pid);
+      if (thread.stage != handover().word && thread.real_tid > 0 && process)
+        interrupt(process->pid, thread.real_tid);
     }
     interrupted = Clock::now();
     return false;

@@ -33,6 +33,8 @@ class Playback {
 
   // Null until all has been fed.
   const Feeder* result() const { return worker_.is_busy() ? nullptr : &feeder_; }
+  // From then on: why some of the output could not be printed, or 0.
+  int print_error() const { return transcript_.error(); }
 
  private:
   Feeder::Handlers handlers(FileStore& files);

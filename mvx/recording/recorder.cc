@@ -25,9 +25,11 @@ Descriptor create(const std::filesystem::path& path) {
 }  // namespace
 
 Recorder::Recorder(const std::filesystem::path& path, std::uint64_t size_limit,
-                   const SharedArena& arena, Prelude prelude)
-    : name_(path), arena_(arena), writer_(create(path), size_limit) {
-  const protocol::Run& run = arena.run();
+                   const SharedArena& arena)
+    : name_(path), arena_(arena), writer_(create(path), size_limit) {}
+
+void Recorder::begin(Prelude prelude) {
+  const protocol::Run& run = arena_.run();
   Settings& settings = prelude.settings;
   settings.windows = run.windows;
   settings.standard_streams = run.standard_streams;

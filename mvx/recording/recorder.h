@@ -16,9 +16,11 @@ namespace mvx::recording {
 
 class Recorder : public RingReader {
  public:
-  // Empties the file, and writes the prelude. `prelude` need not have what the arena says.
-  Recorder(const std::filesystem::path& path, std::uint64_t size_limit, const SharedArena& arena,
-           Prelude prelude);
+  // Empties the file.
+  Recorder(const std::filesystem::path& path, std::uint64_t size_limit, const SharedArena& arena);
+
+  // Before the tap starts. `prelude` need not have what the arena says.
+  void begin(Prelude prelude);
 
   // For the main thread, before the leader is told to go on. `contents` may be invalid.
   void add_file(std::uint32_t index, Descriptor contents);

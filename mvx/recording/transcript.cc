@@ -45,7 +45,10 @@ void Transcript::end_round() {
 void Transcript::write(int descriptor, const std::string& bytes) {
   const bool is_terminal = isatty(descriptor) != 0;
   if (is_terminal) bar_.make_way(bytes.ends_with('\n'));
-  write_fully(descriptor, is_terminal ? as_text(bytes) : bytes);
+  // Output that nobody wants is not lost.
+  if (!write_fully(descriptor, is_terminal ? as_text(bytes) : bytes) && errno != EBADF &&
+      errno != EPIPE)
+    error_ = errno;
 }
 
 bool Transcript::print() {

@@ -19,6 +19,8 @@ class Transcript {
   void end_round();
   // Prints as far as the followers have come. Returns whether that was all.
   bool print();
+  // Why some of it could not be printed, or 0.
+  int error() const { return error_; }
 
  private:
   struct Piece {
@@ -33,6 +35,7 @@ class Transcript {
   ProgressBar& bar_;
   Sequencer<Piece> pieces_;
   std::deque<Piece> due_;
+  int error_ = 0;
 };
 
 }  // namespace mvx::recording

@@ -60,16 +60,28 @@ void check_room(const fs::path& folder, std::size_t most, const std::string& end
 }  // namespace
 
 void Reporter::report(const Finding& finding) {
-  worker_.submit([this, finding, now = time(nullptr)] {
-    const Analysis analysis = analyse(finding);
-    Draft draft{.stem = utc_text(now, "%Y%m%dT%H%M%SZ-") + std::to_string(getpid()) + "-" +
-                        std::to_string(finding.variant),
-                .signature = analysis.signature,
-                .message = analysis.message,
-                .offer = offer_rule(finding),
-                .json = report_json(finding, analysis, now)};
-    return [this, draft = std::move(draft)] { save(draft); };
-  });
+  const Worker::Job job = [this, finding, now = time(nullptr)]() -> EventLoop::Callback {
+    try {
+      const Analysis analysis = analyse(finding);
+      Draft draft{.stem = utc_text(now, "%Y%m%dT%H%M%SZ-") + std::to_string(getpid()) + "-" +
+                          std::to_string(finding.variant),
+                  .signature = analysis.signature,
+                  .message = analysis.message,
+                  .offer = offer_rule(finding),
+                  .json = report_json(finding, analysis, now)};
+      return [this, draft = std::move(draft)] { save(draft); };
+    } catch (const std::bad_alloc&) {
+      return [variant = finding.variant] {
+        say("variant " + std::to_string(variant) + " diverged; no report: out of memory");
+      };
+    }
+  };
+  try {
+    worker_.submit(job);
+  } catch (const Error&) {
+    // There is no thread to be had, so the run waits for the report.
+    job()();
+  }
 }
 
 void Reporter::save(const Draft& draft) {

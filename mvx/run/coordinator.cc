@@ -6,6 +6,7 @@
 
 #include "mvx/recording/catch_up.h"
 #include "mvx/recording/playback.h"
+#include "mvx/resources.h"
 #include "mvx/rules/toml_file.h"
 #include "mvx/run/launcher.h"
 
@@ -89,14 +90,25 @@ std::vector<Program> Coordinator::prepare_programs() {
 }
 
 void Coordinator::start_variants() {
-  const std::vector<Program> programs = prepare_programs();
+  std::vector<Program> programs = prepare_programs();
   start_tools();
-  if (!options_.record.empty()) start_recording(first_program_);
+  if (!options_.record.empty())
+    recorder_ =
+        std::make_unique<recording::Recorder>(options_.record, options_.record_limit, arena_);
+  // The leader comes first, since the environment may have to name it.
+  if (!recording_) {
+    launch(0, programs.front());
+    const pid_t pid = variants_.front().first_pid;
+    for (Program& program : programs) readdress_sockets(program.environment, pid);
+    readdress_sockets(first_program_.environment, pid);
+    readdress_sockets(origin_.environment, pid);
+  }
+  if (recorder_) start_recording(first_program_);
   std::vector<RingReader*> readers{recorder_.get(), tracer_.get()};
   std::erase(readers, nullptr);
   if (!readers.empty()) tap_.emplace(arena_, readers);
   if (recording_) start_playback();
-  for (unsigned id = playback_ ? 1 : 0; id < programs.size(); ++id) launch(id, programs[id]);
+  for (unsigned id = 1; id < programs.size(); ++id) launch(id, programs[id]);
   if (!playback_) inheritance_.let_go_of_descriptors();
 }
 
@@ -125,6 +137,7 @@ void Coordinator::supervise() {
       // After a long gap, mvx has been stopped itself and knows nothing about that time.
       look_for_stalls(std::min<Duration>(elapsed, 2 * kStallCheckPeriod));
     }
+    mention_full_arena();
   }
   on_signals();  // Leaves no zombie.
 }
@@ -181,7 +194,7 @@ void Coordinator::handle_leader(Received& received, ProcessId sender) {
   } else if (message.topic == Topic::kSource) {
     files_.add_source(message.index, message.generation, received.take_first());
   } else if (message.topic == Topic::kFailure) {
-    failure_ = Error(printable(message.text.data()));
+    failure_ = Error(blame_limits(printable(message.text.data())));
     // A process that cannot go on is no reason to end the rest of a server.
     if (sender.pid == variants_[sender.variant].first_pid) end_all_variants();
   }
@@ -225,7 +238,7 @@ void Coordinator::handle_follower(Received& received, ProcessId sender) {
     diverge(crashed ? VariantState::kCrashed : VariantState::kDiverged,
             finding_from(received, variant));
   } else if (message.topic == Topic::kFailure) {
-    diverge(variant, VariantState::kDropped, DivergenceKind::kUnsupported, text);
+    diverge(variant, VariantState::kDropped, DivergenceKind::kUnsupported, blame_limits(text));
   }
 }
 
@@ -302,6 +315,17 @@ void Coordinator::on_notice(const protocol::Message& message) {
   }
 }
 
+// The program sees only EAGAIN, and nobody would think of this cause.
+void Coordinator::mention_full_arena() {
+  const std::uint32_t room = arena_.geometry().slot_count;
+  if (room == protocol::kMaxSlots || arena_.slots_used() < room || playback_) return;
+  const std::string line = fmt::format(
+      "the limit on file size (ulimit -H -f) lets the program have {} {} at a time, in all "
+      "processes",
+      room, room == 1 ? "thread" : "threads");
+  if (notices_.insert(line).second) say(line);
+}
+
 void Coordinator::look_for_stalls(Duration elapsed) {
   for (unsigned id = 0; id < variants_.size(); ++id) {
     if (id == leader() || variants_[id].fate || processes_.pids(id).empty() || is_joining(id))
@@ -330,6 +354,8 @@ Finding Coordinator::finding_from(Received& received, unsigned variant) {
                   arena_.run().windows[variant],
                   std::make_shared<Descriptor>(received.take_first()),
                   message.divergence.leader_was_held ? leader_evidence_[message.slot] : nullptr};
+  if (message.divergence.kind == DivergenceKind::kUnsupported)
+    finding.reason = blame_limits(finding.reason);
   if (playback_) add_recorded_evidence(finding, message.slot);
   return finding;
 }

@@ -82,6 +82,7 @@ class Coordinator {
   void on_process_end(ProcessId process);
   void on_signals();
   void on_notice(const protocol::Message& message);
+  void mention_full_arena();
   void look_for_stalls(Duration elapsed);
 
   Finding finding_from(Received& received, unsigned variant);

@@ -15,6 +15,7 @@
 #include "mvx/elf/detour_finder.h"
 #include "mvx/elf/site_finder.h"
 #include "mvx/error.h"
+#include "mvx/resources.h"
 
 namespace mvx {
 namespace {
@@ -101,7 +102,7 @@ void FileStore::offer(Descriptor file) {
   protocol::KnownFile& known = run_.known_files[index];
   known.identity = {status.st_dev, status.st_ino};
   known.changed_at = status.st_ctim.tv_sec * ringbuf::kSecond + status.st_ctim.tv_nsec;
-  known.installed = is_installed(file.get(), status);
+  known.installed = is_installed(file.get(), status) && may_keep(file.get());
   const ElfFile elf(file.get());
   find_functions(elf, {.layouts_differ = layouts_differ_, .relaxed = run_.relaxed}, known);
   if (run_.rewrite) known.sites = find_instruction_sites(elf);

@@ -13,8 +13,7 @@ void Coordinator::start_recording(const Program& leaders) {
   prelude.settings.blocked_signals = origin_.blocked_signals;
   prelude.settings.ignored_signals = origin_.ignored_signals;
   prelude.settings.stack_limit = origin_.stack_limit;
-  recorder_ = std::make_unique<recording::Recorder>(options_.record, options_.record_limit, arena_,
-                                                    prelude);
+  recorder_->begin(prelude);
   files_.on_new_file = std::bind_front(&recording::Recorder::add_file, recorder_.get());
 }
 

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <charconv>
 #include <filesystem>
 #include <fstream>
 #include <ranges>
@@ -36,6 +37,10 @@ std::vector<const char*> pointers_to(const std::vector<std::string>& strings) {
   std::ranges::transform(strings, pointers.begin(), &std::string::c_str);
   return pointers;
 }
+
+constexpr std::string_view kListener = "LISTEN_PID=";
+
+std::string naming_listener(pid_t pid) { return fmt::format("{}{}", kListener, pid); }
 
 // For the child of a vfork.
 void enter_recorded_origin(const Origin& origin) {
@@ -132,6 +137,10 @@ Origin Origin::of_mvx(const Inheritance& inheritance) {
   return origin;
 }
 
+void readdress_sockets(std::vector<std::string>& environment, pid_t leader) {
+  std::ranges::replace(environment, naming_listener(getpid()), naming_listener(leader));
+}
+
 Launcher::Launcher(const Inheritance& inheritance, const SharedArena& arena, int channel)
     : inheritance_(inheritance),
       arena_(arena),
@@ -162,10 +171,9 @@ Program Launcher::prepare(const Build& build, const Origin& origin) const {
 pid_t Launcher::launch(unsigned variant, const Program& program, const Origin& origin,
                        const Lifeline& lifeline) const {
   const bool leads = variant == arena_.run().leader;
-  const std::array kept = {
-      image_.get(),
-      leads || !arena_.run().confined ? arena_.descriptor() : arena_.read_only_descriptor(),
-      arena_.areas_descriptor(), channel_};
+  const std::array kept = {image_.get(),
+                           leads ? arena_.descriptor() : arena_.read_only_descriptor(),
+                           arena_.areas_descriptor(), channel_};
   const protocol::Launch::Encoded launch =
       protocol::Launch{.blocked_signals = origin.blocked_signals,
                        .ignored_signals = origin.ignored_signals,
@@ -183,6 +191,12 @@ pid_t Launcher::launch(unsigned variant, const Program& program, const Origin& o
   std::vector<const char*> arguments = pointers_to(program.arguments);
   arguments.insert(arguments.end() - 1, {program.path.c_str(), "", launch.data()});
   std::vector<const char*> environment = pointers_to(program.environment);
+  // Only the child knows the pid that goes here.
+  std::string listener = std::string(kListener).append(sizeof "2147483647", '\0');
+  const std::string mvx_listens = naming_listener(getpid());
+  for (std::size_t i = 0; leads && i < program.environment.size(); ++i) {
+    if (program.environment[i] == mvx_listens) environment[i] = listener.c_str();
+  }
 
   volatile int error = 0;
   // NOLINTNEXTLINE(bugprone-unsafe-functions): posix_spawn could not tie the lifeline.
@@ -191,6 +205,7 @@ pid_t Launcher::launch(unsigned variant, const Program& program, const Origin& o
     if (leads) {
       lifeline.tie_to(getpid());
       inheritance_.restore_for_leader();
+      std::to_chars(&listener[kListener.size()], &listener.back(), getpid());
     } else {
       // A follower has no terminal and none of the program's descriptors.
       lifeline.tie_to(-setsid());

@@ -51,6 +51,10 @@ struct Program {
   std::vector<std::string> environment;
 };
 
+// A service manager names in LISTEN_PID the process that LISTEN_FDS is meant for. If that is mvx,
+// this puts the leader's pid there. Launcher::launch does the same for the leader itself.
+void readdress_sockets(std::vector<std::string>& environment, pid_t leader);
+
 class Launcher {
  public:
   // `channel` is the monitors' end.

@@ -17,7 +17,7 @@ class Lifeline {
  public:
   Lifeline();
 
-  // A negative number is a process group. Safe to call in the child of a vfork.
+  // A negative number is a process group, and 0 is nobody. Safe to call in the child of a vfork.
   void tie_to(pid_t target) const;
 
  private:

@@ -1,19 +1,89 @@
 #include "mvx/run/process_table.h"
 
 #include <sys/syscall.h>
+#include <sys/timerfd.h>
 
 #include <algorithm>
+#include <fstream>
+#include <sstream>
 
 #include "mvx/error.h"
+#include "mvx/resources.h"
 
 namespace mvx {
+namespace {
+
+constexpr timespec kPollPeriod{0, 20'000'000};
+
+// When the process started, or nothing if that cannot be read.
+std::string birth_of(pid_t pid) {
+  std::string text;
+  std::getline(std::ifstream("/proc/" + std::to_string(pid) + "/stat"), text, '\0');
+  std::istringstream fields(text.substr(text.rfind(')') + 1));
+  constexpr int kFieldsToStartTime = 20;
+  std::string field;
+  for (int i = 0; i < kFieldsToStartTime; ++i) fields >> field;
+  return field;
+}
+
+// Sets errno if it is invalid.
+Descriptor open_process(pid_t pid, const std::string& birth) {
+  Descriptor pidfd(syscall(SYS_pidfd_open, pid, 0));
+  if (!pidfd.valid() || birth.empty()) return pidfd;
+  if (const std::string now = birth_of(pid); now.empty() || now == birth) return pidfd;
+  errno = ESRCH;
+  return {};
+}
+
+// While a process is being reaped, the error is one of the last two.
+bool says_gone(int error) { return error == ESRCH || error == EINVAL || error == ENOENT; }
+
+}  // namespace
 
 void ProcessTable::add(ProcessId id, std::optional<Lifeline> lifeline) {
-  Descriptor pidfd(syscall(SYS_pidfd_open, id.pid, 0));
-  // While it is being reaped, the error is one of the last two.
-  if (!pidfd.valid() && (errno == ESRCH || errno == EINVAL || errno == ENOENT)) return on_end_(id);
-  loop_.watch(check(pidfd.get(), "cannot watch another process"), [this, id] { on_end_(id); });
-  processes_.push_back({id, std::move(pidfd), std::move(lifeline)});
+  Descriptor pidfd = open_process(id.pid, {});
+  if (!pidfd.valid() && says_gone(errno)) return on_end_(id);
+  if (may_keep(check(pidfd.get(), "cannot watch another process"))) {
+    loop_.watch(pidfd.get(), [this, id] { on_end_(id); });
+    processes_.push_back({id, std::move(pidfd), std::move(lifeline), {}});
+    return;
+  }
+  start_polling();
+  if (lifeline) lifeline->tie_to(0);
+  processes_.push_back({id, {}, {}, birth_of(id.pid)});
+}
+
+void ProcessTable::start_polling() {
+  if (timer_.valid()) return;
+  timer_ = Descriptor(check(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK),
+                            "cannot watch another process"));
+  const itimerspec period{kPollPeriod, kPollPeriod};
+  timerfd_settime(timer_.get(), 0, &period, nullptr);
+  loop_.watch(timer_.get(), [this] { poll_processes(); });
+  static bool has_warned = false;
+  if (!std::exchange(has_warned, true))
+    say("short of descriptors (see ulimit -H -n), so some processes may survive if mvx is killed");
+}
+
+void ProcessTable::poll_processes() {
+  std::uint64_t periods = 0;
+  if (read(timer_.get(), &periods, sizeof periods) < 0) return;
+  std::vector<ProcessId> ended;
+  bool is_needed = false;
+  for (const Process& process : processes_) {
+    if (process.pidfd.valid()) continue;
+    is_needed = true;
+    const Descriptor pidfd = open_process(process.id.pid, process.birth);
+    pollfd end{pidfd.get(), POLLIN, 0};
+    if (pidfd.valid() ? poll(&end, 1, 0) == 1 : says_gone(errno)) ended.push_back(process.id);
+  }
+  if (!is_needed) {
+    loop_.forget(timer_.get());
+    timer_ = {};
+  }
+  for (const ProcessId id : ended) {
+    if (find(id.pid)) on_end_(id);
+  }
 }
 
 std::list<ProcessTable::Process>::const_iterator ProcessTable::position_of(pid_t pid) const {
@@ -24,7 +94,7 @@ std::list<ProcessTable::Process>::const_iterator ProcessTable::position_of(pid_t
 void ProcessTable::remove(pid_t pid) {
   const auto process = position_of(pid);
   if (process == processes_.end()) return;
-  loop_.forget(process->pidfd.get());
+  if (process->pidfd.valid()) loop_.forget(process->pidfd.get());
   processes_.erase(process);
 }
 
@@ -43,8 +113,10 @@ std::vector<pid_t> ProcessTable::pids(unsigned variant) const {
 
 void ProcessTable::send_signal(pid_t pid, int signal) const {
   const auto process = position_of(pid);
-  if (process != processes_.end())
-    syscall(SYS_pidfd_send_signal, process->pidfd.get(), signal, nullptr, 0);
+  if (process == processes_.end()) return;
+  const Descriptor opened =
+      process->pidfd.valid() ? Descriptor() : open_process(pid, process->birth);
+  syscall(SYS_pidfd_send_signal, std::max(process->pidfd.get(), opened.get()), signal, nullptr, 0);
 }
 
 }  // namespace mvx

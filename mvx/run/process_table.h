@@ -7,6 +7,7 @@
 #include <functional>
 #include <list>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "mvx/descriptor.h"
@@ -27,7 +28,8 @@ class ProcessTable {
       : loop_(loop), on_end_(std::move(on_end)) {}
 
   // `on_end` is called once it is dead, right now if it already is. It is killed when it is
-  // removed, if it has a lifeline.
+  // removed, if it has a lifeline. If mvx cannot spare the descriptors for that and for a pidfd, it
+  // does without both, and looks at the process from time to time.
   void add(ProcessId id, std::optional<Lifeline> lifeline);
   void remove(pid_t pid);
 
@@ -43,13 +45,17 @@ class ProcessTable {
     ProcessId id;
     Descriptor pidfd;
     std::optional<Lifeline> lifeline;
+    std::string birth;  // Without a pidfd, this tells it from a later process with its pid.
   };
 
   std::list<Process>::const_iterator position_of(pid_t pid) const;
+  void start_polling();
+  void poll_processes();
 
   EventLoop& loop_;
   std::function<void(ProcessId)> on_end_;
   std::list<Process> processes_;
+  Descriptor timer_;  // While there are processes without a pidfd.
 };
 
 }  // namespace mvx

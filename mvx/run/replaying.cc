@@ -68,6 +68,8 @@ void Coordinator::tend_playback() {
   } else if (end.cause != End::Cause::kExit) {
     say(std::string("the recording ends before the program does, since ") + why_it_ends(end.cause));
   }
+  if (const int error = playback_->print_error(); error != 0 && !failure_ && divergences_ == 0)
+    failure_.emplace("cannot print the recorded output: " + describe_errno(error));
 }
 
 void Coordinator::add_recorded_evidence(Finding& finding, std::uint32_t slot) {

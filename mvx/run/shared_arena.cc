@@ -11,6 +11,7 @@
 
 #include "mvx/error.h"
 #include "mvx/machine.h"
+#include "mvx/resources.h"
 
 namespace mvx {
 namespace {
@@ -64,12 +65,13 @@ Descriptor make_shared_file(const char* name, std::size_t size) {
 SharedArena::SharedArena(const RunOptions& options, const std::vector<Build>& builds,
                          const std::vector<protocol::Rule>& rules,
                          const recording::Settings* recorded) {
+  require_descriptors(builds.size());
   map(choose_geometry(options, builds.size()));
   set_up(options, builds, !rules.empty());
   if (recorded != nullptr) set_up_replay(options, *recorded);
   run().keeps_books = run().mixed || run().failover;
   if (run().mixed) set_rules(rules);
-  if (run().confined && geometry().variant_count > 1) {
+  if (geometry().variant_count > 1) {
     const std::string link = "/proc/self/fd/" + std::to_string(file_.get());
     read_only_ =
         Descriptor(check(open(link.c_str(), O_RDONLY | O_CLOEXEC), "cannot open shared memory"));

@@ -30,6 +30,14 @@ bool is_for_program(const signalfd_siginfo& info, const ProcessTable& processes,
 
 }  // namespace
 
+void obey_signals_as_init() {
+  if (getpid() != 1) return;
+  for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM}) {
+    if (signal(number, [](int received) { _exit(128 + received); }) == SIG_IGN)
+      signal(number, SIG_IGN);
+  }
+}
+
 SignalRelay::SignalRelay() {
   sigset_t all;
   sigfillset(&all);

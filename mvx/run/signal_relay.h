@@ -11,6 +11,10 @@
 
 namespace mvx {
 
+// The kernel spares the first process of a pid namespace the signals that it does not handle. This
+// lets them end mvx there as they do elsewhere, unless a SignalRelay takes them.
+void obey_signals_as_init();
+
 class SignalRelay {
  public:
   // Blocks signals for good, and makes mvx the parent of the program's orphans.

@@ -107,6 +107,22 @@ void place_parcel(const Replica& replica, std::span<const Heirloom> parcel,
   }
 }
 
+// A follower has the arena read-only, but for the areas that come from a file of their own.
+void take_arena(interpose::HiddenDescriptors& hidden, int writable) {
+  const protocol::Geometry geometry = the_variant.arena().geometry();
+  for (const interpose::Range part :
+       {interpose::Range{0, geometry.area_offset(1)},
+        interpose::Range{geometry.area_offset(geometry.variant_count), geometry.control_size()}}) {
+    if (part.size() == 0) continue;
+    const Address start = address_of(&the_variant.run()) + part.start;
+    require(sys(SYS_mmap, start, part.size(), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+                writable, part.start),
+            "it cannot map the run's shared memory");
+    sys(SYS_madvise, start, part.size(), MADV_DONTDUMP);
+  }
+  hidden.hide(interpose::Hidden::kArena, writable);
+}
+
 void take_descriptors(const Replica& replica) {
   interpose::HiddenDescriptors& hidden = replica.thread.process->hidden;
   if (!heirlooms().empty() && hidden.crowded_by(heirlooms().back().number))
@@ -209,7 +225,7 @@ void close_shared_descriptors(const Replica& replica) {
 void inherit(Replica& replica) {
   close_copies(replica);
   map_real_files(replica);
-  std::array<int, 3> given{};
+  std::array<int, 4> given{};
   fetch_all(replica, make_message(replica, Topic::kFetchEstate), given);
   {
     const ScopedDescriptor file(given[0]);
@@ -227,6 +243,7 @@ void inherit(Replica& replica) {
   } else {
     sys(SYS_close, given[2]);
   }
+  take_arena(hidden, given[3]);
   take_descriptors(replica);
   reserve_unknown_numbers(replica);
   rebuild_epoll_sets(replica);
