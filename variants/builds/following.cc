@@ -34,6 +34,16 @@ long keep_in_step(Call& call) {
   return (record.detail & protocol::kInjected) != 0 ? record.result : 0;
 }
 
+// The leader took a signal in place of its next call. If the follower made that call first, its
+// records would be out of step from then on, and a signal that the call lets in would come late.
+bool signal_comes_first(const Call& call) {
+  Replica& replica = call.replica;
+  if (call.skippable || replica.backlog.reach(replica, 0) || !replica.backlog.signals_are_due)
+    return false;
+  const int signal = body_of<protocol::Signal>(replica.next()).info.si_signo;
+  return (replica.thread.signals.blocked & interpose::set_of(signal)) == 0;
+}
+
 void follow_clock(Call& call) {
   Backlog& backlog = call.replica.backlog;
   const auto is_same = [&](const Record& record) {
@@ -56,6 +66,7 @@ void follow_probe(Call& call) {
   const auto place = Search(call, {}).find(
       [&](const Record& record) { return is_number_free(call, record) && agrees(call, record); });
   if (place) return run_with_leader(call, *place);
+  if (signal_comes_first(call)) return finish(call, interpose::kNotStarted);
   if (find_answer(call) != nullptr ||
       (leader_crashes(call) && !call.description.has(syscalls::kReturnsPid)))
     return go_on_alone(call);
@@ -174,6 +185,7 @@ void follow_loosely(Call& call) {
   replica.backlog.tidy();
   const CallClass kind = class_in_context(replica, call.entry(), call.detail);
   if (kind <= CallClass::kHint) {
+    if (signal_comes_first(call)) return finish(call, interpose::kNotStarted);
     if (const long error = keep_in_step(call); error != 0) {
       if (call.number == SYS_close) run_own(call);
       return finish(call, call.number == SYS_close ? error : result_of_failure(call, error));
