@@ -35,10 +35,15 @@ class Envelope {
   }
 
   long transfer(long call, int socket, int flags) {
-    long result = 0;
-    while ((result = sys(call, socket, &header_, flags)) == -EINTR) {
+    // Descriptors that any of the user's processes have in transit count against RLIMIT_NOFILE.
+    constexpr int kMostWaits = 1000;
+    for (int waits = 0;;) {
+      const long result = sys(call, socket, &header_, flags);
+      if (result == -EINTR) continue;
+      if (result != -ETOOMANYREFS || waits++ == kMostWaits) return result;
+      const std::uint32_t never = 0;
+      ringbuf::futex_wait(&never, never, ringbuf::kMillisecond);
     }
-    return result;
   }
 
  private:

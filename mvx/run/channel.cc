@@ -3,7 +3,9 @@
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cstring>
+#include <thread>
 
 #include "mvx/error.h"
 
@@ -77,7 +79,12 @@ void send_descriptors(int socket, const std::vector<int>& descriptors) {
   part->cmsg_level = SOL_SOCKET;
   part->cmsg_type = SCM_RIGHTS;
   std::memcpy(CMSG_DATA(part), descriptors.data(), size);
-  sendmsg(socket, &header, MSG_DONTWAIT | MSG_NOSIGNAL);
+  // Descriptors that any of the user's processes have in transit count against RLIMIT_NOFILE.
+  constexpr int kMostWaits = 1000;
+  for (int waits = 0; sendmsg(socket, &header, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 &&
+                      errno == ETOOMANYREFS && waits < kMostWaits;
+       ++waits)
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
 
 }  // namespace mvx
