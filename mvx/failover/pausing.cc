@@ -35,6 +35,8 @@ Refusal refusal_for(Hindrance hindrance, unsigned variant) {
       return passing("has not read all that the leader has");
     case Hindrance::kUnmatchedCalls:
       return passing("is in a phase, and has yet to make calls that the leader has made");
+    case Hindrance::kLoading:
+      return passing("is loading a library");
     case Hindrance::kPrivateCopy:
       return passing("has a private copy of a file open, and would go on writing to that");
     default:
@@ -97,6 +99,7 @@ void Succession::check_hindrances(const Plan& plan) const {
       const Hindrance hindrance = arena_.slot(variant, slot).hindrance;
       const bool only_bars_heir = handover().after_crash || hindrance >= Hindrance::kPrivateCopy;
       if (hindrance == Hindrance::kNone || (variant != plan.heir && only_bars_heir)) continue;
+      if (hindrance == Hindrance::kLoading && handover().after_crash) continue;
       // The heir sends what the leader had not got to.
       if (hindrance != Hindrance::kUnmatchedOutput || !handover().after_crash)
         throw refusal_for(hindrance, variant);

@@ -13,6 +13,14 @@ constexpr std::size_t kLargestRound = std::size_t{1} << 30;
 constexpr std::size_t kMostReadAhead = std::size_t{64} << 20;
 constexpr std::chrono::milliseconds kPatienceWithBirth{50};
 
+bool is_sound(const protocol::KnownFile& file) {
+  const auto fits = [](const protocol::Detour& detour) {
+    return detour.moved_size <= detour.moved.size();
+  };
+  return file.detour_count <= file.detours.size() &&
+         file.sites.count <= file.sites.offsets.size() && std::ranges::all_of(file.detours, fits);
+}
+
 }  // namespace
 
 Feeder::Feeder(const protocol::Arena& arena, int arena_descriptor,
@@ -76,7 +84,9 @@ bool Feeder::take(const Entry& entry) {
       if (handlers_.on_file) reader_.add_piece(entry);
       return true;
     case Kind::kFile:
-      if (entry.subject >= protocol::kMaxKnownFiles) return false;
+      if (entry.subject >= protocol::kMaxKnownFiles ||
+          !is_sound(value_in<protocol::KnownFile>(entry.body)))
+        return false;
       if (handlers_.on_file) handlers_.on_file(entry.subject, entry.body, reader_.take_pieces());
       return true;
     case Kind::kSymbols:

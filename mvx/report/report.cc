@@ -95,16 +95,19 @@ void Reporter::save(const Draft& draft) {
     check_room(folder, options_.most, ending);
     const fs::path path = folder / (draft.stem + ending);
     const std::string name = quote(path.native());
+    // Whoever watches the folder sees whole reports only, even if mvx is killed.
+    const fs::path partial = path.native() + ".part";
     Descriptor file(
-        check(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR),
+        check(open(partial.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR),
               "cannot make " + name));
     const std::string line = draft.message + "; report in " + name + draft.offer;
     loop_.write_file(std::move(file), draft.json, [=, this](int error) {
+      if (error == 0 && rename(partial.c_str(), path.c_str()) != 0) error = errno;
       if (error == 0) {
         say(line);
         return hook_.run(path.native());
       }
-      unlink(path.c_str());
+      unlink(partial.c_str());
       say_unsaved("cannot write " + name + ": " + describe_errno(error));
     });
   } catch (const Error& error) {

@@ -28,8 +28,12 @@ bool is_replaced(int directory, Address path, int flags = 0) {
 
 void set_dynamic_linker(interpose::Range code) { dynamic_linker = code; }
 
+bool is_in_dynamic_linker(const Thread& thread) {
+  return dynamic_linker.contains(thread.registers.rip);
+}
+
 void mark_loading(Call& call) {
-  const bool is_linkers = dynamic_linker.contains(call.thread().registers.rip);
+  const bool is_linkers = is_in_dynamic_linker(call.thread());
   if (!is_linkers && own_build().replaced.inode == 0 && !call.replica.loose()) return;
   const CallClass kind = class_of(call);
   const bool opens = kind == CallClass::kProbe && call.number == SYS_openat;

@@ -8,6 +8,8 @@ namespace variants {
 
 void set_dynamic_linker(interpose::Range code);
 
+bool is_in_dynamic_linker(const Thread& thread);
+
 // Marks a call with kLoads if it is the dynamic linker's, or opens something that is this variant's
 // own. If that is the file of --replace, it also redirects the call.
 void mark_loading(Call& call);

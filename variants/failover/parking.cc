@@ -6,6 +6,7 @@
 #include "interpose/signals.h"
 #include "interpose/traps.h"
 #include "variants/builds/following.h"
+#include "variants/builds/own_files.h"
 #include "variants/calls/proc_files.h"
 #include "variants/domain.h"
 #include "variants/failover/estate.h"
@@ -33,6 +34,11 @@ void take_stock(Replica& replica) {
   replica.counters().in_doubt = replica.unfinished;
   protocol::Hindrance hindrance =
       replica.loose() ? find_hindrance(replica) : protocol::Hindrance::kNone;
+  // It is about to load for itself, and does not have the file that the leader has opened.
+  const protocol::Run& run = the_variant.run();
+  if (!replica.loose() && (run.loose & run.followers.members) != 0 &&
+      is_in_dynamic_linker(replica.thread))
+    hindrance = protocol::Hindrance::kLoading;
   if (!are_all_timers_known()) hindrance = protocol::Hindrance::kManyTimers;
   replica.counters().hindrance = hindrance;
 }

@@ -1,9 +1,11 @@
 #include "variants/failover/remnants.h"
 
+#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include "interpose/signals.h"
+#include "interpose/text.h"
 #include "variants/channel.h"
 #include "variants/failover/pids.h"
 
@@ -12,11 +14,27 @@ namespace {
 
 using protocol::Remnant;
 
-void leave(const Replica& replica, Remnant::Kind kind, siginfo_t info) {
+enum class Target { kProcess, kThread };
+
+void leave(const Replica& replica, Remnant::Kind kind, siginfo_t info,
+           Target target = Target::kProcess) {
   protocol::Message message = make_message(replica, protocol::Topic::kRemnant);
   translate_sender(info);
-  message.remnant = {kind, static_cast<pid_t>(replica.tid), info};
+  message.remnant = {kind, target == Target::kThread ? static_cast<pid_t>(replica.tid) : 0, info};
   send(replica, message);
+}
+
+// The kernel gives a thread its own signals before its process's, but does not say which is which.
+bool has_signals_of_its_own() {
+  constexpr std::string_view kLabel = "SigPnd:\t";
+  const interpose::ScopedDescriptor file(
+      sys(SYS_open, "/proc/thread-self/status", O_RDONLY | O_CLOEXEC));
+  std::array<char, interpose::kPageSize> storage;
+  const std::string_view status(
+      storage.data(), std::max(sys(SYS_read, file.get(), storage.data(), storage.size()), 0L));
+  const std::size_t at = status.find(kLabel);
+  return at != std::string_view::npos &&
+         !interpose::begins(interpose::after(status, at + kLabel.size()), "0000000000000000");
 }
 
 // The heir's counterpart of the child has been reaped, so another ends in its place.
@@ -44,22 +62,34 @@ void raise_the_dead(Replica& replica, const siginfo_t& death) {
 
 void queue_again(const Thread& thread, Remnant signal) {
   translate_sender(signal.info);
+  const pid_t pid = thread.process->real_pid;
+  const pid_t tid = translate_pid(signal.tid);
+  const int number = signal.info.si_signo;
   if (signal.info.si_code == SI_TKILL) {
-    sys(SYS_tgkill, thread.process->real_pid, translate_pid(signal.tid), signal.info.si_signo);
-  } else {
-    sys(SYS_rt_sigqueueinfo, thread.real_tid, signal.info.si_signo, &signal.info);
+    sys(SYS_tgkill, pid, tid, number);
+  } else if (signal.tid == 0 ||
+             failed(sys(SYS_rt_tgsigqueueinfo, pid, tid, number, &signal.info))) {
+    sys(SYS_rt_sigqueueinfo, thread.real_tid, number, &signal.info);
   }
 }
 
 }  // namespace
 
 void leave_remnants(Replica& replica) {
-  give_back_held_signal(replica.thread);
+  // It came before those that are still queued, and the kernel has chosen this thread for it.
+  Thread& thread = replica.thread;
+  if (thread.holding) leave(replica, Remnant::Kind::kSignal, thread.signals.held, Target::kThread);
+  thread.holding = false;
+
   const interpose::SignalSet all = ~interpose::kTrapSignals;
   const timespec at_once{};
   siginfo_t info{};
-  while (sys(SYS_rt_sigtimedwait, &all, &info, &at_once, sizeof all) > 0)
-    leave(replica, Remnant::Kind::kSignal, info);
+  for (;;) {
+    const bool is_own = has_signals_of_its_own();
+    if (sys(SYS_rt_sigtimedwait, &all, &info, &at_once, sizeof all) <= 0) break;
+    leave(replica, Remnant::Kind::kSignal, info,
+          is_own || info.si_code == SI_TKILL ? Target::kThread : Target::kProcess);
+  }
   while (sys(SYS_waitid, P_ALL, 0, &info, WEXITED | WNOHANG, nullptr) == 0 && info.si_pid != 0) {
     leave(replica, Remnant::Kind::kChild, info);
   }

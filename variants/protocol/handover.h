@@ -64,9 +64,10 @@ struct Handover {
 // Why a follower's thread could not lead from where it has parked.
 enum class Hindrance : std::uint32_t {
   kNone,
-  kUnmatchedOutput,  // These three pass by themselves.
+  kUnmatchedOutput,  // These four pass by themselves.
   kUnreadInput,
   kUnmatchedCalls,
+  kLoading,
   kPrivateCopy,
   kManyTimers,
 };
@@ -102,7 +103,9 @@ struct Remnant {
   enum class Kind : std::uint8_t { kSignal, kChild };
 
   Kind kind;
-  pid_t tid;  // These two have the pids that the program knows.
+  // These two have the pids that the program knows. The first is 0 if any thread may have the
+  // signal.
+  pid_t tid;
   siginfo_t info;
 };
 
