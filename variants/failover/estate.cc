@@ -251,7 +251,7 @@ void inherit(Replica& replica) {
 
 void abdicate(Replica& replica) {
   end_keeper(replica);
-  cancel_timers();
+  cancel_interval_timers();
   for (const int resource : {RLIMIT_NOFILE, RLIMIT_FSIZE}) {
     rlimit limit{};
     sys(SYS_getrlimit, resource, &limit);

@@ -64,6 +64,7 @@ void change_process(Replica& replica, bool has_led) {
     start_keeper(replica);
     if (handover().after_crash) flush_own_output();
   } else if (has_led) {
+    delete_timers();
     start_relaying(thread);
   }
   if (the_variant.run().rules.have_changed) look_up_rules_anew(replica);
@@ -138,8 +139,9 @@ void interpose::relay_signal(Thread& thread, const siginfo_t& info) {
   const SignalSet from_terminal = set_of(SIGINT) | set_of(SIGQUIT) | set_of(SIGHUP) |
                                   set_of(SIGWINCH) | set_of(SIGTSTP) | set_of(SIGTTIN) |
                                   set_of(SIGTTOU) | set_of(SIGCONT);
-  // mvx gets those too, and forwards them.
-  if (signal == SIGCHLD || (info.si_code == SI_KERNEL && (from_terminal & set_of(signal)) != 0))
+  // mvx gets those too, and forwards them. The leader has timers and children of its own.
+  if (signal == SIGCHLD || info.si_code == SI_TIMER ||
+      (info.si_code == SI_KERNEL && (from_terminal & set_of(signal)) != 0))
     return;
   const protocol::VariantSlot& leaders =
       the_variant.arena().slot(the_variant.run().leader, variants::Replica::of(thread).slot());

@@ -8,6 +8,7 @@
 #include "interpose/text.h"
 #include "variants/channel.h"
 #include "variants/failover/pids.h"
+#include "variants/failover/timers.h"
 
 namespace variants {
 namespace {
@@ -84,9 +85,11 @@ void leave_remnants(Replica& replica) {
   const interpose::SignalSet all = ~interpose::kTrapSignals;
   const timespec at_once{};
   siginfo_t info{};
+  await_due_timers();
   for (;;) {
     const bool is_own = has_signals_of_its_own();
     if (sys(SYS_rt_sigtimedwait, &all, &info, &at_once, sizeof all) <= 0) break;
+    if (comes_again_in_heir(info)) continue;
     leave(replica, Remnant::Kind::kSignal, info,
           is_own || info.si_code == SI_TKILL ? Target::kThread : Target::kProcess);
   }

@@ -45,11 +45,12 @@ Timer* find_timer(int id) {
 Setting share_setting(Call& call, long getter, int timer, Nanoseconds unit) {
   Setting setting;
   if (call.replica.leads()) {
+    // In this order, the timer never expires before it is expected to.
+    const Nanoseconds as_of = ringbuf::monotonic_now();
     itimerspec now{};
     sys(getter, timer, &now);
     setting = {now.it_interval.tv_sec * kSecond + now.it_interval.tv_nsec * unit,
-               now.it_value.tv_sec * kSecond + now.it_value.tv_nsec * unit,
-               ringbuf::monotonic_now()};
+               now.it_value.tv_sec * kSecond + now.it_value.tv_nsec * unit, as_of};
   }
   share(call, setting);
   return setting;
@@ -66,6 +67,21 @@ itimerspec remainder_of(Setting setting, bool counts_real_time, Nanoseconds unit
   }
   return {{setting.interval / kSecond, setting.interval % kSecond / unit},
           {left / kSecond, left % kSecond / unit}};
+}
+
+// The clock of a process or thread that is named by its id becomes that of this process.
+bool counts_cpu(const Timer& timer) {
+  return timer.clock < 0 || timer.clock == CLOCK_PROCESS_CPUTIME_ID ||
+         timer.clock == CLOCK_THREAD_CPUTIME_ID;
+}
+
+bool fires_once(const Timer& timer) {
+  return timer.exists && !counts_cpu(timer) && timer.setting.left != 0 &&
+         timer.setting.interval == 0;
+}
+
+bool is_left_to_heir(const Timer& timer) {
+  return timer.setting.as_of + timer.setting.left >= the_variant.run().handover.committed_at;
 }
 
 void note_new_timer(Call& call) {
@@ -118,10 +134,30 @@ int real_timer(int id) {
 
 bool are_all_timers_known() { return !has_lost_count; }
 
-void cancel_timers() {
+void await_due_timers() {
+  for (const Timer& timer : timers) {
+    itimerspec now{};
+    while (fires_once(timer) && !is_left_to_heir(timer) &&
+           sys(SYS_timer_gettime, timer.real, &now) == 0 && now.it_value.tv_sec == 0 &&
+           now.it_value.tv_nsec != 0) {
+      sys(SYS_sched_yield);
+    }
+  }
+}
+
+bool comes_again_in_heir(const siginfo_t& info) {
+  return info.si_code == SI_TIMER && std::ranges::any_of(timers, [&](const Timer& timer) {
+           return fires_once(timer) && timer.real == info.si_timerid && is_left_to_heir(timer);
+         });
+}
+
+void cancel_interval_timers() {
   const itimerval never{};
   for (std::size_t which = 0; which < interval_timers.size(); ++which)
     sys(SYS_setitimer, which, &never, nullptr);
+}
+
+void delete_timers() {
   for (const Timer& timer : timers) {
     if (timer.exists) sys(SYS_timer_delete, timer.real);
   }
@@ -137,11 +173,9 @@ void restore_timers() {
     sigevent event = timer.event;
     if (event.sigev_notify == SIGEV_THREAD_ID)
       event._sigev_un._tid = translate_pid(event._sigev_un._tid);
-    // The clock of a process or thread that is named by its id becomes that of this process.
-    const bool counts_cpu = timer.clock < 0 || timer.clock == CLOCK_PROCESS_CPUTIME_ID ||
-                            timer.clock == CLOCK_THREAD_CPUTIME_ID;
-    sys(SYS_timer_create, counts_cpu ? CLOCK_PROCESS_CPUTIME_ID : timer.clock, &event, &timer.real);
-    const itimerspec rest = remainder_of(timer.setting, !counts_cpu, 1);
+    sys(SYS_timer_create, counts_cpu(timer) ? CLOCK_PROCESS_CPUTIME_ID : timer.clock, &event,
+        &timer.real);
+    const itimerspec rest = remainder_of(timer.setting, !counts_cpu(timer), 1);
     sys(SYS_timer_settime, timer.real, 0, &rest, nullptr);
   }
 }

@@ -17,7 +17,14 @@ void forget_timers();
 int real_timer(int id);
 
 bool are_all_timers_known();
-void cancel_timers();
+// For the old leader. A timer that fires once is its own if it was due before the handover, and
+// otherwise the heir's.
+void await_due_timers();
+bool comes_again_in_heir(const siginfo_t& info);
+void cancel_interval_timers();
+// That may take back their signals, so it waits until all threads have handed theirs over.
+void delete_timers();
+
 void restore_timers();
 
 }  // namespace variants
