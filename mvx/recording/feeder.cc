@@ -11,7 +11,7 @@ using Obstacle = ReplayRing::Obstacle;
 // A round has at most a ring's worth for each thread.
 constexpr std::size_t kLargestRound = std::size_t{1} << 30;
 constexpr std::size_t kMostReadAhead = std::size_t{64} << 20;
-constexpr std::chrono::milliseconds kPatienceWithBirth{50};
+constexpr std::chrono::milliseconds kPatience{10};
 
 bool is_sound(const protocol::KnownFile& file) {
   const auto fits = [](const protocol::Detour& detour) {
@@ -47,28 +47,28 @@ bool Feeder::pump() {
   const std::uint32_t consumers = consumers_;
   bool has_moved = false;
   blocked_ = nullptr;
-  awaits_birth_ = false;
+  std::uint64_t activity = 0;
   queued_ = 0;
   for (auto& [slot, ring] : rings_) {
     const std::size_t before = ring.queued();
     const Obstacle obstacle = ring.pump(consumers, handlers_.on_note);
     has_moved |= ring.queued() != before;
     queued_ += ring.queued();
-    awaits_birth_ |= obstacle == Obstacle::kUnborn;
+    activity += ring.activity(consumers);
     if (obstacle == Obstacle::kBadFrame) {
       if (!failure_) failure_ = reader_.damage("a frame does not fit its ring");
     } else if (obstacle != Obstacle::kNone) {
       blocked_ = &ring;
     }
   }
-  if (has_moved) last_progress_ = Clock::now();
+  if (std::exchange(activity_, activity) != activity) last_progress_ = Clock::now();
   return has_moved;
 }
 
-// The child of a fork can fill its ring before its parent has published the call.
+// Now and then followers need what the leader published only later: a fork's result after the
+// child's calls, or an execve's after the parent has gone on from its vfork.
 bool Feeder::must_read_ahead() const {
-  return awaits_birth_ && queued_ < kMostReadAhead &&
-         Clock::now() - last_progress_ > kPatienceWithBirth;
+  return queued_ < kMostReadAhead && Clock::now() - last_progress_ > kPatience;
 }
 
 // Returns false if the entry is out of place.

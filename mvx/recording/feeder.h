@@ -67,7 +67,7 @@ class Feeder {
 
   // As of the last pump().
   const ReplayRing* blocked_ = nullptr;
-  bool awaits_birth_ = false;
+  std::uint64_t activity_ = 0;
   std::size_t queued_ = 0;
   std::chrono::steady_clock::time_point last_progress_;
 

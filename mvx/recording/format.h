@@ -82,7 +82,7 @@ struct Opening {
   std::uint32_t ring_size;
 };
 
-// The end of one look at all rings. What was read in it depends on nothing after the next one.
+// The end of one look at all rings. What was read in it seldom depends on anything after the next.
 struct Round {
   // The leader's totals.
   std::uint64_t calls;

@@ -83,6 +83,14 @@ bool ReplayRing::awaits_end_of_thread(std::uint32_t consumers) const {
   return lives_.empty() && !are_done(consumers);
 }
 
+std::uint64_t ReplayRing::activity(std::uint32_t consumers) const {
+  std::uint64_t sum = 0;
+  for_each_bit(consumers, [&](unsigned id) {
+    sum += arena_.slot(id, slot_).cursor.position + arena_.slot(id, slot_).ticks;
+  });
+  return sum;
+}
+
 double ReplayRing::lag(std::uint32_t consumers) const {
   const protocol::VariantSlot* thread = slowest(consumers);
   return thread == nullptr ? 0
@@ -114,8 +122,7 @@ ReplayRing::Obstacle ReplayRing::copy_frames(Life& life, std::uint32_t consumers
     const std::size_t offset = position_ & (size_ - 1);
     if (footprint > kLargestFrame || offset + footprint > size_) return Obstacle::kBadFrame;
     if (footprint > rest.size()) return Obstacle::kNone;
-    if (position_ + footprint > limit)
-      return thread->real_tid == protocol::kUnborn ? Obstacle::kUnborn : Obstacle::kFull;
+    if (position_ + footprint > limit) return Obstacle::kFull;
 
     std::memcpy(&data_.bytes()[offset], rest.data(), footprint);
     if (protocol::Tag{frame.tag} == protocol::Tag::kNote && on_note)

@@ -27,7 +27,6 @@ class ReplayRing {
   enum class Obstacle {
     kNone,
     kFull,
-    kUnborn,       // It is full, and a follower has yet to make the thread.
     kPredecessor,  // A follower is not done with the thread that had the slot before.
     kBadFrame,
   };
@@ -45,6 +44,8 @@ class ReplayRing {
   void await_room(std::uint32_t consumers) const;
 
   std::size_t queued() const { return queued_; }
+  // Changes whenever a consumer reads or computes.
+  std::uint64_t activity(std::uint32_t consumers) const;
   // How far the slowest is behind, as a share of the ring.
   double lag(std::uint32_t consumers) const;
   bool awaits_end_of_thread(std::uint32_t consumers) const;
