@@ -368,12 +368,13 @@ constexpr Buckets kBuckets = [] {
   return buckets;
 }();
 
-const Operation* find_row(std::uint32_t number, std::uint32_t selector) {
+// 0 if there is none.
+std::size_t row_number(std::uint32_t number, std::uint32_t selector) {
   const std::uint64_t key = std::uint64_t{number} << 32 | selector;
-  for (std::size_t at = bucket_of(key); kBuckets[at] != 0; at = (at + 1) % kBuckets.size()) {
-    if (key_of(kSorted[kBuckets[at] - 1]) == key) return &kSorted[kBuckets[at] - 1];
-  }
-  return nullptr;
+  std::size_t at = bucket_of(key);
+  while (kBuckets[at] != 0 && key_of(kSorted[kBuckets[at] - 1]) != key)
+    at = (at + 1) % kBuckets.size();
+  return kBuckets[at];
 }
 
 }  // namespace
@@ -381,8 +382,8 @@ const Operation* find_row(std::uint32_t number, std::uint32_t selector) {
 std::span<const Operation> all_operations() { return kSorted; }
 
 const Operation& find_operation(std::uint32_t number, const Arguments& arguments) {
-  const Operation* row = find_row(number, selector_of(number, arguments));
-  return row != nullptr ? *row : *find_row(number, kOtherOperations);
+  const std::size_t row = row_number(number, selector_of(number, arguments));
+  return kSorted[(row != 0 ? row : row_number(number, kOtherOperations)) - 1];
 }
 
 }  // namespace interpose::syscalls

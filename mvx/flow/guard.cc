@@ -108,7 +108,7 @@ void Guard::require_cover(std::uint32_t executable) const {
     libraries.insert(site.build);
   for (const auto& [build, library] : policy_.paths) {
     if (!libraries.contains(build) || build == builds_[executable]) continue;
-    const Descriptor file = open_regular_file(library.c_str());
+    const Descriptor file = open_regular_file(library);
     if (file.valid() && !libraries.contains(build_of(file.get()))) throw refusal(library, true);
   }
 }

@@ -24,11 +24,12 @@ constexpr std::size_t kStackSize = std::size_t{2} << 20;
 const Services* services = nullptr;
 std::array<const Plugin*, kMaxPlugins> all{};
 std::size_t count = 0;
+std::array<char**, kMaxPlugins> argument_lists{};  // A plugin may keep its own.
 bool is_starting = true;
 std::array<const char*, kMaxFunctions> function_names{};
 std::array<unsigned, kMaxFunctions> function_owners{};  // A bit for each plugin.
 Entries entries{};
-thread_local std::jmp_buf* thread_start = nullptr;
+thread_local std::jmp_buf thread_start;
 
 std::span<const Plugin* const> loaded() { return std::span(all).first(count); }
 
@@ -50,15 +51,13 @@ int detour(const char* name) {
 }
 
 void* run_thread(void* /*unused*/) {
-  std::jmp_buf start;
-  thread_start = &start;
   // NOLINTNEXTLINE(modernize-avoid-setjmp-longjmp): the monitor's frames lie in between.
-  if (setjmp(start) == 0) services->park(nullptr);
+  if (setjmp(thread_start) == 0) services->park(nullptr);
   return nullptr;
 }
 
 // NOLINTNEXTLINE(modernize-avoid-setjmp-longjmp): as above.
-void end_thread() { std::longjmp(*thread_start, 1); }
+void end_thread() { std::longjmp(thread_start, 1); }
 
 void create_thread() {
   pthread_attr_t attributes;
@@ -129,12 +128,13 @@ void load(std::span<char*> words, const mvx_host& host) {
                   plugin->version, MVX_PLUGIN_VERSION);
     return fail(path, reason.data());
   }
-  auto** argv = static_cast<char**>(std::calloc(words.size() + 1, sizeof(char*)));
+  char** argv = argument_lists[count] =
+      static_cast<char**>(std::calloc(words.size() + 1, sizeof(char*)));
   std::copy(words.begin(), words.end(), argv);
   const char* reason = plugin->start != nullptr
                            ? plugin->start(&host, static_cast<int>(words.size()), argv)
                            : nullptr;
-  // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a plugin may keep its arguments.
+
   if (reason != nullptr) return fail(path, reason);
 
   all[count++] = plugin;
