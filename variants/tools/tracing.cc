@@ -111,7 +111,9 @@ class Capture {
 
   void strings(Address list, bool with_text) const {
     std::size_t count = 0;
-    for (; const Address text = load<Address>(list + count * sizeof list).value_or(0); ++count) {
+    for (;; ++count) {
+      const Address text = load<Address>(list + count * sizeof list).value_or(0);
+      if (text == 0) break;
       if (with_text && count < tracing().data_limit)
         string(text, std::size_t{tracing().data_limit} + 1);
     }
