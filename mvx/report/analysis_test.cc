@@ -53,7 +53,7 @@ int add_modules(dl_phdr_info* object, std::size_t /*size*/, void* testimony) {
     if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;
     const std::uint64_t start = object->dlpi_addr + segment.p_vaddr;
     protocol::Module module{
-        start, start + segment.p_memsz, segment.p_offset, {status.st_dev, status.st_ino}, {}};
+        start, start + segment.p_memsz, segment.p_offset, {status.st_dev, status.st_ino}, 0, {}};
     std::string_view(path).copy(module.path.data(), module.path.size());
     static_cast<Testimony*>(testimony)->modules.push_back(module);
   }
