@@ -31,6 +31,6 @@ void relay_signal(Thread& thread, const siginfo_t& info);
 long call_for_program(Thread& thread, std::uint32_t number, const syscalls::Arguments& arguments);
 
 // The monitor cannot go on.
-[[noreturn]] void fail(std::string_view reason);
+[[noreturn, gnu::noinline]] void fail(std::string_view reason);
 
 }  // namespace interpose

@@ -25,8 +25,10 @@ class HiddenDescriptors {
   const Numbers& numbers() const { return numbers_; }
 
   bool contains(int descriptor) const {
-    return (descriptor >= lowest_ && std::ranges::find(numbers_, descriptor) != numbers_.end()) ||
-           is_guests(descriptor);
+    if (descriptor < std::min(lowest_, kFirstOfGuest)) [[likely]] {
+      return false;
+    }
+    return std::ranges::find(numbers_, descriptor) != numbers_.end() || is_guests(descriptor);
   }
 
   // Whether the program's next descriptors might be ours, now that it has this one.

@@ -8,23 +8,25 @@ FUNCTION(mvx_access_begin):
 
 // long mvx_copy(void* to, const void* from, size_t size)
 FUNCTION(mvx_copy):
-  cmp $64, %rdx
-  ja 3f
-  test $7, %dl
-  jnz 3f
-// A few words, as most results are, are done before `rep` would have started.
-  xor %ecx, %ecx
-  jmp 2f
-1:
-  mov (%rsi,%rcx), %rax
-  mov %rax, (%rdi,%rcx)
-  add $8, %rcx
-2:
-  cmp %rdx, %rcx
-  jb 1b
+  cmp $16, %rdx
+  ja 2f
+  // A word or two, as most results are, are done before `rep` would have started.
+  cmp $8, %rdx
+  jb 1f
+  mov (%rsi), %rax
+  mov -8(%rsi,%rdx), %rcx
+  mov %rax, (%rdi)
+  mov %rcx, -8(%rdi,%rdx)
   xor %eax, %eax
   ret
-3:
+1:
+  cmp $4, %rdx
+  jne 2f
+  mov (%rsi), %eax
+  mov %eax, (%rdi)
+  xor %eax, %eax
+  ret
+2:
   mov %rdx, %rcx
   rep movsb
   xor %eax, %eax

@@ -207,7 +207,7 @@ Nudge::~Nudge() {
 }  // namespace interpose
 
 extern "C" void mvx_enter(interpose::Thread* thread) {
-  if (thread->event == interpose::Event::kCall) {
+  if (thread->event == interpose::Event::kCall) [[likely]] {
     // What the instruction itself does.
     thread->registers.rcx = thread->registers.rip;
     thread->registers.r11 = thread->registers.rflags;

@@ -18,9 +18,14 @@ constexpr Nanoseconds kUnfencedSleep = 4 * kMillisecond;
 // Calls `visit` with the index of each bit that is set.
 template <typename Visit>
 void for_each_member(std::uint32_t members, Visit visit) {
-  for (members &= (1U << kMaxConsumers) - 1; members != 0; members &= members - 1) {
-    visit(static_cast<unsigned>(std::countr_zero(members)));
+  members &= (1U << kMaxConsumers) - 1;
+  if (members == 0) [[unlikely]] {
+    return;
   }
+  do {
+    visit(static_cast<unsigned>(std::countr_zero(members)));
+    members &= members - 1;
+  } while (__builtin_expect(members, 0) != 0);
 }
 
 }  // namespace
@@ -68,15 +73,17 @@ void Producer::publish() {
   // call.
   asm("prefetchw %0" : : "m"(data_[(position_ + 4 * kCacheLine) & mask_]));
   asm("prefetchw %0" : : "m"(data_[(position_ + 5 * kCacheLine) & mask_]));
-  bool wake = false;
-  for_each_member(audience_->members.load(std::memory_order_relaxed), [&](unsigned consumer) {
-    std::atomic<std::uint32_t>& request = cursors_[consumer]->wants_wake;
-    if (request.load(std::memory_order_relaxed) != 0) [[unlikely]] {
-      request.store(0, std::memory_order_relaxed);
-      wake = true;
-    }
+  std::uint32_t requests = 0;
+  const std::uint32_t members = audience_->members.load(std::memory_order_relaxed);
+  for_each_member(members, [&](unsigned consumer) {
+    requests |= cursors_[consumer]->wants_wake.load(std::memory_order_relaxed);
   });
-  if (wake) futex_wake(&head_->position);
+  if (requests != 0) [[unlikely]] {
+    for_each_member(members, [&](unsigned consumer) {
+      cursors_[consumer]->wants_wake.store(0, std::memory_order_relaxed);
+    });
+    futex_wake(&head_->position);
+  }
 }
 
 std::uint64_t Producer::position_of(unsigned consumer) const {
@@ -91,7 +98,7 @@ std::uint64_t Producer::slowest_position() const {
   return slowest;
 }
 
-void Producer::make_room(std::size_t bytes) {
+[[gnu::noinline]] void Producer::make_room(std::size_t bytes) {
   const std::uint64_t capacity = mask_ + 1;
   const std::uint64_t until_wrap = capacity - (position_ & mask_);
   const std::uint64_t filler = bytes > until_wrap ? until_wrap : 0;
@@ -150,6 +157,8 @@ const Frame* Consumer::peek() {
       if (position_ == published_) return nullptr;
     }
     const auto* frame = reinterpret_cast<const Frame*>(data_ + (position_ & mask_));
+    // The lines ahead are in the producer's cache. Those that it has yet to write are left there.
+    __builtin_prefetch(data_ + (std::min(position_ + 8 * kCacheLine, published_ - 1) & mask_));
     if (frame->tag != kFillerTag) return frame;
     advance(Producer::footprint(frame->size));
   }

@@ -26,7 +26,7 @@ bool raises_crash(const Call& call) {
 }
 
 // The table's mark is for the call as such, whatever it is asked to do.
-bool is_sensitive(const Call& call) {
+[[gnu::noinline]] bool is_sensitive(const Call& call) {
   switch (call.number) {
     case SYS_open:
       return !opens_for_reading(call.integer(1));

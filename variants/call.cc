@@ -29,18 +29,18 @@ void disguise_monitor(Call& call) {
   const interpose::HiddenDescriptors& hidden = call.thread().process->hidden;
   for (const int i : call.description.descriptors) {
     // That number is never open, and unlike -1 has no meaning of its own.
-    const bool is_plug = the_variant.run().mixed &&
+    const bool is_plug = seldom(the_variant.run().mixed) &&
                          holding(call.replica, call.integer(i)).state == Holding::State::kPlugged;
-    if ((hidden.contains(static_cast<int>(call.real[i])) || is_plug) && !call.for_loader)
+    if (seldom(hidden.contains(static_cast<int>(call.real[i])) || is_plug) && !call.for_loader)
       call.real[i] = INT32_MAX;
   }
   for (const int i : call.description.paths) redirect_proc_path(call, i);
   if (!the_variant.run().failover || !the_variant.leads()) [[likely]] {
     return;
   }
-  if (pids_are_aliased()) translate_arguments(call);
+  if (seldom(pids_are_aliased())) apart<translate_arguments>(call);
   const bool waits = call.number == SYS_wait4 || call.number == SYS_waitid;
-  if (waits && !call.replica.process->has_silent_children)
+  if (seldom(waits) && !call.replica.process->has_silent_children)
     call.real[call.number == SYS_wait4 ? 2 : 3] &= ~std::uint64_t{__WALL};
 }
 
@@ -48,20 +48,19 @@ void disguise_monitor(Call& call) {
 long call_kernel(Call& call) {
   Thread& thread = call.thread();
   const OwedInterruption& owed = call.replica.owed;
-  const bool may_have_heir = the_variant.run().failover && call.replica.records();
+  const bool may_have_heir = seldom(the_variant.run().failover) && call.replica.records();
   std::optional<interpose::Nudge> nudge;
-  if (owed.due && !call.description.has(syscalls::kQuick)) [[unlikely]] {
-    nudge.emplace(thread);
-  }
+  if (seldom(owed.due) && !call.description.has(syscalls::kQuick)) nudge.emplace(thread);
   for (;;) {
     thread.signals.disturbed = false;
-    if (may_have_heir) lay_decoy(call);
+    if (seldom(may_have_heir)) lay_decoy(call);
     const long result = interpose::interruptible_call(call.number, call.real);
-    if (may_have_heir) lift_decoy(call.replica, result);
-    const bool cut_short = result == kRestart || (result == -EINTR && thread.signals.disturbed);
+    if (seldom(may_have_heir)) lift_decoy(call.replica, result);
+    const bool cut_short =
+        seldom(result == kRestart) || (seldom(result == -EINTR) && thread.signals.disturbed);
     if (!cut_short || thread.holding) [[likely]] {
-      return the_variant.run().failover && pids_are_aliased() && the_variant.leads()
-                 ? translate_result(call, result)
+      return seldom(the_variant.run().failover) && seldom(pids_are_aliased()) && the_variant.leads()
+                 ? apart<translate_result>(call, result)
                  : result;
     }
     if (may_have_heir && must_park(call.replica) && !nudge) return kRestart;
@@ -72,39 +71,51 @@ long call_kernel(Call& call) {
 
 long perform_for_real(Call& call) {
   Replica& replica = call.replica;
-  if (replica.alone()) return call_kernel(call);
-
-  if (call.description.has(syscalls::kWritesFile)) {
-    if (const long error = prepare_mirror_change(call); failed(error)) return error;
+  bool yields = false;
+  if (!replica.alone()) {
+    if (call.description.has(syscalls::kWritesFile)) {
+      if (const long error = prepare_mirror_change(call); seldom(failed(error))) return error;
+    }
+    yields = !call.keeps_turn && !call.description.has(syscalls::kQuick);
   }
-  if (call.keeps_turn || call.description.has(syscalls::kQuick)) return call_kernel(call);
-  yield_turn(replica, owes_hand_over(replica) || call.number == SYS_sched_yield);
+  if (mostly(yields))
+    yield_turn(replica, owes_hand_over(replica) || call.number == SYS_sched_yield);
   const long result = call_kernel(call);
-  take_turn(replica);
+  if (mostly(yields)) take_turn(replica);
   return result;
+}
+
+// With a plugin or an injected error.
+long perform_with_tools(Call& call) {
+  call.was_answered = call.answer.has_value();
+  const long result =
+      call.answer ? *std::exchange(call.answer, std::nullopt) : perform_for_real(call);
+  return call.awaits_plugins ? plugins_after_call(call, result) : result;
 }
 
 void record_entry(Call& call) {
   Replica& replica = call.replica;
   const protocol::Run& run = the_variant.run();
-  if (run.failover || run.lockstep != protocol::Lockstep::kOff) mark_held(call);
+  if (seldom(run.failover) || seldom(run.lockstep != protocol::Lockstep::kOff)) mark_held(call);
   const bool is_held = (call.detail & protocol::kHeld) != 0;
   // One that joins from now on may get this entry from the recording, where it cannot agree to it.
-  const std::uint32_t followers = is_held ? run.followers.members.load() : 0;
-  if (is_held) {
+  std::uint32_t followers = 0;
+  if (seldom(is_held)) {
+    followers = run.followers.members;
     ++replica.ring_slot().holds;
     replica.ring_slot().is_crashing = (call.detail & protocol::kCrash) != 0;
   }
   replica.write(Tag::kEntry, call.detail | (call.skippable ? protocol::kSkippable : 0),
                 call.entry());
   check_inputs(call);
+  if (mostly(!run.keeps_books) && mostly(!is_held)) return;
   if (run.mixed) replica.write(Tag::kAnnounced);
   // If the leader is killed, its heir has to know what it may have done.
-  if (run.keeps_books || is_held) replica.producer().publish();
-  if (is_held) await_agreement(call, followers);
+  replica.producer().publish();
+  if (seldom(is_held)) apart<await_agreement>(call, followers);
 }
 
-void compare_entry(Call& call) {
+[[gnu::noinline, gnu::flatten]] void compare_entry(Call& call) {
   Replica& replica = call.replica;
   const Frame& frame = expect(call, Tag::kEntry);
   call.leaders = body_of<protocol::Entry>(frame);
@@ -124,7 +135,7 @@ void compare_entry(Call& call) {
     expect(call, Tag::kAnnounced);
     replica.pop();
   }
-  if ((call.leaders_detail & protocol::kHeld) != 0 && !replica.loose()) agree(replica);
+  if ((call.leaders_detail & protocol::kHeld) != 0 && !replica.loose()) apart<agree>(replica);
 }
 
 }  // namespace
@@ -139,22 +150,19 @@ void announce(Call& call) {
 }
 
 void keep_books(Call& call, long result) {
-  if (!the_variant.run().keeps_books) return note_names(call, result);
+  if (mostly(!the_variant.run().keeps_books)) return note_names(call, result);
   note_descriptors(call, result);
-  if (result > 0 && call.description.has(syscalls::kSensitive) && !call.was_answered)
+  if (call.description.has(syscalls::kSensitive) && result > 0 && the_variant.run().is_recorded &&
+      !call.was_answered)
     note_output(call, result);
   if (the_variant.run().failover) note_timers(call, result);
 }
 
 long perform(Call& call) {
   if (call.replica.follows()) return 0;
-  if (!call.answer && !call.awaits_plugins) [[likely]] {
-    return perform_for_real(call);
-  }
-  call.was_answered = call.answer.has_value();
-  const long result =
-      call.answer ? *std::exchange(call.answer, std::nullopt) : perform_for_real(call);
-  return call.awaits_plugins ? plugins_after_call(call, result) : result;
+  return seldom(call.answer.has_value()) || seldom(call.awaits_plugins)
+             ? apart<perform_with_tools>(call)
+             : perform_for_real(call);
 }
 
 long share_result(Call& call, long result) {
@@ -178,7 +186,7 @@ long conclude(Call& call, long result) {
   if (replica.leads()) make_room_for_new_descriptors(call, result);
   if (replica.alone()) return result;
   result = share_result(call, result);
-  if (result == kNotStarted || result == kRestart) return result;
+  if (seldom(result == kNotStarted || result == kRestart)) return result;
   copy_outputs(call, result);
   if (call.description.has(syscalls::kWritesFile) && !failed(result)) {
     change_mirror(call, call.integer(0), result);

@@ -42,6 +42,11 @@ struct Call {
     return wide ? arguments[index] : static_cast<std::uint32_t>(arguments[index]);
   }
 
+  // How many items a buffer has.
+  std::uint64_t amount_for(syscalls::Argument buffer) const {
+    return buffer.link != syscalls::kNoLink ? amount(buffer.link) : 1;
+  }
+
   Replica& replica;
   const std::uint64_t number;  // A system call's, or a protocol::Pseudo.
   syscalls::Arguments arguments;

@@ -9,7 +9,8 @@
 
 namespace variants {
 
-[[noreturn]] void diverge(const Call& call, protocol::DivergenceKind kind, int argument = -1);
+[[noreturn, gnu::noinline]] void diverge(const Call& call, protocol::DivergenceKind kind,
+                                         int argument = -1);
 
 struct MemoryDifference {
   std::span<const std::byte> leaders;  // One piece.
@@ -18,14 +19,14 @@ struct MemoryDifference {
   std::size_t same;                    // Bytes at the start of the piece that are equal.
 };
 
-[[noreturn]] void diverge_in_memory(const Call& call, Subject subject,
-                                    const MemoryDifference& difference);
+[[noreturn, gnu::noinline]] void diverge_in_memory(const Call& call, Subject subject,
+                                                   const MemoryDifference& difference);
 
 // The two halves of diverge(). The coordinator ends the whole variant when it gets the message.
 protocol::Message describe_divergence(const Call& call, protocol::DivergenceKind kind);
 [[noreturn]] void report_and_wait(const Call& call, const protocol::Message& message, int evidence);
 
 // The variants agree, but mvx cannot replicate what the leader did.
-[[noreturn]] void cannot_follow(const Call& call, std::string_view reason);
+[[noreturn, gnu::noinline]] void cannot_follow(const Call& call, std::string_view reason);
 
 }  // namespace variants

@@ -49,24 +49,24 @@ void widen_domain(Replica& replica, Domain domain) {
 
 void yield_turn(Replica& replica, bool hand_over) {
   if (!replica.records()) return;
-  if (replica.turn_held != Domain::kNone) replica.write(Tag::kYield);
+  if (mostly(replica.turn_held != Domain::kNone)) replica.write(Tag::kYield);
   replica.producer().publish();
   give_up_turn(replica, hand_over);
 }
 
 void give_up_turn(Replica& replica, bool hand_over) {
   const Domain domain = std::exchange(replica.turn_held, Domain::kNone);
-  if (domain == Domain::kNone) return;
-  if (hand_over) replica.calls_since_hand_over = 0;
+  if (seldom(domain == Domain::kNone)) return;
+  if (seldom(hand_over)) replica.calls_since_hand_over = 0;
   turn_of(domain).give_up(hand_over);
 }
 
 void take_turn(Replica& replica) {
-  if (!replica.records() || replica.turn_held != Domain::kNone) return;
+  if (!replica.records() || seldom(replica.turn_held != Domain::kNone)) return;
   for (Domain domain = current_domain; domain != Domain::kNone; domain = current_domain) {
     const protocol::Ticket ticket = turn_of(domain).take(replica.slot());
     const bool doomed = replica.process->exiting;
-    if (domain == current_domain && !doomed) return record_ticket(replica, domain, ticket);
+    if (mostly(domain == current_domain && !doomed)) return record_ticket(replica, domain, ticket);
     turn_of(domain).give_up_unused();
     while (replica.process->exiting) interpose::sys(SYS_pause);
   }
@@ -80,7 +80,7 @@ void pass_turn(Replica& replica) {
 bool owes_hand_over(Replica& replica) {
   return replica.turn_held != Domain::kNone &&
          ++replica.calls_since_hand_over >= kCallsPerHandOver &&
-         turn_of(replica.turn_held).may_have_waiters();
+         seldom(turn_of(replica.turn_held).may_have_waiters());
 }
 
 bool others_await_turn(const Replica& replica) {

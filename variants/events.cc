@@ -46,20 +46,33 @@ bool preempted_first(Replica& replica, std::size_t instruction_size) {
   }
   replica.thread.registers.rip -= instruction_size;
   replica.thread.event = Event::kInterrupt;
-  follow_preemption(replica);
+  apart<follow_preemption>(replica);
   return true;
+}
+
+// Another build may not make this call, and would run on past the place where the turn had changed.
+bool is_bad_place_for_turn(const Call& call) {
+  constexpr std::uint32_t kEndlessRun = 4096;
+  return the_variant.run().mixed && call.number <= UINT32_MAX &&
+         call.replica.calls_in_this_turn < kEndlessRun &&
+         (call.keeps_turn || class_of(call) <= CallClass::kHint);
+}
+
+void consider_passing_turn(const Call& call) {
+  Replica& replica = call.replica;
+  if (replica.turn_held != protocol::Domain::kNone && is_bad_place_for_turn(call)) return;
+  const bool has_starved_others = std::exchange(replica.watch.starved_ticks, 0) != 0;
+  if (has_starved_others || owes_hand_over(replica)) pass_turn(replica);
 }
 
 // A run of quick calls would never let go of the turn by itself. A lone quick call is a bad place
 // to do so: it may be a runtime's, in the midst of lock-free code that others would then spin on.
-void let_others_run(Replica& replica) {
+void let_others_run(const Call& call) {
   constexpr std::uint32_t kLongRun = 64;
+  Replica& replica = call.replica;
   if (!replica.records()) return;
-  const bool has_starved_others = replica.watch.starved_ticks != 0;
-  if (++replica.calls_in_this_turn < kLongRun && !has_starved_others) return;
-  replica.watch.starved_ticks = 0;
-  if (!has_starved_others && !owes_hand_over(replica)) return;
-  pass_turn(replica);
+  if (seldom(++replica.calls_in_this_turn >= kLongRun) || seldom(replica.watch.starved_ticks != 0))
+    apart<consider_passing_turn>(call);
 }
 
 // A library's look at the kernel's settings, such as malloc takes. It never blocks.
@@ -70,6 +83,8 @@ bool reads_setting(const Call& call) {
       call.number == SYS_openat
           ? call.arguments[1]
           : interpose::address_of(holding(call.replica, call.integer(0)).name.data());
+  const char second = interpose::load<std::array<char, 4>>(path).value_or(std::array<char, 4>{})[1];
+  if (mostly(second != 'p' && second != 's')) return false;
   const auto begins = [path](std::string_view prefix) {
     return path != 0 && mvx_common_prefix(interpose::address_of(prefix.data()), path,
                                           prefix.size()) == std::ssize(prefix);
@@ -77,50 +92,50 @@ bool reads_setting(const Call& call) {
   return begins("/proc/sys/") || begins("/sys/devices/system/");
 }
 
-// Another build may not make this call, and would run on past the place where the turn had changed.
-bool is_bad_place_for_turn(const Call& call) {
-  constexpr std::uint32_t kEndlessRun = 4096;
-  return the_variant.run().mixed && call.replica.turn_held != protocol::Domain::kNone &&
-         (call.keeps_turn || class_of(call) <= CallClass::kHint) &&
-         ++call.replica.calls_in_this_turn < kEndlessRun;
-}
-
 bool signal_comes_first(Replica& replica) {
   return replica.follows() ? !replica.next_is(Tag::kEntry) : replica.thread.holding;
 }
 
+void rewrite_call_site(Replica& replica) {
+  const Locked locked(replica);
+  interpose::rewrite_site(replica.thread.registers.rip - interpose::kSiteSize, kSyscallInstruction,
+                          Event::kCall);
+}
+
 void handle_call(Replica& replica) {
   Thread& thread = replica.thread;
+  const protocol::Run& run = the_variant.run();
   const interpose::Registers& registers = thread.registers;
   auto number = static_cast<std::uint32_t>(registers.rax);
   // Unwinders recognise a signal frame by the bytes of its trampoline.
-  if (thread.trapped && the_variant.run().rewrite_calls && number != SYS_rt_sigreturn)
-      [[unlikely]] {
-    const Locked locked(replica);
-    interpose::rewrite_site(registers.rip - interpose::kSiteSize, kSyscallInstruction,
-                            Event::kCall);
-  }
+  if (seldom(thread.trapped) && run.rewrite_calls && number != SYS_rt_sigreturn)
+    apart<rewrite_call_site>(replica);
 
   syscalls::Arguments arguments{registers.rdi, registers.rsi, registers.rdx,
                                 registers.r10, registers.r8,  registers.r9};
-  if (the_variant.run().keeps_books) syscalls::make_canonical(number, arguments);
+  if (seldom(run.keeps_books)) syscalls::make_canonical(number, arguments);
   Call call(replica, number, arguments, syscalls::describe(number, arguments));
-  if (the_variant.run().mixed) mark_loading(call);
-  if (!replica.alone() && align_name_draws(call)) return;
-  const bool has_tools = the_variant.run().tools.any;
-  if (has_tools && replica.loose()) apply_tools(call);
-  if (replica.loose()) return follow_loosely(call);
-  if (the_variant.run().mixed) call.keeps_turn = reads_setting(call);
-  if (preempted_first(replica, interpose::kSiteSize)) return;
-  if (!call.skippable && signal_comes_first(replica)) return end_call(call, kNotStarted);
+  if (seldom(run.mixed)) {
+    mark_loading(call);
+    call.keeps_turn = !replica.loose() && reads_setting(call);
+  }
+  if (!replica.alone() && seldom(align_name_draws(call))) return;
+  const bool has_tools = run.tools.any;
+  if (replica.loose()) {
+    if (has_tools) apart<apply_tools>(call);
+    return apart<follow_loosely>(call);
+  }
 
-  if (has_tools) apply_tools(call);
+  if (preempted_first(replica, interpose::kSiteSize)) return;
+  if (seldom(signal_comes_first(replica)) && !call.skippable)
+    return apart<end_call>(call, kNotStarted);
+  if (seldom(has_tools)) apart<apply_tools>(call);
+
   announce(call);
   const long result = dispatch(call);
   keep_books(call, result);
-  if (replica.owed.due && number != SYS_rt_sigreturn) replica.owed = {};
-  if (!call.skippable && call.description.has(syscalls::kQuick) && !is_bad_place_for_turn(call))
-    let_others_run(replica);
+  if (seldom(replica.owed.due) && mostly(number != SYS_rt_sigreturn)) replica.owed = {};
+  if (call.description.has(syscalls::kQuick) && mostly(!call.skippable)) let_others_run(call);
   end_call(call, result);
 }
 
@@ -159,7 +174,7 @@ void handle_instruction(Replica& replica) {
   }
   share(call, answer);
   rdtsc::complete(thread, answer);
-  let_others_run(replica);
+  let_others_run(call);
   end_event(call);
 }
 
@@ -198,11 +213,9 @@ void handle_fault(Replica& replica) {
   interpose::block_all_signals();  // A blocked fault kills.
 }
 
-void route(Replica& replica) {
+void handle_other_event(Replica& replica) {
   Thread& thread = replica.thread;
   switch (thread.event) {
-    case Event::kCall:
-      return handle_call(replica);
     case Event::kForeignCall:
       return refuse_foreign_call(replica);
     case Event::kRdtsc:
@@ -225,6 +238,7 @@ void route(Replica& replica) {
     case Event::kDetourReturn:
       if (!return_from_plugin_function(replica)) return_from_detour(replica);
       return;
+    case Event::kCall:
     case Event::kNone:
       return;
   }
@@ -233,31 +247,30 @@ void route(Replica& replica) {
 }  // namespace
 }  // namespace variants
 
-void interpose::handle_event(Thread& thread) {
+[[gnu::flatten]] void interpose::handle_event(Thread& thread) {
   using namespace variants;
   Replica& replica = Replica::of(thread);
+  const protocol::Run& run = the_variant.run();
   const bool from_timer = thread.event == Event::kTick || thread.event == Event::kStep;
-  if (thread.stepping && !from_timer) [[unlikely]] {
-    stop_stepping(thread);
-  }
-  if (replica.records() && !the_variant.has_followers()) [[unlikely]] {
-    stop_stepping(thread);
+  if (seldom(thread.stepping) && !from_timer) apart<stop_stepping>(thread);
+  if (replica.records() && seldom(!the_variant.has_followers())) {
+    apart<stop_stepping>(thread);
     replica.go_alone();
     if (from_timer) thread.event = Event::kInterrupt;
   }
-  if (the_variant.run().breakpoint.kind != protocol::Breakpoint::Kind::kNone &&
-      is_at_breakpoint(replica)) [[unlikely]] {
-    return await_debugger(replica);
+  if (seldom(run.breakpoint.kind != protocol::Breakpoint::Kind::kNone) &&
+      apart<is_at_breakpoint>(replica)) {
+    return apart<await_debugger>(replica);
   }
-  if (the_variant.run().failover && replica.records() && thread.event == Event::kCall &&
-      must_park(replica))
-    park(replica);
-  if (the_variant.run().relaxed && !from_timer && !replica.loose() &&
+  if (seldom(run.failover) && replica.records() && thread.event == Event::kCall &&
+      seldom(must_park(replica)))
+    apart<park>(replica);
+  if (seldom(run.relaxed) && !from_timer && !replica.loose() &&
       replica.turn_held == protocol::Domain::kNone) {
-    take_turn(replica);
+    apart<take_turn>(replica);
     if (replica.follows()) replica.next();  // Waits for the turn.
   }
-  route(replica);
+  mostly(thread.event == Event::kCall) ? handle_call(replica) : apart<handle_other_event>(replica);
   rdtsc::arm_required_traps(thread);
 }
 

@@ -15,7 +15,7 @@ using protocol::DivergenceKind;
 using protocol::kFaulted;
 using protocol::kLastPiece;
 
-void record_memory(Replica& replica, Tag tag, Address address, std::size_t size) {
+void record_pieces(Replica& replica, Tag tag, Address address, std::size_t size) {
   for (std::uint16_t detail = 0; detail == 0;) {
     const std::size_t wanted = std::min(size, ringbuf::kMaxFrameSize);
     const std::size_t got =
@@ -25,6 +25,27 @@ void record_memory(Replica& replica, Tag tag, Address address, std::size_t size)
     if (got < wanted) detail = kLastPiece | kFaulted;
     if (size == 0) detail = kLastPiece;
     replica.producer().commit(static_cast<std::uint16_t>(tag), detail, got);
+  }
+}
+
+void record_memory(Replica& replica, Tag tag, Address address, std::size_t size) {
+  ringbuf::Producer& producer = replica.producer();
+  if (mostly(size <= ringbuf::kMaxFrameSize) &&
+      mostly(interpose::copy_from_program(producer.reserve(size), address, size))) {
+    return producer.commit(static_cast<std::uint16_t>(tag), kLastPiece, size);
+  }
+  apart<record_pieces>(replica, tag, address, size);
+}
+
+[[gnu::noinline, gnu::flatten]] void take_memory(Call& call, Address address, std::size_t size) {
+  for (bool last = false; !last; call.replica.pop()) {
+    const Frame& frame = expect(call, Tag::kOutput);
+    last = (frame.detail & kLastPiece) != 0;
+    if (frame.size > size) diverge(call, DivergenceKind::kArguments);
+    // This fails if the kernel could not write there either, or had no need to.
+    interpose::copy_to_program(address, frame.body(), frame.size);
+    address += frame.size;
+    size -= frame.size;
   }
 }
 
@@ -50,7 +71,8 @@ bool is_cured(Call& call, Subject subject, std::span<const std::byte> leaders, A
                                      : sends_own_pointers_to_itself(call, leaders, own);
 }
 
-void compare_memory(Call& call, Subject subject, Address address, std::size_t size) {
+[[gnu::noinline, gnu::flatten]] void compare_memory(Call& call, Subject subject, Address address,
+                                                    std::size_t size) {
   Replica& replica = call.replica;
   std::uint64_t own_offset = 0;
   std::uint64_t& offset = subject.outgoing ? call.data_compared : own_offset;
@@ -60,7 +82,7 @@ void compare_memory(Call& call, Subject subject, Address address, std::size_t si
     last = (frame.detail & kLastPiece) != 0;
     const std::size_t both = std::min(leaders.size(), size);
     std::size_t same = common_prefix(leaders.data(), address, both);
-    if (same < both && both == leaders.size() && is_cured(call, subject, leaders, address))
+    if (same < both && both == leaders.size() && apart<is_cured>(call, subject, leaders, address))
       same = both;
     const bool has_more = last && size > both && (frame.detail & kFaulted) == 0;
     if (same < leaders.size() || has_more) [[unlikely]] {
@@ -84,7 +106,7 @@ const Frame& expect(Call& call, Tag tag) {
 }
 
 void check_memory(Call& call, Subject subject, Address address, std::size_t size) {
-  if (call.replica.records()) record_memory(call.replica, Tag::kInput, address, size);
+  if (call.replica.records()) return record_memory(call.replica, Tag::kInput, address, size);
   if (call.replica.follows()) compare_memory(call, subject, address, size);
 }
 
@@ -108,18 +130,8 @@ void pair_cookie(Call& call, std::uint64_t cookie) {
 }
 
 void copy_memory(Call& call, Address address, std::size_t size) {
-  Replica& replica = call.replica;
-  if (replica.records()) record_memory(replica, Tag::kOutput, address, size);
-  if (!replica.follows()) return;
-  for (bool last = false; !last; replica.pop()) {
-    const Frame& frame = expect(call, Tag::kOutput);
-    last = (frame.detail & kLastPiece) != 0;
-    if (frame.size > size) diverge(call, DivergenceKind::kArguments);
-    // This fails if the kernel could not write there either, or had no need to.
-    interpose::copy_to_program(address, frame.body(), frame.size);
-    address += frame.size;
-    size -= frame.size;
-  }
+  if (call.replica.records()) return record_memory(call.replica, Tag::kOutput, address, size);
+  if (call.replica.follows()) take_memory(call, address, size);
 }
 
 }  // namespace variants

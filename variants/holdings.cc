@@ -35,7 +35,7 @@ bool is_real(const Replica& replica, State state) {
   return state == State::kPrivate || (state == State::kShared && replica.leads());
 }
 
-Holding& adopt(const Replica& replica, int descriptor) {
+[[gnu::noinline]] Holding& adopt(const Replica& replica, int descriptor) {
   if (replica.follows()) release(replica, descriptor);
   Holding& fresh = holding(replica, descriptor) = {.state = State::kShared};
   fresh.since = replica.backlog.last_taken;
@@ -43,7 +43,7 @@ Holding& adopt(const Replica& replica, int descriptor) {
   return fresh;
 }
 
-void note_closed(const Replica& replica, int descriptor) {
+[[gnu::noinline]] void note_closed(const Replica& replica, int descriptor) {
   const bool was_reserved = holding(replica, descriptor).state == State::kPlugged;
   if (replica.follows()) return release(replica, descriptor);
   holding(replica, descriptor) = {};
@@ -69,11 +69,11 @@ void note_opened(const Call& call, int descriptor) {
   if (call.description.paths.bits == 0) return;
   file.read_only = call.number == SYS_openat && opens_for_reading(call.integer(2));
   std::array<char, PATH_MAX> path;
-  if (!failed(interpose::copy_string(path, call.arguments[*call.description.paths])))
-    give_name(file, descriptor, path.data(), false);
+  const long size = interpose::copy_string(path, call.arguments[*call.description.paths]);
+  if (!failed(size)) give_name(file, descriptor, std::string_view(path.data(), size), false);
 }
 
-void note_received(const Replica& replica, Address header) {
+[[gnu::noinline]] void note_received(const Replica& replica, Address header) {
   for_each_control_message(
       load<msghdr>(header).value_or(msghdr{}), [&](Address start, const auto& part) {
         if (part.level != SOL_SOCKET || part.type != SCM_RIGHTS) return;
@@ -88,8 +88,6 @@ void note_watch(const Call& call) {
   holding(call.replica, call.integer(2)).watch = {
       call.integer(1) == EPOLL_CTL_DEL ? 0 : call.integer(0) + 1, event.events, event.data.u64};
 }
-
-bool accepts(const Call& call) { return call.number == SYS_accept || call.number == SYS_accept4; }
 
 // Where the program has not asked who its peer is, the leader does.
 void note_accepted(Call& call, int descriptor) {
@@ -109,10 +107,10 @@ void note_accepted(Call& call, int descriptor) {
   Holding& connection = adopt(call.replica, descriptor);
   connection.datagrams = datagrams;
   connection.made_by = call.number;
-  give_name(connection, descriptor, peer_name(address, size).view(), true);
+  give_name(connection, descriptor, apart<peer_name>(address, size).view(), true);
 }
 
-void note_new_descriptor(Call& call, int descriptor) {
+[[gnu::noinline]] void note_new_descriptor(Call& call, int descriptor) {
   switch (call.number) {
     case SYS_dup:
     case SYS_dup2:
@@ -135,7 +133,7 @@ void note_new_descriptor(Call& call, int descriptor) {
 
 Holding& holding(const Replica& replica, int descriptor) {
   const bool fits = static_cast<unsigned>(descriptor) < table.size();
-  if (fits && !replica.thread.process->borrows_memory) [[likely]] {
+  if (mostly(fits) && mostly(!replica.thread.process->borrows_memory)) {
     table_end = std::max(table_end, descriptor + 1);
     return table[descriptor];
   }
@@ -176,7 +174,7 @@ void note_descriptors(Call& call, long result) {
       note_closed(replica, call.integer(0));
   } else if (call.number == SYS_connect) {
     give_name(holding(replica, call.integer(0)), call.integer(0),
-              peer_name(call.arguments[1], call.amount(2)).view(), true);
+              apart<peer_name>(call.arguments[1], call.amount(2)).view(), true);
   } else if (failed(result)) {
     return;
   } else if (call.description.has(syscalls::kReturnsDescriptor)) {
@@ -201,8 +199,10 @@ void note_descriptors(Call& call, long result) {
 }
 
 void note_names(Call& call, long result) {
-  if (call.replica.follows() ? call.number != SYS_epoll_ctl
-                             : accepts(call) && call.replica.records())
+  if (call.replica.follows()
+          ? call.number != SYS_epoll_ctl
+          : (seldom(call.number == SYS_accept) || seldom(call.number == SYS_accept4)) &&
+                call.replica.records())
     note_descriptors(call, result);
 }
 
@@ -248,9 +248,10 @@ void look_up_rules_anew(const Replica& replica) {
   }
 }
 
-void give_name(Holding& holding, int descriptor, std::string_view name, bool is_peer) {
-  holding.name = {};
-  std::ranges::copy(interpose::first(name, holding.name.size() - 1), holding.name.begin());
+[[gnu::noinline]] void give_name(Holding& holding, int descriptor, std::string_view name,
+                                 bool is_peer) {
+  *std::ranges::copy(interpose::first(name, holding.name.size() - 1), holding.name.begin()).out =
+      '\0';
   holding.is_peer = is_peer;
   holding.policy_rule = find_policy({descriptor, name, is_peer});
   holding.substitutions = find_substitutions({descriptor, name, is_peer});

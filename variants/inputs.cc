@@ -150,29 +150,16 @@ void check_select_set(Call& call, int index, int bits) {
   check_value(call, index, rest & ((1U << bits % 8) - 1));
 }
 
-void check_input(Call& call, int index, Argument argument) {
+void check_structured_input(Call& call, int index, Argument argument, std::uint64_t linked) {
   const Address address = call.arguments[index];
-  const std::uint64_t linked = argument.link != syscalls::kNoLink ? call.amount(argument.link) : 1;
   switch (argument.kind) {
-    case Kind::kPath:
-    case Kind::kString:
-      return check_string(call, index, address, PATH_MAX);
     case Kind::kStringArray:
       return check_strings(call, index);
-    case Kind::kIn:
-    case Kind::kInOut:
-      return check_memory(call, {index}, address,
-                          linked <= kMaxArraySize ? linked * argument.size : 0);
     case Kind::kStruct:
     case Kind::kInOutStruct:
       return check_struct(call, index, Layout{argument.size});
     case Kind::kSockaddr:
       return check_sockaddr(call, index, address, linked);
-    case Kind::kData:
-      return check_memory(call, {index, true}, address, std::min(linked, data_compared_first()));
-    case Kind::kDataVector:
-      return check_total(call, index,
-                         check_vector(call, index, address, linked, {0, data_compared_first()}));
     case Kind::kQueueMessage:
       return check_memory(call, {index, true}, address,
                           sizeof(long) + std::min(linked, kMaxArraySize));
@@ -203,6 +190,26 @@ void check_input(Call& call, int index, Argument argument) {
   }
 }
 
+void check_input(Call& call, int index, Argument argument) {
+  const Address address = call.arguments[index];
+  const std::uint64_t linked = call.amount_for(argument);
+  const Kind kind = argument.kind;
+  if (kind == Kind::kOut || kind == Kind::kOutResult) return;
+  if (kind == Kind::kIn || kind == Kind::kInOut) {
+    check_memory(call, {index}, address,
+                 mostly(linked <= kMaxArraySize) ? linked * argument.size : 0);
+  } else if (kind == Kind::kData) {
+    check_memory(call, {index, true}, address, std::min(linked, data_compared_first()));
+  } else if (kind == Kind::kPath || kind == Kind::kString) {
+    check_string(call, index, address, PATH_MAX);
+  } else if (kind == Kind::kDataVector) {
+    check_total(call, index,
+                check_vector(call, index, address, linked, {0, data_compared_first()}));
+  } else {
+    apart<check_structured_input>(call, index, argument, linked);
+  }
+}
+
 // select(getdtablesize(), ...) with a plain fd_set works because the kernel stops at the end of its
 // table of descriptors. What lies after the set must be neither compared nor copied.
 void limit_select_count(Call& call) {
@@ -218,7 +225,7 @@ void limit_select_count(Call& call) {
 }  // namespace
 
 void limit_counts(Call& call) {
-  if (call.number == SYS_sendmmsg || call.number == SYS_recvmmsg) {
+  if (seldom(call.number == SYS_sendmmsg || call.number == SYS_recvmmsg)) {
     call.real[2] = call.arguments[2] = std::min(call.amount(2), Call::kMaxMessages);
   }
 }
@@ -232,7 +239,8 @@ void compare_registers(Call& call) {
 }
 
 void check_inputs(Call& call) {
-  if (call.description.arguments[1].kind == Kind::kSelectSet) limit_select_count(call);
+  if (seldom(call.description.arguments[1].kind == Kind::kSelectSet))
+    apart<limit_select_count>(call);
   for (const int i : call.description.in_memory) {
     const Argument argument = call.description.arguments[i];
     if (argument.kind == Kind::kLength) {
@@ -246,7 +254,6 @@ void check_inputs(Call& call) {
 }
 
 void check_rest_of_data(Call& call, std::size_t index, std::size_t sent) {
-  if (sent <= data_compared_first()) return;
   const Argument argument = call.description.arguments[index];
   const Address address = call.arguments[index];
   const Range rest{data_compared_first(), sent};

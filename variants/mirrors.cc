@@ -45,10 +45,7 @@ std::optional<std::uint32_t> find_mirror(FileIdentity identity) {
   return std::nullopt;
 }
 
-std::optional<std::uint32_t> find_mirror(const Replica& replica, int descriptor) {
-  if (mirrors().empty()) [[likely]] {
-    return std::nullopt;
-  }
+std::optional<std::uint32_t> look_up_mirror(const Replica& replica, int descriptor) {
   using Kind = DescriptorInfo::Kind;
   DescriptorInfo uncached;
   DescriptorInfo* kept = info_of(replica, descriptor);
@@ -60,6 +57,10 @@ std::optional<std::uint32_t> find_mirror(const Replica& replica, int descriptor)
             .identity = {status.st_dev, status.st_ino}};
   }
   return info.kind == Kind::kFile ? find_mirror(info.identity) : std::nullopt;
+}
+
+std::optional<std::uint32_t> find_mirror(const Replica& replica, int descriptor) {
+  return mostly(mirrors().empty()) ? std::nullopt : apart<look_up_mirror>(replica, descriptor);
 }
 
 // Where the data of a write that has just been made went.
@@ -74,7 +75,7 @@ std::uint64_t offset_written(const Call& call, int descriptor, long result, std:
 
 void record_change(Replica& replica, std::uint32_t index, std::uint64_t offset,
                    std::uint64_t size) {
-  widen_domain(replica, protocol::Domain::kRun);
+  apart<widen_domain>(replica, protocol::Domain::kRun);
   replica.write(Tag::kMirror, 0, MirrorChange{index, mirrors()[index].generation, offset, size});
 }
 
@@ -181,27 +182,28 @@ long prepare_mirror_change(Call& call) {
   // A memfd cannot shift its contents.
   constexpr int kShifts = FALLOC_FL_COLLAPSE_RANGE | FALLOC_FL_INSERT_RANGE;
   if (call.number == SYS_fallocate && (call.integer(1) & kShifts) != 0) return -EOPNOTSUPP;
-  widen_domain(call.replica, protocol::Domain::kRun);
+  apart<widen_domain>(call.replica, protocol::Domain::kRun);
   call.keeps_turn = true;
   return 0;
 }
 
 void change_mirror(Call& call, int descriptor, long result) {
-  if (call.replica.follows()) return follow_change(call, result);
+  if (call.replica.follows()) return apart<follow_change>(call, result);
   const auto index = call.replica.records() ? find_mirror(call.replica, descriptor) : std::nullopt;
-  if (!index) return;
+  if (mostly(!index)) return;
   struct stat status{};
   sys(SYS_fstat, descriptor, &status);
-  record_change(call.replica, *index, offset_written(call, descriptor, result, status.st_size),
-                status.st_size);
+  apart<record_change>(call.replica, *index,
+                       apart<offset_written>(call, descriptor, result, status.st_size),
+                       status.st_size);
 }
 
 void resize_mirror(Call& call, Address path) {
-  if (call.replica.follows()) return follow_change(call, 0);
+  if (call.replica.follows()) return apart<follow_change>(call, 0);
   struct stat status{};
   if (!call.replica.records() || mirrors().empty() || failed(sys(SYS_stat, path, &status))) return;
   if (const auto index = find_mirror(FileIdentity{status.st_dev, status.st_ino})) {
-    record_change(call.replica, *index, 0, status.st_size);
+    apart<record_change>(call.replica, *index, 0, status.st_size);
   }
 }
 

@@ -64,11 +64,8 @@ void copy_siginfo(Call& call, Address address) {
 
 // What the kernel may write even when the call fails.
 bool copy_output_of_any_result(Call& call, Address address, Argument argument, long result) {
-  const std::uint64_t linked = argument.link != syscalls::kNoLink ? call.amount(argument.link) : 1;
+  const std::uint64_t linked = call.amount_for(argument);
   switch (argument.kind) {
-    case Kind::kInOut:
-      copy_memory(call, address, argument.size);
-      return true;
     case Kind::kInOutStruct:
       copy_memory(call, address, size_of(syscalls::Layout{argument.size}));
       return true;
@@ -83,18 +80,11 @@ bool copy_output_of_any_result(Call& call, Address address, Argument argument, l
   }
 }
 
-void copy_output(Call& call, std::size_t index, Argument argument, std::uint64_t result) {
+void copy_output_of_success(Call& call, std::size_t index, Argument argument,
+                            std::uint64_t result) {
   const Address address = call.arguments[index];
-  const std::uint64_t linked = argument.link != syscalls::kNoLink ? call.amount(argument.link) : 1;
+  const std::uint64_t linked = call.amount_for(argument);
   switch (argument.kind) {
-    case Kind::kData:
-    case Kind::kDataVector:
-    case Kind::kMessageIn:
-      return check_rest_of_data(call, index, result);
-    case Kind::kOut:
-      return copy_memory(call, address, linked * argument.size);
-    case Kind::kOutResult:
-      return copy_memory(call, address, std::min(result, linked) * argument.size);
     case Kind::kOutSized:
       return copy_sized(call, address, call.arguments[argument.link], call.address_room[0]);
     case Kind::kOutVector:
@@ -120,41 +110,68 @@ void copy_output(Call& call, std::size_t index, Argument argument, std::uint64_t
   }
 }
 
-}  // namespace
-
-void copy_outputs(Call& call, long result) {
-  for (const int i : call.description.after_call) {
-    const Argument argument = call.description.arguments[i];
-    // getsockopt reports the size that it needs, also without a buffer and with an error.
-    if (argument.kind == Kind::kOutSized && call.number == SYS_getsockopt &&
-        (call.arguments[i] == 0 || failed(result))) {
-      copy_memory(call, call.arguments[argument.link], sizeof(socklen_t));
-    } else if (call.arguments[i] != 0 &&
-               !copy_output_of_any_result(call, call.arguments[i], argument, result) &&
-               !failed(result)) {
-      copy_output(call, i, argument, result);
-    }
+void copy_structured_output(Call& call, int index, Argument argument, long result) {
+  const Address address = call.arguments[index];
+  // getsockopt reports the size that it needs, also without a buffer and with an error.
+  if (argument.kind == Kind::kOutSized && call.number == SYS_getsockopt &&
+      (address == 0 || failed(result))) {
+    copy_memory(call, call.arguments[argument.link], sizeof(socklen_t));
+  } else if (address != 0 && !copy_output_of_any_result(call, address, argument, result) &&
+             !failed(result)) {
+    copy_output_of_success(call, index, argument, result);
   }
 }
 
-void make_room_for(const Replica& replica, int descriptor) {
-  interpose::HiddenDescriptors& hidden = replica.thread.process->hidden;
-  if (replica.follows() || !hidden.crowded_by(descriptor)) return;
+void copy_output(Call& call, int index, Argument argument, long result) {
+  const Address address = call.arguments[index];
+  const Kind kind = argument.kind;
+  if (address == 0 && mostly(call.number != SYS_getsockopt)) return;
+  const bool has_succeeded = address != 0 && !failed(result);
+  if (kind == Kind::kOut || kind == Kind::kOutResult) {
+    const std::uint64_t count = std::min<std::uint64_t>(call.amount_for(argument),
+                                                        kind == Kind::kOut ? UINT64_MAX : result);
+    if (mostly(has_succeeded)) copy_memory(call, address, count * argument.size);
+  } else if (kind == Kind::kData || kind == Kind::kDataVector || kind == Kind::kMessageIn) {
+    if (seldom(result > static_cast<long>(data_compared_first())) && has_succeeded)
+      apart<check_rest_of_data>(call, index, result);
+  } else if (kind == Kind::kInOut) {
+    if (mostly(address != 0)) copy_memory(call, address, argument.size);
+  } else {
+    apart<copy_structured_output>(call, index, argument, result);
+  }
+}
+
+void make_room_for_received(const Call& call) {
+  const msghdr message = load<msghdr>(call.arguments[1]).value_or(msghdr{});
+  for_each_control_message(message, [&](Address start, const auto& header) {
+    if (header.level != SOL_SOCKET || header.type != SCM_RIGHTS) return;
+    make_room_for(call.replica, load<int>(start + header.length - sizeof(int)).value_or(0));
+  });
+}
+
+void move_hidden_descriptors(const Replica& replica, int descriptor) {
   const Locked locked(replica);
-  hidden.make_room(descriptor);
+  replica.thread.process->hidden.make_room(descriptor);
   publish_executable(replica);
 }
 
+}  // namespace
+
+void copy_outputs(Call& call, long result) {
+  for (const int i : call.description.after_call)
+    copy_output(call, i, call.description.arguments[i], result);
+}
+
+void make_room_for(const Replica& replica, int descriptor) {
+  if (replica.leads() && seldom(replica.thread.process->hidden.crowded_by(descriptor)))
+    apart<move_hidden_descriptors>(replica, descriptor);
+}
+
 void make_room_for_new_descriptors(const Call& call, long result) {
-  if (result < 0) return;
-  if (call.description.has(syscalls::kReturnsDescriptor)) {
+  if (seldom(call.description.has(syscalls::kReturnsDescriptor)) && result >= 0) {
     make_room_for(call.replica, static_cast<int>(result));
-  } else if (call.number == SYS_recvmsg) {
-    const msghdr message = load<msghdr>(call.arguments[1]).value_or(msghdr{});
-    for_each_control_message(message, [&](Address start, const auto& header) {
-      if (header.level != SOL_SOCKET || header.type != SCM_RIGHTS) return;
-      make_room_for(call.replica, load<int>(start + header.length - sizeof(int)).value_or(0));
-    });
+  } else if (seldom(call.number == SYS_recvmsg) && mostly(result >= 0)) {
+    apart<make_room_for_received>(call);
   }
 }
 

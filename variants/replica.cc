@@ -77,7 +77,7 @@ bool Replica::pop_end() {
   return (detail & protocol::kEndsTurn) != 0;
 }
 
-void Replica::map_ring() {
+[[gnu::noinline]] void Replica::map_ring() {
   const protocol::Arena& arena = the_variant.arena();
   protocol::RingSlot& ring = ring_slot();
   const long data =
@@ -99,7 +99,7 @@ void Replica::map_ring() {
   }
 }
 
-void Replica::go_alone() {
+[[gnu::noinline]] void Replica::go_alone() {
   yield_turn(*this);
   interpose::stop_ticks(thread);
   end_keeper(*this);
@@ -108,7 +108,7 @@ void Replica::go_alone() {
 }
 
 // The leader's thread may be waiting for another, and that one for its follower.
-void Replica::stop_putting_off_if_dry() {
+[[gnu::noinline]] void Replica::stop_putting_off_if_dry() {
   constexpr int kLongestWait = 100;  // Milliseconds.
   for (int waited = 0; peek() == nullptr; ++waited) {
     const ringbuf::Head& head = ring_slot().head;
@@ -120,7 +120,7 @@ void Replica::stop_putting_off_if_dry() {
   }
 }
 
-const Frame* Replica::wait_for_leader() {
+[[gnu::noinline]] const Frame* Replica::wait_for_leader() {
   if (the_variant.run().lockstep == protocol::Lockstep::kOff) return consumer_.wait(nap_length());
   const bool is_prompt = poll_briefly([this] { return consumer_.peek() != nullptr; });
   if (!is_prompt) counters_->may_nap = true;
@@ -146,7 +146,7 @@ const Frame* Replica::peek() {
   }
 }
 
-const Frame& Replica::await_frame() {
+[[gnu::noinline, gnu::flatten]] const Frame& Replica::await_frame() {
   for (;;) {
     if (!backlog.turns.empty()) [[unlikely]] {
       stop_putting_off_if_dry();
@@ -154,8 +154,8 @@ const Frame& Replica::await_frame() {
     const Frame* frame = peek();
     if (frame == nullptr) {
       if (wait_for_leader() != nullptr) continue;
-      if (consumer_.finished()) follow_leader_out(*this);
-      if (ring_ == slot_) park(*this);
+      if (consumer_.finished()) apart<follow_leader_out>(*this);
+      if (ring_ == slot_) apart<park>(*this);
       continue;
     }
     if (frame->tag == static_cast<std::uint16_t>(Tag::kYield)) {

@@ -11,6 +11,7 @@
 #include "interpose/thread.h"
 #include "ringbuf/ring.h"
 #include "variants/builds/backlog.h"
+#include "variants/hot_path.h"
 #include "variants/probe.h"
 #include "variants/protocol/evidence.h"
 #include "variants/protocol/messages.h"
@@ -125,12 +126,12 @@ class Replica {
   void go_alone();
 
   Role role() const { return role_; }
-  bool alone() const { return role_ == Role::kAlone; }
-  bool records() const { return role_ == Role::kLeader; }
-  bool follows() const { return role_ == Role::kFollower; }
-  bool leads() const { return !follows(); }
+  bool alone() const { return seldom(role_ == Role::kAlone); }
+  bool records() const { return mostly(role_ == Role::kLeader); }
+  bool follows() const { return seldom(role_ == Role::kFollower); }
+  bool leads() const { return mostly(role_ != Role::kFollower); }
   // It follows as another build does: see builds/following.h.
-  bool loose() const { return follows() && loose_; }
+  bool loose() const { return follows() && seldom(loose_); }
 
   // While one exists, a loose follower makes real calls as a lone leader would.
   class OnItsOwn {

@@ -60,10 +60,10 @@ bool restarts(const Thread& thread, int signal) {
 
 // `signal` is the first one to be delivered, or 0.
 void set_result(Call& call, long result, int signal) {
-  if (call.has_set_registers) return;
+  if (seldom(call.has_set_registers)) return;
   interpose::Registers& registers = call.thread().registers;
-  if (result == kRestart && signal != 0 && !restarts(call.thread(), signal)) result = -EINTR;
-  if (result != kRestart && result != kNotStarted) [[likely]] {
+  if (signal != 0 && result == kRestart && !restarts(call.thread(), signal)) result = -EINTR;
+  if (mostly(result != kRestart) && mostly(result != kNotStarted)) {
     registers.rax = result;
     return;
   }
@@ -87,6 +87,12 @@ void deliver_and_end(Call& call, std::optional<siginfo_t> signal) {
   close_record(call);
 }
 
+void end_call_with_signals(Call& call, long result) {
+  const std::optional<siginfo_t> signal = next_signal(call.replica);
+  set_result(call, result, signal ? signal->si_signo : 0);
+  deliver_and_end(call, signal);
+}
+
 }  // namespace
 
 void close_record(Call& call) {
@@ -96,7 +102,7 @@ void close_record(Call& call) {
   ++replica.record_count;
   bool ends_turn = false;
   if (replica.records()) {
-    ends_turn = the_variant.run().relaxed && !call.skippable && !is_in_detour(replica);
+    ends_turn = seldom(the_variant.run().relaxed) && !call.skippable && !is_in_detour(replica);
     replica.write(Tag::kEnd, (ends_turn ? protocol::kEndsTurn : 0) |
                                  (call.announced ? protocol::kCounted : 0));
   } else if (replica.follows()) {
@@ -104,13 +110,14 @@ void close_record(Call& call) {
     ends_turn = replica.pop_end();
   }
   // Right before publishing, so that the variants' counts agree even if the leader is killed.
-  if (call.announced) {
-    if (replica.thread.trapped) replica.counters().slow_calls.add(1);
+  if (mostly(call.announced)) {
+    if (seldom(replica.thread.trapped)) replica.counters().slow_calls.add(1);
     replica.counters().calls.add(1);
     if (replica.leads()) replica.counters().progress.add(1);
   }
   if (replica.records()) replica.producer().publish();
-  if (ends_turn) replica.follows() ? finish_ticket(replica) : give_up_turn(replica);
+  if (seldom(ends_turn))
+    replica.follows() ? apart<finish_ticket>(replica) : apart<give_up_turn>(replica, false);
 }
 
 void end_event(Call& call) {
@@ -119,16 +126,13 @@ void end_event(Call& call) {
 }
 
 void end_call(Call& call, long result) {
-  if (the_variant.run().tools.any) conclude_tools(call, result);
+  if (seldom(the_variant.run().tools.any)) apart<conclude_tools>(call, result);
   if (call.announced && call.replica.follows()) {
     call.replica.remember({call.number, result, call.arguments[0]});
-    note_input(call, result);
+    apart<note_input>(call, result);
   }
-  if (!call.skippable && may_have_signal(call.replica)) [[unlikely]] {
-    const std::optional<siginfo_t> signal = next_signal(call.replica);
-    set_result(call, result, signal ? signal->si_signo : 0);
-    return deliver_and_end(call, signal);
-  }
+  if (seldom(may_have_signal(call.replica)) && !call.skippable)
+    return apart<end_call_with_signals>(call, result);
   set_result(call, result, 0);
   close_record(call);
 }

@@ -78,7 +78,7 @@ void note_output(const Call& call, std::size_t size) {
                      call.number == SYS_sendfile;
   const std::optional<Note> note =
       sends ? note_for(call.replica, static_cast<int>(call.real[0])) : std::nullopt;
-  if (!note) return;
+  if (mostly(!note)) return;
   const auto note_memory = [&](Address start, std::size_t length) {
     write_notes(call.replica, *note, length,
                 [&](std::byte* to, std::size_t offset, std::size_t count) {

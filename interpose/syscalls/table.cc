@@ -415,7 +415,10 @@ const Syscall* find_syscall_named(std::string_view name) {
 }
 
 const Syscall& find_syscall(std::uint32_t number) {
-  return number < kIndex.size() && kIndex[number] != 0 ? kRows[kIndex[number] - 1] : kUnknownRow;
+  if (number >= kIndex.size() || kIndex[number] == 0) [[unlikely]] {
+    return kUnknownRow;
+  }
+  return kRows[kIndex[number] - 1];
 }
 
 }  // namespace interpose::syscalls

@@ -66,7 +66,8 @@ CallClass class_of_prctl(int option) {
 
 CallClass probe_if(bool only_looks) { return only_looks ? kProbe : kStrict; }
 
-CallClass class_of_call(std::uint32_t number, const syscalls::Arguments& arguments) {
+[[gnu::noinline]] CallClass class_of_call(std::uint32_t number,
+                                          const syscalls::Arguments& arguments) {
   const auto integer = [&](std::size_t index) { return static_cast<int>(arguments[index]); };
   // clang-format off
   switch (number) {

@@ -17,7 +17,7 @@ constinit interpose::Range dynamic_linker;
 
 const protocol::Build& own_build() { return the_variant.run().builds[the_variant.id()]; }
 
-bool is_replaced(int directory, Address path, int flags = 0) {
+[[gnu::noinline]] bool is_replaced(int directory, Address path, int flags = 0) {
   struct stat status{};
   return own_build().replaced.inode != 0 &&
          !failed(sys(SYS_newfstatat, directory, path, &status, flags)) &&
@@ -32,9 +32,10 @@ bool is_in_dynamic_linker(const Thread& thread) {
   return dynamic_linker.contains(thread.registers.rip);
 }
 
-void mark_loading(Call& call) {
+namespace {
+
+void mark_if_loading(Call& call) {
   const bool is_linkers = is_in_dynamic_linker(call.thread());
-  if (!is_linkers && own_build().replaced.inode == 0 && !call.replica.loose()) return;
   const CallClass kind = class_of(call);
   const bool opens = kind == CallClass::kProbe && call.number == SYS_openat;
   // What else a dynamic linker does is to say why it cannot go on, and exit.
@@ -48,6 +49,14 @@ void mark_loading(Call& call) {
     loads |= file == OwnFile::kExecutable ? own_build().has_own_program : file != OwnFile::kNone;
   }
   if (loads) call.detail |= protocol::kLoads;
+}
+
+}  // namespace
+
+void mark_loading(Call& call) {
+  if (seldom(is_in_dynamic_linker(call.thread())) || seldom(own_build().replaced.inode != 0) ||
+      call.replica.loose())
+    apart<mark_if_loading>(call);
 }
 
 long open_own_target(int directory, const char* path, int flags, interpose::ExecTarget& target) {

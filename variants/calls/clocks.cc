@@ -5,12 +5,12 @@
 
 namespace variants {
 
-long handle_clock(Call& call) {
+[[gnu::flatten]] long handle_clock(Call& call) {
   const bool can_read = call.replica.leads() && !call.answer && !call.awaits_plugins &&
                         (call.thread().instruction_traps & rdtsc::kCounterTrap) == 0;
   const std::optional<long> result =
       can_read ? interpose::read_clock(call.number, call.real) : std::nullopt;
-  return conclude(call, result ? *result : perform(call));
+  return conclude(call, result ? *result : apart<perform>(call));
 }
 
 }  // namespace variants

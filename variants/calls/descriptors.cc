@@ -46,22 +46,23 @@ void make_signal_values_own(Address buffer, std::size_t size) {
 
 }  // namespace
 
-long handle_open(Call& call) {
+[[gnu::flatten]] long handle_open(Call& call) {
   const bool relative = call.number == SYS_openat || call.number == SYS_openat2;
   const int flags = open_flags(call);
   const OwnFile own = call.replica.alone()
                           ? OwnFile::kNone
                           : find_own_file(call.replica, call.arguments[relative ? 1 : 0]);
   // Through that, every variant would reach the leader's memory.
-  if (own == OwnFile::kMemory) return share_result(call, -EACCES);
+  if (seldom(own == OwnFile::kMemory)) return share_result(call, -EACCES);
   const long result = run_once(call);
   if (result < 0 || call.replica.alone()) return result;
-  if ((flags & O_CREAT) != 0 && holds_stale_pointers(call.arguments[relative ? 1 : 0])) {
+  if (seldom((flags & O_CREAT) != 0) &&
+      apart<holds_stale_pointers>(call.arguments[relative ? 1 : 0])) {
     describe_new(call, static_cast<int>(result), {.kind = Kind::kStalePointers, .identity = {}});
   }
-  if ((flags & O_TRUNC) != 0) change_mirror(call, static_cast<int>(result), 0);
-  if (own != OwnFile::kNone && own != OwnFile::kExecutable && (flags & O_PATH) == 0)
-    open_own_copy(call, own, static_cast<int>(result), flags);
+  if (seldom((flags & O_TRUNC) != 0)) change_mirror(call, static_cast<int>(result), 0);
+  if (seldom(own != OwnFile::kNone) && own != OwnFile::kExecutable && (flags & O_PATH) == 0)
+    apart<open_own_copy>(call, own, static_cast<int>(result), flags);
   return result;
 }
 
@@ -71,18 +72,18 @@ long handle_truncate(Call& call) {
   return result;
 }
 
-long handle_read(Call& call) {
+[[gnu::flatten]] long handle_read(Call& call) {
   const DescriptorInfo* kept = info_of(call.replica, call.integer(0));
   const DescriptorInfo info = kept != nullptr ? *kept : DescriptorInfo{};
-  if (info.kind == Kind::kOwnCopy) return read_own_copy(call, info.other);
+  if (seldom(info.kind == Kind::kOwnCopy)) return apart<read_own_copy>(call, info.other);
   const long result = run_once(call);
   if (!call.replica.follows() || call.number != SYS_read || result <= 0) return result;
-  if (info.kind == Kind::kPipe) receive_own_pointers(call.arguments[1], result);
+  if (info.kind == Kind::kPipe) apart<receive_own_pointers>(call.arguments[1], result);
   if (info.kind == Kind::kSignals) make_signal_values_own(call.arguments[1], result);
   return result;
 }
 
-long handle_close(Call& call) {
+[[gnu::flatten]] long handle_close(Call& call) {
   const long result = run_once(call);
   if (result != interpose::kNotStarted)
     forget_descriptors(call.replica, call.amount(0), call.amount(0));
@@ -144,12 +145,12 @@ long handle_signalfd(Call& call) {
 
 // A follower never sees data that the kernel moves from file to file, so could not put it in a
 // mirror. The error makes programs fall back on read and write.
-long handle_transfer(Call& call, std::size_t target_index, long error) {
+[[gnu::flatten]] long handle_transfer(Call& call, std::size_t target_index, long error) {
   if (call.number == SYS_copy_file_range && the_variant.run().mixed) return conclude(call, error);
   const int target = call.integer(target_index);
   const bool must_be_seen = is_mirrored(call.replica, target) ||
                             (call.number == SYS_splice && is_transcribed(call.replica, target));
-  return conclude(call, must_be_seen ? error : perform(call));
+  return conclude(call, seldom(must_be_seen) ? error : perform(call));
 }
 
 }  // namespace variants

@@ -11,7 +11,7 @@
 namespace variants {
 namespace {
 
-long dispatch_special(Call& call) {
+[[gnu::noinline]] long dispatch_special(Call& call) {
   switch (call.number) {
     case SYS_mmap:
       return handle_mmap(call);
@@ -155,16 +155,10 @@ long dispatch_special(Call& call) {
 }
 
 long dispatch_by_table(Call& call) {
-  switch (call.description.where) {
-    case syscalls::Where::kLeader:
-      return run_once(call);
-    case syscalls::Where::kEach:
-      return run_in_each(call);
-    case syscalls::Where::kSpecial:
-      return dispatch_special(call);
-    case syscalls::Where::kRefused:
-      break;
-  }
+  const syscalls::Where where = call.description.where;
+  if (mostly(where == syscalls::Where::kLeader)) return run_once(call);
+  if (mostly(where == syscalls::Where::kSpecial)) return dispatch_special(call);
+  if (where == syscalls::Where::kEach) return apart<run_in_each>(call);
   return share_result(call, call.answer.value_or(-long{call.description.error}));
 }
 
@@ -172,16 +166,16 @@ long dispatch_by_table(Call& call) {
 
 long dispatch(Call& call) {
   if (is_injected(call)) [[unlikely]] {
-    return fail_as_injected(call);
+    return apart<fail_as_injected>(call);
   }
-  if (!the_variant.run().failover || !call.replica.records()) [[likely]] {
-    return dispatch_by_table(call);
+  bool renews = false;
+  if (seldom(the_variant.run().failover) && call.replica.records()) {
+    accept_deaths_by(call);
+    renews = outdates_keeper(call);
   }
-  accept_deaths_by(call);
-  const bool renews = outdates_keeper(call);
-  if (renews) end_keeper(call.replica);
+  if (seldom(renews)) apart<end_keeper>(call.replica);
   const long result = dispatch_by_table(call);
-  if (renews) start_keeper(call.replica);
+  if (seldom(renews)) apart<start_keeper>(call.replica);
   return result;
 }
 

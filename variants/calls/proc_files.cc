@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "interpose/program_memory.h"
 #include "variants/arguments.h"
@@ -27,11 +28,16 @@ using interpose::first;
 using interpose::Hidden;
 
 // "/proc/", a process, perhaps "task/" and a thread, and one more name.
+// This runs for every path, so most are turned away by their first bytes.
+bool may_be_in_proc(Address path) {
+  return seldom(interpose::load<std::uint32_t>(path) ==
+                std::bit_cast<std::uint32_t>(std::array{'/', 'p', 'r', 'o'}));
+}
+
 class ProcPath {
  public:
   explicit ProcPath(Address path) {
     constexpr std::string_view kPrefix = "/proc/";
-    // This runs for every path, so most are turned away by their first bytes.
     if (path == 0 ||
         mvx_common_prefix(address_of(kPrefix.data()), path, kPrefix.size()) != kPrefix.size())
       return;
@@ -196,9 +202,7 @@ void redirect_to_real_pids(Call& call, std::size_t index, const ProcPath& path) 
   call.real[index] = address_of((call.redirected_path << "/" << path.file()).c_str());
 }
 
-}  // namespace
-
-void redirect_proc_path(Call& call, std::size_t index) {
+void redirect(Call& call, std::size_t index) {
   if (!call.redirected_path.view().empty()) return;
   const ProcPath path(call.real[index]);
   if (path.file() != "exe") [[likely]] {
@@ -216,6 +220,21 @@ void redirect_proc_path(Call& call, std::size_t index) {
   call.real[index] = address_of(call.redirected_path.c_str());
 }
 
+OwnFile own_file_at(const Replica& replica, Address path) {
+  const ProcPath parsed(path);
+  if (parsed.file().empty() || !parsed.is_own(replica)) return OwnFile::kNone;
+  if (parsed.file() == "exe") return OwnFile::kExecutable;
+  if (parsed.file() == "maps") return OwnFile::kMaps;
+  if (parsed.file() == "auxv") return OwnFile::kAuxiliaryVector;
+  return parsed.file() == "mem" ? OwnFile::kMemory : OwnFile::kNone;
+}
+
+}  // namespace
+
+void redirect_proc_path(Call& call, std::size_t index) {
+  if (may_be_in_proc(call.real[index])) apart<redirect>(call, index);
+}
+
 void publish_executable(const Replica& replica) {
   if (the_variant.run().leader != the_variant.id()) return;
   the_variant.arena().ring(replica.process->slot).executable_descriptor =
@@ -230,12 +249,7 @@ long handle_getdents(Call& call) {
 }
 
 OwnFile find_own_file(const Replica& replica, Address path) {
-  const ProcPath parsed(path);
-  if (parsed.file().empty() || !parsed.is_own(replica)) return OwnFile::kNone;
-  if (parsed.file() == "exe") return OwnFile::kExecutable;
-  if (parsed.file() == "maps") return OwnFile::kMaps;
-  if (parsed.file() == "auxv") return OwnFile::kAuxiliaryVector;
-  return parsed.file() == "mem" ? OwnFile::kMemory : OwnFile::kNone;
+  return may_be_in_proc(path) ? apart<own_file_at>(replica, path) : OwnFile::kNone;
 }
 
 // A follower's real file would be of another length, and take another number of reads. So all get

@@ -63,16 +63,16 @@ bool is_letter_or_digit(char character) {
 
 bool align_name_draws(Call& call) {
   Replica& replica = call.replica;
-  if (replica.calls_to_pick_name != 0) {
+  if (seldom(replica.calls_to_pick_name != 0)) {
     if (replica.follows()) {
-      if (!replica.loose() && follow_draws(call)) return true;
+      if (!replica.loose() && apart<follow_draws>(call)) return true;
     } else if (is_draw(call) && replica.name_draws < kMaxSkippableDraws) {
       ++replica.name_draws;
       call.skippable = true;
     }
     if (!is_draw(call) && !creates_exclusively(call)) --replica.calls_to_pick_name;
   }
-  if (call.number == SYS_clock_gettime && call.integer(0) == CLOCK_MONOTONIC &&
+  if (seldom(call.number == SYS_clock_gettime) && call.integer(0) == CLOCK_MONOTONIC &&
       the_variant.layouts_differ()) {
     replica.calls_to_pick_name = kCallsToPickName;
     replica.name_draws = 0;

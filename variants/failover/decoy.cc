@@ -30,6 +30,7 @@ void lift_decoy(Replica& replica, long result) {
   replica.decoy.place = 0;
   std::atomic_signal_fence(std::memory_order_seq_cst);
   const std::size_t filled = std::clamp<long>(result, 0, sizeof kDecoy);
+  if (filled == sizeof kDecoy) return;
   interpose::copy_to_program(decoy.place + filled,
                              reinterpret_cast<const char*>(&decoy.original) + filled,
                              sizeof kDecoy - filled);

@@ -35,14 +35,14 @@ constinit std::array<Setting, 3> interval_timers{};
 constinit std::array<Timer, 256> timers{};
 constinit bool has_lost_count = false;
 
-Timer* find_timer(int id) {
+[[gnu::noinline]] Timer* find_timer(int id) {
   auto* found = std::ranges::find_if(
       timers, [id](const Timer& timer) { return timer.exists && timer.id == id; });
   return found != timers.end() ? found : nullptr;
 }
 
 // An itimerval is an itimerspec in other units.
-Setting share_setting(Call& call, long getter, int timer, Nanoseconds unit) {
+[[gnu::noinline]] Setting share_setting(Call& call, long getter, int timer, Nanoseconds unit) {
   Setting setting;
   if (call.replica.leads()) {
     // In this order, the timer never expires before it is expected to.
@@ -84,7 +84,7 @@ bool is_left_to_heir(const Timer& timer) {
   return timer.setting.as_of + timer.setting.left >= the_variant.run().handover.committed_at;
 }
 
-void note_new_timer(Call& call) {
+[[gnu::noinline]] void note_new_timer(Call& call) {
   const int real = load<int>(call.arguments[2]).value_or(0);
   // After a promotion the kernel's id may be one that the program already uses.
   int id = real;
@@ -115,7 +115,7 @@ void note_timers(Call& call, long result) {
   }
 }
 
-void note_interval_timers(Call& call) {
+[[gnu::noinline]] void note_interval_timers(Call& call) {
   for (int which = 0; Setting & setting : interval_timers)
     setting = share_setting(call, SYS_getitimer, which++, kMicrosecond);
 }

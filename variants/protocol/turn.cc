@@ -13,6 +13,10 @@ constexpr ringbuf::Nanoseconds kLongestSleep = 100 * ringbuf::kMillisecond;
 }  // namespace
 
 Ticket Turn::take(std::uint32_t holder) {
+  std::uint32_t free = 0;
+  if (word_.compare_exchange_strong(free, holder + 1, std::memory_order_acquire)) [[likely]] {
+    return next_ticket_;
+  }
   bool slept = false;
   for (int spins = 0;;) {
     std::uint32_t word = word_.load(std::memory_order_relaxed);
@@ -38,7 +42,9 @@ void Turn::give_up(bool hand_over) {
 void Turn::release(bool hand_over) {
   hand_over = hand_over && may_have_waiters();
   if ((word_.exchange(hand_over ? kReserved : 0, std::memory_order_release) & kSleepers) == 0)
+      [[likely]] {
     return;
+  }
   if (ringbuf::futex_wake(&word_, 1) > 0 || !hand_over) return;
   // Nobody was asleep after all.
   if ((word_.fetch_and(~kReserved) & kSleepers) != 0) ringbuf::futex_wake(&word_, 1);
