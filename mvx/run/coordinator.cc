@@ -338,6 +338,9 @@ void Coordinator::look_for_stalls(Duration elapsed) {
     }
     const std::chrono::duration<double> debt =
         variants_[id].stall_watch.look(arena_, processes_, id, elapsed);
+    // Lockstep needs a prompt follower, and so does a handover.
+    if (arena_.run().confined && arena_.run().lockstep == protocol::Lockstep::kOff)
+      variants_[id].spare_time.tend(variants_[id].stall_watch.last_look(), processes_.pids(id));
     if (debt.count() >= options_.stall_timeout) {
       diverge(id, VariantState::kDropped, DivergenceKind::kStall,
               fmt::format("it has held up the leader for more than {} s", options_.stall_timeout));
@@ -401,6 +404,7 @@ void Coordinator::end_variant(unsigned variant, VariantState fate) {
 }
 
 void Coordinator::dismiss(unsigned variant) {
+  variants_[variant].spare_time.end(processes_.pids(variant));  // Dying takes time too.
   if (kills_by_pid(variant)) {
     for (const pid_t pid : processes_.pids(variant)) processes_.send_signal(pid, SIGKILL);
   }

@@ -26,6 +26,7 @@
 #include "mvx/run/process_table.h"
 #include "mvx/run/shared_arena.h"
 #include "mvx/run/signal_relay.h"
+#include "mvx/run/spare_time.h"
 #include "mvx/run/stall_watch.h"
 #include "mvx/run/summary.h"
 #include "mvx/tap/tap.h"
@@ -59,6 +60,7 @@ class Coordinator {
     std::set<std::string> warnings;
     std::optional<Received> last_evidence;  // From a thread that may be hanging.
     StallWatch stall_watch;
+    SpareTime spare_time;
     std::string join_failure;
     bool has_loaded_program = false;
     bool lacks_policy = false;  // The flow policy is not for its build.

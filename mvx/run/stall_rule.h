@@ -35,6 +35,7 @@ class StallRule {
   // Returns the follower's debt, to be compared with --stall-timeout.
   Duration observe(const Observation& now);
   void forgive() { debt_ = {}; }
+  const Observation& last() const { return last_; }
 
  private:
   struct Milestone {

@@ -21,6 +21,7 @@ class StallWatch {
   Duration look_without_leader(const SharedArena& arena, const ProcessTable& processes,
                                unsigned variant, Duration elapsed, bool is_awaited);
 
+  const Observation& last_look() const { return rule_.last(); }
   // After a handover, when the leader is another.
   void restart() { rule_ = {}; }
 
