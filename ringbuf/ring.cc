@@ -74,16 +74,21 @@ void Producer::publish() {
   asm("prefetchw %0" : : "m"(data_[(position_ + 4 * kCacheLine) & mask_]));
   asm("prefetchw %0" : : "m"(data_[(position_ + 5 * kCacheLine) & mask_]));
   std::uint32_t requests = 0;
-  const std::uint32_t members = audience_->members.load(std::memory_order_relaxed);
-  for_each_member(members, [&](unsigned consumer) {
+  for_each_member(audience_->members.load(std::memory_order_relaxed), [&](unsigned consumer) {
     requests |= cursors_[consumer]->wants_wake.load(std::memory_order_relaxed);
   });
   if (requests != 0) [[unlikely]] {
-    for_each_member(members, [&](unsigned consumer) {
-      cursors_[consumer]->wants_wake.store(0, std::memory_order_relaxed);
-    });
-    futex_wake(&head_->position);
+    wake_consumers();
   }
+}
+
+[[gnu::noinline]] void Producer::wake_consumers() {
+  for_each_member(audience_->members.load(std::memory_order_relaxed), [&](unsigned consumer) {
+    std::atomic<std::uint32_t>& request = cursors_[consumer]->wants_wake;
+    // One that has read everything may be about to sleep without a limit, so its request stands.
+    if (request.exchange(0) != 0 && position_of(consumer) == position_) request.store(1);
+  });
+  futex_wake(&head_->position);
 }
 
 std::uint64_t Producer::position_of(unsigned consumer) const {

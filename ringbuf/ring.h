@@ -104,6 +104,7 @@ class Producer {
   }
 
  private:
+  void wake_consumers();
   void make_room(std::size_t bytes);
   void await_consumers(std::uint64_t needed);
   std::uint64_t position_of(unsigned consumer) const;

@@ -108,5 +108,14 @@ TEST_CASE("an idle consumer asks to be woken, and is") {
   CHECK(FrameSequence(3).is_next(*frame));
 }
 
+TEST_CASE("a request to be woken stands until there is something to read") {
+  TestRing ring(1);
+  ring.cursors[0].wants_wake = 1;
+  ring.producer.publish();
+  CHECK(ring.cursors[0].wants_wake == 1);
+  write_frames(ring, 3, 1);
+  CHECK(ring.cursors[0].wants_wake == 0);
+}
+
 }  // namespace
 }  // namespace ringbuf::testing
