@@ -2,6 +2,8 @@
 //
 // A stub has stored the event and the address to go on at in the Thread behind %gs. Nothing else
 // has changed: the program's registers, flags and red zone are as it left them.
+//
+// After a system call, a return to before it is mispredicted. So all ways here are jumps.
 #include "interpose/thread_offsets.h"
 
 #define FUNCTION(name) .globl name; .hidden name; .type name, @function; name
@@ -44,7 +46,8 @@ LABEL(mvx_gate_saved):
   cld
   mov %gs:THREAD_STACK_TOP, %rsp
   mov %gs:THREAD_SELF, %rdi
-  call mvx_enter
+  push $0
+  jmp mvx_enter
 
 // From here on nothing is lost by starting over, which is what a signal handler makes it do.
 FUNCTION(mvx_resume):
@@ -76,29 +79,22 @@ FUNCTION(mvx_resume):
   jmp mvx_gate_saved
 LABEL(mvx_resume_end):
 
-// long mvx_interruptible_call(long number, const uint64_t arguments[6])
+// Makes the system call that the registers describe, and jumps to rbx.
 //
 // Does not start the call while a signal is held. A handler that finds the thread between the
 // check and the kernel's return sends it to the end with the right result. rcx tells it whether
 // the call was started and then wound back, since `syscall` sets rcx.
 FUNCTION(mvx_interruptible_call):
-  mov %rdi, %rax
-  mov 0(%rsi), %rdi
-  mov 16(%rsi), %rdx
-  mov 24(%rsi), %r10
-  mov 32(%rsi), %r8
-  mov 40(%rsi), %r9
-  mov 8(%rsi), %rsi
   xor %ecx, %ecx
 LABEL(mvx_interruptible_check):
   cmpb $0, %gs:THREAD_HOLDING
   jne 1f
   syscall
 LABEL(mvx_interruptible_end):
-  ret
+  jmp *%rbx
 1:
   mov $RESULT_NOT_STARTED, %rax
-  ret
+  jmp *%rbx
 
 // The restorer of the monitor's own handlers.
 FUNCTION(mvx_sigreturn):

@@ -19,7 +19,7 @@
 #pragma GCC visibility push(hidden)
 extern "C" {
 extern const char __ehdr_start[], __etext[];
-extern const char mvx_resume_end[], mvx_sigreturn[];
+extern const char mvx_resume[], mvx_resume_end[], mvx_sigreturn[];
 extern const char mvx_interruptible_check[], mvx_interruptible_end[];
 extern const char mvx_access_begin[], mvx_access_failed[];
 }
@@ -117,7 +117,7 @@ void on_sent_signal(Thread& thread, const siginfo_t& info, ucontext_t& context, 
   if (!thread.prompt) return;
   if (!in_monitor) return divert(thread, interrupted, Event::kInterrupt);
   thread.reenter = true;
-  const Range leaving = between(reinterpret_cast<const void*>(mvx_resume), mvx_resume_end);
+  const Range leaving = between(mvx_resume, mvx_resume_end);
   if (leaving.contains(interrupted.rip)) interrupted.rip = leaving.start;
 }
 
@@ -206,7 +206,7 @@ Nudge::~Nudge() {
 
 }  // namespace interpose
 
-extern "C" void mvx_enter(interpose::Thread* thread) {
+extern "C" [[noreturn, gnu::flatten]] void mvx_enter(interpose::Thread* thread) {
   if (thread->event == interpose::Event::kCall) [[likely]] {
     // What the instruction itself does.
     thread->registers.rcx = thread->registers.rip;
@@ -214,4 +214,5 @@ extern "C" void mvx_enter(interpose::Thread* thread) {
   }
   interpose::handle_event(*thread);
   thread->trapped = false;
+  interpose::resume();
 }

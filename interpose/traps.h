@@ -6,11 +6,7 @@
 #include "interpose/syscalls/table.h"
 #include "interpose/thread.h"
 
-extern "C" {
-[[noreturn]] void mvx_resume();
-[[noreturn]] void mvx_gate_saved();
-long mvx_interruptible_call(long number, const std::uint64_t* arguments);
-}
+extern "C" [[noreturn]] void mvx_gate_saved();
 
 namespace interpose {
 
@@ -48,13 +44,24 @@ inline constexpr int kInterruptionCookie = 0x6d767870;
 
 // Makes a real call, which a held signal keeps from starting or from blocking.
 inline long interruptible_call(std::uint32_t number, const syscalls::Arguments& arguments) {
-  return mvx_interruptible_call(number, arguments.data());
+  long result = number;
+  register std::uint64_t r10 asm("r10") = arguments[3];
+  register std::uint64_t r8 asm("r8") = arguments[4];
+  register std::uint64_t r9 asm("r9") = arguments[5];
+  asm volatile("lea 1f(%%rip), %%rbx; jmp mvx_interruptible_call; 1:"
+               : "+a"(result)
+               : "D"(arguments[0]), "S"(arguments[1]), "d"(arguments[2]), "r"(r10), "r"(r8), "r"(r9)
+               : "rbx", "rcx", "r11", "cc", "memory");
+  return result;
 }
 
 // Forgets what the monitor was doing, and handles the thread's event from the start.
 [[noreturn]] inline void restart_event() { mvx_gate_saved(); }
 
 // Goes back to the program, from the calling thread's `registers`.
-[[noreturn]] inline void resume() { mvx_resume(); }
+[[noreturn, gnu::always_inline]] inline void resume() {
+  asm volatile("jmp mvx_resume" : : : "memory");
+  __builtin_unreachable();
+}
 
 }  // namespace interpose

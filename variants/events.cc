@@ -247,7 +247,7 @@ void handle_other_event(Replica& replica) {
 }  // namespace
 }  // namespace variants
 
-[[gnu::flatten]] void interpose::handle_event(Thread& thread) {
+void interpose::handle_event(Thread& thread) {
   using namespace variants;
   Replica& replica = Replica::of(thread);
   const protocol::Run& run = the_variant.run();

@@ -1,7 +1,7 @@
 // Shaping the code that every call runs through.
 //
 // A system call leaves the instruction cache and the branch predictor cold, so a leader pays for
-// each jump that it takes, and most for each return. So handle_event() has all that it calls
+// each jump that it takes, and most for each return. So mvx_enter() has all that it calls
 // inlined, and is laid out for a leader that records. These say what stays out of that straight
 // line. A follower makes no system calls, and jumps cost it little.
 #pragma once

@@ -27,19 +27,18 @@ using interpose::after;
 using interpose::first;
 using interpose::Hidden;
 
-// "/proc/", a process, perhaps "task/" and a thread, and one more name.
 // This runs for every path, so most are turned away by their first bytes.
 bool may_be_in_proc(Address path) {
-  return seldom(interpose::load<std::uint32_t>(path) ==
-                std::bit_cast<std::uint32_t>(std::array{'/', 'p', 'r', 'o'}));
+  return mostly(path != 0) && seldom(interpose::load<std::uint32_t>(path) ==
+                                     std::bit_cast<std::uint32_t>(std::array{'/', 'p', 'r', 'o'}));
 }
 
+// "/proc/", a process, perhaps "task/" and a thread, and one more name.
 class ProcPath {
  public:
   explicit ProcPath(Address path) {
     constexpr std::string_view kPrefix = "/proc/";
-    if (path == 0 ||
-        mvx_common_prefix(address_of(kPrefix.data()), path, kPrefix.size()) != kPrefix.size())
+    if (mvx_common_prefix(address_of(kPrefix.data()), path, kPrefix.size()) != kPrefix.size())
       return;
     const long size = interpose::copy_string(storage_, path);
     if (failed(size)) return;
