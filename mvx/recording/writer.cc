@@ -3,6 +3,7 @@
 #include <zstd.h>
 
 #include <new>
+#include <utility>
 
 namespace mvx::recording {
 namespace {
@@ -12,6 +13,8 @@ using namespace std::chrono_literals;
 // The compressor competes with the program for the machine, so speed comes before size.
 constexpr int kLevel = -4;
 constexpr auto kLongestDelay = 100ms;
+// Each write wakes a thread of the kernel's, which costs more than compressing a block.
+constexpr std::size_t kBatchSize = 128 << 10;
 constexpr std::uint64_t kRoomForEnd = 64;
 
 }  // namespace
@@ -28,14 +31,16 @@ Writer::Writer(Descriptor file, std::uint64_t size_limit)
 Writer::~Writer() { await_write(); }
 
 void Writer::add(Kind kind, std::uint32_t subject, std::string_view body) {
-  if (block_.empty()) block_begun_ = std::chrono::steady_clock::now();
+  if (block_.empty() && batch_.empty()) batch_begun_ = std::chrono::steady_clock::now();
   do {
     const std::string_view part = body.substr(0, kBlockSize);
     body.remove_prefix(part.size());
     block_ += bytes_of(EntryHeader{kind, static_cast<std::uint16_t>(subject),
                                    static_cast<std::uint32_t>(part.size())});
     block_ += part;
-    if (block_.size() >= kBlockSize) write_block();
+    if (block_.size() < kBlockSize) continue;
+    end_block();
+    if (batch_.size() >= kBatchSize) write_batch();
   } while (!body.empty());
 }
 
@@ -51,44 +56,57 @@ void Writer::await_write() {
   while (loop_.is_writing()) loop_.run_once(1s);
 }
 
-void Writer::write_block() {
+void Writer::end_block() {
+  if (block_.empty() || failure_) return block_.clear();
   const std::string_view frame(
       compressed_.data(),
-      failure_ ? 0
-               : ZSTD_compressCCtx(compressor_.get(), compressed_.data(), compressed_.size(),
-                                   block_.data(), block_.size(), kLevel));
+      ZSTD_compressCCtx(compressor_.get(), compressed_.data(), compressed_.size(), block_.data(),
+                        block_.size(), kLevel));
   block_.clear();
   await_write();
   if (failure_) return;
 
-  std::string bytes(block_count_ == 0 ? bytes_of(FileHeader{}) : "");
-  bytes += bytes_of(
-      BlockHeader{static_cast<std::uint32_t>(frame.size()), checksum_of(block_count_, frame)});
-  bytes += frame;
-  const std::uint64_t end = size_ + bytes.size();
-  if (end > size_limit_) {
-    failure_ = {End::Cause::kSizeLimit};
+  const std::uint32_t number = block_count_ + blocks_in_batch_;
+  std::string headers(number == 0 ? bytes_of(FileHeader{}) : "");
+  headers +=
+      bytes_of(BlockHeader{static_cast<std::uint32_t>(frame.size()), checksum_of(number, frame)});
+  if (size_ + batch_.size() + headers.size() + frame.size() > size_limit_) {
+    write_batch();
+    await_write();
+    if (!failure_) failure_ = {End::Cause::kSizeLimit};
     return;
   }
-  loop_.write_file(Descriptor(dup(file_.get())), std::move(bytes), [this, end](int error) {
-    if (error != 0) {
-      failure_ = {End::Cause::kWriteError, error};
-    } else {
-      ++block_count_;
-      size_ = end;
-    }
-  });
+  batch_.append(headers).append(frame);
+  ++blocks_in_batch_;
+}
+
+void Writer::write_batch() {
+  if (batch_.empty()) return;
+  const std::uint64_t end = size_ + batch_.size();
+  const std::uint32_t blocks = std::exchange(blocks_in_batch_, 0);
+  loop_.write_file(Descriptor(dup(file_.get())), std::exchange(batch_, {}),
+                   [this, end, blocks](int error) {
+                     if (error != 0) {
+                       failure_ = {End::Cause::kWriteError, error};
+                     } else {
+                       block_count_ += blocks;
+                       size_ = end;
+                     }
+                   });
   loop_.run_once(0s);
 }
 
 void Writer::tend() {
-  if (!block_.empty() && std::chrono::steady_clock::now() - block_begun_ > kLongestDelay)
-    write_block();
+  if (std::chrono::steady_clock::now() - batch_begun_ > kLongestDelay) {
+    end_block();
+    write_batch();
+  }
   if (loop_.is_writing()) loop_.run_once(0s);
 }
 
 void Writer::flush() {
-  if (!block_.empty()) write_block();
+  end_block();
+  write_batch();
   await_write();
 }
 

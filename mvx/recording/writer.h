@@ -28,7 +28,7 @@ class Writer {
   // After a failure these do nothing.
   void add(Kind kind, std::uint32_t subject, std::string_view body);
   void add_pieces(int file);
-  // Starts to write a block that has waited for long, so that a killed mvx loses little.
+  // Starts to write what has waited for long, so that a killed mvx loses little.
   void tend();
   // Returns once all that has been added is in the file.
   void flush();
@@ -42,7 +42,8 @@ class Writer {
   int descriptor() const { return file_.get(); }
 
  private:
-  void write_block();
+  void end_block();
+  void write_batch();
   void await_write();
 
   Descriptor file_;
@@ -51,8 +52,10 @@ class Writer {
   std::unique_ptr<ZSTD_CCtx_s, std::size_t (*)(ZSTD_CCtx_s*)> compressor_;
   std::string block_;
   std::string compressed_;
-  std::chrono::steady_clock::time_point block_begun_;
-  std::uint32_t block_count_ = 0;
+  std::string batch_;  // Whole blocks, to be written together.
+  std::uint32_t blocks_in_batch_ = 0;
+  std::chrono::steady_clock::time_point batch_begun_;
+  std::uint32_t block_count_ = 0;  // In the file.
   std::atomic<std::uint64_t> size_ = 0;
   std::optional<Failure> failure_;
 };
