@@ -6,6 +6,7 @@
 #include "interpose/program_memory.h"
 #include "interpose/rewriter.h"
 #include "variants/builds/following.h"
+#include "variants/detour_table.h"
 #include "variants/exchange.h"
 #include "variants/preemption.h"
 #include "variants/signal_delivery.h"
@@ -15,14 +16,7 @@ namespace {
 
 using Kind = protocol::Detour::Kind;
 
-struct Installed {
-  Address entry = 0;
-  const protocol::Detour* detour = nullptr;
-};
-
-// Old entries stay when a library is unloaded, and make way in turn.
-constinit std::array<Installed, 256> installed{};
-constinit std::size_t installed_count = 0;
+constinit DetourTable<const protocol::Detour*, 256> installed;
 
 std::uint64_t function_argument(const interpose::Registers& registers, std::size_t index) {
   return std::array{registers.rdi, registers.rsi, registers.rdx, registers.rcx}[index];
@@ -48,15 +42,8 @@ bool announce_detour(Call& call) {
 void install_detours(std::uint32_t known_file, Address address, interpose::Range part) {
   const protocol::KnownFile& file = the_variant.run().known_files[known_file];
   for (const protocol::Detour& detour : std::span(file.detours).first(file.detour_count)) {
-    if (!part.contains(detour.file_offset)) continue;
-    const Address start = address + (detour.file_offset - part.start);
-    const Address entry = interpose::detour_code({start, start + detour.replaced_size},
-                                                 std::span(detour.moved).first(detour.moved_size),
-                                                 detour.displacement_at);
-    if (entry == 0) continue;
-    auto* place = std::ranges::find(installed, entry, &Installed::entry);
-    if (place == installed.end()) place = &installed[installed_count++ % installed.size()];
-    *place = {entry, &detour};
+    if (part.contains(detour.file_offset))
+      installed.install(detour, address + (detour.file_offset - part.start), &detour);
   }
 }
 
@@ -69,9 +56,9 @@ bool is_in_detour(const Replica& replica) {
 
 void enter_detour(Replica& replica) {
   interpose::Registers& registers = replica.thread.registers;
-  const auto* found = std::ranges::find(installed, registers.rip, &Installed::entry);
-  if (replica.alone() || found == installed.end()) return;
-  const protocol::Detour& detour = *found->detour;
+  const std::optional<const protocol::Detour*> found = installed.find(registers.rip);
+  if (replica.alone() || !found) return;
+  const protocol::Detour& detour = **found;
   const Address buffer = function_argument(registers, detour.buffer_argument);
   const std::size_t size =
       std::max(static_cast<int>(function_argument(registers, detour.size_argument)), 0);

@@ -78,10 +78,7 @@ std::uint32_t Guard::number_of(const BuildId& build) {
 }
 
 std::uint32_t Guard::identify(int file) {
-  struct stat status{};
-  fstat(file, &status);
-  const auto [known, is_new] = files_.try_emplace(
-      {status.st_dev, status.st_ino, status.st_ctim.tv_sec, status.st_ctim.tv_nsec});
+  const auto [known, is_new] = files_.try_emplace(version_of(file));
   if (!is_new) return known->second;
   const BuildId build = build_of(file);
   std::error_code nameless;

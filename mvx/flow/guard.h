@@ -3,10 +3,10 @@
 #pragma once
 
 #include <optional>
-#include <tuple>
 #include <vector>
 
 #include "mvx/descriptor.h"
+#include "mvx/file_version.h"
 #include "mvx/flow/policy.h"
 #include "variants/protocol/tools.h"
 
@@ -42,7 +42,7 @@ class Guard {
   Policy policy_;
   Policy news_;
   std::vector<BuildId> builds_{BuildId()};  // By number, from kGeneratedCode.
-  std::map<std::tuple<dev_t, ino_t, time_t, long>, std::uint32_t> files_;
+  std::map<FileVersion, std::uint32_t> files_;
   std::map<BuildId, std::string> paths_;
   std::map<std::uint32_t, Descriptor> tables_;
 };

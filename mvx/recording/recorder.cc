@@ -59,17 +59,13 @@ void Recorder::add_file(std::uint32_t index, Descriptor contents) {
 }
 
 void Recorder::add_symbols(Descriptor file) {
-  struct stat status{};
-  fstat(file.get(), &status);
+  const FileVersion version = version_of(file.get());
   if (files_with_symbols_.size() == protocol::kMaxKnownFiles ||
-      !files_with_symbols_
-           .emplace(status.st_dev, status.st_ino, status.st_ctim.tv_sec, status.st_ctim.tv_nsec)
-           .second) {
+      !files_with_symbols_.insert(version).second) {
     return;
   }
-  attach({Kind::kSymbols, 0,
-          std::string(bytes_of(protocol::FileIdentity{status.st_dev, status.st_ino})),
-          std::move(file)});
+  const protocol::FileIdentity identity{std::get<0>(version), std::get<1>(version)};
+  attach({Kind::kSymbols, 0, std::string(bytes_of(identity)), std::move(file)});
 }
 
 void Recorder::add_evidence(std::uint32_t slot, Descriptor evidence) {

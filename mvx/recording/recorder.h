@@ -7,6 +7,7 @@
 #include <set>
 #include <vector>
 
+#include "mvx/file_version.h"
 #include "mvx/recording/reader.h"
 #include "mvx/recording/writer.h"
 #include "mvx/run/shared_arena.h"
@@ -56,7 +57,7 @@ class Recorder : public RingReader {
   Writer writer_;
   Round last_round_{};
   bool has_news_ = false;
-  std::set<std::tuple<dev_t, ino_t, time_t, long>> files_with_symbols_;
+  std::set<FileVersion> files_with_symbols_;
   std::mutex mutex_;
   std::vector<Attachment> attachments_;
 };

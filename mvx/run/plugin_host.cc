@@ -49,10 +49,7 @@ PluginHost::PluginHost(const std::vector<PluginCommand>& plugins) {
 }
 
 protocol::Detour PluginHost::find_function(int file, const std::string& name) {
-  struct stat status{};
-  fstat(file, &status);
-  const auto [known, is_new] = functions_.try_emplace(
-      {status.st_dev, status.st_ino, status.st_ctim.tv_sec, status.st_ctim.tv_nsec, name});
+  const auto [known, is_new] = functions_.try_emplace({version_of(file), name});
   if (!is_new) return known->second;
   const ElfFile elf(file);
   const std::string_view wanted = name;

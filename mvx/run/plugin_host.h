@@ -3,10 +3,11 @@
 
 #include <map>
 #include <string>
-#include <tuple>
+#include <utility>
 #include <vector>
 
 #include "mvx/descriptor.h"
+#include "mvx/file_version.h"
 #include "variants/protocol/arena.h"
 
 namespace mvx {
@@ -28,7 +29,7 @@ class PluginHost {
  private:
   Descriptor executable_;
   Descriptor strings_;
-  std::map<std::tuple<dev_t, ino_t, time_t, long, std::string>, protocol::Detour> functions_;
+  std::map<std::pair<FileVersion, std::string>, protocol::Detour> functions_;
 };
 
 }  // namespace mvx

@@ -7,6 +7,7 @@
 #include "interpose/program_memory.h"
 #include "interpose/rewriter.h"
 #include "variants/channel.h"
+#include "variants/detour_table.h"
 #include "variants/detours.h"
 #include "variants/exchange.h"
 #include "variants/plugins/plugins.h"
@@ -17,11 +18,6 @@ namespace {
 
 using interpose::Registers;
 
-struct Installed {
-  Address entry = 0;
-  std::size_t index = 0;
-};
-
 // What the leader's plugins have made of a call or a return.
 struct Verdict {
   std::array<std::uint64_t, 7> values{};  // The arguments and the result.
@@ -31,9 +27,8 @@ struct Verdict {
   std::uint32_t unused = 0;
 };
 
-// Old entries stay when a library is unloaded, and make way in turn.
-constinit std::array<Installed, 512> installed{};
-constinit std::size_t installed_count = 0;
+// Each with the index of its name.
+constinit DetourTable<std::size_t, 512> installed;
 
 std::array<std::uint64_t*, 7> places_in(Registers& registers) {
   return {&registers.rdi, &registers.rsi, &registers.rdx, &registers.rcx,
@@ -44,13 +39,7 @@ void install(const FoundFunction& found, Address address, interpose::Range part)
   const protocol::Detour& detour = found.detour;
   const Address start = address + (detour.file_offset - part.start);
   if (interpose::is_rewritten(start)) return;  // mvx needs that one for itself.
-  const Address entry = interpose::detour_code({start, start + detour.replaced_size},
-                                               std::span(detour.moved).first(detour.moved_size),
-                                               detour.displacement_at);
-  if (entry == 0) return;
-  auto* place = std::ranges::find(installed, entry, &Installed::entry);
-  *(place != installed.end() ? place : &installed[installed_count++ % installed.size()]) = {
-      entry, found.index};
+  installed.install(detour, start, found.index);
 }
 
 // These keep their return address for later, when the stub would no longer know it.
@@ -131,12 +120,10 @@ void detour_plugin_functions(Replica& replica, std::span<const FoundFunction> fo
 
 bool enter_plugin_function(Replica& replica) {
   Registers& registers = replica.thread.registers;
-  const std::span known = std::span(installed).first(std::min(installed_count, installed.size()));
-  const auto found = std::ranges::find(known, registers.rip, &Installed::entry);
-  if (found == known.end()) return false;
+  const std::optional<std::size_t> index = installed.find(registers.rip);
+  if (!index) return false;
 
-  OpenFunction open{
-      found->index, registers.rsp, interpose::load<Address>(registers.rsp).value_or(0), {}};
+  OpenFunction open{*index, registers.rsp, interpose::load<Address>(registers.rsp).value_or(0), {}};
   for (std::size_t i = 0; i < open.arguments.size(); ++i)
     open.arguments[i] = *places_in(registers)[i];
   const Verdict verdict = agree_on_verdict(replica, open, false);
