@@ -6,20 +6,15 @@
 
 #include "mvx/recording/catch_up.h"
 #include "mvx/recording/playback.h"
-#include "mvx/resources.h"
-#include "mvx/rules/toml_file.h"
 #include "mvx/run/launcher.h"
 
 namespace mvx {
 namespace {
 
 using protocol::DivergenceKind;
-using protocol::Topic;
 using Clock = std::chrono::steady_clock;
 
 constexpr std::chrono::milliseconds kStallCheckPeriod{200};
-// A program can make any number of them.
-constexpr std::size_t kMaxNotices = 100;
 
 Origin origin_of(const recording::Prelude& prelude) {
   const recording::Settings& settings = prelude.settings;
@@ -152,117 +147,6 @@ void Coordinator::write_summary(Descriptor file) {
   while (loop_.is_writing()) loop_.run_once(kStallCheckPeriod);
 }
 
-void Coordinator::read_messages() {
-  while (std::optional<Received> received = channel_.receive()) handle(*received);
-}
-
-void Coordinator::handle(Received& received) {
-  const protocol::Message& message = received.message;
-  if (message.variant >= variants_.size()) return;
-  if (message.topic == Topic::kStarted) return on_process_start(received);
-  if (succession_.handle(received)) return;
-  const std::optional<ProcessId> sender = processes_.find(received.sender);
-  if (!sender || handle_for_tools(received, *sender)) return;
-  const bool is_first = sender->pid == variants_[sender->variant].first_pid;
-  if (message.topic == Topic::kOffer) {
-    if (sender->variant == leader() || arena_.run().mixed) files_.offer(received.take_first());
-    arena_.answer(sender->variant, message.slot);
-  } else if (message.topic == Topic::kCannotRun && is_first &&
-             arena_.totals(sender->variant).calls == 0) {
-    const Error error =
-        cannot_run(builds_[sender->variant].command.front(), message.error, message.notice);
-    if (is_joining(sender->variant)) return give_up_join(error.what());
-    if (!failure_) failure_ = error;
-    end_all_variants();
-  } else if (sender->variant == leader()) {
-    handle_leader(received, *sender);
-  } else {
-    handle_follower(received, *sender);
-  }
-}
-
-void Coordinator::handle_leader(Received& received, ProcessId sender) {
-  const protocol::Message& message = received.message;
-  if (message.topic == Topic::kNotice) {
-    on_notice(message);
-  } else if (message.topic == Topic::kEvidence) {
-    if (recorder_) recorder_->add_evidence(message.slot, Descriptor(dup(received.first())));
-    leader_evidence_[message.slot] = std::make_shared<Descriptor>(received.take_first());
-  } else if (message.topic == Topic::kCode) {
-    if (recorder_) recorder_->add_symbols(received.take_first());
-    arena_.answer(sender.variant, message.slot);
-  } else if (message.topic == Topic::kSource) {
-    files_.add_source(message.index, message.generation, received.take_first());
-  } else if (message.topic == Topic::kFailure) {
-    failure_ = Error(blame_limits(printable(message.text.data())));
-    // A process that cannot go on is no reason to end the rest of a server.
-    if (sender.pid == variants_[sender.variant].first_pid) end_all_variants();
-  }
-}
-
-void Coordinator::handle_follower(Received& received, ProcessId sender) {
-  const protocol::Message& message = received.message;
-  const unsigned variant = sender.variant;
-  const std::string text = message.text.data();
-  const bool may_take_over =
-      !arena_.run().confined && !options_.stops_on_divergence() && !is_joining(variant);
-  if (message.topic == Topic::kFetchFile) {
-    send_descriptors(received.first(), {files_.known_file(message.index)});
-  } else if (message.topic == Topic::kFetchMirror) {
-    send_descriptors(received.first(), {files_.mirror(variant, message.index, message.generation)});
-  } else if (message.topic == Topic::kFetchPrivateCopy) {
-    send_descriptors(received.first(), {files_.private_copy(variant, text).get()});
-  } else if (message.topic == Topic::kNotice && message.notice == protocol::Notice::kUnconfined) {
-    on_notice(message);
-  } else if (message.topic == Topic::kEvidence) {
-    variants_[variant].last_evidence = std::move(received);
-  } else if (message.topic == Topic::kPaused && playback_) {
-    on_pause(message, sender);
-  } else if (message.topic == Topic::kWarning) {
-    if (variants_[variant].warnings.size() < kMaxNotices) {
-      variants_[variant].warnings.insert(
-          fmt::format("it would have written {} differently", quote(text)));
-    }
-  } else if (message.topic == Topic::kSurvived && may_take_over &&
-             arena_.ring(message.slot).is_crashing) {
-    survivors_.emplace(variant, Survivor{message.slot, finding_from(received, variant)});
-  } else if (message.topic == Topic::kDivergence || message.topic == Topic::kSurvived) {
-    if (options_.breakpoint.kind == protocol::Breakpoint::Kind::kAtDivergence &&
-        !variants_[variant].fate)
-      variants_[variant].debugged_pid = sender.pid;
-    // A sanitizer's finding has no call.
-    const bool crashed = message.divergence.follower.number ==
-                             static_cast<std::uint64_t>(protocol::Pseudo::kFault) ||
-                         (message.divergence.kind == DivergenceKind::kCrash &&
-                          message.divergence.follower.number == protocol::kNoCall.number);
-    diverge(crashed ? VariantState::kCrashed : VariantState::kDiverged,
-            finding_from(received, variant));
-  } else if (message.topic == Topic::kFailure) {
-    diverge(variant, VariantState::kDropped, DivergenceKind::kUnsupported, blame_limits(text));
-  }
-}
-
-void Coordinator::on_process_start(const Received& received) {
-  const protocol::Message& message = received.message;
-  const ProcessId process{message.real_pid, message.variant, message.slot};
-  // A follower must not get mvx to kill, or wait for, a process of its choosing.
-  const std::optional<ProcessId> sender = processes_.find(received.sender);
-  const bool plausible = message.from_parent ? sender && sender->variant == process.variant
-                                             : received.sender == process.pid;
-  if (!plausible) return;
-
-  std::uint32_t& announced = variants_[process.variant].announced_generation[process.slot];
-  if (static_cast<std::int32_t>(message.generation - announced) > 0) {
-    announced = message.generation;
-    std::optional<Lifeline> lifeline;
-    if (kills_by_pid(process.variant)) lifeline.emplace().tie_to(process.pid);
-    processes_.add(process, std::move(lifeline));
-    if (kills_by_pid(process.variant) && variants_[process.variant].fate)
-      processes_.send_signal(process.pid, SIGKILL);
-  }
-  if (!message.from_parent) arena_.answer(process.variant, process.slot);
-}
-
 void Coordinator::on_process_end(ProcessId process) {
   // It may have announced a child, said why it had to end, or signalled its group.
   if (processes_.find(process.pid)) {
@@ -301,20 +185,6 @@ void Coordinator::on_signals() {
   });
 }
 
-void Coordinator::on_notice(const protocol::Message& message) {
-  const std::string path = message.text.data();
-  if (message.notice == protocol::Notice::kFixedAddress) {
-    if (not_diversified_.size() < kMaxNotices) not_diversified_.insert(path);
-  } else if (message.notice == protocol::Notice::kJemalloc) {
-    not_diversified_.insert(
-        "with jemalloc: threads' stacks and storage, and the first 2 MiB of each arena");
-  } else if (message.notice != protocol::Notice::kNone && notices_.size() < kMaxNotices) {
-    const std::string line = path.empty() ? std::string(explain(message.notice))
-                                          : cannot_run(path, 0, message.notice).what();
-    if (notices_.insert(line).second) say(line);
-  }
-}
-
 // The program sees only EAGAIN, and nobody would think of this cause.
 void Coordinator::mention_full_arena() {
   const std::uint32_t room = arena_.geometry().slot_count;
@@ -324,103 +194,6 @@ void Coordinator::mention_full_arena() {
       "processes",
       room, room == 1 ? "thread" : "threads");
   if (notices_.insert(line).second) say(line);
-}
-
-void Coordinator::look_for_stalls(Duration elapsed) {
-  for (unsigned id = 0; id < variants_.size(); ++id) {
-    if (id == leader() || variants_[id].fate || processes_.pids(id).empty() || is_joining(id))
-      continue;
-    if (playback_) {
-      if (has_stalled_in_replay(id, elapsed))
-        diverge(id, VariantState::kDropped, DivergenceKind::kStall,
-                fmt::format("it has got nowhere for {} s", options_.stall_timeout));
-      continue;
-    }
-    const std::chrono::duration<double> debt =
-        variants_[id].stall_watch.look(arena_, processes_, id, elapsed);
-    // Lockstep needs a prompt follower, and so does a handover.
-    if (arena_.run().confined && arena_.run().lockstep == protocol::Lockstep::kOff)
-      variants_[id].spare_time.tend(variants_[id].stall_watch.last_look(), processes_.pids(id));
-    if (debt.count() >= options_.stall_timeout) {
-      diverge(id, VariantState::kDropped, DivergenceKind::kStall,
-              fmt::format("it has held up the leader for more than {} s", options_.stall_timeout));
-    }
-  }
-}
-
-Finding Coordinator::finding_from(Received& received, unsigned variant) {
-  const protocol::Message& message = received.message;
-  Finding finding{variant,
-                  message.divergence,
-                  message.text.data(),
-                  arena_.run().windows[leader()],
-                  arena_.run().windows[variant],
-                  std::make_shared<Descriptor>(received.take_first()),
-                  message.divergence.leader_was_held ? leader_evidence_[message.slot] : nullptr};
-  if (message.divergence.kind == DivergenceKind::kUnsupported)
-    finding.reason = blame_limits(finding.reason);
-  if (playback_) add_recorded_evidence(finding, message.slot);
-  return finding;
-}
-
-void Coordinator::diverge(unsigned variant, VariantState fate, DivergenceKind kind,
-                          std::string reason) {
-  Finding finding{variant, divergence_without_calls(kind), std::move(reason)};
-  std::optional<Received>& last = variants_[variant].last_evidence;
-  if (kind == DivergenceKind::kStall && last &&
-      last->message.index ==
-          static_cast<std::uint32_t>(arena_.slot(variant, last->message.slot).calls.get())) {
-    finding.follower_evidence = std::make_shared<Descriptor>(last->take_first());
-  }
-  if (playback_) add_recorded_evidence(finding, kFirstSlot);
-  diverge(fate, std::move(finding));
-}
-
-void Coordinator::diverge(VariantState fate, Finding finding) {
-  if (variants_[finding.variant].fate) return;
-  // What a joining follower finds lies in the past.
-  const bool stops = options_.stops_on_divergence() && !is_joining(finding.variant);
-  // The leader goes first, or it would make the call that it is being held at.
-  if (stops) end_leader();
-  end_variant(finding.variant, fate);
-  if (stops) end_all_variants();
-  report(std::move(finding));
-}
-
-void Coordinator::report(Finding finding) {
-  ++divergences_;
-  finding.program = builds_[finding.variant].command.front();
-  reporter_.report(finding);
-}
-
-void Coordinator::end_leader() {
-  if (!processes_.pids(leader()).empty()) end_variant(leader(), VariantState::kDropped);
-}
-
-void Coordinator::end_variant(unsigned variant, VariantState fate) {
-  if (variants_[variant].fate) return;
-  variants_[variant].fate = fate;
-  if (variants_[variant].debugged_pid == 0) dismiss(variant);
-}
-
-void Coordinator::dismiss(unsigned variant) {
-  variants_[variant].spare_time.end(processes_.pids(variant));  // Dying takes time too.
-  if (kills_by_pid(variant)) {
-    for (const pid_t pid : processes_.pids(variant)) processes_.send_signal(pid, SIGKILL);
-  }
-  variants_[variant].group.reset();
-  if (variant == leader()) return;
-  // A leader that has been sent SIGKILL may run on for a moment, and must stay held.
-  if (!variants_[leader()].fate) arena_.run().followers.members &= ~(1U << variant);
-  files_.drop_mirrors(variant);
-  if (!arena_.has_followers()) succession_.end_keepers();
-}
-
-void Coordinator::end_all_variants() {
-  end_leader();
-  for (unsigned id = 0; id < variants_.size(); ++id) {
-    if (id != leader()) end_variant(id, VariantState::kDropped);
-  }
 }
 
 Summary Coordinator::summarise() const {

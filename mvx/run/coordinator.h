@@ -75,18 +75,20 @@ class Coordinator {
   void launch(unsigned variant, const Program& program);
   void supervise();
   void write_summary(Descriptor file);
+  void on_process_end(ProcessId process);
+  void on_signals();
+  void mention_full_arena();
 
+  // messages.cc
   void read_messages();
   void handle(Received& received);
   void handle_leader(Received& received, ProcessId sender);
   void handle_follower(Received& received, ProcessId sender);
   void on_process_start(const Received& received);
-  void on_process_end(ProcessId process);
-  void on_signals();
   void on_notice(const protocol::Message& message);
-  void mention_full_arena();
-  void look_for_stalls(Duration elapsed);
 
+  // divergences.cc
+  void look_for_stalls(Duration elapsed);
   Finding finding_from(Received& received, unsigned variant);
   void diverge(unsigned variant, VariantState fate, protocol::DivergenceKind kind,
                std::string reason);
