@@ -24,10 +24,15 @@ TEST_CASE("stress-ng's stressors verify") {
       "touch", "tsc", "urandom", "utime", "vdso", "vfork", "wait", "x86syscall", "xattr", "zero",
       "zombie");
   const Scratch scratch;
-  const RunResult result =
-      RunUnderMvx(scratch, {},
-                  {"stress-ng", "--" + stressor, "1", "--" + stressor + "-ops", "5", "--verify",
-                   "--timeout", "20", "--epoll-domain", "unix", "--temp-path", scratch.work()});
+  const Words program =
+      Concat({{"stress-ng", "--" + stressor, "1", "--" + stressor + "-ops", "5", "--verify"},
+              {"--timeout", "20", "--epoll-domain", "unix", "--temp-path", scratch.work()}});
+  const RunResult result = RunUnderMvx(scratch, {}, program);
+  const auto is_unsupported = [](const Outcome& outcome) {
+    return (outcome.out + outcome.err).find("No stress workers invoked") != std::string::npos;
+  };
+  if (is_unsupported(result.outcome) && is_unsupported(scratch.Run(program)))
+    return Skip("stress-ng has no " + stressor + " stressor for this machine");
   INFO(result);
   CHECK(result.outcome.status == 0);
   CHECK_THAT(result.outcome.out + result.outcome.err,
