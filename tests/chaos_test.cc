@@ -1,7 +1,6 @@
 // Random programs give their native results while their followers are stopped, killed, dropped,
 // joined and promoted at random, and nothing outlives mvx even if that is killed.
 #include <fmt/format.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -118,55 +117,6 @@ struct Setup {
   bool has_failover;
   bool is_recorded;
 };
-
-// A process of the run's, which may end at any moment.
-class Target {
- public:
-  explicit Target(pid_t pid) : pidfd_(static_cast<int>(syscall(SYS_pidfd_open, pid, 0))) {
-    while (pid > 1 && pid != getpid()) pid = ParentOf(pid);
-    is_ours_ = pid == getpid();
-  }
-  Target(const Target&) = delete;
-  Target& operator=(const Target&) = delete;
-  ~Target() { close(pidfd_); }
-
-  // Returns whether it was still there.
-  bool Signal(int signal) const {
-    return is_ours_ && syscall(SYS_pidfd_send_signal, pidfd_, signal, nullptr, 0) == 0;
-  }
-
- private:
-  static pid_t ParentOf(pid_t pid) {
-    std::ifstream status(fmt::format("/proc/{}/status", pid));
-    for (std::string line; std::getline(status, line);) {
-      if (line.starts_with("PPid:")) return std::stoi(line.substr(line.find(':') + 1));
-    }
-    return 0;
-  }
-
-  int pidfd_;
-  bool is_ours_;
-};
-
-// Where each thread below `parent` is, which is the first thing to know about a hang.
-std::string DescribeDescendants(pid_t parent) {
-  std::string text;
-  for (const Child& child : ChildrenOf(parent)) {
-    std::error_code gone;
-    for (const auto& task : fs::directory_iterator(fmt::format("/proc/{}/task", child.pid), gone)) {
-      text += fmt::format("{} > {} {} {}", parent, child.pid, child.state,
-                          task.path().filename().string());
-      for (const char* name : {"comm", "syscall"}) {
-        std::string line;
-        std::getline(std::ifstream(task.path() / name), line);
-        text += " " + line;
-      }
-      text += "\n";
-    }
-    text += DescribeDescendants(child.pid);
-  }
-  return text;
-}
 
 // One seed's run under mvx.
 class Trial {

@@ -1,4 +1,6 @@
 // mvx under a service manager, as the first process of a container, and watched by Prometheus.
+#include <sched.h>
+
 #include <catch2/catch.hpp>
 #include <csignal>
 #include <regex>
@@ -147,6 +149,22 @@ TEST_CASE("a container with the machine's /proc is refused") {
       Scratch().Run(Concat({InNamespaces({"--pid", "--fork"}), {Mvx(), "run", "--", "echo"}}));
   CheckRefusal(outcome);
   CHECK_THAT(outcome.err, Contains("/proc"));
+}
+
+TEST_CASE("a follower runs in spare time only while its leader is busy") {
+  if (!AmRoot()) return Skip("only root can bring a follower back from SCHED_IDLE");
+  const Scratch scratch(User::kRoot);
+  if (scratch.Run({"chrt", "--idle", "0", "chrt", "--other", "0", "true"}).status != 0)
+    return Skip("root lacks CAP_SYS_NICE");
+  MvxRun run(scratch, {}, {Program("keeps_calling")});
+  run.process().ReadLine();
+  const pid_t follower = run.AwaitOnlyProcess(1);
+  run.process().WaitUntil("spare time", [&] { return sched_getscheduler(follower) == SCHED_IDLE; });
+  CHECK(sched_getscheduler(run.AwaitOnlyProcess(0)) == SCHED_OTHER);
+  run.process().Send("x");
+  run.process().WaitUntil("its share", [&] { return sched_getscheduler(follower) == SCHED_OTHER; });
+  run.process().CloseInput();
+  CheckFollowersKeptUp(run.Wait());
 }
 
 TEST_CASE("metrics cover all runs, or the one that is named") {

@@ -12,8 +12,6 @@
 namespace mvx {
 namespace {
 
-constexpr int kSecondsAllowed = 30;
-
 // In a process group of its own, so that a whole pipeline can be killed.
 pid_t spawn(const std::string& command, const std::string& path) {
   posix_spawnattr_t attributes;
@@ -56,7 +54,7 @@ void ReportHook::run(const std::string& path) {
 
 void ReportHook::start(const std::string& path) {
   Descriptor timer(check(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), "cannot make a timer"));
-  const itimerspec limit{{}, {kSecondsAllowed, 0}};
+  const itimerspec limit{{}, {seconds_allowed_, 0}};
   timerfd_settime(timer.get(), 0, &limit, nullptr);
   const pid_t pid = spawn(command_, path);
   // SignalRelay reaps it, but on this thread, so not yet.
@@ -72,7 +70,7 @@ void ReportHook::cut_short(unsigned id) {
   // Once it has been reaped, the number may be another's.
   if (syscall(SYS_pidfd_send_signal, run.pidfd.get(), SIGKILL, nullptr, 0) == 0) {
     kill(-run.pid, SIGKILL);
-    say("--on-report: the command was killed after " + std::to_string(kSecondsAllowed) + " s");
+    say("--on-report: the command was killed after " + std::to_string(seconds_allowed_) + " s");
   }
   finish(id);
 }

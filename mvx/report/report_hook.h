@@ -13,7 +13,8 @@ namespace mvx {
 
 class ReportHook {
  public:
-  ReportHook(EventLoop& loop, std::string command) : loop_(loop), command_(std::move(command)) {}
+  ReportHook(EventLoop& loop, std::string command, int seconds_allowed = 30)
+      : loop_(loop), command_(std::move(command)), seconds_allowed_(seconds_allowed) {}
 
   // Does nothing if there is no command, and only says so if it fails.
   void run(const std::string& path);
@@ -32,6 +33,7 @@ class ReportHook {
 
   EventLoop& loop_;
   std::string command_;
+  int seconds_allowed_;
   unsigned next_id_ = 0;
   std::map<unsigned, Run> runs_;
 };

@@ -1,10 +1,11 @@
 #include "tests/harness/descendants.h"
 
+#include <fmt/core.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cctype>
 #include <cerrno>
 #include <chrono>
@@ -22,17 +23,23 @@
 namespace mvx::test {
 namespace {
 
-bool IsBelow(pid_t ancestor, pid_t pid) {
-  return std::ranges::any_of(ChildrenOf(ancestor), [pid](const Child& child) {
-    return child.pid == pid || IsBelow(child.pid, pid);
-  });
+namespace fs = std::filesystem;
+
+bool IsOurs(pid_t pid) {
+  std::ifstream status(fmt::format("/proc/{}/status", pid));
+  for (std::string line; std::getline(status, line);) {
+    if (!line.starts_with("PPid:")) continue;
+    const pid_t parent = std::stoi(line.substr(line.find(':') + 1));
+    return parent == getpid() || IsOurs(parent);
+  }
+  return false;
 }
 
 }  // namespace
 
 std::vector<Child> ChildrenOf(pid_t parent) {
   std::vector<Child> children;
-  for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
+  for (const auto& entry : fs::directory_iterator("/proc")) {
     const std::string name = entry.path().filename();
     if (std::isdigit(name[0]) == 0) continue;
     std::ifstream file(entry.path() / "stat");
@@ -49,9 +56,37 @@ std::vector<Child> ChildrenOf(pid_t parent) {
 }
 
 void SignalDescendant(pid_t pid, int signal) {
-  if (!IsBelow(getpid(), pid) || kill(pid, signal) != 0) {
+  if (!Target(pid).Signal(signal)) {
     throw std::runtime_error("this test has no process " + std::to_string(pid));
   }
+}
+
+Target::Target(pid_t pid)
+    : pidfd_(static_cast<int>(syscall(SYS_pidfd_open, pid, 0))), is_ours_(IsOurs(pid)) {}
+
+Target::~Target() { close(pidfd_); }
+
+bool Target::Signal(int signal) const {
+  return is_ours_ && syscall(SYS_pidfd_send_signal, pidfd_, signal, nullptr, 0) == 0;
+}
+
+std::string DescribeDescendants(pid_t parent) {
+  std::string text;
+  for (const Child& child : ChildrenOf(parent)) {
+    std::error_code gone;
+    for (const auto& task : fs::directory_iterator(fmt::format("/proc/{}/task", child.pid), gone)) {
+      text += fmt::format("{} > {} {} {}", parent, child.pid, child.state,
+                          task.path().filename().string());
+      for (const char* name : {"comm", "syscall"}) {
+        std::string line;
+        std::getline(std::ifstream(task.path() / name), line);
+        text += " " + line;
+      }
+      text += "\n";
+    }
+    text += DescribeDescendants(child.pid);
+  }
+  return text;
 }
 
 void AdoptOrphans() {

@@ -11,6 +11,13 @@ namespace mvx::test {
 
 namespace fs = std::filesystem;
 
+RunResult Record(const Scratch& scratch, const Words& program, int status, const Words& options) {
+  RunResult result = RunUnderMvx(scratch, Concat({kRecordAlone, options}), program);
+  INFO(result);
+  REQUIRE(result.outcome.status == status);
+  return result;
+}
+
 RunResult Replay(const Scratch& scratch, const Words& options, const std::string& file) {
   const fs::path summary = scratch.state() / "replay-summary.json";
   const fs::path reports = scratch.state() / "replay-reports";

@@ -15,6 +15,10 @@ inline const std::string kRecording = "run.mvx";
 // The options that record a leader with no follower.
 inline const Words kRecordAlone = {"--variants", "1", "--record", kRecording};
 
+// Records a lone leader, which must end with `status`.
+RunResult Record(const Scratch& scratch, const Words& program, int status = 0,
+                 const Words& options = {});
+
 // Runs `mvx replay` to its end. The result holds only the reports of this replay.
 RunResult Replay(const Scratch& scratch, const Words& options = {},
                  const std::string& file = kRecording);

@@ -12,4 +12,10 @@ int64_t NumberAfter(const std::string& text, std::string_view label) {
   return std::stoll(text.substr(start + label.size()));
 }
 
+std::string NumbersUpTo(int last) {
+  std::string lines;
+  for (int number = 1; number <= last; ++number) lines += std::to_string(number) + "\n";
+  return lines;
+}
+
 }  // namespace mvx::test

@@ -1,4 +1,4 @@
-// Reads figures out of what other programs print.
+// Figures in what other programs print.
 #pragma once
 
 #include <cstdint>
@@ -9,5 +9,8 @@ namespace mvx::test {
 
 // The number that follows the first `label` in `text`. Throws if there is none.
 int64_t NumberAfter(const std::string& text, std::string_view label);
+
+// What `seq` prints.
+std::string NumbersUpTo(int last);
 
 }  // namespace mvx::test

@@ -37,7 +37,11 @@ THREAD(CallAll) {
   return NULL;
 }
 
-int main(void) {
+int main(int argc, char** argv) {
+  if (strcmp(argv[argc - 1], "deep") == 0) {
+    Say("depth %ld", Depth(29));
+    return 0;
+  }
   CallAll(NULL);
   RunThreads(1, CallAll);
   long (*volatile in_libc)(const char*) = a64l;

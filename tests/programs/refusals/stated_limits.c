@@ -7,10 +7,12 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
 #include <time.h>
 
 #include "tests/programs/support/builds.h"
-#include "tests/programs/support/io.h"
+#include "tests/programs/support/children.h"
+#include "tests/programs/support/threads.h"
 
 static void AbsentCalls(void) {
   const long numbers[] = {SYS_userfaultfd,
@@ -64,7 +66,91 @@ static void KernelCopies(void) {
   CHECK_FAILS(splice(from, &offset, STDOUT_FILENO, NULL, 4, 0), EINVAL);
 }
 
-// These four stand in the way of a promotion.
+static struct Pipe gate;
+
+THREAD(AwaitGate) {
+  AwaitEnd(gate.reader);
+  return NULL;
+}
+
+// They are spread over processes, since one may not have enough mappings for them all.
+static void Threads(void) {
+  enum { kPerProcess = 1000, kMost = 16384 };
+  gate = MakePipe(0);
+  const struct Pipe counts = MakePipe(0);
+  int total = 1;
+  for (int count = kPerProcess; count == kPerProcess && total <= kMost; total += count) {
+    if (Fork() == 0) {
+      CHECK(close(gate.writer) == 0);
+      pthread_t thread;
+      int error = 0;
+      for (count = 1; count < kPerProcess; ++count) {
+        error = pthread_create(&thread, NULL, AwaitGate, NULL);
+        if (error != 0) break;
+      }
+      CHECK(error == 0 || error == EAGAIN);
+      CHECK(write(counts.writer, &count, sizeof count) == sizeof count);
+      AwaitGate(NULL);
+      _exit(0);
+    }
+    CHECK(read(counts.reader, &count, sizeof count) == sizeof count);
+  }
+  CHECK(close(gate.writer) == 0);
+  for (int status = 0; wait(&status) > 0;) CHECK(status == 0);
+  Say("%d threads", total);
+}
+
+// For a hard limit of 100.
+static void Descriptors(void) {
+  int count = 3;
+  int last[2] = {0, 0};
+  for (int fd = dup(STDIN_FILENO); fd >= 0; fd = dup(STDIN_FILENO)) last[count++ % 2] = fd;
+  CHECK(errno == EMFILE && count == 95);
+  CHECK(close(last[0]) == 0);
+  CHECK_FAILS(execl("/bin/false", "false", NULL), EMFILE);
+  CHECK(close(last[1]) == 0);
+  CHECK(execl("/bin/echo", "echo", "met", NULL) == 0);
+}
+
+static void OwnDescriptors(void) {
+  if (!IsBuild("new")) return;
+  for (int number = 96; number < 128; ++number) CHECK(open("/etc/passwd", O_RDONLY) == number);
+  CHECK_FAILS(open("/etc/passwd", O_RDONLY), EMFILE);
+  for (int number = 96; number < 128; ++number) CHECK(close(number) == 0);
+}
+
+static void SegmentBase(void) {
+  for (int round = 0; round < kRounds; ++round) {
+    if (round == kRounds - 1) __asm__ volatile("wrgsbase %0" : : "r"(0L));
+    CHECK(getppid() >= 0);
+  }
+}
+
+// In these three, followers get other values than the leader.
+static void LegacyClock(void) {
+  long (*const get_time)(struct timeval*, void*) = (void*)0xffffffffff600000;
+  static struct timeval times[1000];
+  for (size_t i = 0; i < COUNT_OF(times); ++i) CHECK(get_time(&times[i], NULL) == 0);
+  CompareBetweenVariants(times, sizeof times);
+}
+
+static void UnaskedRandomness(void) {
+  unsigned long value = 0;
+  __asm__ volatile("1: rdrand %0; jnc 1b" : "=r"(value));
+  CompareBetweenVariants(&value, sizeof value);
+}
+
+static void OutsideWriter(void) {
+  const char* text = mmap(NULL, 3, PROT_READ, MAP_SHARED, CreateFile("mapped", 0666, "old"), 0);
+  CHECK(text != MAP_FAILED);
+  Say("mapped");
+  AwaitByte(STDIN_FILENO);
+  CompareBetweenVariants(text, 3);
+}
+
+// These five stand in the way of a promotion.
+static void PrivateFile(void) { CreateFile("private", 0644, "text"); }
+
 static void Timers(void) {
   struct sigevent silent = {.sigev_notify = SIGEV_NONE};
   timer_t timer;
@@ -87,6 +173,14 @@ static const struct {
     {"requeue-pi", RequeueToPriorityMutex},
     {"shared-files", SharedFiles},
     {"kernel-copies", KernelCopies},
+    {"threads", Threads},
+    {"descriptors", Descriptors},
+    {"own-descriptors", OwnDescriptors},
+    {"segment-base", SegmentBase},
+    {"legacy-clock", LegacyClock},
+    {"unasked-randomness", UnaskedRandomness},
+    {"outside-writer", OutsideWriter},
+    {"private-file", PrivateFile},
     {"timers", Timers},
     {"pidfd", Pidfd},
     {"root", Root},
