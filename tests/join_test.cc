@@ -160,6 +160,30 @@ TEST_CASE("a follower that has joined can lead") {
   });
 }
 
+TEST_CASE("a busy worker does without its keeper until a follower has joined") {
+  const Scratch scratch;
+  MvxRun run(scratch, kRecordAlone, {"sh", "-c", R"("$0"; exit)", Program("counting_server")});
+  const auto ask = [&](const std::string& request) {
+    run.process().Send(request + "\n");
+    return run.process().ReadLine();
+  };
+  const pid_t worker = std::stoi(ask("pid"));
+  REQUIRE(run.process().ReadLine() == "1");
+  REQUIRE(ChildrenOf(worker).size() == 1);
+  int count = 1;
+  while (!ChildrenOf(worker).empty()) REQUIRE(ask("work") == std::to_string(++count));
+
+  REQUIRE(Join(scratch) == 1);
+  if (GENERATE(false, true)) {
+    REQUIRE(ask("count") == std::to_string(++count));
+    run.process().WaitUntil("a new keeper", [&] { return ChildrenOf(worker).size() == 1; });
+  }
+  run.Promote(1);
+  CHECK(ask("count") == std::to_string(++count));
+  run.process().CloseInput();
+  CheckEndedAfterPromotion(run.Wait());
+}
+
 TEST_CASE("a follower that has joined takes over what the program set up before") {
   const std::string state =
       GENERATE("threads", "busy-threads", "wait-for-child", "zombie", "descriptors", "directory",

@@ -120,16 +120,15 @@ void handle_call(Replica& replica) {
     call.keeps_turn = !replica.loose() && reads_setting(call);
   }
   if (!replica.alone() && seldom(align_name_draws(call))) return;
-  const bool has_tools = run.tools.any;
   if (replica.loose()) {
-    if (has_tools) apart<apply_tools>(call);
+    if (run.has_tools) apart<apply_tools>(call);
     return apart<follow_loosely>(call);
   }
 
   if (preempted_first(replica, interpose::kSiteSize)) return;
   if (seldom(signal_comes_first(replica)) && !call.skippable)
     return apart<end_call>(call, kNotStarted);
-  if (seldom(has_tools)) apart<apply_tools>(call);
+  if (seldom(run.has_tools)) apart<apply_tools>(call);
 
   announce(call);
   const long result = dispatch(call);
@@ -168,7 +167,7 @@ void handle_instruction(Replica& replica) {
     const Locked locked(replica);
     answer = rdtsc::execute(thread);
   }
-  if (replica.leads() && event != Event::kCpuid && the_variant.run().tools.any) {
+  if (replica.leads() && event != Event::kCpuid && the_variant.run().has_tools) {
     plugins_on_counter(replica, answer.eax, answer.edx);
     trace_counter(replica, Pseudo{call.number}, std::uint64_t{answer.edx} << 32 | answer.eax);
   }
@@ -229,6 +228,7 @@ void handle_other_event(Replica& replica) {
       if (!is_at_stub(thread) && replica.alone()) end_record(replica);
       return;
     case Event::kTick:
+      shed_keeper_if_spare(replica);
       return handle_tick(replica);
     case Event::kStep:
       return handle_step(replica);
@@ -262,9 +262,10 @@ void interpose::handle_event(Thread& thread) {
       apart<is_at_breakpoint>(replica)) {
     return apart<await_debugger>(replica);
   }
-  if (seldom(run.failover) && replica.records() && thread.event == Event::kCall &&
-      seldom(must_park(replica)))
-    apart<park>(replica);
+  if (seldom(run.failover) && replica.records()) {
+    regain_keeper_if_needed(replica);
+    if (thread.event == Event::kCall && seldom(must_park(replica))) apart<park>(replica);
+  }
   if (seldom(run.relaxed) && !from_timer && !replica.loose() &&
       replica.turn_held == protocol::Domain::kNone) {
     apart<take_turn>(replica);

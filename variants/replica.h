@@ -42,6 +42,8 @@ struct ReplicaProcess {
   std::uint32_t slot = 0;
   const Replica* first = nullptr;
   pid_t keeper = 0;
+  std::atomic<std::uint64_t> ticks_with_keeper = 0;
+  std::atomic<bool> has_shed_keeper = false;
   bool has_silent_children = false;  // Which send no SIGCHLD, as a keeper does not.
   std::atomic<std::uint32_t> handovers_seen = 0;
   std::atomic<int> thread_count = 1;

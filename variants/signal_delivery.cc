@@ -46,7 +46,7 @@ std::optional<siginfo_t> next_signal(Replica& replica) {
 }
 
 bool enter_handler(Replica& replica, const siginfo_t& info) {
-  if (the_variant.run().tools.any) {
+  if (the_variant.run().has_tools) {
     trace_signal(replica, info, false);
     enter_handler_flow(replica);
   }
@@ -126,7 +126,7 @@ void end_event(Call& call) {
 }
 
 void end_call(Call& call, long result) {
-  if (seldom(the_variant.run().tools.any)) apart<conclude_tools>(call, result);
+  if (seldom(the_variant.run().has_tools)) apart<conclude_tools>(call, result);
   if (call.announced && call.replica.follows()) {
     call.replica.remember({call.number, result, call.arguments[0]});
     apart<note_input>(call, result);

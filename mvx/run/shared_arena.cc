@@ -69,6 +69,7 @@ SharedArena::SharedArena(const RunOptions& options, const std::vector<Build>& bu
   map(choose_geometry(options, builds.size()));
   set_up(options, builds, !rules.empty());
   if (recorded != nullptr) set_up_replay(options, *recorded);
+  run().coordinator = getpid();
   run().keeps_books = run().mixed || run().failover;
   if (run().mixed) set_rules(rules);
   if (geometry().variant_count > 1) {

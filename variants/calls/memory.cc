@@ -119,7 +119,7 @@ long handle_mmap(Call& call) {
   // A lone leader has no use for modules, but the tools have.
   const bool notes_module =
       is_code && !anonymous &&
-      (!replica.alone() || (the_variant.run().tools.any && the_variant.leads()));
+      (!replica.alone() || (the_variant.run().has_tools && the_variant.leads()));
   protocol::Module module{};
   FoundFunctions storage;
   std::span<const FoundFunction> functions;

@@ -123,12 +123,23 @@ void keep() {
   }
 }
 
+// Returns whether there was one.
+bool kill_keeper(ReplicaProcess& process) {
+  const pid_t keeper = std::exchange(process.keeper, 0);
+  if (keeper == 0) return false;
+  sys(SYS_kill, keeper, SIGKILL);
+  while (sys(SYS_wait4, keeper, nullptr, __WCLONE, nullptr) == -EINTR) {
+  }
+  return true;
+}
+
 }  // namespace
 
 void start_keeper(const Replica& replica) {
   if (!the_variant.run().failover || !replica.records() || replica.thread.process->borrows_memory)
     return;
   const Locked locked(replica);
+  replica.process->has_shed_keeper = false;
   if (replica.process->keeper != 0) return;
   // That thread's state lasts as long as the process.
   charge = {replica.process->first, the_variant.arena().ring(replica.process->slot).keeper_orders};
@@ -144,11 +155,18 @@ void start_keeper(const Replica& replica) {
 void end_keeper(const Replica& replica) {
   if (!the_variant.run().failover) return;
   const Locked locked(replica);
-  const pid_t keeper = std::exchange(replica.process->keeper, 0);
-  if (keeper == 0) return;
-  sys(SYS_kill, keeper, SIGKILL);
-  while (sys(SYS_wait4, keeper, nullptr, __WCLONE, nullptr) == -EINTR) {
-  }
+  replica.process->has_shed_keeper = false;
+  kill_keeper(*replica.process);
+}
+
+void shed_keeper_if_spare(const Replica& replica) {
+  constexpr std::uint64_t kTicksToBeBusy = 4;
+  if (replica.process->keeper == 0 || the_variant.arena().has_live_followers() ||
+      ++replica.process->ticks_with_keeper < kTicksToBeBusy ||
+      sys(SYS_getppid) == the_variant.run().coordinator)
+    return;
+  const Locked locked(replica);
+  if (kill_keeper(*replica.process)) replica.process->has_shed_keeper = true;
 }
 
 bool outdates_keeper(const Call& call) {

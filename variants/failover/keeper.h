@@ -10,9 +10,17 @@
 
 namespace variants {
 
-// Both do nothing if there is no need, and neither may be called with the lock held.
+// These do nothing if there is no need, and none may be called with the lock held.
 void start_keeper(const Replica& replica);
 void end_keeper(const Replica& replica);
+
+// A shared table makes each call on a descriptor dearer. So in a run that is only recorded, a busy
+// worker does without its keeper until a follower has joined. Nobody takes over from a killed one.
+void shed_keeper_if_spare(const Replica& replica);
+inline void regain_keeper_if_needed(const Replica& replica) {
+  if (seldom(replica.process->has_shed_keeper && the_variant.arena().has_live_followers()))
+    apart<start_keeper>(replica);
+}
 
 // Whether a keeper made before this call would be out of date after it.
 bool outdates_keeper(const Call& call);

@@ -105,6 +105,7 @@ void change_process(Replica& replica, bool has_led) {
 }  // namespace
 
 void park(Replica& replica) {
+  regain_keeper_if_needed(replica);
   const std::uint32_t seen = replica.process->handovers_seen;
   const interpose::SignalSet mask = interpose::block_all_signals();
   // An heir copies mappings that may reach past the end of their files.

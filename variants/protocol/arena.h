@@ -148,9 +148,11 @@ struct Run {
   std::uint32_t loose;  // A bit for each variant that follows as another build does.
 
   // Fixed before the variants start.
-  std::uint32_t
-      first_build;  // A bit for each variant that rules take for the leader. Grows in a join.
-  bool mixed;       // Some variant is loose, or one may come that is.
+  pid_t coordinator;
+  // A bit for each variant that rules take for the leader. Grows in a join.
+  std::uint32_t first_build;
+  bool has_tools;
+  bool mixed;  // Some variant is loose, or one may come that is.
   bool failover;
   Lockstep lockstep;
   bool keeps_books;  // With either of those.
@@ -169,9 +171,11 @@ struct Run {
   ringbuf::Audience replayers;  // Only its alarm is used.
   std::atomic<std::uint32_t> slots_used;
   std::atomic<bool> is_recorded;
-  alignas(
-      ringbuf::kCacheLine) std::atomic<std::uint64_t> note_count;  // Orders notes among threads.
+  // Orders notes among threads.
+  alignas(ringbuf::kCacheLine) std::atomic<std::uint64_t> note_count;
   Turn turn;  // Of the domain of all processes that share memory.
+  // Every call looks at its start, which is on the same page as the above.
+  alignas(ringbuf::kCacheLine) Handover handover;
 
   // The files of this machine are those between these. In a replay, the recording's come first.
   alignas(ringbuf::kCacheLine) std::atomic<std::uint32_t> first_known_file;
@@ -180,7 +184,6 @@ struct Run {
   std::array<KnownFile, kMaxKnownFiles> known_files;
   std::array<Mirror, kMaxMirrors> mirrors;
 
-  Handover handover;
   std::array<struct stat, 3> standard_streams;
   std::array<Build, kMaxVariants> builds;
   Rules rules;
@@ -291,9 +294,11 @@ class Arena {
 
   // Whether anyone needs the leader's records, now or later.
   bool has_followers() const {
-    const std::uint32_t members = run().followers.members.load(std::memory_order_relaxed);
-    return (members & ~(1U << geometry_.tap())) != 0 ||
-           run().is_recorded.load(std::memory_order_relaxed);
+    return has_live_followers() || run().is_recorded.load(std::memory_order_relaxed);
+  }
+  bool has_live_followers() const {
+    return (run().followers.members.load(std::memory_order_relaxed) & ~(1U << geometry_.tap())) !=
+           0;
   }
 
   // A killed process cannot give its mirrors up, so this is worked out when needed.

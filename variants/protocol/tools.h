@@ -114,7 +114,6 @@ struct FlowStep {
 };
 
 struct Tools {
-  bool any = false;
   bool has_plugins = false;
   FlowSettings flow;
   Tracing tracing;

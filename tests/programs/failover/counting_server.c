@@ -28,6 +28,10 @@ static void Compute(void) {
   for (unsigned long steps = 0; *flag == '0'; ++steps) __asm__ volatile("" : "+r"(steps));
 }
 
+static void Work(void) {
+  for (long step = 0; step < 10 * 1000 * 1000; ++step) __asm__ volatile("");
+}
+
 static const struct {
   const char* name;
   void (*act)(void);
@@ -41,6 +45,7 @@ static const struct {
     {"segfault-if-old", SegfaultIfOld},
     {"abort-if-old", AbortIfOld},
     {"compute", Compute},
+    {"work", Work},
 };
 
 int main(void) {
