@@ -29,13 +29,13 @@ void disguise_monitor(Call& call) {
   const interpose::HiddenDescriptors& hidden = call.thread().process->hidden;
   for (const int i : call.description.descriptors) {
     // That number is never open, and unlike -1 has no meaning of its own.
-    const bool is_plug = seldom(the_variant.run().mixed) &&
-                         holding(call.replica, call.integer(i)).state == Holding::State::kPlugged;
-    if (seldom(hidden.contains(static_cast<int>(call.real[i])) || is_plug) && !call.for_loader)
+    if (seldom(hidden.contains(static_cast<int>(call.real[i])) ||
+               is_plugged(call.replica, call.integer(i))) &&
+        !call.for_loader)
       call.real[i] = INT32_MAX;
   }
   for (const int i : call.description.paths) redirect_proc_path(call, i);
-  if (!the_variant.run().failover || !the_variant.leads()) [[likely]] {
+  if (!call.concerns_heir || !the_variant.leads()) [[likely]] {
     return;
   }
   if (seldom(pids_are_aliased())) apart<translate_arguments>(call);
@@ -48,18 +48,19 @@ void disguise_monitor(Call& call) {
 long call_kernel(Call& call) {
   Thread& thread = call.thread();
   const OwedInterruption& owed = call.replica.owed;
-  const bool may_have_heir = seldom(the_variant.run().failover) && call.replica.records();
+  const bool may_have_heir = both(the_variant.run().failover, call.replica.records());
+  const bool has_decoy = both(may_have_heir, needs_decoy(call));
   std::optional<interpose::Nudge> nudge;
   if (seldom(owed.due) && !call.description.has(syscalls::kQuick)) nudge.emplace(thread);
   for (;;) {
     thread.signals.disturbed = false;
-    if (seldom(may_have_heir)) lay_decoy(call);
+    if (seldom(has_decoy)) lay_decoy(call);
     const long result = interpose::interruptible_call(call.number, call.real);
-    if (seldom(may_have_heir)) lift_decoy(call.replica, result);
+    if (seldom(has_decoy)) lift_decoy(call.replica, result);
     const bool cut_short =
         seldom(result == kRestart) || (seldom(result == -EINTR) && thread.signals.disturbed);
     if (!cut_short || thread.holding) [[likely]] {
-      return seldom(the_variant.run().failover) && seldom(pids_are_aliased()) && the_variant.leads()
+      return seldom(call.concerns_heir) && seldom(pids_are_aliased()) && the_variant.leads()
                  ? apart<translate_result>(call, result)
                  : result;
     }
@@ -96,7 +97,8 @@ long perform_with_tools(Call& call) {
 void record_entry(Call& call) {
   Replica& replica = call.replica;
   const protocol::Run& run = the_variant.run();
-  if (seldom(run.failover) || seldom(run.lockstep != protocol::Lockstep::kOff)) mark_held(call);
+  if (seldom(call.concerns_heir) || seldom(run.lockstep != protocol::Lockstep::kOff))
+    mark_held(call);
   const bool is_held = (call.detail & protocol::kHeld) != 0;
   // One that joins from now on may get this entry from the recording, where it cannot agree to it.
   std::uint32_t followers = 0;
@@ -155,7 +157,7 @@ void keep_books(Call& call, long result) {
   if (call.description.has(syscalls::kSensitive) && result > 0 && the_variant.run().is_recorded &&
       !call.was_answered)
     note_output(call, result);
-  if (the_variant.run().failover) note_timers(call, result);
+  if (seldom(call.concerns_heir)) note_timers(call, result);
 }
 
 long perform(Call& call) {

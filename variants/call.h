@@ -56,6 +56,8 @@ struct Call {
   bool keeps_turn = false;   // Though the table does not call it quick.
   bool for_loader = false;   // Not the program's own, so it may use hidden descriptors.
   bool skippable = false;    // See protocol::kSkippable.
+  // It may bear on the keeper, pids, timers or a crash, which failover has to track.
+  bool concerns_heir = the_variant.run().failover;
 
   std::uint16_t detail = 0;        // The other bits of protocol::EntryDetail.
   std::optional<long> answer;      // From a plugin, or an injected error.

@@ -21,6 +21,7 @@
 #include "variants/exchange.h"
 #include "variants/failover/keeper.h"
 #include "variants/failover/parking.h"
+#include "variants/failover/pids.h"
 #include "variants/holdings.h"
 #include "variants/plugins/functions.h"
 #include "variants/plugins/plugins.h"
@@ -92,6 +93,13 @@ bool reads_setting(const Call& call) {
   return begins("/proc/sys/") || begins("/sys/devices/system/");
 }
 
+bool is_plain_io(std::uint32_t number) {
+  using enum syscalls::Family;
+  const syscalls::Family family = syscalls::find_syscall(number).family;
+  return (family == kFile || family == kDescriptor || family == kNetwork) &&
+         number != SYS_close_range;
+}
+
 bool signal_comes_first(Replica& replica) {
   return replica.follows() ? !replica.next_is(Tag::kEntry) : replica.thread.holding;
 }
@@ -113,10 +121,12 @@ void handle_call(Replica& replica) {
 
   syscalls::Arguments arguments{registers.rdi, registers.rsi, registers.rdx,
                                 registers.r10, registers.r8,  registers.r9};
-  if (seldom(run.keeps_books)) syscalls::make_canonical(number, arguments);
+  if (seldom(both(run.keeps_books, syscalls::may_have_general_form(number))))
+    syscalls::make_canonical(number, arguments);
   Call call(replica, number, arguments, syscalls::describe(number, arguments));
   if (seldom(run.mixed)) {
     mark_loading(call);
+    if (is_plain_io(number) && mostly(!pids_are_aliased())) call.concerns_heir = false;
     call.keeps_turn = !replica.loose() && reads_setting(call);
   }
   if (!replica.alone() && seldom(align_name_draws(call))) return;
@@ -262,9 +272,9 @@ void interpose::handle_event(Thread& thread) {
       apart<is_at_breakpoint>(replica)) {
     return apart<await_debugger>(replica);
   }
-  if (seldom(run.failover) && replica.records()) {
+  if (replica.records()) {
     regain_keeper_if_needed(replica);
-    if (thread.event == Event::kCall && seldom(must_park(replica))) apart<park>(replica);
+    if (seldom(must_park(replica)) && thread.event == Event::kCall) apart<park>(replica);
   }
   if (seldom(run.relaxed) && !from_timer && !replica.loose() &&
       replica.turn_held == protocol::Domain::kNone) {

@@ -25,6 +25,9 @@ constexpr int kInheritedEnd = 1024;
 constinit std::array<Holding, 128 * 1024> table{};
 constinit int table_end = 0;
 constinit Holding dummy;
+// All plugs have been between these, which spares most calls a look at the table.
+constinit int first_plug = INT32_MAX;
+constinit int last_plug = -1;
 
 bool in_band(int descriptor) {
   return the_variant.run().mixed && descriptor >= kBandStart && descriptor < kBandEnd;
@@ -213,9 +216,16 @@ void plug(const Replica& replica, int descriptor) {
                         F_DUPFD_CLOEXEC, descriptor);
   if (copy == descriptor) {
     holding(replica, descriptor) = {.state = State::kPlugged};
+    first_plug = std::min(first_plug, descriptor);
+    last_plug = std::max(last_plug, descriptor);
   } else if (!failed(copy)) {
     sys(SYS_close, copy);
   }
+}
+
+bool is_plugged(const Replica& replica, int descriptor) {
+  return seldom(both(descriptor >= first_plug, descriptor <= last_plug)) &&
+         holding(replica, descriptor).state == State::kPlugged;
 }
 
 long make_private(const Replica& replica, long descriptor) {

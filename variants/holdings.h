@@ -60,6 +60,7 @@ void note_descriptors(Call& call, long result);
 void note_names(Call& call, long result);
 
 void plug(const Replica& replica, int descriptor);
+bool is_plugged(const Replica& replica, int descriptor);
 // Moves a real descriptor into the band. Returns its number there, or an error.
 long make_private(const Replica& replica, long descriptor);
 // Closes the real one if it is private, and forgets it.

@@ -19,6 +19,10 @@ namespace variants {
   return __builtin_expect(static_cast<long>(condition), 1) != 0;
 }
 
+// These take one branch where `&&` and `||` take two.
+[[gnu::always_inline]] constexpr bool both(bool a, bool b) { return (int{a} & int{b}) != 0; }
+[[gnu::always_inline]] constexpr bool either(bool a, bool b) { return (int{a} | int{b}) != 0; }
+
 // Calls the function without inlining it.
 template <auto kFunction, typename... Arguments>
 [[gnu::noinline]] decltype(auto) apart(Arguments&&... arguments) {

@@ -9,16 +9,14 @@ namespace {
 constexpr std::int8_t k = Equivalent::kConstant;
 constexpr auto kHere = static_cast<std::uint64_t>(AT_FDCWD);
 
-}  // namespace
-
-Equivalent canonical(std::uint32_t number) {
+constexpr Equivalent general_form(std::uint32_t number, std::uint64_t empty_path) {
   // clang-format off
   switch (number) {
     case SYS_open:       return {SYS_openat,      {k, 0, 1, 2, k, k}, {kHere}};
     case SYS_creat:      return {SYS_openat,      {k, 0, k, 1, k, k}, {kHere, 0, O_CREAT | O_WRONLY | O_TRUNC}};
     case SYS_stat:       return {SYS_newfstatat,  {k, 0, 1, k, k, k}, {kHere}};
     case SYS_lstat:      return {SYS_newfstatat,  {k, 0, 1, k, k, k}, {kHere, 0, 0, AT_SYMLINK_NOFOLLOW}};
-    case SYS_fstat:      return {SYS_newfstatat,  {0, k, 1, k, k, k}, {0, reinterpret_cast<std::uint64_t>(""), 0, AT_EMPTY_PATH}};
+    case SYS_fstat:      return {SYS_newfstatat,  {0, k, 1, k, k, k}, {0, empty_path, 0, AT_EMPTY_PATH}};
     case SYS_access:     return {SYS_faccessat,   {k, 0, 1, k, k, k}, {kHere}};
     case SYS_readlink:   return {SYS_readlinkat,  {k, 0, 1, 2, k, k}, {kHere}};
     case SYS_mkdir:      return {SYS_mkdirat,     {k, 0, 1, k, k, k}, {kHere}};
@@ -40,6 +38,24 @@ Equivalent canonical(std::uint32_t number) {
     default:             return {number,          {0, 1, 2, 3, 4, 5}, {}};
   }
   // clang-format on
+}
+
+constexpr auto kHaveGeneralForm = [] {
+  std::array<std::uint64_t, 8> bits{};
+  for (std::uint32_t number = 0; number < 64 * bits.size(); ++number) {
+    if (general_form(number, 0).number != number) bits[number / 64] |= 1UL << number % 64;
+  }
+  return bits;
+}();
+
+}  // namespace
+
+Equivalent canonical(std::uint32_t number) {
+  return general_form(number, reinterpret_cast<std::uint64_t>(""));
+}
+
+bool may_have_general_form(std::uint32_t number) {
+  return (kHaveGeneralForm[number / 64 % kHaveGeneralForm.size()] >> number % 64 & 1) != 0;
 }
 
 void make_canonical(std::uint32_t& number, Arguments& arguments) {

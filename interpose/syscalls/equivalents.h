@@ -19,6 +19,8 @@ struct Equivalent {
 // The general form of a call, which for most is the call itself.
 Equivalent canonical(std::uint32_t number);
 
+// A quick test that most calls fail.
+bool may_have_general_form(std::uint32_t number);
 // Turns a call into its general form.
 void make_canonical(std::uint32_t& number, Arguments& arguments);
 

@@ -169,7 +169,7 @@ long dispatch(Call& call) {
     return apart<fail_as_injected>(call);
   }
   bool renews = false;
-  if (seldom(the_variant.run().failover) && call.replica.records()) {
+  if (seldom(call.concerns_heir) && call.replica.records()) {
     accept_deaths_by(call);
     renews = outdates_keeper(call);
   }

@@ -15,8 +15,7 @@ constexpr std::uint64_t kDecoy = 0xb6d1'93ea'8c47'f5fb;
 }  // namespace
 
 void lay_decoy(const Call& call) {
-  const bool reads = call.number == SYS_read ||
-                     (call.number == SYS_recvfrom && (call.integer(3) & MSG_TRUNC) == 0);
+  const bool reads = call.number == SYS_read || (call.integer(3) & MSG_TRUNC) == 0;
   const auto original = reads && call.arguments[2] >= sizeof kDecoy
                             ? interpose::load<std::uint64_t>(call.arguments[1])
                             : std::nullopt;

@@ -7,7 +7,11 @@
 
 namespace variants {
 
-// For the time of the real call. Neither does anything for other calls.
+inline bool needs_decoy(const Call& call) {
+  return either(call.number == SYS_read, call.number == SYS_recvfrom);
+}
+
+// For the time of the real call.
 void lay_decoy(const Call& call);
 void lift_decoy(Replica& replica, long result);
 

@@ -18,7 +18,7 @@ void end_keeper(const Replica& replica);
 // worker does without its keeper until a follower has joined. Nobody takes over from a killed one.
 void shed_keeper_if_spare(const Replica& replica);
 inline void regain_keeper_if_needed(const Replica& replica) {
-  if (seldom(replica.process->has_shed_keeper && the_variant.arena().has_live_followers()))
+  if (seldom(both(replica.process->has_shed_keeper, the_variant.arena().has_live_followers())))
     apart<start_keeper>(replica);
 }
 
