@@ -15,9 +15,9 @@
 #include "interpose/handler.h"
 #include "interpose/lock.h"
 #include "interpose/program_memory.h"
-#include "interpose/signal_frame.h"
 #include "interpose/signals.h"
 #include "interpose/spawn.h"
+#include "interpose/vector_state.h"
 
 extern "C" {
 long mvx_call_guest(interpose::Address function, const void* argument, interpose::Address stack,

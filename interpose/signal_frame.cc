@@ -1,10 +1,9 @@
 #include "interpose/signal_frame.h"
 
-#include <cpuid.h>
-
 #include "interpose/program_memory.h"
 #include "interpose/signals.h"
 #include "interpose/traps.h"
+#include "interpose/vector_state.h"
 
 namespace interpose {
 namespace {
@@ -32,39 +31,12 @@ struct SignalFrame {
   siginfo_t info;
 };
 
-// The part of an XSAVE area that describes the rest: 48 bytes for software, then the header.
-struct VectorStateLabel {
-  static constexpr std::size_t kOffset = 464;
-  static constexpr std::uint32_t kMagic = 0x46505853;
-  static constexpr std::uint32_t kEndMagic = 0x46505845;
-
-  std::uint32_t magic;
-  std::uint32_t extended_size;
-  std::uint64_t features;
-  std::uint32_t size;
-  std::uint32_t padding[7];
-  std::uint64_t header[8];
-};
-
-// An XSAVE area whose header says that every component is in its initial state.
-struct alignas(64) InitialVectorState {
-  std::uint32_t legacy[6] = {};
-  std::uint32_t mxcsr = 0x1f80;
-  std::byte rest[4096] = {};
-};
-constexpr InitialVectorState kInitialVectorState;
-
-constexpr std::uint64_t kProtectionKeyFeature = 1 << 9;
-constexpr unsigned kTileDataFeature = 18;
 constexpr std::uint64_t kContextFlags = 7;               // Has XSAVE state; has and restores ss.
 constexpr std::uint64_t kFlagsClearedOnEntry = 0x10500;  // RF, DF and TF.
 constexpr std::uint64_t kFlagsRestored = 0x40dd5;        // AC, DF, TF and the status flags.
 constexpr std::size_t kRedZone = 128;
 constexpr std::size_t kMinStackSize = 2048;
 constexpr std::uint32_t kAutoDisarm = 1U << 31;
-
-constinit std::uint64_t vector_features = 0;
-constinit std::uint32_t vector_state_size = 0;
 
 bool is_within(const SignalStack& stack, Address pointer) {
   return pointer > stack.base && pointer - stack.base <= stack.size;
@@ -75,49 +47,7 @@ bool is_on_signal_stack(const Thread& thread) {
   return (stack.flags & kAutoDisarm) == 0 && is_within(stack, thread.registers.rsp);
 }
 
-bool save_vector_state(Address area) {
-  const VectorStateLabel label{
-      VectorStateLabel::kMagic, vector_state_size + 4, vector_features, vector_state_size, {}, {}};
-  return store(area + VectorStateLabel::kOffset, label) &&
-         store(area + vector_state_size, VectorStateLabel::kEndMagic) &&
-         mvx_xsave(area, vector_features) == 0;
-}
-
-void reset_vector_state() {
-  mvx_xrstor(address_of(&kInitialVectorState), vector_features & ~kProtectionKeyFeature);
-}
-
 }  // namespace
-
-void measure_vector_state() {
-  std::uint32_t low = 0;
-  std::uint32_t high = 0;
-  asm volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
-  vector_features = std::uint64_t{high} << 32 | low;
-  // AMX tiles come last and are off limits without a permission that the program cannot get. For
-  // them CPUID gives the offset, for sub-leaf 0 the total size, both in ebx.
-  const bool has_tiles = (vector_features >> kTileDataFeature & 1) != 0;
-  if (has_tiles) vector_features &= (std::uint64_t{1} << kTileDataFeature) - 1;
-  unsigned unused = 0;
-  __cpuid_count(0xd, has_tiles ? kTileDataFeature : 0, unused, vector_state_size, unused, unused);
-}
-
-void stash_vector_state(Address area) {
-  // A CPU with more than AVX also has XSAVEC, which leaves out what is not in use.
-  constexpr std::uint64_t kUpToAvx = 7;
-  if (vector_features <= kUpToAvx) {
-    mvx_xsave(area, vector_features);
-  } else {
-    asm volatile("xsavec64 (%0)"
-                 :
-                 : "r"(area), "a"(vector_features & ~kProtectionKeyFeature), "d"(0)
-                 : "memory");
-  }
-}
-
-void unstash_vector_state(Address area) {
-  mvx_xrstor(area, vector_features & ~kProtectionKeyFeature);
-}
 
 bool enter_signal_handler(Thread& thread, const siginfo_t& info) {
   const SignalAction action = thread.process->signals.action(info.si_signo);
@@ -135,7 +65,7 @@ bool enter_signal_handler(Thread& thread, const siginfo_t& info) {
     top = signals.stack.base + signals.stack.size;
     on_signal_stack = true;
   }
-  const Address vector_state = align_down(top - vector_state_size - 4, 64);
+  const Address vector_state = align_down(top - saved_vector_state_size(), 64);
   const Address place = align_down(vector_state - sizeof(SignalFrame), 16) - 8;
   if (on_signal_stack && !is_within(signals.stack, place)) return false;
 
@@ -195,7 +125,7 @@ long return_from_signal_handler(Thread& thread) {
     reset_vector_state();
     return 0;
   }
-  return mvx_xrstor(context->vector_state, vector_features) == 0 ? 0 : -EFAULT;
+  return restore_vector_state(context->vector_state) ? 0 : -EFAULT;
 }
 
 SignalStack get_signal_stack(const Thread& thread) {

@@ -5,14 +5,6 @@
 
 namespace interpose {
 
-// Learns the size of the CPU's state. Must run before CPUID is set to trap.
-void measure_vector_state();
-
-// For when other code than the monitor's runs in its place. `area` starts zeroed, and nothing else
-// writes to it.
-void stash_vector_state(Address area);
-void unstash_vector_state(Address area);
-
 // Makes `thread.registers` enter the program's handler for `info`. Returns false if the frame does
 // not fit on the stack. Needs the lock.
 bool enter_signal_handler(Thread& thread, const siginfo_t& info);

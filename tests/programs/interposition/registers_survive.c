@@ -59,14 +59,14 @@ static void Fill(void* memory, size_t size) {
   for (size_t i = 0; i < size; ++i) ((uint8_t*)memory)[i] = i % 251 + 1;
 }
 
-static void PrepareState(void) {
+static void PrepareState(uint32_t components) {
   uint32_t enabled = 0;
   __asm__("xgetbv" : "=a"(enabled) : "c"(0) : "rdx");
   Fill(before.registers, sizeof before.registers);
   Fill(before.red_zone, sizeof before.red_zone);
   Fill(before.vectors.x87_and_xmm, sizeof before.vectors.x87_and_xmm);
   Fill(before.vectors.wide_vectors, sizeof before.vectors.wide_vectors);
-  before.vectors.components = enabled & VECTOR_COMPONENTS;
+  before.vectors.components = enabled & components;
   before.vectors.x87_tags = 0xff;
   // Both round toward zero, which is not the default.
   before.vectors.x87_control = 0x0f7f;
@@ -100,11 +100,11 @@ static void Probe(const char* name, void (*probe)(void), unsigned outputs) {
   Say("registers survive %s", name);
 }
 
-int main(void) {
-  unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
-  __cpuid(1, eax, ebx, ecx, edx);
-  if ((ecx & bit_OSXSAVE) == 0) Skip("the processor has no XSAVE");
-  PrepareState();
+// The other components are in their initial state, and have to stay in it.
+static void ProbeAll(uint32_t components) {
+  handled = 0;
+  PrepareState(components);
+  memset(&after, 0, sizeof after);
   ProbeNop();
   undisturbed = after.vectors;
 
@@ -123,5 +123,14 @@ int main(void) {
   Probe("rdtscp", ProbeRdtscp, 1 << kRax | 1 << kRcx | 1 << kRdx);
   before.registers[kRax] = 0;
   Probe("cpuid", ProbeCpuid, 1 << kRax | 1 << kRbx | 1 << kRcx | 1 << kRdx);
+}
+
+int main(void) {
+  enum { kSse = 2 };
+  unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+  __cpuid(1, eax, ebx, ecx, edx);
+  if ((ecx & bit_OSXSAVE) == 0) Skip("the processor has no XSAVE");
+  ProbeAll(VECTOR_COMPONENTS);
+  ProbeAll(kSse);
   return 0;
 }

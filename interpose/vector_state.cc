@@ -1,0 +1,136 @@
+#include "interpose/vector_state.h"
+
+#include <cpuid.h>
+
+#include <cstddef>
+
+#include "interpose/program_memory.h"
+
+#define EACH_XMM(instruction) \
+  ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n" instruction "\n.endr\n"
+
+namespace interpose {
+namespace {
+
+// The part of an XSAVE area that describes the rest: 48 bytes for software, then the header.
+struct VectorStateLabel {
+  static constexpr std::size_t kOffset = 464;
+  static constexpr std::uint32_t kMagic = 0x46505853;
+  static constexpr std::uint32_t kEndMagic = 0x46505845;
+
+  std::uint32_t magic;
+  std::uint32_t extended_size;
+  std::uint64_t features;
+  std::uint32_t size;
+  std::uint32_t padding[7];
+  std::uint64_t header[8];
+};
+
+// An XSAVE area whose header says that every component is in its initial state.
+struct alignas(64) InitialVectorState {
+  std::uint32_t legacy[6] = {};
+  std::uint32_t mxcsr = 0x1f80;
+  std::byte rest[4096] = {};
+};
+constexpr InitialVectorState kInitialVectorState;
+
+constexpr std::uint64_t kProtectionKeyFeature = 1 << 9;
+constexpr unsigned kTileDataFeature = 18;
+constexpr std::uint64_t kSseFeature = 1 << 1;
+constexpr unsigned kXgetbvInUse = 1 << 2;
+
+// Most of the time only SSE is in use, and plain moves are several times as fast as XSAVE and
+// XRSTOR. Otherwise an XSAVE area follows.
+struct alignas(64) Stash {
+  std::byte xmm[16][16];
+  std::uint32_t mxcsr;
+  bool is_only_sse;
+};
+
+constinit std::uint64_t vector_features = 0;
+constinit std::uint32_t vector_state_size = 0;
+constinit bool tells_features_in_use = false;
+
+std::uint64_t register_features() { return vector_features & ~kProtectionKeyFeature; }
+
+// Those that may not be in their initial state.
+std::uint64_t features_in_use() {
+  if (!tells_features_in_use) return register_features();
+  std::uint32_t low = 0;
+  std::uint32_t high = 0;
+  asm volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(1));
+  return (std::uint64_t{high} << 32 | low) & register_features();
+}
+
+}  // namespace
+
+void measure_vector_state() {
+  std::uint32_t low = 0;
+  std::uint32_t high = 0;
+  asm volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
+  vector_features = std::uint64_t{high} << 32 | low;
+  // AMX tiles come last and are off limits without a permission that the program cannot get. For
+  // them CPUID gives the offset, for sub-leaf 0 the total size, both in ebx.
+  const bool has_tiles = (vector_features >> kTileDataFeature & 1) != 0;
+  if (has_tiles) vector_features &= (std::uint64_t{1} << kTileDataFeature) - 1;
+  unsigned unused = 0;
+  __cpuid_count(0xd, has_tiles ? kTileDataFeature : 0, unused, vector_state_size, unused, unused);
+  unsigned extensions = 0;
+  __cpuid_count(0xd, 1, extensions, unused, unused, unused);
+  tells_features_in_use = (extensions & kXgetbvInUse) != 0;
+}
+
+std::uint32_t saved_vector_state_size() {
+  return vector_state_size + sizeof VectorStateLabel::kEndMagic;
+}
+
+bool save_vector_state(Address area) {
+  const VectorStateLabel label{VectorStateLabel::kMagic,
+                               saved_vector_state_size(),
+                               vector_features,
+                               vector_state_size,
+                               {},
+                               {}};
+  return store(area + VectorStateLabel::kOffset, label) &&
+         store(area + vector_state_size, VectorStateLabel::kEndMagic) &&
+         mvx_xsave(area, vector_features) == 0;
+}
+
+bool restore_vector_state(Address area) { return mvx_xrstor(area, vector_features) == 0; }
+
+void reset_vector_state() { mvx_xrstor(address_of(&kInitialVectorState), register_features()); }
+
+void stash_vector_state(Address area) {
+  // A CPU with more than AVX also has XSAVEC, which leaves out what is not in use.
+  constexpr std::uint64_t kUpToAvx = 7;
+  Stash& stash = *reinterpret_cast<Stash*>(area);
+  stash.is_only_sse = (features_in_use() & ~kSseFeature) == 0;
+  if (stash.is_only_sse) {
+    asm volatile(EACH_XMM("movaps %%xmm\\n, 16*\\n(%1)") "stmxcsr %0"
+                 : "=m"(stash.mxcsr)
+                 : "r"(stash.xmm)
+                 : "memory");
+  } else if (vector_features <= kUpToAvx) {
+    mvx_xsave(area + sizeof stash, vector_features);
+  } else {
+    asm volatile("xsavec64 (%0)"
+                 :
+                 : "r"(area + sizeof stash), "a"(register_features()), "d"(0)
+                 : "memory");
+  }
+}
+
+void unstash_vector_state(Address area) {
+  const Stash& stash = *reinterpret_cast<const Stash*>(area);
+  if (!stash.is_only_sse) {
+    mvx_xrstor(area + sizeof stash, register_features());
+    return;
+  }
+  if ((features_in_use() & ~kSseFeature) != 0) reset_vector_state();
+  asm volatile(EACH_XMM("movaps 16*\\n(%1), %%xmm\\n") "ldmxcsr %0"
+               :
+               : "m"(stash.mxcsr), "r"(stash.xmm)
+               : "memory");
+}
+
+}  // namespace interpose
