@@ -74,9 +74,10 @@ Row DdRow(const path& programs) {
                                    "of=/dev/null", "status=none"},
                                   column.FileOptions(files.path()));
     command.insert(command.begin(), "spawn");
-    // Under strace, one run can take longer than the whole duration.
-    return {{kTime, Nanoseconds(Natively(), programs / "call_loop", duration, command, 6 * kGrace) /
-                        kBytes}};
+    // Under strace, one run can take minutes, and the loop makes at least two.
+    return {
+        {kTime,
+         Nanoseconds(Natively(), programs / "call_loop", duration, command, 30 * kGrace) / kBytes}};
   };
   return {"dd", {{kTime, "ns/byte"}}, measure};
 }
