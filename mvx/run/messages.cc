@@ -1,4 +1,5 @@
 // What the coordinator does with the monitors' messages.
+#include <fcntl.h>
 #include <fmt/format.h>
 
 #include <csignal>
@@ -53,7 +54,9 @@ void Coordinator::handle_leader(Received& received, ProcessId sender) {
   if (message.topic == Topic::kNotice) {
     on_notice(message);
   } else if (message.topic == Topic::kEvidence) {
-    if (recorder_) recorder_->add_evidence(message.slot, Descriptor(dup(received.first())));
+    if (recorder_)
+      recorder_->add_evidence(message.slot,
+                              Descriptor(fcntl(received.first(), F_DUPFD_CLOEXEC, 0)));
     leader_evidence_[message.slot] = std::make_shared<Descriptor>(received.take_first());
   } else if (message.topic == Topic::kCode) {
     if (recorder_) recorder_->add_symbols(received.take_first());
