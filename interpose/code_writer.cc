@@ -56,7 +56,8 @@ void store_bytes(Address address, Code bytes) {
 
 bool write_code(Address address, Code bytes) {
   const Range pages = pages_of(address, bytes.size());
-  const bool would_tear = bytes.size() == kSiteSize && address % kCacheLine == kCacheLine - 1;
+  const bool would_tear =
+      !open_pages.wanted && bytes.size() == kSiteSize && address % kCacheLine == kCacheLine - 1;
   const bool is_open = std::ranges::count(open_pages.all(), pages) != 0;
   const bool can_stay_open =
       open_pages.wanted && pages.size() == kPageSize && open_pages.count < open_pages.ranges.size();

@@ -16,7 +16,8 @@ bool write_code(Address address, Code bytes);
 // Maps fresh code at a free, page-aligned address.
 bool map_code(Range pages, Address address, Code bytes);
 
-// While one exists, pages stay writable after a write, so that the next one there needs no call.
+// For code that has not run yet. While one exists, writes need not be atomic, and pages stay
+// writable after one, so that the next there needs no call.
 class CodeBatch {
  public:
   CodeBatch();

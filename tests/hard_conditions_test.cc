@@ -117,6 +117,12 @@ TEST_CASE("without CPUID faulting programs agree, and OpenSSL is told to avoid R
              Contains("RDRAND and RDSEED cannot be hidden"));
 }
 
+TEST_CASE("without CPUID faulting a file's CPUID is caught, even if no file can be written") {
+  const Words wrapper = Concat({{"prlimit", "--fsize=0:"}, Without("cpuid")});
+  CheckProgramSucceeded(RunBehind(Scratch(), wrapper, kRun, {Program("cpuid_across_lines")}),
+                        "hidden\n");
+}
+
 TEST_CASE("without a writable folder a run can be controlled, and a divergence is still told") {
   const Words homeless = GENERATE(
       Words{"env", "-u", "HOME", "-u", "XDG_STATE_HOME", "-u", "XDG_RUNTIME_DIR", "-u", "TMPDIR"},
