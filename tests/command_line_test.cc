@@ -103,7 +103,8 @@ TEST_CASE("the exit status is the program's") {
 
 TEST_CASE("the input and the environment are the program's") {
   const Scratch scratch;
-  CHECK(RunUnderMvx(scratch, {}, {"env"}).outcome.out == scratch.Run({"env"}).out);
+  const std::string added = CanTrapCpuid() ? "" : "OPENSSL_ia32cap=~0x4000000000000000:~0x40000\n";
+  CHECK(RunUnderMvx(scratch, {}, {"env"}).outcome.out == scratch.Run({"env"}).out + added);
 
   MvxRun run(scratch, {}, {"cat"});
   for (const std::string line : {"first", "second"}) {

@@ -127,7 +127,8 @@ Lines CheckSameAsStrace(const Scratch& scratch, const Words& program, const Word
   const auto run = [&](const Words& command) {
     scratch.Output({"sh", "-c", R"(rm -rf ./*; mkdir d; printf 'b\na\n\0\0337\377"\\' > d/a)"});
     scratch.Output({"touch", "--date=2020-02-03 04:05:06.7", "d/a", "d"});
-    scratch.Output(command);
+    // Or mvx would add this variable, where it cannot trap CPUID.
+    scratch.Output(Concat({{"env", "OPENSSL_ia32cap=~0"}, command}));
     return ByProcess(ReadTrace(scratch)).at(0);
   };
   const Lines theirs = run(Strace(Concat({{"-f"}, options}), program));
