@@ -87,7 +87,11 @@ bool others_await_turn(const Replica& replica) {
   return replica.turn_held != Domain::kNone && turn_of(replica.turn_held).has_waiters();
 }
 
-void recover_turn_from(std::uint32_t slot) { the_variant.arena().recover_turn(private_turn, slot); }
+void recover_turn_from(std::uint32_t slot, std::uint32_t generation) {
+  // The slot may have gone to a live thread by now, so the order of these two tests matters.
+  if (private_turn.is_held_by(slot) && the_variant.arena().ring(slot).generation == generation)
+    the_variant.arena().recover_turn(private_turn, slot);
+}
 
 void await_ticket(Replica& replica, Domain domain, protocol::Ticket ticket) {
   order_of(domain).await(ticket);

@@ -32,7 +32,7 @@ void give_up_turn(Replica& replica, bool hand_over = false);
 bool owes_hand_over(Replica& replica);
 bool others_await_turn(const Replica& replica);
 // After a child that shared this address space has left it, perhaps by being killed.
-void recover_turn_from(std::uint32_t slot);
+void recover_turn_from(std::uint32_t slot, std::uint32_t generation);
 
 // For a follower.
 void await_ticket(Replica& replica, protocol::Domain domain, protocol::Ticket ticket);

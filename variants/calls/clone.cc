@@ -197,15 +197,15 @@ long spawn(Replica& parent, const CloneRequest& request, std::uint32_t slot, Vir
 }
 
 // vfork's wait. The kernel's own would keep the parent from telling its followers about the child.
-void await_vfork_child(Call& call, Thread& child, std::uint32_t slot) {
+void await_vfork_child(Call& call, Thread& thread, const Child& child) {
   Replica& parent = call.replica;
   yield_turn(parent);
   if (parent.follows()) parent.next();
-  await_departure(child);
-  if (parent.records()) recover_turn_from(slot);
+  await_departure(thread);
+  if (parent.records()) recover_turn_from(child.slot, child.generation);
   take_turn(parent);
   const Locked locked(parent);
-  child.awaited = false;
+  thread.awaited = false;
 }
 
 }  // namespace
@@ -259,7 +259,7 @@ long handle_clone(Call& call) {
     return 0;
   }
   make_room_for(replica, child.pidfd);
-  if (made != nullptr && has(request, CLONE_VFORK)) await_vfork_child(call, *made, child.slot);
+  if (made != nullptr && has(request, CLONE_VFORK)) await_vfork_child(call, *made, child);
   return result;
 }
 
