@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <fstream>
 #include <sstream>
+#include <utility>
 
 #include "mvx/error.h"
 #include "mvx/resources.h"
@@ -14,6 +15,7 @@ namespace mvx {
 namespace {
 
 constexpr timespec kPollPeriod{0, 20'000'000};
+constexpr char kNoBirth[] = "gone";  // No live process matches it.
 
 // When the process started, or nothing if that cannot be read.
 std::string birth_of(pid_t pid) {
@@ -42,7 +44,11 @@ bool says_gone(int error) { return error == ESRCH || error == EINVAL || error ==
 
 void ProcessTable::add(ProcessId id, std::optional<Lifeline> lifeline) {
   Descriptor pidfd = open_process(id.pid, {});
-  if (!pidfd.valid() && says_gone(errno)) return on_end_(id);
+  if (!pidfd.valid() && says_gone(errno)) {
+    processes_.push_back({id, {}, {}, kNoBirth});
+    dead_on_arrival_.push_back(id);
+    return;
+  }
   if (may_keep(check(pidfd.get(), "cannot watch another process"))) {
     loop_.watch(pidfd.get(), [this, id] { on_end_(id); });
     processes_.push_back({id, std::move(pidfd), std::move(lifeline), {}});
@@ -51,6 +57,10 @@ void ProcessTable::add(ProcessId id, std::optional<Lifeline> lifeline) {
   start_polling();
   if (lifeline) lifeline->tie_to(0);
   processes_.push_back({id, {}, {}, birth_of(id.pid)});
+}
+
+void ProcessTable::end_dead_on_arrival() {
+  for (const ProcessId id : std::exchange(dead_on_arrival_, {})) on_end_(id);
 }
 
 void ProcessTable::start_polling() {
