@@ -114,10 +114,20 @@ TEST_CASE("line ends, a BOM and letter case do not change rules") {
   CHECK_FALSE(rules[1].stream.name.matches_whole("a"));
 }
 
+TEST_CASE("any letter can begin a continued line of a string") {
+  for (const std::string letter : {"é", "Ж", "ア"}) {
+    const RulesFile file =
+        parse("[[skip]]\ncall = 'sync'\nname = \"\"\"a\\\n  " + letter + R"(""")");
+    CHECK(file.names.at(0) == "a" + letter);
+  }
+}
+
 TEST_CASE("a mistake in a rules file is named with its line") {
   const std::pair<std::string, std::string> kCases[] = {
       {"\n[[skip]\n", ":2: "},
       {"[=]", ":1: "},
+      {"\né = 1", ":2: "},
+      {"n\xef\xb6\xbf = 1", ":1: "},
       {"new = 1\nformat = 2", ":2: format 2 is too new"},
       {"\n[[skips]]", ":2: unknown table or key \"skips\""},
       {"[skip]\ncall = 'read'", ":1: write [[skip]]"},
