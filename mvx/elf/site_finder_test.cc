@@ -28,12 +28,15 @@ asm(R"(
 namespace mvx {
 namespace {
 
-// One RDTSC, and the header of a table of functions. No section is needed.
+// The same code, and a table with its one function. No section is needed.
 struct TinyFile {
   Elf64_Ehdr header{};
   std::array<Elf64_Phdr, 2> segments{};
-  std::array<std::uint8_t, 16> code{0x0f, 0x31};
-  std::array<std::uint8_t, 16> table{1, 0x1b, 0x03, 0x3b};
+  std::array<std::uint8_t, 32> code{0x0f, 0x31, 0xb8, 0x0f, 0x31, 0x0f, 0xa2, 0x0f, 0x01, 0xf9,
+                                    0x0f, 0xa2, 0xc3, 0x06, 0x06, 0x0f, 0x31, 0x0f, 0xa2};
+  std::array<std::uint8_t, 12> table{1, 0x1b, 0x03, 0x3b};
+  std::array<std::int32_t, 2> entry{-32, 20};  // From `table` to `code` and to `description`.
+  std::array<std::uint32_t, 4> description{0, 0, 0, 13};  // It ends with the function's size.
 };
 
 Elf64_Phdr segment(std::uint32_t type, std::uint32_t flags, std::uint64_t offset,
@@ -54,6 +57,15 @@ protocol::InstructionSites sites_with(const Elf64_Phdr& other) {
   const Descriptor file(memfd_create("tiny", MFD_CLOEXEC));
   REQUIRE(write_fully(file.get(), {reinterpret_cast<const char*>(&tiny), sizeof tiny}));
   return find_instruction_sites(ElfFile(file.get()));
+}
+
+TEST_CASE("constants and tables with the bytes of an instruction need no trap") {
+  constexpr std::uint64_t kTable = offsetof(TinyFile, table);
+  const protocol::InstructionSites sites =
+      sites_with(segment(PT_GNU_EH_FRAME, PF_R, kTable, kTable, 20));
+  CHECK(sites.count == 3);
+  CHECK(!sites.has_other_counter);
+  CHECK(!sites.has_other_cpuid);
 }
 
 TEST_CASE("a table of functions without one whole entry is not used") {
@@ -85,8 +97,6 @@ TEST_CASE("instructions are told from constants and tables with the same bytes")
   CHECK(is_listed(real_cpuid));
   CHECK(!is_listed(inside_constant));
   CHECK(!is_listed(inside_table));
-  CHECK(!sites.has_other_counter);
-  CHECK(!sites.has_other_cpuid);
 }
 
 TEST_CASE("nothing is vouched for in a file that is not ELF") {
