@@ -49,8 +49,10 @@ TEST_CASE("Redis serves load with I/O threads") {
   MvxRun run(scratch, {}, redis.Server({"--io-threads", "2", "--io-threads-do-reads", "yes"}));
   redis.AwaitReady(run.process());
 
-  redis.Increment(kRequests);
-  CHECK(std::stoi(redis.Ask({"get", Redis::kCounter})) == kRequests);
+  // Those threads poll, so each batch of requests waits for pre-emptions.
+  constexpr int kFewerRequests = kRequests / 5;
+  redis.Increment(kFewerRequests);
+  CHECK(std::stoi(redis.Ask({"get", Redis::kCounter})) == kFewerRequests);
   CHECK(NumberAfter(redis.Ask({"info", "stats"}), "io_threaded_writes_processed:") > 0);
   redis.Ask({"shutdown"});
   CheckCleanEnd(run);
