@@ -138,6 +138,17 @@ TEST_CASE("what an heir cannot take over bars a promotion, and the leader goes o
   CheckAllAgreed(run.Finish());
 }
 
+TEST_CASE("a follower that has not read and written as far as the leader is not promoted") {
+  const auto [limit, reason] = GENERATE(table<std::string, std::string>(
+      {{"unwritten-byte", "written more or less"}, {"unread-byte", "not read all"}}));
+  const Scratch scratch;
+  MvxRun run(scratch, kNewBuild, {Program("stated_limits"), limit});
+  REQUIRE(run.process().ReadLine() == "met");
+  CheckRefusedWith(scratch.Run({Mvx(), "promote", "1"}), reason);
+  run.process().CloseInput();
+  CheckAllAgreed(run.Wait());
+}
+
 TEST_CASE("a follower with a private copy of a file open is not promoted") {
   const Scratch scratch;
   const std::string rules =

@@ -148,7 +148,26 @@ static void OutsideWriter(void) {
   CompareBetweenVariants(text, 3);
 }
 
-// These five stand in the way of a promotion.
+// The rest stand in the way of a promotion. In two, one build leaves a byte until it exits.
+static int uneven;
+
+static void WriteRest(void) { CHECK(write(uneven, "b", 1) == 1); }
+
+static void UnwrittenByte(void) {
+  CHECK((uneven = open("uneven", O_WRONLY | O_CREAT, 0644)) >= 0);
+  CHECK(write(uneven, "ab", IsBuild("old") ? 1 : 2) > 0);
+  if (IsBuild("old")) CHECK(atexit(WriteRest) == 0);
+}
+
+static void ReadRest(void) { AwaitByte(uneven); }
+
+static void UnreadByte(void) {
+  char bytes[2];
+  CHECK((uneven = open("/dev/zero", O_RDWR)) >= 0);
+  CHECK(read(uneven, bytes, IsBuild("new") ? 1 : 2) > 0);
+  if (IsBuild("new")) CHECK(atexit(ReadRest) == 0);
+}
+
 static void PrivateFile(void) { CreateFile("private", 0644, "text"); }
 
 static void Timers(void) {
@@ -180,6 +199,8 @@ static const struct {
     {"legacy-clock", LegacyClock},
     {"unasked-randomness", UnaskedRandomness},
     {"outside-writer", OutsideWriter},
+    {"unwritten-byte", UnwrittenByte},
+    {"unread-byte", UnreadByte},
     {"private-file", PrivateFile},
     {"timers", Timers},
     {"pidfd", Pidfd},
