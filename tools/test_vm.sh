@@ -11,13 +11,14 @@ readonly SECONDS_PER_TOPIC=1200
 
 usage() {
   cat <<END
-Usage: ./dev test-vm [--mode MODE] [--case NAME] [TOPIC...]
+Usage: ./dev test-vm [--mode MODE] [--case NAME] [--kvm] [TOPIC...]
 
 Runs //tests:TOPIC_test on Debian's kernel. The guest has no network, and sees this machine's files
 read-only. The topics default to: ${CORE_TOPICS[*]}.
 
   --mode MODE  A value of MVX_TEST_MODE, or all. The default is user.
   --case NAME  Only the cases with this name; * is a wildcard.
+  --kvm        Faster than emulation, but in some virtual machines the guest never boots.
 END
 }
 
@@ -75,7 +76,7 @@ stage_tests() {
 boot() {
   # With SMAP, Debian's QEMU 7.2 faults on the monitor's iretq as if the kernel had read the stack.
   local topic=$1 machine=(-accel tcg -cpu 'max,smap=off')
-  [[ ! -w /dev/kvm ]] || machine=(-accel kvm "${machine[@]}")
+  ! $kvm || machine=(-accel kvm -cpu max)
   timeout --foreground --signal=KILL "$SECONDS_PER_TOPIC" qemu-system-x86_64 "${machine[@]}" \
     -smp 2 -m 1G -nodefaults -nic none -display none -no-reboot -serial "file:$work/console" \
     -kernel "$kernel"/boot/vmlinuz-* -initrd "$work/initramfs.cpio" \
@@ -84,11 +85,12 @@ boot() {
     -virtfs "local,path=$share,mount_tag=share,security_model=none" </dev/null
 }
 
-mode=user case_name='*' topics=()
+mode=user case_name='*' kvm=false topics=()
 while (($# > 0)); do
   case $1 in
     --mode) mode=${2:?needs a value} && shift ;;
     --case) case_name=${2:?needs a value} && shift ;;
+    --kvm) kvm=true ;;
     -h | --help) usage && exit ;;
     -*) usage >&2 && exit 2 ;;
     *) topics+=("$1") ;;
