@@ -23,7 +23,6 @@ bool Succession::handle(Received& received) {
     std::optional<Lifeline> lifeline(std::in_place);
     lifeline->tie_to(pid);
     keepers_.add({pid, sender->variant, sender->slot}, std::move(lifeline));
-    keepers_.end_dead_on_arrival();
     return true;
   }
   if (message.topic == Topic::kRemnant && handover().phase() == Phase::kAbdicate &&

@@ -22,7 +22,6 @@ constexpr std::size_t kMaxNotices = 100;
 
 void Coordinator::read_messages() {
   while (std::optional<Received> received = channel_.receive()) handle(*received);
-  processes_.end_dead_on_arrival();
 }
 
 void Coordinator::handle(Received& received) {

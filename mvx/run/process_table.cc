@@ -1,5 +1,6 @@
 #include "mvx/run/process_table.h"
 
+#include <sys/eventfd.h>
 #include <sys/syscall.h>
 #include <sys/timerfd.h>
 
@@ -15,7 +16,6 @@ namespace mvx {
 namespace {
 
 constexpr timespec kPollPeriod{0, 20'000'000};
-constexpr char kNoBirth[] = "gone";  // No live process matches it.
 
 // When the process started, or nothing if that cannot be read.
 std::string birth_of(pid_t pid) {
@@ -44,11 +44,8 @@ bool says_gone(int error) { return error == ESRCH || error == EINVAL || error ==
 
 void ProcessTable::add(ProcessId id, std::optional<Lifeline> lifeline) {
   Descriptor pidfd = open_process(id.pid, {});
-  if (!pidfd.valid() && says_gone(errno)) {
-    processes_.push_back({id, {}, {}, kNoBirth});
-    dead_on_arrival_.push_back(id);
-    return;
-  }
+  // This is readable, as its pidfd would be.
+  if (!pidfd.valid() && says_gone(errno)) pidfd = Descriptor(eventfd(1, EFD_CLOEXEC));
   if (may_keep(check(pidfd.get(), "cannot watch another process"))) {
     loop_.watch(pidfd.get(), [this, id] { on_end_(id); });
     processes_.push_back({id, std::move(pidfd), std::move(lifeline), {}});
@@ -57,10 +54,6 @@ void ProcessTable::add(ProcessId id, std::optional<Lifeline> lifeline) {
   start_polling();
   if (lifeline) lifeline->tie_to(0);
   processes_.push_back({id, {}, {}, birth_of(id.pid)});
-}
-
-void ProcessTable::end_dead_on_arrival() {
-  for (const ProcessId id : std::exchange(dead_on_arrival_, {})) on_end_(id);
 }
 
 void ProcessTable::start_polling() {

@@ -27,12 +27,10 @@ class ProcessTable {
   ProcessTable(EventLoop& loop, std::function<void(ProcessId)> on_end)
       : loop_(loop), on_end_(std::move(on_end)) {}
 
-  // `on_end` is called once it is dead. It is killed when it is
-  // removed, if it has a lifeline. If mvx cannot spare the descriptors for that and for a pidfd, it
-  // does without both, and looks at the process from time to time.
+  // The loop calls `on_end` once it is dead, even if it already is, so its messages still count.
+  // It is killed when it is removed, if it has a lifeline. If mvx cannot spare the descriptors for
+  // that and for a pidfd, it does without both, and looks at the process from time to time.
   void add(ProcessId id, std::optional<Lifeline> lifeline);
-  // One that was dead when it was added stays until this call, so that its messages still count.
-  void end_dead_on_arrival();
   void remove(pid_t pid);
 
   std::optional<ProcessId> find(pid_t pid) const;
@@ -57,7 +55,6 @@ class ProcessTable {
   EventLoop& loop_;
   std::function<void(ProcessId)> on_end_;
   std::list<Process> processes_;
-  std::vector<ProcessId> dead_on_arrival_;
   Descriptor timer_;  // While there are processes without a pidfd.
 };
 
