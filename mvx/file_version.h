@@ -3,12 +3,18 @@
 
 #include <sys/stat.h>
 
-#include <tuple>
+#include <compare>
 
 namespace mvx {
 
-// Its device, inode and time of last change.
-using FileVersion = std::tuple<dev_t, ino_t, time_t, long>;
+struct FileVersion {
+  dev_t device;
+  ino_t inode;
+  time_t changed_seconds;
+  long changed_nanoseconds;
+
+  auto operator<=>(const FileVersion&) const = default;
+};
 
 inline FileVersion version_of(int file) {
   struct stat status{};

@@ -64,7 +64,7 @@ void Recorder::add_symbols(Descriptor file) {
       !files_with_symbols_.insert(version).second) {
     return;
   }
-  const protocol::FileIdentity identity{std::get<0>(version), std::get<1>(version)};
+  const protocol::FileIdentity identity{version.device, version.inode};
   attach({Kind::kSymbols, 0, std::string(bytes_of(identity)), std::move(file)});
 }
 
