@@ -44,7 +44,8 @@ void Probe::start(Thread& thread, interpose::Address address) {
 }
 
 void Probe::start_nearby(Thread& thread) {
-  start(thread, thread.registers.rip);
+  // Not the address that it is at: no step need ever end there, as after an emulated PAUSE.
+  start(thread, kWhereverItSteps);
   shifts_left_ = kMostShifts;
 }
 
@@ -107,7 +108,7 @@ Probe::Verdict Probe::visit(const Thread& thread) {
 }
 
 Probe::Verdict Probe::step(Thread& thread) {
-  if (address_ == 0) address_ = thread.registers.rip;
+  if (address_ == kWhereverItSteps) address_ = thread.registers.rip;
   if (visits_ != 0) watch_store(thread);
   previous_ = thread.registers;
   Verdict verdict = Verdict::kUndecided;

@@ -39,7 +39,9 @@ class Probe {
   void watch_store(const interpose::Thread& thread);
   void look_at_stores();
 
-  interpose::Address address_ = 0;
+  static constexpr interpose::Address kWhereverItSteps = 0;
+
+  interpose::Address address_ = kWhereverItSteps;
   interpose::Registers registers_{};        // At the last visit.
   interpose::Registers previous_{};         // Before the last step.
   protocol::Preemption::Tallies stores_{};  // Where the loop writes, and what was there last.
