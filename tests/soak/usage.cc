@@ -3,17 +3,40 @@
 #include <algorithm>
 #include <filesystem>
 #include <iterator>
+#include <sstream>
 #include <string>
 
 #include "tests/harness/files.h"
 #include "tests/harness/text.h"
+#include "variants/protocol/arena.h"
 
 namespace mvx::test {
+namespace {
+
+// A ring counts as full from the start. That of a quiet thread takes many minutes to fill.
+int64_t ResidentKib(const std::filesystem::path& process) {
+  constexpr int64_t kLargestRingKib = protocol::kMaxRingSize / 1024;
+  std::istringstream lines(ReadFile(process / "smaps"));
+  int64_t total = 0;
+  int64_t size = 0;
+  bool is_arena = false;
+  for (std::string previous, line; std::getline(lines, line); previous = line) {
+    if (line.starts_with("Size:")) {
+      size = NumberAfter(line, "Size:");
+      is_arena = previous.find("/memfd:mvx-arena") != std::string::npos;
+    } else if (line.starts_with("Rss:")) {
+      total += is_arena && size <= kLargestRingKib ? size : NumberAfter(line, "Rss:");
+    }
+  }
+  return total;
+}
+
+}  // namespace
 
 void UsageHistory::Sample() {
   const std::filesystem::path process = "/proc/" + std::to_string(pid_);
   samples_.push_back({
-      .resident_kib = NumberAfter(ReadFile(process / "status"), "VmRSS:"),
+      .resident_kib = ResidentKib(process),
       .descriptors = std::distance(std::filesystem::directory_iterator(process / "fd"), {}),
   });
 }
