@@ -65,6 +65,10 @@ TEST_CASE("waiting reports the right child") { CheckAgreesWithNative({Program("w
 
 TEST_CASE("children can be killed") { CheckAgreesWithNative({Program("killed_children")}); }
 
+TEST_CASE("children that are killed in the middle of a call leave no lag") {
+  CheckAgreesWithNative({Program("killed_mid_call")});
+}
+
 TEST_CASE("children can be stopped and continued") {
   CheckAgreesWithNative({Program("stop_and_continue")});
 }

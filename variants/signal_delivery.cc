@@ -109,11 +109,14 @@ void close_record(Call& call) {
     expect(call, Tag::kEnd);
     ends_turn = replica.pop_end();
   }
-  // Right before publishing, so that the variants' counts agree even if the leader is killed.
   if (mostly(call.announced)) {
     if (seldom(replica.thread.trapped)) replica.counters().slow_calls.add(1);
-    replica.counters().calls.add(1);
-    if (replica.leads()) replica.counters().progress.add(1);
+    if (replica.records()) {
+      replica.counters().count_leaders_call(replica.producer().position());
+    } else {
+      replica.counters().calls.add(1);
+      if (replica.alone()) replica.counters().progress.add(1);
+    }
   }
   if (replica.records()) replica.producer().publish();
   if (seldom(ends_turn))

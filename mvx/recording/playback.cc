@@ -49,8 +49,8 @@ Feeder::Handlers Playback::handlers(FileStore& files) {
           .on_round = [this](Round round) {
             // Variant 0 stands for the recording.
             protocol::VariantSlot& leader = arena_.slot(0, kFirstSlot);
-            leader.calls.add(round.calls - leader.calls.get());
-            leader.progress.add(round.calls - leader.progress.get());
+            leader.calls.set(round.calls);
+            leader.progress.set(round.calls);
             leader.ticks = round.ticks;
             transcript_.end_round();
           }};

@@ -1,6 +1,7 @@
 #include "variants/protocol/arena.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace protocol {
 namespace {
@@ -14,6 +15,12 @@ constexpr std::size_t whole_pages(std::size_t size) { return (size + 4095) & ~st
 std::size_t Geometry::area_offset(unsigned variant) const {
   return whole_pages(sizeof(Run) + ring_count() * sizeof(RingSlot)) +
          variant * whole_pages(sizeof(VariantHeader) + slot_count * sizeof(VariantSlot));
+}
+
+void VariantSlot::forget_unpublished_call(const ringbuf::Head& head) {
+  if (std::exchange(end_of_last_call, 0) <= head.published()) return;
+  calls.set(earlier_calls);
+  progress.set(earlier_progress);
 }
 
 Arena::Arena(void* base, Geometry geometry)
@@ -54,6 +61,7 @@ void Arena::prepare_for(unsigned variant, std::uint32_t index, std::uint32_t gen
   VariantSlot& own = slot(variant, index);
   own.cursor.position = 0;
   own.cursor.wants_wake = 0;
+  own.end_of_last_call = 0;
   own.real_tid = kUnborn;
   own.following = true;
   own.is_replayed = is_replayed;
@@ -98,6 +106,7 @@ void Arena::release_threads(unsigned variant, pid_t real_pid, std::uint32_t proc
   for (std::uint32_t i = 0; i < slots_used(); ++i) {
     if (i == spared || slot(variant, i).real_pid != real_pid) continue;
     if (variant == run().leader) {
+      slot(variant, i).forget_unpublished_call(ring(i).head);
       recover_turn(run().turn, i);
       if (i == process_slot) ring(i).head.close();
     }

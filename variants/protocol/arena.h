@@ -226,7 +226,8 @@ struct RingSlot {
 // Only its thread adds to it, so that takes no locked instruction.
 class Counter {
  public:
-  void add(std::uint64_t amount) { value_.store(get() + amount, std::memory_order_relaxed); }
+  void add(std::uint64_t amount) { set(get() + amount); }
+  void set(std::uint64_t value) { value_.store(value, std::memory_order_relaxed); }
   std::uint64_t get() const { return value_.load(std::memory_order_relaxed); }
 
  private:
@@ -241,6 +242,11 @@ struct VariantSlot {
   alignas(ringbuf::kCacheLine) Counter calls;
   Counter slow_calls;
   Counter progress;  // The leader's calls that it has made or got past.
+  // A leader may be killed between counting a call and publishing it, and no follower then gets to
+  // that call. These are the counts without it, and where in the ring it ends.
+  std::uint64_t earlier_calls;
+  std::uint64_t earlier_progress;
+  std::uint64_t end_of_last_call;
   Counter bytes_compared;
   Counter bytes_ignored;
   std::atomic<std::uint64_t> ticks;  // Of kTickPeriod of CPU time.
@@ -265,6 +271,19 @@ struct VariantSlot {
   // Of an heir's process: the descriptors that its build does not have.
   std::uint32_t unknown_count;
   std::array<int, 32> unknown;
+
+  // The thread is about to publish its ring up to `end`. It may die at any instruction.
+  void count_leaders_call(std::uint64_t end) {
+    earlier_calls = calls.get();
+    earlier_progress = progress.get();
+    std::atomic_signal_fence(std::memory_order_release);
+    end_of_last_call = end;
+    std::atomic_signal_fence(std::memory_order_release);
+    calls.add(1);
+    progress.add(1);
+  }
+  // Once it is dead.
+  void forget_unpublished_call(const ringbuf::Head& head);
 };
 
 struct VariantHeader {
