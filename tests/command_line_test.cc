@@ -219,6 +219,14 @@ TEST_CASE("status finds a run by its name") {
   Terminate(second);
 }
 
+TEST_CASE("a name is free as soon as its run has ended") {
+  const Scratch scratch;
+  const std::string restarts = "for i in $(seq 200); do $0 run --name web -- true || exit; done";
+  const Outcome outcome = scratch.Run({"sh", "-c", restarts, Mvx()});
+  CHECK(outcome.err.empty());
+  CHECK(outcome.status == 0);
+}
+
 TEST_CASE("a killed run gives up its name") {
   const Scratch scratch;
   MvxRun killed(scratch, {"--name", "web"}, {Program("awaits_signal")});

@@ -1,6 +1,7 @@
 #include "mvx/control/control.h"
 
 #include <fmt/format.h>
+#include <sys/epoll.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -85,6 +86,7 @@ ControlServer::ControlServer(EventLoop& loop, const std::string& name, Handler h
       name_(name.empty() ? std::to_string(getpid()) : name),
       listener_(check(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0),
                       "cannot make a socket")),
+      arrivals_(check(epoll_create1(EPOLL_CLOEXEC), "cannot watch the control socket")),
       handler_(std::move(handler)) {
   // A pid is unique only in its own namespace.
   for (int twin = 2; !attach(bind, listener_, address_of(geteuid(), name_)); ++twin) {
@@ -93,7 +95,10 @@ ControlServer::ControlServer(EventLoop& loop, const std::string& name, Handler h
     name_ = fmt::format("{}-{}", getpid(), twin);
   }
   check(listen(listener_.get(), SOMAXCONN), "cannot listen on the control socket");
-  loop.watch(listener_.get(), [this] { accept_client(); });
+  epoll_event readable{.events = EPOLLIN, .data = {}};
+  check(epoll_ctl(arrivals_.get(), EPOLL_CTL_ADD, listener_.get(), &readable),
+        "cannot watch the control socket");
+  loop.watch(arrivals_.get(), [this] { accept_client(); });
 }
 
 void ControlServer::accept_client() {

@@ -42,6 +42,9 @@ class ControlServer {
   EventLoop& loop_;
   std::string name_;
   Descriptor listener_;
+  // An epoll set of the listener, for the loop to watch. io_uring keeps what it polls open until
+  // some time after the process has ended, which would keep the name taken. epoll does not.
+  Descriptor arrivals_;
   Handler handler_;
   std::map<int, Descriptor> clients_;  // That have yet to say what they want.
 };
