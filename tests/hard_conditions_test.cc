@@ -123,6 +123,15 @@ TEST_CASE("without CPUID faulting a file's CPUID is caught, even if no file can 
                         "hidden\n");
 }
 
+TEST_CASE("without CPUID faulting a file's CPUID is caught, however new the file is") {
+  const Words wrapper =
+      Concat({{"sh", "-c", R"(cp "$0" new && exec "$@")", Program("cpuid_across_lines")},
+              Without("cpuid")});
+  // In some rounds, the file is written in the tick of the clock in which mvx starts.
+  for (int round = 0; round < 50; ++round)
+    CheckProgramSucceeded(RunBehind(Scratch(), wrapper, kRun, {"./new"}), "hidden\n");
+}
+
 TEST_CASE("without a writable folder a run can be controlled, and a divergence is still told") {
   const Words homeless = GENERATE(
       Words{"env", "-u", "HOME", "-u", "XDG_STATE_HOME", "-u", "XDG_RUNTIME_DIR", "-u", "TMPDIR"},

@@ -9,8 +9,10 @@
 #include <sys/statvfs.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cstring>
 #include <filesystem>
+#include <thread>
 
 #include "mvx/elf/detour_finder.h"
 #include "mvx/elf/site_finder.h"
@@ -38,6 +40,19 @@ bool is_installed(int file, const struct stat& status) {
          (fstatvfs(file, &file_system) == 0 && (file_system.f_flag & ST_RDONLY) != 0);
 }
 
+std::int64_t time_on(clockid_t clock) {
+  timespec now{};
+  clock_gettime(clock, &now);
+  return now.tv_sec * ringbuf::kSecond + now.tv_nsec;
+}
+
+// File times come from the coarse clock, so until that moves on, a file can change and keep its
+// time. A time in the future is not waited for.
+void await_tick_after(std::int64_t changed_at) {
+  while (time_on(CLOCK_REALTIME_COARSE) <= changed_at && changed_at <= time_on(CLOCK_REALTIME))
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+}
+
 bool is_writable(const Descriptor& file) {
   return (fcntl(file.get(), F_GETFL) & O_ACCMODE) == O_RDWR;
 }
@@ -61,6 +76,9 @@ void copy_file(int from, int to) {
 }
 
 }  // namespace
+
+FileStore::FileStore(protocol::Run& run, bool layouts_differ)
+    : run_(run), layouts_differ_(layouts_differ), first_tick_(time_on(CLOCK_REALTIME_COARSE)) {}
 
 void FileStore::add_source(std::uint32_t index, std::uint32_t generation, Descriptor file) {
   if (index >= protocol::kMaxMirrors) return;
@@ -102,7 +120,9 @@ void FileStore::offer(Descriptor file) {
   protocol::KnownFile& known = run_.known_files[index];
   known.identity = {status.st_dev, status.st_ino};
   known.changed_at = status.st_ctim.tv_sec * ringbuf::kSecond + status.st_ctim.tv_nsec;
-  known.installed = is_installed(file.get(), status) && may_keep(file.get());
+  known.installed =
+      known.changed_at < first_tick_ && is_installed(file.get(), status) && may_keep(file.get());
+  await_tick_after(known.changed_at);
   const ElfFile elf(file.get());
   find_functions(elf, {.layouts_differ = layouts_differ_, .relaxed = run_.relaxed}, known);
   if (run_.rewrite) known.sites = find_instruction_sites(elf);

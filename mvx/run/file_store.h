@@ -15,7 +15,7 @@ namespace mvx {
 
 class FileStore {
  public:
-  FileStore(protocol::Run& run, bool layouts_differ) : run_(run), layouts_differ_(layouts_differ) {}
+  FileStore(protocol::Run& run, bool layouts_differ);
 
   // Adds a file that the leader has mapped to the run's known files.
   void offer(Descriptor file);
@@ -52,6 +52,7 @@ class FileStore {
 
   protocol::Run& run_;
   bool layouts_differ_;
+  std::int64_t first_tick_;   // No file that the run writes gets an earlier time.
   mutable std::mutex mutex_;  // For the known files.
   std::map<std::uint32_t, Descriptor> known_files_;
   std::map<std::pair<std::uint64_t, std::uint64_t>, Descriptor> symbols_;

@@ -102,7 +102,7 @@ void SharedArena::set_up(const RunOptions& options, const std::vector<Build>& bu
   const bool has_variants = geometry().variant_count > 1;
   const std::uint32_t followers = (1U << builds.size()) - 2;
   timespec now{};
-  clock_gettime(CLOCK_REALTIME_COARSE, &now);
+  clock_gettime(CLOCK_REALTIME, &now);
   run().started_at = now.tv_sec * ringbuf::kSecond + now.tv_nsec;
   run().leader = 0;
   run().followers.members = followers | (geometry().has_tap ? 1U << geometry().tap() : 0);

@@ -164,7 +164,7 @@ struct Run {
   bool rewrite_calls;
   bool trap_cpuid;
   bool relaxed;
-  std::int64_t started_at;  // CLOCK_REALTIME_COARSE, which file times come from, in nanoseconds.
+  std::int64_t started_at;  // CLOCK_REALTIME, in nanoseconds.
   std::array<std::uint64_t, kMaxVariants> windows;
 
   ringbuf::Audience followers;
