@@ -54,17 +54,22 @@ void Turn::release(bool hand_over) {
 bool Turn::has_waiters() const { return may_have_waiters() && ringbuf::futex_wake(&word_, 1) > 0; }
 
 void TicketOrder::await(Ticket ticket) {
-  while (next_.load(std::memory_order_acquire) < ticket) {
-    // Sequentially consistent, with the two accesses in finish(): one side sees the other.
-    bell(ticket).store(1);
-    if (next_.load() < ticket) ringbuf::futex_wait(&bell(ticket), 1);
-  }
+  if (next_.load(std::memory_order_acquire) >= ticket) return;
+  Bell& bell = bells_[ticket % kBells];
+  // Sequentially consistent, with the accesses in finish(): one side sees the other.
+  ++bell.sleepers;
+  for (std::uint32_t rings = bell.rings; next_ < ticket; rings = bell.rings)
+    ringbuf::futex_wait_for_bits(&bell.rings, rings, bit_of(ticket));
+  --bell.sleepers;
 }
 
 void TicketOrder::finish(Ticket ticket) {
-  next_.store(ticket + 1);
-  std::atomic<std::uint32_t>& next_bell = bell(ticket + 1);
-  if (next_bell.load() != 0 && next_bell.exchange(0) != 0) ringbuf::futex_wake(&next_bell);
+  const Ticket next = ticket + 1;
+  next_ = next;
+  Bell& bell = bells_[next % kBells];
+  if (bell.sleepers == 0) return;
+  ++bell.rings;
+  ringbuf::futex_wake_bits(&bell.rings, bit_of(next));
 }
 
 }  // namespace protocol

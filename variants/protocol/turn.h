@@ -46,15 +46,23 @@ class Turn {
 
 class TicketOrder {
  public:
+  static constexpr std::size_t kBells = 512;
+
   void await(Ticket ticket);
   void finish(Ticket ticket);
 
  private:
-  std::atomic<std::uint32_t>& bell(Ticket ticket) { return bells_[ticket % bells_.size()]; }
+  // Tickets that are kBells apart share a bell, and have different bits of its futex.
+  struct Bell {
+    std::atomic<std::uint32_t> sleepers = 0;
+    // A count, since another sleeper could set a flag again before this one has seen it cleared.
+    std::atomic<std::uint32_t> rings = 0;
+  };
+
+  static std::uint32_t bit_of(Ticket ticket) { return 1U << ticket / kBells % 32; }
 
   alignas(ringbuf::kCacheLine) std::atomic<Ticket> next_ = 0;
-  // Set by whoever sleeps until a ticket, so that finishing one wakes the right thread only.
-  std::array<std::atomic<std::uint32_t>, 1024> bells_{};
+  std::array<Bell, kBells> bells_{};
 };
 
 }  // namespace protocol
