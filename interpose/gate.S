@@ -79,23 +79,6 @@ FUNCTION(mvx_resume):
   jmp mvx_gate_saved
 LABEL(mvx_resume_end):
 
-// Makes the system call that the registers describe, and jumps to rbx.
-//
-// Does not start the call while a signal is held. A handler that finds the thread between the
-// check and the kernel's return sends it to the end with the right result. rcx tells it whether
-// the call was started and then wound back, since `syscall` sets rcx.
-FUNCTION(mvx_interruptible_call):
-  xor %ecx, %ecx
-LABEL(mvx_interruptible_check):
-  cmpb $0, %gs:THREAD_HOLDING
-  jne 1f
-  syscall
-LABEL(mvx_interruptible_end):
-  jmp *%rbx
-1:
-  mov $RESULT_NOT_STARTED, %rax
-  jmp *%rbx
-
 // The restorer of the monitor's own handlers.
 FUNCTION(mvx_sigreturn):
   mov $15, %eax

@@ -20,7 +20,7 @@
 extern "C" {
 extern const char __ehdr_start[], __etext[];
 extern const char mvx_resume[], mvx_resume_end[], mvx_sigreturn[];
-extern const char mvx_interruptible_check[], mvx_interruptible_end[];
+extern const interpose::RealCallSite __start_mvx_real_calls[], __stop_mvx_real_calls[];
 extern const char mvx_access_begin[], mvx_access_failed[];
 }
 #pragma GCC visibility pop
@@ -54,13 +54,16 @@ void divert(Thread& thread, Registers& interrupted, Event event) {
   interrupted.rflags &= ~(kTrapFlag | kAlignmentCheckFlag);
 }
 
-// If the thread is inside mvx_interruptible_call, makes that return.
+// If the thread is inside interruptible_call(), makes that return.
 void cancel_call(Registers& interrupted, bool even_if_not_started) {
-  if (!between(mvx_interruptible_check, mvx_interruptible_end).contains(interrupted.rip)) return;
-  const bool wound_back = interrupted.rcx == address_of(mvx_interruptible_end);
-  if (!wound_back && !even_if_not_started) return;
-  interrupted.rax = wound_back ? kRestart : kNotStarted;
-  interrupted.rip = address_of(mvx_interruptible_end);
+  for (const RealCallSite& site : std::span(__start_mvx_real_calls, __stop_mvx_real_calls)) {
+    const Range call{address_of(&site.check) + site.check, address_of(&site.end) + site.end};
+    const bool wound_back = interrupted.rcx == call.end;
+    if (!call.contains(interrupted.rip) || (!wound_back && !even_if_not_started)) continue;
+    interrupted.rax = wound_back ? kRestart : kNotStarted;
+    interrupted.rip = call.end;
+    return;
+  }
 }
 
 // WRGSBASE and a load of %gs cannot be trapped, but the gate faults soon after.

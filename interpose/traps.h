@@ -42,16 +42,38 @@ class Nudge {
 // A SIGSEGV that is queued with this value cuts a call short once, as a Nudge does.
 inline constexpr int kInterruptionCookie = 0x6d767870;
 
+// Where interruptible_call() has been inlined. Each place is given from its own field.
+struct RealCallSite {
+  std::int32_t check;
+  std::int32_t end;
+};
+
 // Makes a real call, which a held signal keeps from starting or from blocking.
+//
+// A handler that finds the thread between the check and the kernel's return sends it to the end
+// with the right result. rcx tells it whether the call was started and then wound back, since
+// `syscall` sets rcx.
 inline long interruptible_call(std::uint32_t number, const syscalls::Arguments& arguments) {
   long result = number;
   register std::uint64_t r10 asm("r10") = arguments[3];
   register std::uint64_t r8 asm("r8") = arguments[4];
   register std::uint64_t r9 asm("r9") = arguments[5];
-  asm volatile("lea 1f(%%rip), %%rbx; jmp mvx_interruptible_call; 1:"
-               : "+a"(result)
-               : "D"(arguments[0]), "S"(arguments[1]), "d"(arguments[2]), "r"(r10), "r"(r8), "r"(r9)
-               : "rbx", "rcx", "r11", "cc", "memory");
+  asm volatile(
+      "   xor %%ecx, %%ecx\n"
+      "1: cmpb $0, %%gs:%c[holding]\n"
+      "   jne 3f\n"
+      "   syscall\n"
+      "2: .pushsection .text.not_started, \"ax\"\n"
+      "3: mov %[not_started], %%rax\n"
+      "   jmp 2b\n"
+      "   .section mvx_real_calls, \"a\"\n"
+      "   .balign 4\n"
+      "   .long 1b - ., 2b - .\n"
+      "   .popsection"
+      : "+a"(result)
+      : "D"(arguments[0]), "S"(arguments[1]), "d"(arguments[2]), "r"(r10), "r"(r8),
+        "r"(r9), [holding] "i"(THREAD_HOLDING), [not_started] "i"(kNotStarted)
+      : "rcx", "r11", "cc", "memory");
   return result;
 }
 

@@ -6,26 +6,25 @@
 
 #include "tests/programs/support/check.h"
 
-// A `syscall` and a jump to rbx.
-static const void* instructions;
+// A `syscall` and a `ret`.
+static const char* instructions;
 
 static inline void FindInstructions(void) {
-  const char* gate = NULL;
-  // THREAD_GATE in interpose/thread_offsets.h.
-  __asm__("mov %%gs:160, %0" : "=r"(gate));
-  instructions = memmem(gate, kPageSize, "\x0f\x05\xff\xe3", 4);
-  CHECK(instructions != NULL);
+  // THREAD_GATE in interpose/thread_offsets.h. The monitor's compiled code lies before the gate.
+  __asm__("mov %%gs:160, %0" : "=r"(instructions));
+  while (memcmp(instructions, "\x0f\x05\xc3", 3) != 0) --instructions;
 }
 
 static inline long RawCall(long number, const long arguments[6]) {
   register long r10 __asm__("r10") = arguments[3];
   register long r8 __asm__("r8") = arguments[4];
   register long r9 __asm__("r9") = arguments[5];
-  __asm__ volatile("lea 1f(%%rip), %%rbx; jmp *%1; 1:"
+  // The call must spare the red zone.
+  __asm__ volatile("sub $128, %%rsp; call *%1; add $128, %%rsp"
                    : "+a"(number)
-                   : "m"(instructions), "D"(arguments[0]), "S"(arguments[1]), "d"(arguments[2]),
+                   : "b"(instructions), "D"(arguments[0]), "S"(arguments[1]), "d"(arguments[2]),
                      "r"(r10), "r"(r8), "r"(r9)
-                   : "rbx", "rcx", "r11", "cc", "memory");
+                   : "rcx", "r11", "cc", "memory");
   return number;
 }
 
