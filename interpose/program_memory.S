@@ -55,12 +55,23 @@ FUNCTION(mvx_common_prefix):
   cmp %r9, %rax
   jl 1b
   jmp 4f
+// The rest, or the block that differs: by words and then by bytes.
+6:
+  mov (%rdi,%rax), %rcx
+  cmp (%rsi,%rax), %rcx
+  jne 3f
+  mov %r8, %rax
+4:
+  lea 8(%rax), %r8
+  cmp %rdx, %r8
+  jbe 6b
+  jmp 7f
 3:
   movzbl (%rdi,%rax), %ecx
   cmp (%rsi,%rax), %cl
   jne 5f
   inc %rax
-4:
+7:
   cmp %rdx, %rax
   jb 3b
 5:

@@ -69,10 +69,9 @@ void Producer::attach(Head& head, std::span<std::byte> data, Audience& audience,
 void Producer::publish() {
   // Pairs with the acquire in Consumer::peek, which makes the frames visible.
   head_->position.store(position_, std::memory_order_release);
-  // The lines ahead were last read on a consumer's core, and fetching them takes longer than a
-  // call.
-  asm("prefetchw %0" : : "m"(data_[(position_ + 4 * kCacheLine) & mask_]));
-  asm("prefetchw %0" : : "m"(data_[(position_ + 5 * kCacheLine) & mask_]));
+  prefetcher_.step_to(position_, limit_, [&](std::uint64_t line) {
+    asm volatile("prefetchw %0" : : "m"(data_[line & mask_]));
+  });
   std::uint32_t requests = 0;
   for_each_member(audience_->members.load(std::memory_order_relaxed), [&](unsigned consumer) {
     requests |= cursors_[consumer]->wants_wake.load(std::memory_order_relaxed);
@@ -162,8 +161,6 @@ const Frame* Consumer::peek() {
       if (position_ == published_) return nullptr;
     }
     const auto* frame = reinterpret_cast<const Frame*>(data_ + (position_ & mask_));
-    // The lines ahead are in the producer's cache. Those that it has yet to write are left there.
-    __builtin_prefetch(data_ + (std::min(position_ + 8 * kCacheLine, published_ - 1) & mask_));
     if (frame->tag != kFillerTag) return frame;
     advance(Producer::footprint(frame->size));
   }
@@ -181,12 +178,25 @@ void Consumer::pop() {
 void Consumer::advance(std::size_t bytes) {
   position_ += bytes;
   cursor_->position.store(position_, std::memory_order_release);
+  prefetcher_.step_to(position_, published_, [&](std::uint64_t line) {
+    asm volatile("prefetcht0 %0" : : "m"(data_[line & mask_]));
+  });
   const std::uint64_t wanted = head_->wanted.load(std::memory_order_relaxed);
   if (wanted != answered_ && position_ >= wanted) [[unlikely]] {
     answered_ = wanted;
     cursor_->doorbell.fetch_add(1, std::memory_order_release);
     futex_wake(&cursor_->doorbell);
   }
+}
+
+// Aims at a quarter of the ring for each nap. More would leave the producer too little room while
+// the consumer waits for a core.
+void Consumer::take_nap(Nanoseconds nap, std::uint32_t alarm) {
+  constexpr unsigned kMostHalvings = 2;
+  futex_wait(&audience_->alarm, alarm, nap >> nap_halvings_);
+  const std::uint64_t brought = head_->published() - position_;
+  if (brought > mask_ / 3 && nap_halvings_ < kMostHalvings) ++nap_halvings_;
+  if (brought < mask_ / 8 && nap_halvings_ > 0) --nap_halvings_;
 }
 
 const Frame* Consumer::wait_slowly(Nanoseconds nap) {
@@ -199,7 +209,7 @@ const Frame* Consumer::wait_slowly(Nanoseconds nap) {
       const Nanoseconds limit = cursor_->wants_wake.exchange(1) != 0 ? kForever : kUnfencedSleep;
       futex_wait(&head_->position, static_cast<std::uint32_t>(position_), limit);
     } else {
-      futex_wait(&audience_->alarm, alarm, nap);
+      take_nap(nap, alarm);
     }
   }
 }

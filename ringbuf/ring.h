@@ -12,11 +12,13 @@
 // from the Audience.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <utility>
 
 #include "ringbuf/futex.h"
 
@@ -27,8 +29,8 @@ inline constexpr unsigned kMaxConsumers = 17;
 inline constexpr std::size_t kMaxFrameSize = 16 * 1024;
 inline constexpr std::size_t kMinCapacity = 4 * kMaxFrameSize;
 
-// Each nap ends by taking a core from someone, and a busy producer needs longer to fill a ring.
-inline constexpr Nanoseconds kShortestNap = 2 * kMillisecond;
+// Each nap ends by taking a core from someone. It is less only where the ring fills fast.
+inline constexpr Nanoseconds kNap = 2 * kMillisecond;
 
 struct Frame {
   std::uint32_t size;
@@ -73,6 +75,27 @@ struct Audience {
   void rouse();
 };
 
+// A line of the ring was last used on another core, and fetching it takes longer than a call. This
+// asks for each line once, and about two steps before it is needed.
+class Prefetcher {
+ public:
+  // Calls `fetch(position)` for the lines that are due now, short of `limit`.
+  template <typename Fetch>
+  void step_to(std::uint64_t position, std::uint64_t limit, Fetch fetch) {
+    const std::uint64_t step = std::min(position - std::exchange(last_, position), kMaxFrameSize);
+    const std::uint64_t end = std::min(position + 2 * step + kLeastDistance, limit);
+    std::uint64_t line = std::max(next_, position + kCacheLine);
+    for (; line < end; line += kCacheLine) fetch(line);
+    next_ = line;
+  }
+
+ private:
+  static constexpr std::uint64_t kLeastDistance = 8 * kCacheLine;
+
+  std::uint64_t last_ = 0;
+  std::uint64_t next_ = 0;
+};
+
 class Producer {
  public:
   using Cursors = std::array<Cursor*, kMaxConsumers>;
@@ -95,6 +118,11 @@ class Producer {
     position_ += footprint(size);
   }
 
+  // For a writer that lays out whole runs of frames: the room that is there without waiting, which
+  // may be none. advance() commits the start of it.
+  std::span<std::byte> room() const { return {data_ + (position_ & mask_), limit_ - position_}; }
+  void advance(std::size_t bytes) { position_ += bytes; }
+
   void publish();
 
   std::uint64_t position() const { return position_; }
@@ -115,6 +143,7 @@ class Producer {
   std::uint64_t mask_ = 0;
   std::uint64_t position_ = 0;
   std::uint64_t limit_ = 0;  // Room up to here is free and does not wrap.
+  Prefetcher prefetcher_;
   Audience* audience_ = nullptr;
   Cursors cursors_{};
 };
@@ -128,7 +157,7 @@ class Consumer {
   // The next frame if one is published, else null.
   const Frame* peek();
   // Waits for the next frame. Null means that the ring is drained, and closed or was paused.
-  const Frame* wait(Nanoseconds nap = kShortestNap) {
+  const Frame* wait(Nanoseconds nap = kNap) {
     const Frame* frame = peek();
     return frame != nullptr ? frame : wait_slowly(nap);
   }
@@ -138,12 +167,15 @@ class Consumer {
   // For a reader that takes whole runs of frames, fillers included: the bytes from the cursor up to
   // `position`, or to the end of the ring if that comes first. advance() gives them back.
   std::span<const std::byte> bytes_up_to(std::uint64_t position) const;
+  // Those that peek() has found to be published.
+  std::span<const std::byte> unread() const { return bytes_up_to(published_); }
   void advance(std::size_t bytes);
 
   bool finished() { return head_->closed() && peek() == nullptr; }
 
  private:
   const Frame* wait_slowly(Nanoseconds nap);
+  void take_nap(Nanoseconds nap, std::uint32_t alarm);
 
   const Head* head_ = nullptr;
   const std::byte* data_ = nullptr;
@@ -151,6 +183,8 @@ class Consumer {
   std::uint64_t position_ = 0;
   std::uint64_t published_ = 0;
   std::uint64_t answered_ = 0;  // The last Head::wanted that we rang the doorbell for.
+  Prefetcher prefetcher_;
+  unsigned nap_halvings_ = 0;
   const Audience* audience_ = nullptr;
   Cursor* cursor_ = nullptr;
 };

@@ -89,6 +89,42 @@ TEST_CASE("each kind of difference is told apart") {
   });
 }
 
+TEST_CASE("a difference is found where the follower takes a shortcut") {
+  const auto difference = GENERATE(table<std::string, std::string, std::string>({
+      {"call", "call", "getgid"},
+      {"number", "arguments", "lseek"},
+      {"descriptor", "arguments", "write"},
+      {"length", "data", "write"},
+      {"pointer", "arguments", "fstat"},
+      {"path", "arguments", "openat"},
+      {"offset", "arguments", "sendfile"},
+      {"option", "arguments", "setsockopt"},
+      {"block", "data", "write"},
+      {"word", "data", "write"},
+      {"byte", "data", "write"},
+      {"segment", "data", "writev"},
+      {"longer-vector", "arguments", "writev"},
+      {"shorter-vector", "arguments", "writev"},
+  }));
+  InEveryMode([&](const Scratch& scratch, Mode mode) {
+    const auto& [way, kind, call] = difference;
+    MvxRun run(scratch, Options(mode), {Program("differs_in_hot_call"), way});
+    REQUIRE(run.process().ReadLine() == "ready");
+    // It takes one only if the whole record is there.
+    const pid_t follower = run.AwaitOnlyProcess(1);
+    SignalDescendant(follower, SIGSTOP);
+    run.process().CloseInput();
+    REQUIRE(run.process().ReadLine() == "finished");
+    SignalDescendant(follower, SIGCONT);
+
+    const RunResult result = run.Wait();
+    INFO(result);
+    const Json report = OnlyReport(result);
+    CHECK(report.at("kind") == kind);
+    CHECK(report.at("leader").at("call") == call);
+  });
+}
+
 TEST_CASE("another exit status is reported") {
   InEveryMode([](const Scratch& scratch, Mode mode) {
     const RunResult result = RunUnderMvx(scratch, Options(mode), Differs("exit"));

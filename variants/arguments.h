@@ -14,12 +14,16 @@ namespace variants {
 // A non-blocking write may take only a little of a huge buffer, again and again. So only this much
 // is compared before the call, and the rest after it, as far as it was sent. Under lockstep that
 // would be too late.
+inline constexpr std::size_t kDataComparedFirst = 64 * interpose::kKiB;
 inline std::size_t data_compared_first() {
-  return the_variant.run().lockstep == protocol::Lockstep::kOff ? 64 * interpose::kKiB : INT32_MAX;
+  return the_variant.run().lockstep == protocol::Lockstep::kOff ? kDataComparedFirst : INT32_MAX;
 }
 
 // inputs.cc
 void limit_counts(Call& call);
+// A length always does, since it is compared after its data.
+bool registers_agree(const syscalls::Description& description, std::size_t index,
+                     const syscalls::Arguments& all_leaders, const syscalls::Arguments& all_own);
 void compare_registers(Call& call);
 void check_inputs(Call& call);
 void check_rest_of_data(Call& call, std::size_t index, std::size_t sent);

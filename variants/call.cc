@@ -57,9 +57,7 @@ long call_kernel(Call& call) {
     if (seldom(has_decoy)) lay_decoy(call);
     const long result = interpose::interruptible_call(call.number, call.real);
     if (seldom(has_decoy)) lift_decoy(call.replica, result);
-    const bool cut_short =
-        seldom(result == kRestart) || (seldom(result == -EINTR) && thread.signals.disturbed);
-    if (!cut_short || thread.holding) [[likely]] {
+    if (!is_cut_short(thread, result) || thread.holding) [[likely]] {
       return seldom(call.concerns_heir) && seldom(pids_are_aliased()) && the_variant.leads()
                  ? apart<translate_result>(call, result)
                  : result;
@@ -79,8 +77,7 @@ long perform_for_real(Call& call) {
     }
     yields = !call.keeps_turn && !call.description.has(syscalls::kQuick);
   }
-  if (mostly(yields))
-    yield_turn(replica, owes_hand_over(replica) || call.number == SYS_sched_yield);
+  if (mostly(yields)) yield_turn_for(replica, call.number);
   const long result = call_kernel(call);
   if (mostly(yields)) take_turn(replica);
   return result;
@@ -141,6 +138,14 @@ void record_entry(Call& call) {
 }
 
 }  // namespace
+
+Call resume_call(Replica& replica) {
+  const auto number = static_cast<std::uint32_t>(replica.thread.registers.rax);
+  const syscalls::Arguments arguments = arguments_in(replica.thread.registers);
+  Call call(replica, number, arguments, syscalls::describe(number, arguments));
+  call.announced = true;
+  return call;
+}
 
 void announce(Call& call) {
   Replica& replica = call.replica;

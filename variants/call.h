@@ -35,16 +35,9 @@ struct Call {
   protocol::Entry entry() const { return {number, arguments}; }
   Thread& thread() const { return replica.thread; }
   int integer(std::size_t index) const { return static_cast<int>(arguments[index]); }
-  // An argument that gives a size or a count, without the junk above an int.
-  std::uint64_t amount(std::size_t index) const {
-    const syscalls::Kind kind = description.arguments[index].kind;
-    const bool wide = kind == syscalls::Kind::kLong || kind == syscalls::Kind::kLength;
-    return wide ? arguments[index] : static_cast<std::uint32_t>(arguments[index]);
-  }
-
-  // How many items a buffer has.
+  std::uint64_t amount(std::size_t index) const { return description.amount(arguments, index); }
   std::uint64_t amount_for(syscalls::Argument buffer) const {
-    return buffer.link != syscalls::kNoLink ? amount(buffer.link) : 1;
+    return description.amount_for(arguments, buffer);
   }
 
   Replica& replica;
@@ -84,6 +77,19 @@ struct Call {
   // How much room the program gave for each address that the kernel fills in.
   std::array<std::uint32_t, kMaxMessages> address_room;
 };
+
+inline syscalls::Arguments arguments_in(const interpose::Registers& registers) {
+  return {registers.rdi, registers.rsi, registers.rdx, registers.r10, registers.r8, registers.r9};
+}
+
+// Whether a signal has come by during a real call with this result, and ended it.
+inline bool is_cut_short(const Thread& thread, long result) {
+  return seldom(result == interpose::kRestart) ||
+         (seldom(result == -EINTR) && thread.signals.disturbed);
+}
+
+// The call in the thread's registers, which a shortcut has announced.
+Call resume_call(Replica& replica);
 
 void announce(Call& call);
 long perform(Call& call);

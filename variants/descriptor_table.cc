@@ -59,6 +59,13 @@ void forget_own_copies(const Replica& replica) {
   }
 }
 
+bool is_read_as_it_is(const Replica& replica, int descriptor) {
+  const DescriptorInfo* info = info_of(replica, descriptor);
+  const Kind kind = info != nullptr ? info->kind : Kind::kUnknown;
+  return kind != Kind::kOwnCopy &&
+         (replica.leads() || (kind != Kind::kPipe && kind != Kind::kSignals));
+}
+
 bool is_signalfd(const Replica& replica, int descriptor) {
   const DescriptorInfo* info = info_of(replica, descriptor);
   return info != nullptr && info->kind == Kind::kSignals;

@@ -37,6 +37,8 @@ void forget_inheritable_pipes(const Replica& replica);
 // For a handover. What is read from them afterwards is the old leader's.
 void forget_own_copies(const Replica& replica);
 
+// Whether what is read from it is the same in all variants.
+bool is_read_as_it_is(const Replica& replica, int descriptor);
 bool is_signalfd(const Replica& replica, int descriptor);
 // Whether the process has both ends open.
 bool is_pipe_to_self(const Replica& replica, int descriptor);

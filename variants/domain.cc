@@ -9,6 +9,7 @@ namespace {
 using protocol::Domain;
 
 constexpr std::uint32_t kCallsPerHandOver = 64;
+constexpr std::uint32_t kCallsInLongTurn = 64;
 
 constinit std::atomic<Domain> current_domain = Domain::kNone;
 constinit protocol::Turn private_turn;
@@ -25,6 +26,12 @@ protocol::VariantHeader& own_header() { return the_variant.arena().header(the_va
 
 protocol::TicketOrder& order_of(Domain domain) {
   return domain == Domain::kRun ? own_header().order : private_order;
+}
+
+bool owes_hand_over(Replica& replica) {
+  return replica.turn_held != Domain::kNone &&
+         ++replica.calls_since_hand_over >= kCallsPerHandOver &&
+         seldom(turn_of(replica.turn_held).may_have_waiters());
 }
 
 void record_ticket(Replica& replica, Domain domain, protocol::Ticket ticket) {
@@ -54,6 +61,10 @@ void yield_turn(Replica& replica, bool hand_over) {
   give_up_turn(replica, hand_over);
 }
 
+void yield_turn_for(Replica& replica, std::uint64_t call_number) {
+  yield_turn(replica, owes_hand_over(replica) || call_number == SYS_sched_yield);
+}
+
 void give_up_turn(Replica& replica, bool hand_over) {
   const Domain domain = std::exchange(replica.turn_held, Domain::kNone);
   if (seldom(domain == Domain::kNone)) return;
@@ -77,10 +88,14 @@ void pass_turn(Replica& replica) {
   take_turn(replica);
 }
 
-bool owes_hand_over(Replica& replica) {
-  return replica.turn_held != Domain::kNone &&
-         ++replica.calls_since_hand_over >= kCallsPerHandOver &&
-         seldom(turn_of(replica.turn_held).may_have_waiters());
+bool has_had_long_turn(Replica& replica) {
+  return seldom(++replica.calls_in_this_turn >= kCallsInLongTurn) ||
+         seldom(replica.watch.starved_ticks != 0);
+}
+
+void offer_turn(Replica& replica) {
+  const bool has_starved_others = std::exchange(replica.watch.starved_ticks, 0) != 0;
+  if (seldom(has_starved_others) || owes_hand_over(replica)) apart<pass_turn>(replica);
 }
 
 bool others_await_turn(const Replica& replica) {
@@ -105,6 +120,15 @@ void finish_ticket(Replica& replica) {
   if (std::exchange(replica.runs, false)) running.unlock();
   if (replica.turn_held != Domain::kNone) order_of(replica.turn_held).finish(replica.ticket);
   replica.turn_held = Domain::kNone;
+}
+
+void change_ticket(Replica& replica, Domain domain, protocol::Ticket ticket) {
+  if (mostly(domain == replica.turn_held && ticket == replica.ticket + 1)) {
+    replica.ticket = ticket;  // No other thread comes in between.
+    return;
+  }
+  apart<finish_ticket>(replica);
+  apart<await_ticket>(replica, domain, ticket);
 }
 
 void lend_turn(Replica& replica) {

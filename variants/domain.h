@@ -24,12 +24,18 @@ void widen_domain(Replica& replica, protocol::Domain domain);
 // Both do nothing if there is no need.
 void yield_turn(Replica& replica, bool hand_over = false);
 void take_turn(Replica& replica);
+// yield_turn() before a real call, with a hand-over if one is due.
+void yield_turn_for(Replica& replica, std::uint64_t call_number);
 // Lets a thread that has been waiting run first.
 void pass_turn(Replica& replica);
 // yield_turn(), for a thread that has already published that it does so.
 void give_up_turn(Replica& replica, bool hand_over = false);
-// Whether this thread has kept others from the turn for enough calls.
-bool owes_hand_over(Replica& replica);
+// Counts a quick call. A run of them would never let go of the turn by itself. A lone one is a bad
+// place to do so: it may be a runtime's, in the midst of lock-free code that others would then spin
+// on.
+bool has_had_long_turn(Replica& replica);
+// After that: pass_turn(), if this thread has kept others waiting for long enough.
+void offer_turn(Replica& replica);
 bool others_await_turn(const Replica& replica);
 // After a child that shared this address space has left it, perhaps by being killed.
 void recover_turn_from(std::uint32_t slot, std::uint32_t generation);
@@ -37,6 +43,8 @@ void recover_turn_from(std::uint32_t slot, std::uint32_t generation);
 // For a follower.
 void await_ticket(Replica& replica, protocol::Domain domain, protocol::Ticket ticket);
 void finish_ticket(Replica& replica);
+// Both of those, for one that is not loose.
+void change_ticket(Replica& replica, protocol::Domain domain, protocol::Ticket ticket);
 // For a loose one: lets the other threads run for a moment, and goes on without a ticket.
 void lend_turn(Replica& replica);
 

@@ -26,6 +26,7 @@
 #include "variants/plugins/functions.h"
 #include "variants/plugins/plugins.h"
 #include "variants/preemption.h"
+#include "variants/shortcuts/shortcuts.h"
 #include "variants/signal_delivery.h"
 #include "variants/tools/tools.h"
 #include "variants/tools/tracing.h"
@@ -59,21 +60,11 @@ bool is_bad_place_for_turn(const Call& call) {
          (call.keeps_turn || class_of(call) <= CallClass::kHint);
 }
 
-void consider_passing_turn(const Call& call) {
-  Replica& replica = call.replica;
-  if (replica.turn_held != protocol::Domain::kNone && is_bad_place_for_turn(call)) return;
-  const bool has_starved_others = std::exchange(replica.watch.starved_ticks, 0) != 0;
-  if (has_starved_others || owes_hand_over(replica)) pass_turn(replica);
-}
-
-// A run of quick calls would never let go of the turn by itself. A lone quick call is a bad place
-// to do so: it may be a runtime's, in the midst of lock-free code that others would then spin on.
 void let_others_run(const Call& call) {
-  constexpr std::uint32_t kLongRun = 64;
   Replica& replica = call.replica;
-  if (!replica.records()) return;
-  if (seldom(++replica.calls_in_this_turn >= kLongRun) || seldom(replica.watch.starved_ticks != 0))
-    apart<consider_passing_turn>(call);
+  if (replica.records() && has_had_long_turn(replica) &&
+      (replica.turn_held == protocol::Domain::kNone || !apart<is_bad_place_for_turn>(call)))
+    offer_turn(replica);
 }
 
 // A library's look at the kernel's settings, such as malloc takes. It never blocks.
@@ -119,8 +110,7 @@ void handle_call(Replica& replica) {
   if (seldom(thread.trapped) && run.rewrite_calls && number != SYS_rt_sigreturn)
     apart<rewrite_call_site>(replica);
 
-  syscalls::Arguments arguments{registers.rdi, registers.rsi, registers.rdx,
-                                registers.r10, registers.r8,  registers.r9};
+  syscalls::Arguments arguments = arguments_in(registers);
   if (seldom(both(run.keeps_books, syscalls::may_have_general_form(number))))
     syscalls::make_canonical(number, arguments);
   Call call(replica, number, arguments, syscalls::describe(number, arguments));
@@ -260,6 +250,7 @@ void handle_other_event(Replica& replica) {
 void interpose::handle_event(Thread& thread) {
   using namespace variants;
   Replica& replica = Replica::of(thread);
+  if (mostly(thread.event == Event::kCall) && mostly(!thread.trapped)) try_shortcut(replica);
   const protocol::Run& run = the_variant.run();
   const bool from_timer = thread.event == Event::kTick || thread.event == Event::kStep;
   if (seldom(thread.stepping) && !from_timer) apart<stop_stepping>(thread);

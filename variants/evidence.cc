@@ -185,9 +185,14 @@ void note_input(const Call& call, long result) {
   Replica& replica = call.replica;
   if (replica.loose() && holding(replica, call.integer(0)).state == Holding::State::kPrivate)
     return;
+  remember_input(replica, call.integer(0),
+                 {bytes.start, bytes.start + std::min<std::size_t>(result, bytes.size())});
+}
+
+void remember_input(Replica& replica, int descriptor, Range bytes) {
   protocol::Input& input = replica.inputs[replica.input_count++ % replica.inputs.size()];
-  input.descriptor = call.integer(0);
-  input.size = std::min<std::size_t>(result, bytes.size());
+  input.descriptor = descriptor;
+  input.size = bytes.size();
   interpose::copy_from_program(input.bytes.data(), bytes.start,
                                std::min(input.size, input.bytes.size()));
 }

@@ -19,6 +19,7 @@ const protocol::Module& executable_module();
 
 // For a follower, at the end of each call.
 void note_input(const Call& call, long result);
+void remember_input(Replica& replica, int descriptor, interpose::Range bytes);
 
 // Returns a file, or an error. A follower may take the rest of the leader's input out of the ring.
 long gather_evidence(const Call& call);

@@ -25,34 +25,10 @@ constexpr std::size_t kMaxArgumentLength = 128 * interpose::kKiB;
 constexpr std::size_t kMaxArraySize = 16 * interpose::kMiB;
 constexpr Range kAllData{0, UINT64_MAX};
 
-bool registers_agree(const Call& call, std::size_t index) {
-  const Argument argument = call.description.arguments[index];
-  const std::uint64_t leaders = call.leaders.arguments[index];
-  const std::uint64_t own = call.arguments[index];
-  switch (argument.kind) {
-    case Kind::kUnused:
-    case Kind::kLength:
-      return true;
-    case Kind::kCreateMode: {
-      const int flags = call.integer(argument.link);
-      if ((flags & O_CREAT) == 0 && (flags & O_TMPFILE) != O_TMPFILE) return true;
-      return static_cast<std::uint16_t>(leaders ^ own) == 0;
-    }
-    case Kind::kInt:
-    case Kind::kDescriptor:
-    case Kind::kPid:
-      return static_cast<std::uint32_t>(leaders ^ own) == 0;
-    case Kind::kLong:
-      return leaders == own;
-    case Kind::kAddress:
-      return call.replica.loose() || the_variant.corresponds(leaders, own);
-    default:
-      return (leaders == 0) == (own == 0);
-  }
-}
-
-// How long another build is willing to wait, and how much room it has for an answer.
+// Where another build has things, how long it is willing to wait, and how much room it has for an
+// answer.
 bool may_differ(const Call& call, std::size_t index) {
+  if (call.description.arguments[index].kind == Kind::kAddress) return true;
   if (call.number == SYS_epoll_pwait) return index == 2 || index == 3;
   if (call.number == SYS_poll) return index == 2;
   return call.number == SYS_getcwd ? index == 1
@@ -230,10 +206,38 @@ void limit_counts(Call& call) {
   }
 }
 
+bool registers_agree(const syscalls::Description& description, std::size_t index,
+                     const syscalls::Arguments& all_leaders, const syscalls::Arguments& all_own) {
+  const Argument argument = description.arguments[index];
+  const std::uint64_t leaders = all_leaders[index];
+  const std::uint64_t own = all_own[index];
+  switch (argument.kind) {
+    case Kind::kUnused:
+    case Kind::kLength:
+      return true;
+    case Kind::kCreateMode: {
+      const int flags = static_cast<int>(all_own[argument.link]);
+      if ((flags & O_CREAT) == 0 && (flags & O_TMPFILE) != O_TMPFILE) return true;
+      return static_cast<std::uint16_t>(leaders ^ own) == 0;
+    }
+    case Kind::kInt:
+    case Kind::kDescriptor:
+    case Kind::kPid:
+      return static_cast<std::uint32_t>(leaders ^ own) == 0;
+    case Kind::kLong:
+      return leaders == own;
+    case Kind::kAddress:
+      return the_variant.corresponds(leaders, own);
+    default:
+      return (leaders == 0) == (own == 0);
+  }
+}
+
 void compare_registers(Call& call) {
   if (call.leaders.number != call.number) diverge(call, DivergenceKind::kCall);
   for (const int i : call.description.used) {
-    if (!registers_agree(call, i) && !(call.replica.loose() && may_differ(call, i)))
+    if (!registers_agree(call.description, i, call.leaders.arguments, call.arguments) &&
+        !(call.replica.loose() && may_differ(call, i)))
       diverge(call, DivergenceKind::kArguments, i);
   }
 }

@@ -48,10 +48,7 @@ void copy_messages(Call& call, Address address, std::size_t count, bool received
 
 void copy_events(Call& call, Address address, std::size_t count) {
   copy_memory(call, address, std::min(count, call.amount(2)) * sizeof(epoll_event));
-  if (!call.replica.follows() || call.replica.loose()) return;
-  for (std::size_t i = 0; i < count; ++i) {
-    make_cookie_own(address + i * sizeof(epoll_event) + offsetof(epoll_event, data));
-  }
+  if (call.replica.follows() && !call.replica.loose()) make_events_own(address, count);
 }
 
 void copy_siginfo(Call& call, Address address) {

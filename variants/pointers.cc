@@ -1,6 +1,7 @@
 #include "variants/pointers.h"
 
 #include <linux/limits.h>
+#include <sys/epoll.h>
 
 #include <algorithm>
 
@@ -89,6 +90,11 @@ void make_cookie_own(Address place) {
   if (const auto leaders = interpose::load<std::uint64_t>(place)) {
     interpose::store(place, own_cookie(*leaders));
   }
+}
+
+void make_events_own(Address events, std::size_t count) {
+  for (std::size_t i = 0; i < count; ++i)
+    make_cookie_own(events + i * sizeof(epoll_event) + offsetof(epoll_event, data));
 }
 
 bool carries_cookie(int signal_code) {

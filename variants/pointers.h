@@ -21,6 +21,8 @@ std::optional<std::uint64_t> remembered_cookie(std::uint64_t leaders);
 void forget_cookies();
 // Replaces the leader's cookie in the program's memory.
 void make_cookie_own(Address place);
+// The same in an array of epoll_event.
+void make_events_own(Address events, std::size_t count);
 bool carries_cookie(int signal_code);
 
 // Whether the call writes to a pipe that the process also reads, and the data differs only in

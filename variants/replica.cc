@@ -24,16 +24,23 @@ namespace {
 
 // The more threads there are, the longer each takes to get a batch that is worth waking for.
 ringbuf::Nanoseconds nap_length() {
-  return ringbuf::kShortestNap * std::clamp(the_variant.arena().slots_used() / 32, 1U, 32U);
+  return ringbuf::kNap * std::clamp(the_variant.arena().slots_used() / 32, 1U, 32U);
 }
 
 bool is_loose() { return (the_variant.run().loose >> the_variant.id() & 1) != 0; }
+
+bool is_plain_run() {
+  const protocol::Run& run = the_variant.run();
+  return !run.keeps_books && !run.has_tools && !run.relaxed &&
+         run.lockstep == protocol::Lockstep::kOff;
+}
 
 }  // namespace
 
 Replica::Replica(Thread& owner, Role role, std::uint32_t slot, ReplicaProcess* shared)
     : thread(owner),
       process(shared != nullptr ? shared : &own_process_),
+      has_shortcuts(is_plain_run()),
       role_(role),
       loose_(is_loose()),
       slot_(slot),

@@ -184,6 +184,11 @@ class Replica {
     current_ = nullptr;
     consumer_.pop();
   }
+  // For whole records, at the start of what the consumer has not read.
+  void pop_frames(std::size_t bytes) {
+    current_ = nullptr;
+    consumer_.advance(bytes);
+  }
   // For the first frame of a record and for the last. That returns whether the turn ends with it.
   void note_entry(const protocol::Entry& entry) {
     if (replay.empty() && unfinished.number == protocol::kNoCall.number) unfinished = entry;
@@ -199,6 +204,7 @@ class Replica {
 
   Thread& thread;
   ReplicaProcess* process;
+  const bool has_shortcuts;  // Nothing in the run needs a look at each call.
   VirtualPid tid{};
   interpose::CloneRequest birth;
 

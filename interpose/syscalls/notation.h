@@ -101,4 +101,9 @@ constexpr Description returning(Meaning result, Description description) {
 }
 inline constexpr Description kByOperation{Where::kSpecial, kMultiplexed};
 
+constexpr Description set_option(Argument argument) {
+  return leader({kFd, as(kSocketLevel), as(kSocketOption), argument, kInt}, kQuick);
+}
+inline constexpr Description kUsualSocketOption = set_option(as(kOptionValue, in_array(4)));
+
 }  // namespace interpose::syscalls::notation

@@ -68,9 +68,6 @@ constexpr Description ipc_control(Argument argument = kUnused) {
 constexpr Description semaphore_control(Argument argument = kUnused) {
   return leader({kInt, kInt, kSelector, argument}, kQuick | kSensitive);
 }
-constexpr Description set_option(Argument argument) {
-  return leader({kFd, as(kSocketLevel), as(kSocketOption), argument, kInt}, kQuick);
-}
 // For the many prctls that insist on zeroes in the arguments that they do not use.
 constexpr ArgumentList kAllFive = {kSelector, kLong, kLong, kLong, kLong};
 constexpr Description kHoldsPointer = refused(ENOPROTOOPT, kOpaqueArguments);
@@ -286,7 +283,7 @@ constexpr Operation kRows[] = {
   OPTION(setsockopt, SOL_IPV6,   MCAST_LEAVE_SOURCE_GROUP, set_option(in(kGroupSourceRequest))),
   OPTION(setsockopt, SOL_PACKET, PACKET_RX_RING,           refused(ENOPROTOOPT, kSharedWithKernel)),
   OPTION(setsockopt, SOL_PACKET, PACKET_TX_RING,           refused(ENOPROTOOPT, kSharedWithKernel)),
-  OTHERS(setsockopt,                set_option(as(kOptionValue, in_array(4)))),
+  OTHERS(setsockopt,                kUsualSocketOption),
   OPTION(getsockopt, SOL_SOCKET, SO_GET_FILTER,            kHoldsPointer),
   OPTION(getsockopt, SOL_TCP,    TCP_ZEROCOPY_RECEIVE,     kHoldsPointer),
   OTHERS(getsockopt,                leader({kFd, as(kSocketLevel), as(kSocketOption), as(kOptionValue, out_sized(4))}, kQuick)),

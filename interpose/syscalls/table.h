@@ -1,5 +1,5 @@
 // The one description of each system call. Copying, comparing, printing and the page of supported
-// calls all come from it. The rows are in table.cc and operations.cc.
+// calls all come from it. The rows are in rows.h and operations.cc.
 //
 // Rows hold no pointers, so that the monitor has nothing to relocate at each execve.
 #pragma once
@@ -124,6 +124,7 @@ enum class Reason : std::uint8_t {
 struct ArgumentSet {
   std::uint8_t bits = 0;
 
+  constexpr bool contains(std::size_t index) const { return (bits >> index & 1) != 0; }
   constexpr ArgumentSet begin() const { return *this; }
   constexpr ArgumentSet end() const { return {}; }
   constexpr int operator*() const { return std::countr_zero(bits); }
@@ -155,6 +156,16 @@ struct Description {
     return set;
   }
   constexpr bool has(Traits trait) const { return (traits & trait) != 0; }
+  // An argument that gives a size or a count, without the junk above an int.
+  constexpr std::uint64_t amount(const Arguments& values, std::size_t index) const {
+    const Kind kind = arguments[index].kind;
+    const bool wide = kind == Kind::kLong || kind == Kind::kLength;
+    return wide ? values[index] : static_cast<std::uint32_t>(values[index]);
+  }
+  // How many items a buffer has.
+  constexpr std::uint64_t amount_for(const Arguments& values, Argument buffer) const {
+    return buffer.link != kNoLink ? amount(values, buffer.link) : 1;
+  }
 };
 
 struct Syscall {

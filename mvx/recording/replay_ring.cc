@@ -173,7 +173,7 @@ void ReplayRing::await_room(std::uint32_t consumers) const {
   arena_.run().replayers.rouse();
   // Nothing rings when a thread ends.
   ringbuf::futex_wait(&thread->cursor.doorbell, rung,
-                      is_full ? ringbuf::kShortestNap : 300 * ringbuf::kMicrosecond);
+                      is_full ? ringbuf::kNap : 300 * ringbuf::kMicrosecond);
 }
 
 void ReplayRing::redirect() const {

@@ -14,9 +14,8 @@ constexpr ringbuf::Nanoseconds kLongestNap = 50 * ringbuf::kMillisecond;
 // Each nap ends by taking a core from someone, so they are as long as leaves the rings room to
 // spare.
 ringbuf::Nanoseconds next_nap(ringbuf::Nanoseconds last, double fullest) {
-  if (fullest > 0.5) return ringbuf::kShortestNap;
-  return std::clamp(fullest > 0.2 ? last * 3 / 4 : last * 9 / 8, ringbuf::kShortestNap,
-                    kLongestNap);
+  if (fullest > 0.5) return ringbuf::kNap;
+  return std::clamp(fullest > 0.2 ? last * 3 / 4 : last * 9 / 8, ringbuf::kNap, kLongestNap);
 }
 
 }  // namespace
@@ -94,7 +93,7 @@ double Tap::read_round() {
 void Tap::run() {
   ringbuf::Audience& audience = arena_.run().followers;
   try {
-    for (ringbuf::Nanoseconds nap = ringbuf::kShortestNap; !is_ending_;) {
+    for (ringbuf::Nanoseconds nap = ringbuf::kNap; !is_ending_;) {
       const std::uint32_t alarm = audience.alarm;
       if (holders_ == 0) {
         const Hold hold(mutex_);

@@ -112,7 +112,7 @@ void announce_process(Replica& sender, const Child& child, pid_t real_pid, bool 
 void await_slot(const Child& child) {
   const auto& generation = the_variant.arena().slot(the_variant.id(), child.slot).generation;
   for (std::uint32_t seen = generation; seen != child.generation; seen = generation)
-    ringbuf::futex_wait(&generation, seen, ringbuf::kShortestNap);
+    ringbuf::futex_wait(&generation, seen, ringbuf::kNap);
 }
 
 void clear_handlers(Thread& child) {

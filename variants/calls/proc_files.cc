@@ -27,12 +27,6 @@ using interpose::after;
 using interpose::first;
 using interpose::Hidden;
 
-// This runs for every path, so most are turned away by their first bytes.
-bool may_be_in_proc(Address path) {
-  return mostly(path != 0) && seldom(interpose::load<std::uint32_t>(path) ==
-                                     std::bit_cast<std::uint32_t>(std::array{'/', 'p', 'r', 'o'}));
-}
-
 // "/proc/", a process, perhaps "task/" and a thread, and one more name.
 class ProcPath {
  public:
@@ -229,6 +223,11 @@ OwnFile own_file_at(const Replica& replica, Address path) {
 }
 
 }  // namespace
+
+bool may_be_in_proc(Address path) {
+  return mostly(path != 0) && seldom(interpose::load<std::uint32_t>(path) ==
+                                     std::bit_cast<std::uint32_t>(std::array{'/', 'p', 'r', 'o'}));
+}
 
 void redirect_proc_path(Call& call, std::size_t index) {
   if (may_be_in_proc(call.real[index])) apart<redirect>(call, index);

@@ -5,6 +5,8 @@
 
 namespace variants {
 
+// This runs for every path, so it goes by the first bytes.
+bool may_be_in_proc(Address path);
 // If the path in argument `index` is a monitored process's `exe`, points it at the program's file.
 // If it names a process by a pid that has an alias, translates that.
 void redirect_proc_path(Call& call, std::size_t index);

@@ -70,14 +70,20 @@ bool align_name_draws(Call& call) {
       ++replica.name_draws;
       call.skippable = true;
     }
-    if (!is_draw(call) && !creates_exclusively(call)) --replica.calls_to_pick_name;
+    if (is_draw(call) || creates_exclusively(call)) return false;
   }
-  if (seldom(call.number == SYS_clock_gettime) && call.integer(0) == CLOCK_MONOTONIC &&
+  count_towards_name(replica, call.number, call.arguments);
+  return false;
+}
+
+void count_towards_name(Replica& replica, std::uint64_t number,
+                        const syscalls::Arguments& arguments) {
+  replica.calls_to_pick_name -= replica.calls_to_pick_name != 0 ? 1 : 0;
+  if (seldom(number == SYS_clock_gettime) && static_cast<int>(arguments[0]) == CLOCK_MONOTONIC &&
       the_variant.layouts_differ()) {
     replica.calls_to_pick_name = kCallsToPickName;
     replica.name_draws = 0;
   }
-  return false;
 }
 
 bool adopt_temporary_name(Call& call, int argument, std::span<const std::byte> leaders,

@@ -14,6 +14,9 @@ namespace variants {
 
 // Before each call. Returns true if a follower has made a draw of its own, which ends the call.
 bool align_name_draws(Call& call);
+// What that does for a call which neither draws nor creates.
+void count_towards_name(Replica& replica, std::uint64_t number,
+                        const syscalls::Arguments& arguments);
 
 // `leaders` is a string of the same length as the follower's `own`, but differs. Returns true if
 // it has replaced that.

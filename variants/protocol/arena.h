@@ -272,6 +272,10 @@ struct VariantSlot {
   std::uint32_t unknown_count;
   std::array<int, 32> unknown;
 
+  void count_call() {
+    calls.add(1);
+    progress.add(1);
+  }
   // The thread is about to publish its ring up to `end`. It may die at any instruction.
   void count_leaders_call(std::uint64_t end) {
     earlier_calls = calls.get();
@@ -279,8 +283,7 @@ struct VariantSlot {
     std::atomic_signal_fence(std::memory_order_release);
     end_of_last_call = end;
     std::atomic_signal_fence(std::memory_order_release);
-    calls.add(1);
-    progress.add(1);
+    count_call();
   }
   // Once it is dead.
   void forget_unpublished_call(const ringbuf::Head& head);
