@@ -28,7 +28,7 @@ describe() {
       ;;
     recording)
       sources=(mvx/{error,event_loop}.cc mvx/recording/{feeder,format,reader,replay_ring}.cc
-        ringbuf/ring.cc variants/protocol/*.cc)
+        ringbuf/ring.cc variants/protocol/!(*_test).cc)
       seeds=("$STORED"/*.mvx)
       ;;
     rules)
