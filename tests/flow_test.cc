@@ -107,6 +107,13 @@ TEST_CASE("a new site and a new order are stopped before they act") {
   });
 }
 
+TEST_CASE("a new order is stopped at a call that has a shortcut") {
+  const Scratch scratch;
+  Learn(scratch, Steps(kTraining));
+  const Words options = {"--variants", GENERATE("1", "2")};
+  CheckViolations(Enforce(scratch, Steps("pupupuupmrp"), options), 1, "getuid");
+}
+
 TEST_CASE("a flow report says where the call came from") {
   const Scratch scratch;
   Learn(scratch, Steps(kTraining));

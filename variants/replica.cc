@@ -31,8 +31,8 @@ bool is_loose() { return (the_variant.run().loose >> the_variant.id() & 1) != 0;
 
 bool is_plain_run() {
   const protocol::Run& run = the_variant.run();
-  return !run.keeps_books && !run.has_tools && !run.relaxed &&
-         run.lockstep == protocol::Lockstep::kOff;
+  return !run.keeps_books && !run.relaxed && run.lockstep == protocol::Lockstep::kOff &&
+         !run.tools.has_more_than_flow();
 }
 
 }  // namespace
@@ -41,6 +41,7 @@ Replica::Replica(Thread& owner, Role role, std::uint32_t slot, ReplicaProcess* s
     : thread(owner),
       process(shared != nullptr ? shared : &own_process_),
       has_shortcuts(is_plain_run()),
+      has_flow_policy(the_variant.run().tools.flow.mode != protocol::FlowSettings::Mode::kOff),
       role_(role),
       loose_(is_loose()),
       slot_(slot),

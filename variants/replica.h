@@ -99,6 +99,7 @@ struct FlowState {
     std::uint16_t state;
   };
 
+  void step(std::uint16_t number) { before = std::exchange(state, number); }
   // For a call that is going to be made again.
   void undo_step() { state = before.value_or(state); }
 
@@ -204,7 +205,8 @@ class Replica {
 
   Thread& thread;
   ReplicaProcess* process;
-  const bool has_shortcuts;  // Nothing in the run needs a look at each call.
+  const bool has_shortcuts;  // Nothing in the run but a flow policy needs a look at each call.
+  const bool has_flow_policy;
   VirtualPid tid{};
   interpose::CloneRequest birth;
 

@@ -114,6 +114,8 @@ struct FlowStep {
 };
 
 struct Tools {
+  bool has_more_than_flow() const { return has_plugins || tracing.is_on || injections.count != 0; }
+
   bool has_plugins = false;
   FlowSettings flow;
   Tracing tracing;

@@ -3,6 +3,7 @@
 #include "interpose/syscalls/rows.h"
 #include "variants/shortcuts/following.h"
 #include "variants/shortcuts/leading.h"
+#include "variants/tools/flow.h"
 
 namespace variants {
 namespace {
@@ -15,6 +16,7 @@ template <Role kRole, typename Row>
   } else {
     if (seldom(!lead_plainly<kRole>(call))) return;
   }
+  if (seldom(replica.has_flow_policy)) replica.flow.before.reset();
   rdtsc::arm_required_traps(replica.thread);
   // After a system call, a return would be mispredicted.
   interpose::resume();
@@ -74,9 +76,15 @@ void try_shortcut(Replica& replica) {
   if (seldom(!replica.has_shortcuts) ||
       seldom(either(either(thread.stepping, thread.holding), replica.owed.due)))
     return;
-  if (replica.follows()) return choose<Role::kFollower>(replica);
-  if (replica.alone()) return choose<Role::kAlone>(replica);
-  if (mostly(the_variant.has_followers())) choose<Role::kLeader>(replica);
+  if (seldom(replica.has_flow_policy) && !take_known_step(replica)) return;
+  if (replica.follows()) {
+    choose<Role::kFollower>(replica);
+  } else if (replica.alone()) {
+    choose<Role::kAlone>(replica);
+  } else if (mostly(the_variant.has_followers())) {
+    choose<Role::kLeader>(replica);
+  }
+  if (seldom(replica.has_flow_policy)) replica.flow.undo_step();
 }
 
 }  // namespace variants

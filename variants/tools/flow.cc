@@ -29,6 +29,20 @@ constinit std::array<std::atomic<std::uint64_t>, 2048> checked_sites{};
 
 const protocol::FlowSettings& settings() { return the_variant.run().tools.flow; }
 
+std::uint64_t key_of(const Thread& thread, std::uint32_t number) {
+  return thread.registers.rip * protocol::kCallCount + number;
+}
+
+std::atomic<std::uint64_t>& place_of(std::uint64_t key) {
+  return checked_sites[(key * 0x9e3779b97f4a7c15 >> 32) % checked_sites.size()];
+}
+
+bool has_passed(const Replica& replica, std::uint32_t number) {
+  const std::uint64_t key = key_of(replica.thread, number);
+  return (table->transitions[replica.flow.state][number] || !settings().checks_order) &&
+         place_of(key).load(std::memory_order_relaxed) == key;
+}
+
 FlowSite site_of(const Replica& replica, std::uint32_t number) {
   const Address address = replica.thread.registers.rip - interpose::kSiteSize;
   const Locked locked(replica);
@@ -92,22 +106,24 @@ void forget_checked_sites() {
   for (std::atomic<std::uint64_t>& site : checked_sites) site.store(0, std::memory_order_relaxed);
 }
 
-void check_flow(Call& call) {
-  const Thread& thread = call.thread();
-  if (is_vdso_call(thread)) return;
+bool take_known_step(Replica& replica) {
+  const Thread& thread = replica.thread;
+  if (is_vdso_call(thread)) return true;
   const std::uint32_t number = tool_number(thread);
-  const std::uint16_t state = std::exchange(call.replica.flow.state, number);
-  call.replica.flow.before = state;
-  if (call.replica.follows()) return;
-  const std::uint64_t key = thread.registers.rip * protocol::kCallCount + number;
-  std::atomic<std::uint64_t>& checked =
-      checked_sites[(key * 0x9e3779b97f4a7c15 >> 32) % checked_sites.size()];
-  const bool is_in_order = table->transitions[state][number] || !settings().checks_order;
-  if (is_in_order && checked.load(std::memory_order_relaxed) == key) [[likely]] {
-    return;
-  }
+  if (!replica.follows() && seldom(!has_passed(replica, number))) return false;
+  replica.flow.step(number);
+  return true;
+}
+
+void check_flow(Call& call) {
+  Replica& replica = call.replica;
+  if (mostly(take_known_step(replica))) return;
+  const std::uint32_t number = tool_number(replica.thread);
+  const std::uint16_t state = replica.flow.state;
+  replica.flow.step(number);
   check_slowly(call, state, number);
-  checked.store(key, std::memory_order_relaxed);
+  const std::uint64_t key = key_of(replica.thread, number);
+  place_of(key).store(key, std::memory_order_relaxed);
 }
 
 void enter_handler_flow(Replica& replica) {

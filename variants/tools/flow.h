@@ -18,6 +18,8 @@ void forget_checked_sites();
 
 // Does not return if the call is to be stopped.
 void check_flow(Call& call);
+// The same for a call like one that has passed. Returns false, and does nothing, for any other.
+bool take_known_step(Replica& replica);
 
 // A handler starts afresh, and afterwards the thread goes on from where it was. Each is called
 // while the registers are the interrupted code's.
