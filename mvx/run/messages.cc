@@ -35,6 +35,8 @@ void Coordinator::handle(Received& received) {
   if (message.topic == Topic::kOffer) {
     if (sender->variant == leader() || arena_.run().mixed) files_.offer(received.take_first());
     arena_.answer(sender->variant, message.slot);
+    // They ran dry during the search, and a short program would end before their nap does.
+    arena_.run().followers.rouse();
   } else if (message.topic == Topic::kCannotRun && is_first &&
              arena_.totals(sender->variant).calls == 0) {
     const Error error =
