@@ -15,7 +15,7 @@ void Coordinator::start_tools() {
   if (options_.trace) tracer_ = trace::make_tracer(*options_.trace, tools.tracing);
   tools.has_plugins = plugin_host_.has_value();
   tools.tracing.is_on = tracer_ != nullptr;
-  arena_.run().has_tools = flow_ || plugin_host_ || tracer_ || injector_.is_on();
+  arena_.run().has_tools = flow_ || tools.has_more_than_flow();
 }
 
 void Coordinator::finish_tools() {
