@@ -2,6 +2,7 @@
 // Usage: scale_loop SECONDS threads|connections COUNT
 
 #include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
@@ -68,10 +69,15 @@ int ConnectToSelf() {
   socklen_t size = sizeof self;
   // Without this, TIME_WAIT would keep the ports from the next run.
   const linger reset_on_close{.l_onoff = 1, .l_linger = 0};
+  // Without this, a byte would wait for the delayed ACK of the one before, and a short lap would
+  // take as long as that timer.
+  const int no_delay = 1;
 
   const int connection = socket(AF_INET, SOCK_STREAM, 0);
   Require(connection >= 0, "socket");
   Require(setsockopt(connection, SOL_SOCKET, SO_LINGER, &reset_on_close, sizeof(linger)) == 0,
+          "setsockopt");
+  Require(setsockopt(connection, IPPROTO_TCP, TCP_NODELAY, &no_delay, sizeof no_delay) == 0,
           "setsockopt");
   Require(bind(connection, address, size) == 0 && getsockname(connection, address, &size) == 0,
           "bind");
