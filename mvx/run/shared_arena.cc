@@ -105,6 +105,7 @@ void SharedArena::set_up(const RunOptions& options, const std::vector<Build>& bu
   clock_gettime(CLOCK_REALTIME, &now);
   run().started_at = now.tv_sec * ringbuf::kSecond + now.tv_nsec;
   run().leader = 0;
+  run().behaviours = protocol::Behaviours::all();
   run().followers.members = followers | (geometry().has_tap ? 1U << geometry().tap() : 0);
   run().is_recorded = !options.record.empty();
   run().rewrite = run().rewrite_calls = !options.no_rewrite;

@@ -24,7 +24,9 @@
 #include <cstdint>
 
 #include "ringbuf/ring.h"
+#include "variants/protocol/behaviours.h"
 #include "variants/protocol/handover.h"
+#include "variants/protocol/protections.h"
 #include "variants/protocol/record.h"
 #include "variants/protocol/rules.h"
 #include "variants/protocol/tools.h"
@@ -149,6 +151,8 @@ struct Run {
 
   // Fixed before the variants start.
   pid_t coordinator;
+  Behaviours behaviours;
+  Waivers waived;
   // A bit for each variant that rules take for the leader. Grows in a join.
   std::uint32_t first_build;
   bool has_tools;
