@@ -1,6 +1,7 @@
 // The command line. Only the command that is asked for has its options set up, since that takes as
 // long as a short program runs.
 #include <CLI/CLI.hpp>
+#include <charconv>
 #include <functional>
 #include <map>
 
@@ -45,6 +46,35 @@ CLI::Option* add_choice(CLI::App& command, const std::string& name, T& target,
       ->type_name("");
 }
 
+// CLI::Range lets NaN through, since that is neither below nor above a bound.
+std::string check_seconds(const std::string& text) {
+  double seconds = 0;
+  const bool is_valid =
+      CLI::detail::lexical_cast(text, seconds) && seconds >= 0.001 && seconds <= 1e6;
+  return is_valid ? "" : quote(text) + " is not a number of seconds from 0.001 to 1000000";
+}
+
+// The parser would wrap a negative number around.
+std::string refuse_negative(const std::string& text) {
+  if (text.find('-') != std::string::npos) throw CLI::ValidationError(quote(text) + " is negative");
+  return text;
+}
+
+// An empty value is usually a shell variable that is not set, and would pass for the default.
+void refuse_empty_values(CLI::App& command) {
+  const CLI::Validator has_text(
+      [](const std::string& text) {
+        return text.find_first_not_of(" \t\n") == std::string::npos ? "its value is empty" : "";
+      },
+      "");
+  for (CLI::Option* option : command.get_options()) {
+    // As a transformation, it comes before the option's other checks.
+    if (option->get_expected_min() > 0 && !option->check_lname("plugin-arg"))
+      option->transform(has_text);
+  }
+  for (CLI::App* subcommand : command.get_subcommands({})) refuse_empty_values(*subcommand);
+}
+
 void add_name(CLI::App& command, std::string& name, const std::string& help) {
   command.add_option("--name", name, help)->check(check_run_name, "NAME")->type_name("");
 }
@@ -77,7 +107,8 @@ void add_comparison(CLI::App& command, RunOptions& options) {
   command
       .add_option("--stall-timeout", options.stall_timeout,
                   "Seconds for which a follower may hold up the leader")
-      ->check(CLI::Range(0.001, 1e6))
+      ->check(check_seconds)
+      ->type_name("SECONDS")
       ->capture_default_str();
   command
       .add_option("--report-dir", options.report_dir,
@@ -147,6 +178,46 @@ void add_flow_check(CLI::App& command, RunOptions& options) {
       ->needs(file);
 }
 
+void add_waivers(CLI::App& command, protocol::Waivers& waived) {
+  const std::vector<std::string> names(protocol::kProtectionNames.begin(),
+                                       protocol::kProtectionNames.end());
+  command
+      .add_option_function<std::string>(
+          "--waive",
+          [&waived, names](const std::string& name) {
+            waived.at(std::ranges::find(names, name) - names.begin()) = true;
+          },
+          "Run without this protection of the program's where mvx cannot keep it")
+      ->transform(CLI::IsMember(names, CLI::ignore_case))
+      ->trigger_on_parse()
+      ->type_name("");
+}
+
+void add_recording(CLI::App& command, RunOptions& options) {
+  command.add_option("--record", options.record, "Write a recording, for mvx replay and mvx join")
+      ->type_name("FILE");
+  command
+      .add_option("--record-limit", options.record_limit,
+                  "Recording stops at this size; 16G by default")
+      ->transform(CLI::AsSizeValue(false).description(""))
+      ->transform(refuse_negative)
+      ->check(CLI::Range(std::uint64_t{4096}, UINT64_MAX).description(""))
+      ->type_name("SIZE");
+  command
+      .add_option_function<std::string>(
+          "--record-keep",
+          [&options](const std::string& text) {
+            if (CLI::detail::to_lower(text) == "all") return;
+            const char* end = text.data() + text.size();
+            const auto [rest, error] =
+                std::from_chars(text.data(), end, options.record_keep.emplace());
+            if (rest != end || error != std::errc())
+              throw Error("--record-keep takes a number from 0, or `all`, not " + quote(text));
+          },
+          "How many earlier recordings stay beside the new one; all by default")
+      ->type_name("N");
+}
+
 int run_program(const CLI::App& command, Given& given) {
   RunOptions& options = given.run;
   options.command = command.remaining();
@@ -160,7 +231,11 @@ int run_program(const CLI::App& command, Given& given) {
   if (options.has_failover() && options.lockstep != protocol::Lockstep::kOff)
     throw Error("--failover on cannot be used with --lockstep");
   require_essentials();
-  return Coordinator(options).run();
+  // A follower that may be promoted cannot be confined, and a sanitizer's is there to meet attacks.
+  if (!options.failover && has_sanitizer_build(options)) options.failover = false;
+  // The coordinator has closed all its files by the end of this statement.
+  const Ending ending = Coordinator(options).run();
+  return pass_on(ending);
 }
 
 Action set_up_program(CLI::App& command, Given& given) {
@@ -171,7 +246,8 @@ Action set_up_program(CLI::App& command, Given& given) {
       ->check(CLI::Range(1U, protocol::kMaxVariants));
   add_comparison(command, options);
   add_choice(command, "--failover", options.failover, {{"on", true}, {"off", false}},
-             "Whether a follower may take over; on with another build or --record");
+             "Whether a follower may take over; on with --record or another build, unless that has "
+             "a sanitizer");
   add_choice(
       command, "--order", options.order, {{"exact", Order::kExact}, {"relaxed", Order::kRelaxed}},
       "Whether threads take turns (the default), or run in parallel between locks and calls");
@@ -185,14 +261,8 @@ Action set_up_program(CLI::App& command, Given& given) {
              "Drop the follower and carry on (the default), or end all variants (the default with "
              "lockstep)");
   add_name(command, options.name, "A name for other mvx commands to find the run by");
-  command.add_option("--record", options.record, "Write a recording, for mvx replay and mvx join")
-      ->type_name("FILE");
-  command
-      .add_option("--record-limit", options.record_limit,
-                  "Recording stops at this size; 16G by default")
-      ->transform(CLI::AsSizeValue(false).description(""))
-      ->check(CLI::Range(std::uint64_t{4096}, UINT64_MAX).description(""))
-      ->type_name("SIZE");
+  add_recording(command, options);
+  add_waivers(command, options.waived);
   add_tools(command, options);
   // As with env, the first word that is not an option starts the program's own command line.
   command.prefix_command();
@@ -301,7 +371,8 @@ Action set_up_join(CLI::App& command, Given& given) {
   command
       .add_option("--timeout", options.patience,
                   "Give up after this many seconds without coming closer")
-      ->check(CLI::Range(0.001, 1e6))
+      ->check(check_seconds)
+      ->type_name("SECONDS")
       ->capture_default_str();
   return [&] { return join_run(options); };
 }
@@ -388,6 +459,7 @@ int run_command_line(std::span<char*> words) {
     CLI::App& parser = *app.add_subcommand(command.name, command.purpose);
     parser.footer(std::string("Examples:\n") + command.examples);
     if (has_command) action = command.set_up(parser, given);
+    refuse_empty_values(parser);
   }
   try {
     app.parse(static_cast<int>(words.size() - given.tail.size()), words.data());

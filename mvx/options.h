@@ -53,9 +53,11 @@ struct RunOptions {
   int divergence_exit_code = 123;
   std::string name;  // Empty for mvx's pid.
   bool no_rewrite = false;
+  protocol::Waivers waived{};
   std::filesystem::path record;  // Empty for none.
   std::uint64_t record_limit = std::uint64_t{16} << 30;
-  std::filesystem::path replay;  // Empty unless this is a replay.
+  std::optional<unsigned> record_keep;  // How many earlier recordings stay, if not all.
+  std::filesystem::path replay;         // Empty unless this is a replay.
   protocol::Breakpoint breakpoint;
 
   std::optional<trace::Options> trace;

@@ -1,5 +1,5 @@
-// The layout of a recording, which docs/recording.md describes. All of it, and the frames of
-// variants/protocol/record.h too, is fixed for a format version.
+// The layout of a recording, which docs/recording.md describes. All of it is fixed for a format
+// version. What the frames hold also depends on the behaviours that the prelude names.
 #pragma once
 
 #include <sys/stat.h>
@@ -13,7 +13,8 @@
 
 namespace mvx::recording {
 
-inline constexpr std::uint32_t kVersion = 1;
+inline constexpr std::uint32_t kVersion = 2;
+inline constexpr std::uint32_t kOldestVersion = 1;
 
 struct FileHeader {
   std::array<char, 8> magic{'M', 'V', 'X', 'R', 'E', 'C', '\r', '\n'};
@@ -53,6 +54,9 @@ enum class Kind : std::uint16_t {
 
   kRound,  // Round.
   kEnd,    // End.
+
+  // In the prelude, from version 2: one of protocol::kBehaviourNames.
+  kBehaviour,
 };
 
 struct EntryHeader {

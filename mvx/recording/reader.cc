@@ -11,6 +11,7 @@ namespace {
 
 // More than the kernel takes for arguments and environment.
 constexpr std::size_t kLargestPrelude = std::size_t{16} << 20;
+constexpr std::size_t kLongestQuotedName = 64;
 
 bool has_right_size(const EntryHeader& header) {
   switch (header.kind) {
@@ -20,6 +21,7 @@ bool has_right_size(const EntryHeader& header) {
     case Kind::kFolder:
     case Kind::kFrames:
     case Kind::kPiece:
+    case Kind::kBehaviour:
       return true;
     case Kind::kSettings:
       return header.size == sizeof(Settings);
@@ -75,10 +77,11 @@ void Reader::read_header() {
   const bool is_whole = fill(&header, sizeof header);
   if (header.magic != ours.magic) throw Error(name_ + " is not a recording");
   if (!is_whole) throw Error(name_ + (offset_ == 0 ? " is empty" : " is cut short in its header"));
-  if (header.version == kVersion) return;
+  version_ = header.version;
+  if (version_ >= kOldestVersion && version_ <= kVersion) return;
   throw Error(name_ + " has format version " + std::to_string(header.version) + ", which is " +
-              (header.version > kVersion ? "too new" : "unknown") + "; this mvx reads version " +
-              std::to_string(kVersion));
+              (header.version > kVersion ? "too new" : "unknown") + "; this mvx reads versions " +
+              std::to_string(kOldestVersion) + " to " + std::to_string(kVersion));
 }
 
 void Reader::read_block() {
@@ -126,6 +129,8 @@ void Reader::read_prelude() {
       prelude_.path = entry->body;
     } else if (entry->kind == Kind::kFolder) {
       prelude_.folder = entry->body;
+    } else if (entry->kind == Kind::kBehaviour && version_ > kOldestVersion) {
+      add_behaviour(entry->body);
     } else if (entry->kind == Kind::kSettings && !prelude_.arguments.empty()) {
       prelude_.settings = value_in<Settings>(entry->body);
       break;
@@ -140,6 +145,16 @@ void Reader::read_prelude() {
       !std::ranges::all_of(prelude_.settings.windows, is_window)) {
     throw damage("its settings are impossible");
   }
+}
+
+void Reader::add_behaviour(std::string_view name) {
+  const auto& known = protocol::kBehaviourNames;
+  const std::size_t index = std::ranges::find(known, name) - known.begin();
+  if (index == known.size()) {
+    throw Error(name_ + " needs a newer mvx: it was recorded with the behaviour " +
+                quote(name.substr(0, kLongestQuotedName)) + ", which this one does not know");
+  }
+  prelude_.behaviours.add(static_cast<protocol::Behaviour>(index));
 }
 
 void Reader::add_piece(const Entry& piece) {

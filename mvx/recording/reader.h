@@ -28,6 +28,7 @@ struct Prelude {
   std::vector<std::string> arguments;
   std::vector<std::string> environment;
   Settings settings{};
+  protocol::Behaviours behaviours{};
 };
 
 // Whatever is wrong with the file throws an Error that names the cause.
@@ -53,6 +54,7 @@ class Reader {
   void read_header();
   void read_block();
   void read_prelude();
+  void add_behaviour(std::string_view name);
 
   Descriptor file_;
   std::string name_;
@@ -60,6 +62,7 @@ class Reader {
   std::string compressed_;
   std::unique_ptr<char[]> block_;
   std::string_view rest_;
+  std::uint32_t version_ = 0;
   std::uint64_t offset_ = 0;
   std::uint64_t block_offset_ = 0;
   std::uint32_t block_count_ = 0;

@@ -1,32 +1,15 @@
 #include "mvx/recording/recorder.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
-#include <sys/stat.h>
 
 namespace mvx::recording {
-namespace {
 
-// It holds all of the program's input, so it is for its owner only.
-Descriptor create(const std::filesystem::path& path) {
-  const std::string what = "cannot record to " + quote(path.native());
-  Descriptor file(
-      check(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR), what));
-  struct stat status{};
-  fstat(file.get(), &status);
-  if (!S_ISREG(status.st_mode)) return file;
-  if (flock(file.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-    throw Error(what + ": another run is recording there");
-  check(fchmod(file.get(), S_IRUSR | S_IWUSR), what);
-  check(ftruncate(file.get(), 0), what);
-  return file;
-}
-
-}  // namespace
-
-Recorder::Recorder(const std::filesystem::path& path, std::uint64_t size_limit,
-                   const SharedArena& arena)
-    : name_(path), arena_(arena), writer_(create(path), size_limit) {}
+Recorder::Recorder(const RecordingFile& file, std::uint64_t size_limit, const SharedArena& arena)
+    : name_(file.name()),
+      arena_(arena),
+      writer_(Descriptor(check(fcntl(file.descriptor(), F_DUPFD_CLOEXEC, 0),
+                               "cannot record to " + quote(name_))),
+              size_limit, [&file] { return file.room(); }) {}
 
 void Recorder::begin(Prelude prelude) {
   const protocol::Run& run = arena_.run();
@@ -40,6 +23,10 @@ void Recorder::begin(Prelude prelude) {
   settings.trap_cpuid = run.trap_cpuid ? 1 : 0;
   settings.layouts_differ = run.layouts_differ ? 1 : 0;
 
+  for (std::size_t i = 0; i < protocol::kBehaviourNames.size(); ++i) {
+    if (run.behaviours.has(static_cast<protocol::Behaviour>(i)))
+      writer_.add(Kind::kBehaviour, 0, protocol::kBehaviourNames[i]);
+  }
   writer_.add(Kind::kPath, 0, prelude.path);
   writer_.add(Kind::kFolder, 0, prelude.folder);
   for (const std::string& argument : prelude.arguments) writer_.add(Kind::kArgument, 0, argument);
@@ -118,10 +105,9 @@ void Recorder::stop(End end) {
   writer_.finish(end);
   const std::string name = quote(name_);
   if (const std::optional<Writer::Failure> failure = writer_.failure()) {
-    say("recording stopped: " +
-        (failure->cause == End::Cause::kSizeLimit
-             ? name + " has reached its size limit"
-             : "cannot write " + name + ": " + describe_errno(failure->error)));
+    say("recording stopped: " + (failure->cause == End::Cause::kSizeLimit
+                                     ? name + " has reached its size limit"
+                                     : "cannot write " + name + ": " + failure->reason));
   } else if (end.cause == End::Cause::kPromotion) {
     say("recording stopped: " + name + " ends where another variant takes over");
   }

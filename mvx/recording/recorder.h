@@ -2,13 +2,13 @@
 #pragma once
 
 #include <atomic>
-#include <filesystem>
 #include <mutex>
 #include <set>
 #include <vector>
 
 #include "mvx/file_version.h"
 #include "mvx/recording/reader.h"
+#include "mvx/recording/recording_file.h"
 #include "mvx/recording/writer.h"
 #include "mvx/run/shared_arena.h"
 #include "mvx/tap/tap.h"
@@ -17,8 +17,8 @@ namespace mvx::recording {
 
 class Recorder : public RingReader {
  public:
-  // Empties the file.
-  Recorder(const std::filesystem::path& path, std::uint64_t size_limit, const SharedArena& arena);
+  // The file must outlive it.
+  Recorder(const RecordingFile& file, std::uint64_t size_limit, const SharedArena& arena);
 
   // Before the tap starts. `prelude` need not have what the arena says.
   void begin(Prelude prelude);

@@ -5,6 +5,8 @@
 #include <new>
 #include <utility>
 
+#include "mvx/error.h"
+
 namespace mvx::recording {
 namespace {
 
@@ -19,9 +21,10 @@ constexpr std::uint64_t kRoomForEnd = 64;
 
 }  // namespace
 
-Writer::Writer(Descriptor file, std::uint64_t size_limit)
+Writer::Writer(Descriptor file, std::uint64_t size_limit, Room room)
     : file_(std::move(file)),
       size_limit_(size_limit - kRoomForEnd),
+      room_(std::move(room)),
       compressor_(ZSTD_createCCtx(), ZSTD_freeCCtx),
       compressed_(ZSTD_compressBound(kMaxBlockSize), '\0') {
   if (!compressor_) throw std::bad_alloc();
@@ -58,26 +61,37 @@ void Writer::await_write() {
 
 void Writer::end_block() {
   if (block_.empty() || failure_) return block_.clear();
-  const std::string_view frame(
-      compressed_.data(),
+  const std::size_t size =
       ZSTD_compressCCtx(compressor_.get(), compressed_.data(), compressed_.size(), block_.data(),
-                        block_.size(), kLevel));
+                        block_.size(), kLevel);
   block_.clear();
   await_write();
   if (failure_) return;
+  if (ZSTD_isError(size) != 0) {
+    return stop_after_batch(
+        {End::Cause::kWriteError, std::string("cannot compress: ") + ZSTD_getErrorName(size)});
+  }
 
+  const std::string_view frame(compressed_.data(), size);
   const std::uint32_t number = block_count_ + blocks_in_batch_;
   std::string headers(number == 0 ? bytes_of(FileHeader{}) : "");
   headers +=
       bytes_of(BlockHeader{static_cast<std::uint32_t>(frame.size()), checksum_of(number, frame)});
-  if (size_ + batch_.size() + headers.size() + frame.size() > size_limit_) {
-    write_batch();
-    await_write();
-    if (!failure_) failure_ = {End::Cause::kSizeLimit};
-    return;
+  const std::uint64_t growth = batch_.size() + headers.size() + frame.size();
+  if (size_ + growth > size_limit_) return stop_after_batch({End::Cause::kSizeLimit});
+  // The first block has the prelude, without which the file could not even say why it ends.
+  if (number != 0 && room_ && growth > room_()) {
+    return stop_after_batch(
+        {End::Cause::kWriteError, describe_errno(ENOSPC) + ", but for a reserve for other files"});
   }
   batch_.append(headers).append(frame);
   ++blocks_in_batch_;
+}
+
+void Writer::stop_after_batch(Failure failure) {
+  write_batch();
+  await_write();
+  if (!failure_) failure_ = std::move(failure);
 }
 
 void Writer::write_batch() {
@@ -87,7 +101,7 @@ void Writer::write_batch() {
   loop_.write_file(Descriptor(dup(file_.get())), std::exchange(batch_, {}),
                    [this, end, blocks](int error) {
                      if (error != 0) {
-                       failure_ = {End::Cause::kWriteError, error};
+                       failure_ = {End::Cause::kWriteError, describe_errno(error)};
                      } else {
                        block_count_ += blocks;
                        size_ = end;
@@ -117,6 +131,7 @@ void Writer::finish(End end) {
   if (failure && ftruncate(file_.get(), static_cast<off_t>(size_)) == 0)
     lseek(file_.get(), 0, SEEK_END);
   size_limit_ += kRoomForEnd;
+  room_ = nullptr;
   add(Kind::kEnd, 0, bytes_of(end));
   flush();
   if (failure) failure_ = failure;

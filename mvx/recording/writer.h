@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -19,10 +20,13 @@ class Writer {
  public:
   struct Failure {
     End::Cause cause;
-    int error = 0;
+    std::string reason{};  // Of a write error.
   };
 
-  Writer(Descriptor file, std::uint64_t size_limit);
+  // Says how many more bytes the file system can spare.
+  using Room = std::function<std::uint64_t()>;
+
+  Writer(Descriptor file, std::uint64_t size_limit, Room room = {});
   ~Writer();
 
   // After a failure these do nothing.
@@ -43,11 +47,13 @@ class Writer {
 
  private:
   void end_block();
+  void stop_after_batch(Failure failure);
   void write_batch();
   void await_write();
 
   Descriptor file_;
   std::uint64_t size_limit_;
+  Room room_;
   EventLoop loop_;
   std::unique_ptr<ZSTD_CCtx_s, std::size_t (*)(ZSTD_CCtx_s*)> compressor_;
   std::string block_;

@@ -6,8 +6,12 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <sstream>
 
+#include "mvx/elf/debug_files.h"
+#include "mvx/elf/sanitizer_runtime.h"
 #include "mvx/error.h"
+#include "mvx/run/launcher.h"
 
 namespace mvx {
 namespace {
@@ -34,6 +38,8 @@ bool is_assignment(const std::string& word) {
 
 Build parse_follower(const std::string& text) {
   const std::vector<std::string> words = split_words(text);
+  if (words.empty())
+    throw Error(fmt::format("--follower {}: it names no program and no variable", quote(text)));
   const auto program = std::ranges::find_if_not(words, is_assignment);
   Build build{{program, words.end()}, {words.begin(), program}};
   build.files.has_own_program = !build.command.empty();
@@ -61,6 +67,23 @@ Build parse_replacement(const std::string& text) {
   return build;
 }
 
+bool is_built_with_sanitizer(const std::string& path) {
+  const Descriptor file = open_regular_file(path);
+  return file.valid() && uses_sanitizer(ElfFile(file.get()));
+}
+
+bool preloads_sanitizer(std::string variable) {
+  constexpr std::string_view kPreload = "LD_PRELOAD=";
+  if (!variable.starts_with(kPreload)) return false;
+  // The dynamic linker takes colons and spaces alike.
+  std::ranges::replace(variable, ':', ' ');
+  std::istringstream libraries(variable.substr(kPreload.size()));
+  for (std::string library; libraries >> library;) {
+    if (is_sanitizer_runtime(library) || is_built_with_sanitizer(library)) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 Build parse_build(const OtherBuild& option) {
@@ -72,6 +95,15 @@ Build complete_build(Build build, const std::vector<std::string>& leaders) {
     build.command.insert(build.command.end(), leaders.begin() + std::ssize(build.command),
                          leaders.end());
   return build;
+}
+
+bool has_sanitizer_build(const RunOptions& options) {
+  return std::ranges::any_of(options.other_builds, [&](const OtherBuild& other) {
+    const Build build = complete_build(parse_build(other), options.command);
+    return is_built_with_sanitizer(find_program(build.command.front())) ||
+           is_built_with_sanitizer(build.files.replacement.data()) ||
+           std::ranges::any_of(build.variables, preloads_sanitizer);
+  });
 }
 
 std::vector<Build> plan_builds(const RunOptions& options) {

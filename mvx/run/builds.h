@@ -20,6 +20,9 @@ struct Build {
 Build parse_build(const OtherBuild& option);
 Build complete_build(Build build, const std::vector<std::string>& leaders);
 
+// Whether one of the other builds is made with a sanitizer, or has a sanitizer's runtime preloaded.
+bool has_sanitizer_build(const RunOptions& options);
+
 // One for each variant, the copies first.
 std::vector<Build> plan_builds(const RunOptions& options);
 

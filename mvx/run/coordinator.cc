@@ -1,6 +1,5 @@
 #include "mvx/run/coordinator.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/wait.h>
 
@@ -30,8 +29,7 @@ Coordinator::Coordinator(const RunOptions& options, std::optional<recording::Rea
       origin_(recording_ ? origin_of(recording_->prelude()) : Origin::of_mvx(inheritance_)),
       builds_(plan_builds(options)),
       rules_(options.rules.empty() ? RulesFile{} : read_rules(options.rules)),
-      arena_(options, builds_, rules_.rules,
-             recording_ ? &recording_->prelude().settings : nullptr),
+      arena_(options, builds_, rules_.rules, recording_ ? &recording_->prelude() : nullptr),
       channel_(arena_.geometry()),
       files_(arena_.run(), options.layout == Layout::kDisjoint || arena_.run().mixed),
       reporter_(loop_, {options.report_dir, options.on_report, options.max_reports}),
@@ -48,23 +46,17 @@ Coordinator::Coordinator(const RunOptions& options, std::optional<recording::Rea
 
 Coordinator::~Coordinator() = default;
 
-int Coordinator::run() {
-  // A bad path is better found before the program has run than after.
-  Descriptor summary;
-  if (!options_.summary.empty()) {
-    summary = Descriptor(check(open(options_.summary.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666),
-                               "cannot write the summary to " + quote(options_.summary.native())));
-  }
+Ending Coordinator::run() {
   start_variants();
   supervise();
   stop_recording({recording::End::Cause::kExit, first_status().value_or(0)});
   finish_tools();
-  if (summary.valid()) write_summary(std::move(summary));
+  if (outputs_->are_kept() && outputs_->summary() != nullptr) write_summary(*outputs_->summary());
 
   if (failure_) throw Error(*failure_);
-  if (divergences_ != 0 && options_.divergence_exit_code != 0) return options_.divergence_exit_code;
-  const int status = first_status().value_or(0);
-  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+  if (divergences_ != 0 && options_.divergence_exit_code != 0)
+    return {options_.divergence_exit_code};
+  return Ending::like_process(first_status().value_or(0));
 }
 
 std::vector<Program> Coordinator::prepare_programs() {
@@ -86,10 +78,10 @@ std::vector<Program> Coordinator::prepare_programs() {
 
 void Coordinator::start_variants() {
   std::vector<Program> programs = prepare_programs();
+  open_outputs(programs);
   start_tools();
-  if (!options_.record.empty())
-    recorder_ =
-        std::make_unique<recording::Recorder>(options_.record, options_.record_limit, arena_);
+  if (const recording::RecordingFile* file = outputs_->recording())
+    recorder_ = std::make_unique<recording::Recorder>(*file, options_.record_limit, arena_);
   // The leader comes first, since the environment may have to name it.
   if (!recording_) {
     launch(0, programs.front());
@@ -123,6 +115,7 @@ void Coordinator::supervise() {
   for (Clock::time_point checked = Clock::now(); !processes_.empty() || succession_.has_keepers() ||
                                                  !first_status() || reporter_.is_busy();) {
     loop_.run_once(kStallCheckPeriod);
+    keep_outputs_if_started();
     serve_requests();
     if (join_) tend_join();
     if (playback_) tend_playback();
@@ -135,16 +128,12 @@ void Coordinator::supervise() {
     mention_full_arena();
   }
   on_signals();  // Leaves no zombie.
+  keep_outputs_if_started();
 }
 
-void Coordinator::write_summary(Descriptor file) {
-  // It may be a pipe or a terminal, which has nothing to cut off.
-  [[maybe_unused]] const int truncated =
-      lseek(file.get(), 0, SEEK_CUR) == 0 ? ftruncate(file.get(), 0) : 0;
-  loop_.write_file(std::move(file), to_json(summarise()), [this](int error) {
-    if (error != 0) failure_.emplace("cannot write the summary: " + describe_errno(error));
-  });
-  while (loop_.is_writing()) loop_.run_once(kStallCheckPeriod);
+void Coordinator::write_summary(files::OutputFile& file) {
+  if (!file.write(to_json(summarise())))
+    failure_.emplace("cannot write the summary: " + describe_errno(errno));
 }
 
 void Coordinator::on_process_end(ProcessId process) {
@@ -215,6 +204,8 @@ Summary Coordinator::summarise() const {
                                                      variants_[id].warnings,
                                                      is_joining(id),
                                                      variants_[id].join_failure});
+    variant.is_confined =
+        !variant.leads && arena_.run().confined && !variants_[id].lacks_confinement;
     for (std::size_t i = 0; i < rules_.names.size(); ++i) {
       const std::uint64_t hits = arena_.header(id).rule_hits[i];
       if (hits != 0 || (id != 0 && !is_control)) variant.rule_hits[rules_.names[i]] = hits;

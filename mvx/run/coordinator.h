@@ -13,12 +13,14 @@
 #include "mvx/error.h"
 #include "mvx/event_loop.h"
 #include "mvx/failover/succession.h"
+#include "mvx/files/outputs.h"
 #include "mvx/flow/guard.h"
 #include "mvx/options.h"
 #include "mvx/recording/reader.h"
 #include "mvx/report/report.h"
 #include "mvx/rules/rules_file.h"
 #include "mvx/run/channel.h"
+#include "mvx/run/ending.h"
 #include "mvx/run/file_store.h"
 #include "mvx/run/inheritance.h"
 #include "mvx/run/injector.h"
@@ -47,8 +49,8 @@ class Coordinator {
   explicit Coordinator(const RunOptions& options, std::optional<recording::Reader> recording = {});
   ~Coordinator();
 
-  // Returns mvx's exit status once the program's last process has ended.
-  int run();
+  // Returns how mvx is to end, once the program's last process has ended.
+  Ending run();
 
  private:
   struct Variant {
@@ -63,7 +65,8 @@ class Coordinator {
     SpareTime spare_time;
     std::string join_failure;
     bool has_loaded_program = false;
-    bool lacks_policy = false;  // The flow policy is not for its build.
+    bool lacks_policy = false;       // The flow policy is not for its build.
+    bool lacks_confinement = false;  // Its seccomp filter could not be installed.
     bool is_debugged = false;
     pid_t debugged_pid = 0;  // It has diverged, and the variant is left alive until this has ended.
     // By slot. A process is announced twice, by itself and by its parent.
@@ -74,10 +77,14 @@ class Coordinator {
   void start_variants();
   void launch(unsigned variant, const Program& program);
   void supervise();
-  void write_summary(Descriptor file);
+  void write_summary(files::OutputFile& file);
   void on_process_end(ProcessId process);
   void on_signals();
   void mention_full_arena();
+
+  // starting.cc
+  void open_outputs(const std::vector<Program>& programs);
+  void keep_outputs_if_started();
 
   // messages.cc
   void read_messages();
@@ -160,6 +167,7 @@ class Coordinator {
   Program first_program_;
   std::vector<Variant> variants_;
 
+  std::optional<files::Outputs> outputs_;
   Injector injector_;
   std::optional<flow::Guard> flow_;
   std::optional<PluginHost> plugin_host_;

@@ -85,6 +85,7 @@ void Coordinator::handle_follower(Received& received, ProcessId sender) {
   } else if (message.topic == Topic::kFetchPrivateCopy) {
     send_descriptors(received.first(), {files_.private_copy(variant, text).get()});
   } else if (message.topic == Topic::kNotice && message.notice == protocol::Notice::kUnconfined) {
+    variants_[variant].lacks_confinement = true;
     on_notice(message);
   } else if (message.topic == Topic::kEvidence) {
     variants_[variant].last_evidence = std::move(received);

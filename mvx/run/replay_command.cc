@@ -34,7 +34,7 @@ int replay_recording(RunOptions options) {
     throw Error("seccomp filters are not available, and a recording's code is not run without one");
   recording::Reader reader = recording::open_recording(options.replay);
   options.command = reader.prelude().arguments;
-  return Coordinator(options, std::move(reader)).run();
+  return Coordinator(options, std::move(reader)).run().exit_status;
 }
 
 }  // namespace mvx

@@ -64,7 +64,7 @@ Descriptor make_shared_file(const char* name, std::size_t size) {
 
 SharedArena::SharedArena(const RunOptions& options, const std::vector<Build>& builds,
                          const std::vector<protocol::Rule>& rules,
-                         const recording::Settings* recorded) {
+                         const recording::Prelude* recorded) {
   require_descriptors(builds.size());
   map(choose_geometry(options, builds.size()));
   set_up(options, builds, !rules.empty());
@@ -106,6 +106,7 @@ void SharedArena::set_up(const RunOptions& options, const std::vector<Build>& bu
   run().started_at = now.tv_sec * ringbuf::kSecond + now.tv_nsec;
   run().leader = 0;
   run().behaviours = protocol::Behaviours::all();
+  run().waived = options.waived;
   run().followers.members = followers | (geometry().has_tap ? 1U << geometry().tap() : 0);
   run().is_recorded = !options.record.empty();
   run().rewrite = run().rewrite_calls = !options.no_rewrite;
@@ -128,7 +129,9 @@ void SharedArena::set_up(const RunOptions& options, const std::vector<Build>& bu
 }
 
 void SharedArena::set_up_replay(const RunOptions& options,
-                                const recording::Settings& recorded) const {
+                                const recording::Prelude& prelude) const {
+  const recording::Settings& recorded = prelude.settings;
+  run().behaviours = prelude.behaviours;
   run().is_replay = run().confined = run().mixed = true;
   run().breakpoint = options.breakpoint;
   run().failover = recorded.failover != 0;

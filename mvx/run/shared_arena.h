@@ -3,7 +3,7 @@
 
 #include "mvx/descriptor.h"
 #include "mvx/options.h"
-#include "mvx/recording/format.h"
+#include "mvx/recording/reader.h"
 #include "mvx/run/builds.h"
 #include "variants/protocol/arena.h"
 
@@ -25,7 +25,7 @@ class SharedArena : public protocol::Arena {
  public:
   // `recorded` is null unless this is a replay.
   SharedArena(const RunOptions& options, const std::vector<Build>& builds,
-              const std::vector<protocol::Rule>& rules, const recording::Settings* recorded);
+              const std::vector<protocol::Rule>& rules, const recording::Prelude* recorded);
 
   int descriptor() const { return file_.get(); }
   int read_only_descriptor() const { return read_only_.get(); }
@@ -42,7 +42,7 @@ class SharedArena : public protocol::Arena {
  private:
   void map(protocol::Geometry geometry);
   void set_up(const RunOptions& options, const std::vector<Build>& builds, bool has_rules) const;
-  void set_up_replay(const RunOptions& options, const recording::Settings& recorded) const;
+  void set_up_replay(const RunOptions& options, const recording::Prelude& prelude) const;
 
   Descriptor file_;
   Descriptor read_only_;

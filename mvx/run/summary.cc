@@ -29,7 +29,8 @@ std::string to_json(const Summary& summary) {
                         {"rule_hits", variant.rule_hits},
                         {"control", variant.is_control},
                         {"warnings", variant.warnings},
-                        {"joining", variant.is_joining}});
+                        {"joining", variant.is_joining},
+                        {"confined", variant.is_confined}});
     if (!variant.join_failure.empty()) variants.back()["join_failure"] = variant.join_failure;
   }
   Json json = {{"format", kFormat},

@@ -25,6 +25,7 @@ struct VariantSummary {
   std::set<std::string> warnings;
   bool is_joining = false;
   std::string join_failure;
+  bool is_confined = false;
 };
 
 struct Summary {

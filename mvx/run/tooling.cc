@@ -12,7 +12,8 @@ void Coordinator::start_tools() {
   if (options_.flow.mode != protocol::FlowSettings::Mode::kOff)
     flow_.emplace(options_.flow_file, tools.flow = options_.flow);
   if (!options_.plugins.empty()) plugin_host_.emplace(options_.plugins);
-  if (options_.trace) tracer_ = trace::make_tracer(*options_.trace, tools.tracing);
+  if (options_.trace)
+    tracer_ = trace::make_tracer(*options_.trace, tools.tracing, outputs_->trace());
   tools.has_plugins = plugin_host_.has_value();
   tools.tracing.is_on = tracer_ != nullptr;
   arena_.run().has_tools = flow_ || tools.has_more_than_flow();
@@ -20,7 +21,7 @@ void Coordinator::start_tools() {
 
 void Coordinator::finish_tools() {
   try {
-    if (flow_) flow_->finish();
+    if (flow_ && outputs_->are_kept()) flow_->finish();
     if (!tracer_) return;
     const Tap::Hold hold = tap_->hold();
     tracer_->finish(first_status().value_or(0));

@@ -2,8 +2,6 @@
 // whose text is written once in each round.
 #include "mvx/trace/tracer.h"
 
-#include <fcntl.h>
-
 #include <utility>
 
 #include "mvx/descriptor.h"
@@ -14,13 +12,6 @@
 namespace mvx::trace {
 namespace {
 
-Descriptor open_output(const std::filesystem::path& path) {
-  if (path.empty()) return {};
-  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-  if (file < 0) throw_errno("cannot write the trace to " + quote(path.native()), errno);
-  return Descriptor(file);
-}
-
 std::unique_ptr<Format> make_format(Text& out, const Options& options) {
   if (options.counts) return make_counts(out, options.json);
   return options.json ? make_json_lines(out) : make_lines(out, options);
@@ -28,8 +19,8 @@ std::unique_ptr<Format> make_format(Text& out, const Options& options) {
 
 class TextTracer final : public Tracer {
  public:
-  TextTracer(const Options& options, const protocol::Tracing& wanted)
-      : file_(open_output(options.output)),
+  TextTracer(const Options& options, const protocol::Tracing& wanted, files::OutputFile* file)
+      : file_(file),
         format_(make_format(out_, options)),
         notes_(timeline_, wanted, {options.string_limit, options.json ? kJsonSeparator : ", "}) {}
 
@@ -85,12 +76,15 @@ class TextTracer final : public Tracer {
   }
 
   void write(std::size_t size) {
-    const int descriptor = file_.valid() ? file_.get() : STDERR_FILENO;
-    if (error_ == 0 && !write_fully(descriptor, out_.view().substr(0, size))) error_ = errno;
+    // The text waits here until it is known that the program has started.
+    if (file_ != nullptr && !file_->is_writable()) return;
+    const std::string_view text = out_.view().substr(0, size);
+    if (error_ == 0 && !(file_ != nullptr ? file_->write(text) : write_fully(STDERR_FILENO, text)))
+      error_ = errno;
     out_.drop_front(size);
   }
 
-  Descriptor file_;
+  files::OutputFile* file_;
   int error_ = 0;
   Text out_;
   std::unique_ptr<Format> format_;
@@ -105,7 +99,8 @@ class TextTracer final : public Tracer {
 
 }  // namespace
 
-std::unique_ptr<Tracer> make_tracer(const Options& options, protocol::Tracing& wanted) {
+std::unique_ptr<Tracer> make_tracer(const Options& options, protocol::Tracing& wanted,
+                                    files::OutputFile* file) {
   const Filter filter = parse_filter(options.expressions);
   wanted.is_on = true;
   wanted.wants_time =
@@ -114,7 +109,7 @@ std::unique_ptr<Tracer> make_tracer(const Options& options, protocol::Tracing& w
   wanted.wants_counter = filter.has_counter;
   wanted.data_limit = options.string_limit;
   wanted.calls = filter.calls;
-  return std::make_unique<TextTracer>(options, wanted);
+  return std::make_unique<TextTracer>(options, wanted, file);
 }
 
 }  // namespace mvx::trace

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "mvx/files/output_file.h"
 #include "mvx/tap/ring_reader.h"
 #include "variants/protocol/tools.h"
 
@@ -29,7 +30,9 @@ class Tracer : public RingReader {
   virtual void finish(int status) = 0;
 };
 
-// Fills in what the leader is to note. Throws if an option is bad.
-std::unique_ptr<Tracer> make_tracer(const Options& options, protocol::Tracing& wanted);
+// Fills in what the leader is to note. Throws if an option is bad. `file` is that of
+// `options.output`, or null for stderr.
+std::unique_ptr<Tracer> make_tracer(const Options& options, protocol::Tracing& wanted,
+                                    files::OutputFile* file);
 
 }  // namespace mvx::trace

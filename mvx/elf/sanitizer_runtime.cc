@@ -1,0 +1,76 @@
+#include "mvx/elf/sanitizer_runtime.h"
+
+#include <algorithm>
+#include <span>
+
+namespace mvx {
+namespace {
+
+constexpr std::string_view kRuntimes[] = {"libasan.so", "libhwasan.so", "liblsan.so",
+                                          "libtsan.so", "libubsan.so",  "libclang_rt."};
+constexpr std::string_view kSymbols[] = {"__asan_init", "__hwasan_init", "__lsan_init",
+                                         "__msan_init", "__tsan_init",   "__ubsan_handle_"};
+// Every runtime has the name of this source file of its own in its assertions.
+constexpr std::string_view kRuntimeSource = "sanitizer_common.cpp";
+
+bool starts_with_any(std::string_view name, std::span<const std::string_view> starts) {
+  return std::ranges::any_of(starts,
+                             [&](std::string_view start) { return name.starts_with(start); });
+}
+
+std::string_view string_at(const ElfFile& file, std::size_t table, std::size_t offset) {
+  const char* text = elf_strptr(file.get(), table, offset);
+  return text != nullptr ? text : "";
+}
+
+bool needs_runtime(const ElfFile& file, Elf_Data* entries, std::size_t names) {
+  GElf_Dyn entry{};
+  for (int i = 0; gelf_getdyn(entries, i, &entry) != nullptr; ++i) {
+    if (entry.d_tag == DT_NEEDED && is_sanitizer_runtime(string_at(file, names, entry.d_un.d_val)))
+      return true;
+  }
+  return false;
+}
+
+bool has_runtime_symbol(const ElfFile& file, Elf_Data* symbols, std::size_t names) {
+  GElf_Sym symbol{};
+  for (int i = 0; gelf_getsym(symbols, i, &symbol) != nullptr; ++i) {
+    // With a weak reference, an ordinary program only asks whether a sanitizer is there.
+    if (symbol.st_shndx == SHN_UNDEF && GELF_ST_BIND(symbol.st_info) == STB_WEAK) continue;
+    if (starts_with_any(string_at(file, names, symbol.st_name), kSymbols)) return true;
+  }
+  return false;
+}
+
+// This finds a runtime that is linked into a file without symbols.
+bool has_runtime_text(const Elf_Data* constants) {
+  return constants != nullptr && constants->d_buf != nullptr &&
+         std::string_view(static_cast<const char*>(constants->d_buf), constants->d_size)
+                 .find(kRuntimeSource) != std::string_view::npos;
+}
+
+}  // namespace
+
+bool is_sanitizer_runtime(std::string_view library) {
+  return starts_with_any(library.substr(library.rfind('/') + 1), kRuntimes);
+}
+
+bool uses_sanitizer(const ElfFile& file) {
+  std::size_t section_names = 0;
+  if (elf_getshdrstrndx(file.get(), &section_names) != 0) return false;
+  for (Elf_Scn* section = nullptr; (section = elf_nextscn(file.get(), section)) != nullptr;) {
+    GElf_Shdr header{};
+    gelf_getshdr(section, &header);
+    const auto contents = [&] { return elf_getdata(section, nullptr); };
+    if (header.sh_type == SHT_DYNAMIC && needs_runtime(file, contents(), header.sh_link))
+      return true;
+    if ((header.sh_type == SHT_DYNSYM || header.sh_type == SHT_SYMTAB) &&
+        has_runtime_symbol(file, contents(), header.sh_link))
+      return true;
+    if (string_at(file, section_names, header.sh_name) == ".rodata" && has_runtime_text(contents()))
+      return true;
+  }
+  return false;
+}
+
+}  // namespace mvx
