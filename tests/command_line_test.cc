@@ -97,7 +97,7 @@ TEST_CASE("the exit status is the program's") {
   const Outcome outcome = Scratch().Run({Mvx(), "run", "--", "sh", "-c", script});
   INFO(outcome);
   CHECK(outcome.status == status);
-  CHECK(!outcome.killed_by_signal);
+  CHECK(outcome.killed_by_signal == script.starts_with("kill"));
   CHECK(outcome.err.empty());
 }
 

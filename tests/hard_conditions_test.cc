@@ -103,6 +103,7 @@ TEST_CASE("without seccomp a run says that followers are not confined, and a rep
   CheckProgramSucceeded(result);
   CheckOneMvxLine(result.outcome.err);
   CHECK_THAT(result.outcome.err, Contains("not confined"));
+  CHECK(result.variant(1).at("confined") == false);
   CheckRefusal(scratch.Run(Concat({Without("seccomp"), {Mvx(), "replay", kRecording}})));
 }
 

@@ -64,7 +64,7 @@ TEST_CASE("a recording is private, and starts with its format's version") {
   const RunResult original = Record(scratch, {"echo", "hello"});
   const fs::path file = scratch.work() / kRecording;
   CHECK(fs::status(file).permissions() == fs::perms{0600});
-  CHECK(ReadFile(file).substr(0, 12) == std::string(kMagic) + std::string("\1\0\0\0", 4));
+  CHECK(ReadFile(file).substr(0, 12) == std::string(kMagic) + std::string("\2\0\0\0", 4));
   CheckReplays(scratch, original);
 }
 

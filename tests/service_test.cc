@@ -93,6 +93,8 @@ TEST_CASE("as pid 1, mvx ends with the program's status") {
       WrappedRun(scratch, kContainer, {"run"}, {"sh", "-c", "echo $PPID; " + script}).Finish();
   INFO(result);
   CHECK(result.outcome.status == status);
+  // unshare would pass a death by a signal on.
+  CHECK(!result.outcome.killed_by_signal);
   CHECK(result.outcome.out == "1\n");
   CheckFollowersKeptUp(result, 2, state);
 }

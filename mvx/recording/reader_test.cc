@@ -185,7 +185,7 @@ class Mutator {
         entry->subject = below(2) == 0 ? below(10) : below(0x10000);
         break;
       case 3:
-        entry->kind = static_cast<Kind>(below(16));
+        entry->kind = static_cast<Kind>(below(17));
         break;
       default:
         change(entry->body, 160);
@@ -273,6 +273,60 @@ TEST_CASE("a newer version is refused by name") {
   CHECK_THAT(require_end(bytes),
              Contains("format version " + std::to_string(kVersion + 1) + ", which is too new"));
   CHECK_THAT(require_end("#!/bin/sh\nexit 0\n"), Contains("is not a recording"));
+}
+
+std::string with_behaviours(const std::vector<std::string_view>& names,
+                            std::uint32_t version = kVersion) {
+  std::vector<Items> blocks = sample();
+  for (const std::string_view name : names)
+    blocks.front().insert(blocks.front().begin(), {Kind::kBehaviour, 0, std::string(name)});
+  return seal(encode(blocks))
+      .replace(0, sizeof(FileHeader), bytes_of(FileHeader{.version = version}));
+}
+
+protocol::Behaviours behaviours_of(std::string_view bytes) {
+  return Reader(file_with(bytes), "input").prelude().behaviours;
+}
+
+TEST_CASE("a recording has the behaviours that it names") {
+  const auto& names = protocol::kBehaviourNames;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    protocol::Behaviours only;
+    only.add(static_cast<protocol::Behaviour>(i));
+    CHECK((behaviours_of(with_behaviours({names[i]})) == only));
+  }
+  const std::string all = with_behaviours({names.begin(), names.end()});
+  CHECK((behaviours_of(all) == protocol::Behaviours::all()));
+  CHECK(require_end(all).empty());
+}
+
+TEST_CASE("format 1 has no behaviours") {
+  const std::string bytes = with_behaviours({}, 1);
+  CHECK((behaviours_of(bytes) == protocol::Behaviours()));
+  CHECK(require_end(bytes).empty());
+  CHECK(!require_end(with_behaviours({protocol::kBehaviourNames.front()}, 1)).empty());
+}
+
+TEST_CASE("a behaviour that is unknown or comes late is refused") {
+  CHECK_THAT(require_end(with_behaviours({"time-travel"})),
+             Contains("\"time-travel\"") && Contains("newer mvx"));
+  std::vector<Items> blocks = sample();
+  blocks[1].push_back({Kind::kBehaviour, 0, std::string(protocol::kBehaviourNames.front())});
+  CHECK_THAT(require_end(seal(encode(blocks))), Contains("out of place"));
+}
+
+TEST_CASE("a writer that has no room stops after a whole block, and says why") {
+  std::uint64_t room = UINT64_MAX;
+  Writer writer(file_with({}), UINT64_MAX, [&] { return room; });
+  for (const Items& block : sample()) {
+    for (const Item& entry : block) writer.add(entry.kind, entry.subject, entry.body);
+    writer.flush();
+    if (block.back().kind == Kind::kRound) room = 0;
+  }
+  writer.finish({});
+  const Outcome outcome = drive_to_end(contents_of(writer.descriptor()), kMostSteps);
+  CHECK(outcome.rounds == 1);
+  CHECK((outcome.ending.value_or(End{}).cause == End::Cause::kWriteError));
 }
 
 TEST_CASE("a missing block is noticed") {

@@ -93,7 +93,10 @@ void ResetSignals() {
   if (command.streams == Streams::kTerminal) Must(ioctl(STDIN_FILENO, TIOCSCTTY, 0), "TIOCSCTTY");
   ResetSignals();
   umask(022);
-  const rlimit no_core{};
+  // The hard limit stays, for the tests of core dumps.
+  rlimit no_core{};
+  Must(getrlimit(RLIMIT_CORE, &no_core), "getrlimit");
+  no_core.rlim_cur = 0;
   Must(setrlimit(RLIMIT_CORE, &no_core), "setrlimit");
   Must(chdir(command.folder.c_str()), "chdir");
   if (ChangesUser(command.user)) {
@@ -228,6 +231,7 @@ void Process::Reap() {
   int status = 0;
   Must(waitpid(pid_, &status, 0), "waitpid");
   outcome_.killed_by_signal = WIFSIGNALED(status);
+  outcome_.dumped_core = WIFSIGNALED(status) && WCOREDUMP(status) != 0;
   outcome_.status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
   Close(channels_[kExit]);
 }

@@ -41,6 +41,7 @@ struct Outcome {
   // As in a shell: the exit status, or 128 plus the signal.
   int status = 0;
   bool killed_by_signal = false;
+  bool dumped_core = false;
   std::string out;
   std::string err;
 };
