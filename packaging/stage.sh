@@ -22,7 +22,7 @@ generate zsh share/zsh/site-functions/_mvx
 
 # The pages keep their places, so that their links to examples and to the header work.
 mkdir -p "$DOC/include/mvx"
-cp -R README.md docs examples "$DOC"
+cp -R README.md CHANGELOG.md docs examples "$DOC"
 find "$DOC" -name BUILD.bazel -delete
 ln -sr "$TREE/include/mvx/plugin.h" "$DOC/include/mvx/plugin.h"
 chmod -R u=rwX,go=rX "$TREE"
