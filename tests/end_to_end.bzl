@@ -4,14 +4,17 @@ load("//tools:hosted.bzl", "hosted_library")
 
 _DATA = ["//examples:inject_campaign.sh", "//examples:rules", "//mvx", "//tests/data", "//tests/programs"]
 
-def end_to_end_tests(name, topics):
-    """Makes the test TOPIC_test from each TOPIC_test.cc, and the binary `name` from all of them."""
+def end_to_end_tests(name, topics, topic_deps = {}):
+    """Makes the test TOPIC_test from each TOPIC_test.cc, and the binary `name` from all of them.
+
+    `topic_deps` has the libraries that a topic needs besides the harness.
+    """
     for topic in topics:
         hosted_library(
             name = topic + "_cases",
             testonly = True,
             srcs = [topic + "_test.cc"],
-            deps = ["//tests/harness"],
+            deps = ["//tests/harness"] + topic_deps.get(topic, []),
             # Test cases register themselves, and nothing refers to them.
             alwayslink = True,
         )
