@@ -3,13 +3,13 @@
 
 #include <catch2/catch.hpp>
 #include <csignal>
-#include <filesystem>
 #include <string>
 
 #include "tests/harness/checks.h"
 #include "tests/harness/files.h"
 #include "tests/harness/loopback.h"
 #include "tests/harness/memcached.h"
+#include "tests/harness/postgres.h"
 #include "tests/harness/redis.h"
 #include "tests/harness/text.h"
 
@@ -96,31 +96,15 @@ TEST_CASE("beanstalkd hands out jobs in order") {
 }
 
 TEST_CASE("PostgreSQL runs pgbench") {
-  const std::filesystem::path programs = "/usr/lib/postgresql/15/bin";
   const Scratch scratch;
-  const std::string port = std::to_string(FreePort());
-  const auto client = [&](const char* name, const Words& arguments) {
-    return scratch.Output(
-        Concat({{programs / name, "-h", "127.0.0.1", "-p", port}, arguments, {"postgres"}}));
-  };
-  scratch.Output({programs / "initdb", "--no-sync", "--auth=trust", "data"});
-  MvxRun run(scratch, {},
-             {programs / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", port, "-k", "",
-              "--log_min_messages=fatal"},
-             2 * kTimeLimit);
-  // It listens before it is ready, and logs each connection that comes too early.
-  const std::filesystem::path pid_file = scratch.work() / "data/postmaster.pid";
-  run.process().WaitUntil("PostgreSQL to be ready", [&] {
-    return exists(pid_file) && ReadFile(pid_file).find("\nready") != std::string::npos;
-  });
+  const Postgres postgres(scratch);
+  MvxRun run(scratch, {}, postgres.Server(), 2 * kTimeLimit);
+  postgres.AwaitReady(run.process());
 
-  client("pgbench", {"--initialize"});
-  CHECK_THAT(client("pgbench", {"--client=4", "--transactions=500"}),
+  scratch.Output(postgres.Client("pgbench", {"--initialize"}));
+  CHECK_THAT(scratch.Output(postgres.Client("pgbench", {"--client=4", "--transactions=500"})),
              Catch::Contains("actually processed: 2000/2000"));
-  CHECK(client("psql", {"--no-align", "--tuples-only", "--command", R"(
-    SELECT count(*), sum(delta) = (SELECT sum(abalance) FROM pgbench_accounts),
-                     sum(delta) = (SELECT sum(bbalance) FROM pgbench_branches)
-    FROM pgbench_history)"}) == "2000|t|t\n");
+  postgres.CheckBalances(2000);
   // Asks for a fast shutdown.
   run.process().Signal(SIGINT);
   CheckCleanEnd(run);

@@ -6,6 +6,7 @@
 #include <csignal>
 #include <string>
 
+#include "tests/harness/apache.h"
 #include "tests/harness/checks.h"
 #include "tests/harness/files.h"
 #include "tests/harness/http.h"
@@ -94,20 +95,7 @@ TEST_CASE("nginx's workers share limit_req and stub_status") {
 TEST_CASE("Apache's event MPM serves load") {
   const Scratch scratch;
   const int port = FreePort();
-  scratch.Write("index.html", kPage);
-  scratch.Write("apache.conf", fmt::format(R"(
-    LoadModule mpm_event_module /usr/lib/apache2/modules/mod_mpm_event.so
-    LoadModule authz_core_module /usr/lib/apache2/modules/mod_authz_core.so
-    ServerName 127.0.0.1
-    Listen 127.0.0.1:{}
-    DocumentRoot .
-    DefaultRuntimeDir .
-    PidFile apache.pid
-    ErrorLog error.log
-    CustomLog access.log %>s
-  )",
-                                           port));
-  MvxRun run(scratch, {}, {"apache2", "-d", scratch.work(), "-f", "apache.conf", "-DFOREGROUND"});
+  MvxRun run(scratch, {}, PrepareApache(scratch, port));
   AwaitListening(run.process(), port);
 
   REQUIRE(Fetch(scratch, port, "/index.html") == kPage);

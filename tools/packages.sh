@@ -11,8 +11,9 @@ BUILD_PACKAGES=(
 SOAK_PACKAGES=(apache2-utils libmemcached-tools memcached nginx-light redis-server redis-tools)
 TEST_PACKAGES=(
   "${SOAK_PACKAGES[@]}" apache2-bin beanstalkd chromium curl default-jdk-headless gdb git
-  golang-go haproxy jq lighttpd make nodejs openssl postgresql-15 postgresql-client-15 procps
-  python3 ruby ruby-beaneater sqlite3 strace stress-ng tcc wrk xz-utils
+  golang-go gunicorn haproxy jq libnss-wrapper lighttpd make man-db nodejs openssh-client
+  openssh-server openssl postgresql-15 postgresql-client-15 procps python3 ruby ruby-beaneater
+  sqlite3 strace stress-ng tcc vsftpd wrk xz-utils
 )
 FUZZ_PACKAGES=(clang-19 libclang-rt-19-dev make)
 FORMAT_PACKAGES=(clang-format-19)
@@ -25,4 +26,4 @@ PACKAGE_TEST_PACKAGES=(debian-archive-keyring debootstrap git jq)
 VM_PACKAGES=(busybox-static kmod qemu-system-x86)
 
 # The services among them. We need only their binaries, so a fresh install leaves them disabled.
-SERVICES=(beanstalkd haproxy lighttpd memcached nginx postgresql redis-server)
+SERVICES=(beanstalkd haproxy lighttpd memcached nginx postgresql redis-server ssh vsftpd)
