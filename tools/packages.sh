@@ -23,7 +23,7 @@ DEMO_PACKAGES=(curl jq nginx-light wrk)
 BENCH_PACKAGES=(beanstalkd lighttpd memcached nginx-light redis-server redis-tools strace wrk)
 INSTALL_PACKAGES=(python3)
 PACKAGE_TEST_PACKAGES=(debian-archive-keyring debootstrap git jq)
-VM_PACKAGES=(busybox-static kmod qemu-system-x86)
+VM_PACKAGES=(apparmor busybox-static kmod qemu-system-x86)
 
 # The services among them. We need only their binaries, so a fresh install leaves them disabled.
-SERVICES=(beanstalkd haproxy lighttpd memcached nginx postgresql redis-server ssh vsftpd)
+SERVICES=(apparmor beanstalkd haproxy lighttpd memcached nginx postgresql redis-server ssh vsftpd)

@@ -2,7 +2,7 @@
 # Runs end-to-end tests on Debian's own kernel under QEMU, and ends with a count of test cases.
 set -euo pipefail
 
-readonly CORE_TOPICS=(interposition replication processes signals threads disjoint)
+readonly CORE_TOPICS=(interposition replication processes signals threads disjoint apparmor)
 # The cloud kernel lacks 9p, through which the guest sees this machine's programs.
 readonly KERNEL_PACKAGE=linux-image-amd64
 readonly MODULES=(virtio_pci 9pnet_virtio 9p)
@@ -13,8 +13,9 @@ usage() {
   cat <<END
 Usage: ./dev test-vm [--mode MODE] [--case NAME] [--kvm] [TOPIC...]
 
-Runs //tests:TOPIC_test on Debian's kernel. The guest has no network, and sees this machine's files
-read-only. The topics default to: ${CORE_TOPICS[*]}.
+Runs //tests:TOPIC_test on Debian's kernel, with AppArmor on. The guest has no network, and sees this
+machine's files read-only. The topics default to:
+${CORE_TOPICS[*]}.
 
   --mode MODE  A value of MVX_TEST_MODE, or all. The default is user.
   --case NAME  Only the cases with this name; * is a wildcard.
@@ -76,11 +77,12 @@ stage_tests() {
 boot() {
   # With SMAP, Debian's QEMU 7.2 faults on the monitor's iretq as if the kernel had read the stack.
   local topic=$1 machine=(-accel tcg -cpu 'max,smap=off')
+  local options='console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests apparmor=1'
   ! $kvm || machine=(-accel kvm -cpu max)
   timeout --foreground --signal=KILL "$SECONDS_PER_TOPIC" qemu-system-x86_64 "${machine[@]}" \
     -smp 2 -m 1G -nodefaults -nic none -display none -no-reboot -serial "file:$work/console" \
     -kernel "$kernel"/boot/vmlinuz-* -initrd "$work/initramfs.cpio" \
-    -append "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests topic=$topic" \
+    -append "$options topic=$topic" \
     -virtfs local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap \
     -virtfs "local,path=$share,mount_tag=share,security_model=none" </dev/null
 }

@@ -14,6 +14,8 @@ enter_host_root() {
   mount -t 9p -o "$options,ro,cache=loose" host /host
   mount -t proc proc /host/proc
   mount -t sysfs sysfs /host/sys
+  # AppArmor takes its profiles through this.
+  mount -t securityfs securityfs /host/sys/kernel/security
   mount -t devtmpfs devtmpfs /host/dev
   mkdir /host/dev/pts /host/dev/shm
   mount -t devpts devpts /host/dev/pts
