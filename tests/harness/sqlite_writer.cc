@@ -82,7 +82,8 @@ void CheckDatabaseHolds(const Scratch& scratch, const std::set<int>& transaction
   std::ranges::set_difference(transactions,
                               Acknowledged(ask("SELECT DISTINCT number FROM entries")),
                               std::back_inserter(lost));
-  CHECK(lost == std::vector<int>{});
+  CAPTURE(lost);
+  CHECK(lost.empty());
 }
 
 }  // namespace mvx::test
