@@ -7,7 +7,8 @@ namespace mvx::bench {
 
 Command Column::FileOptions(const std::filesystem::path& folder) const {
   Command options = {"--report-dir", folder / "reports"};
-  if (records) options.insert(options.end(), {"--record", folder / kRecording});
+  if (records)
+    options.insert(options.end(), {"--record", folder / kRecording, "--record-keep", "0"});
   return options;
 }
 

@@ -63,16 +63,28 @@ void AddressMap::assign(Range range, Attributes attributes) {
   replace(first, last, {&merged, 1});
 }
 
-void AddressMap::protect(Range range, int protection) {
+template <typename Change>
+void AddressMap::change(Range range, Change change) {
   while (range.start < range.end) {
     const std::size_t index = first_ending_after(range.start);
     if (index == size_ || !storage_[index].range.overlaps(range)) return;
     Mapping piece = storage_[index];
     piece.range = {std::max(piece.range.start, range.start), std::min(piece.range.end, range.end)};
-    piece.attributes.protection = protection;
+    change(piece.attributes);
     assign(piece.range, piece.attributes);
     range.start = piece.range.end;
   }
+}
+
+void AddressMap::protect(Range range, int protection) {
+  change(range, [protection](Attributes& attributes) { attributes.protection = protection; });
+}
+
+void AddressMap::mark(Range range, std::uint8_t marks, bool is_set) {
+  change(range, [=](Attributes& attributes) {
+    if (attributes.shared)
+      attributes.marks = is_set ? attributes.marks | marks : attributes.marks & ~marks;
+  });
 }
 
 std::optional<Address> AddressMap::find_room(Range area, std::size_t size, std::size_t alignment,

@@ -13,9 +13,10 @@ namespace interpose {
 struct Attributes {
   std::uint8_t protection = 0;
   bool shared = false;
-  bool stubs = false;     // The rewriter's, not the program's.
-  std::uint16_t tag = 0;  // The handler's.
-  Address origin = 0;     // With a tag and a file: where the file's first byte would be.
+  bool stubs = false;      // The rewriter's, not the program's.
+  std::uint8_t marks = 0;  // These two are the handler's.
+  std::uint16_t tag = 0;
+  Address origin = 0;  // With a tag and a file: where the file's first byte would be.
 
   bool operator==(const Attributes&) const = default;
 };
@@ -35,8 +36,9 @@ class AddressMap {
   // Neighbours with equal attributes merge.
   void assign(Range range, Attributes attributes);
   void erase(Range range);
-  // Leaves unmapped parts of the range as they are.
+  // These two leave unmapped parts of the range as they are. Only shared mappings take marks.
   void protect(Range range, int protection);
+  void mark(Range range, std::uint8_t marks, bool is_set);
 
   const Mapping* find(Address address) const;
   std::span<const Mapping> overlapping(Range range) const;
@@ -48,6 +50,8 @@ class AddressMap {
                                    std::size_t margin = 0) const;
 
  private:
+  template <typename Change>
+  void change(Range range, Change change);
   std::size_t first_ending_after(Address address) const;
   void replace(std::size_t first, std::size_t last, std::span<const Mapping> pieces);
 

@@ -167,6 +167,7 @@ long protect_memory(Address address, std::size_t size, int protection) {
   const Range range = pages_of(address, size);
   if (overlaps_monitor(range) || !the_map.has_room()) return -ENOMEM;
   withdraw_from(range);
+  if ((protection & PROT_EXEC) != 0) unpatch_copied_code(range);
   const long result = sys(SYS_mprotect, address, size, protection);
   // A failure may leave part of the range changed. Code of unknown protection is not patched.
   the_map.protect(range, failed(result) ? PROT_NONE : protection);
@@ -201,7 +202,7 @@ long remap_memory(Address address, std::size_t old_size, std::size_t new_size, i
   if (overlaps_monitor(from) || overlaps_monitor(to)) return -EFAULT;
   if (!the_map.has_room()) return -ENOMEM;
   withdraw_from(from);
-  withdraw_from(to);
+  withdraw_from(to, !from.overlaps(to));
   const Mapping* source = the_map.find(address);
   Attributes attributes = source != nullptr ? source->attributes : Attributes{};
   if (attributes.origin != 0) attributes.origin += target - address;
@@ -215,6 +216,7 @@ long remap_memory(Address address, std::size_t old_size, std::size_t new_size, i
   if (failed(result)) return result;
   if ((flags & MREMAP_DONTUNMAP) == 0) the_map.erase(from);
   if (the_map.has_room()) the_map.assign(to, attributes);
+  if ((attributes.protection & PROT_EXEC) != 0) unpatch_copied_code(to);
   return result;
 }
 

@@ -12,6 +12,7 @@
 namespace interpose {
 namespace {
 
+constexpr Address kBadAddress = ~Address{0};
 constexpr int kMaxScriptDepth = 5;
 constexpr std::string_view kBlanks = " \t";
 
@@ -26,6 +27,10 @@ long open_executable(int directory, const char* path, int flags, struct stat& st
   // This also says no for a file system that is mounted noexec.
   long error = sys(SYS_faccessat2, directory, path, X_OK, flags | AT_EACCESS);
   if (failed(error)) return error;
+  // Since Linux 6.8 execve opens the file before it reads its arguments, so with bad ones it does
+  // no more than ask Landlock, and look whether the file is open for writing.
+  error = sys(SYS_execveat, directory, path, kBadAddress, nullptr, flags);
+  if (error == -EACCES || error == -ETXTBSY) return error;
 
   if (path[0] != '\0') {
     error = sys(SYS_openat, directory, path, O_RDONLY | O_CLOEXEC);
@@ -98,6 +103,10 @@ void ExecTarget::close_files() {
     if (*file >= 0) sys(SYS_close, *file);
     *file = -1;
   }
+}
+
+bool can_ask_kernel_about_exec() {
+  return sys(SYS_execveat, AT_FDCWD, "/", kBadAddress, nullptr, 0) == -EACCES;
 }
 
 ScriptLine parse_script_line(std::string_view head) {

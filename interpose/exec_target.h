@@ -27,6 +27,9 @@ struct ExecTarget {
 // Takes execveat's arguments. Returns 0 with both descriptors open, or the error to return.
 long open_exec_target(int directory, const char* path, int flags, ExecTarget& target);
 
+// Whether those checks include Landlock's right to execute.
+bool can_ask_kernel_about_exec();
+
 // The interpreter and its one argument from the start of a file. The first is empty if the file is
 // not a valid script. `head` is all of the file or its first kScriptHeadSize bytes.
 inline constexpr std::size_t kScriptHeadSize = 256;

@@ -30,6 +30,7 @@ void HiddenDescriptors::adopt(const Numbers& numbers) {
 // Above the soft limit is best of all, since the program can never come there. Above the hard one
 // is impossible, so then the highest free number has to do.
 bool HiddenDescriptors::move(int& number, int at_least) {
+  if (number == pinned_) return false;
   long moved = sys(SYS_fcntl, number, F_DUPFD, at_least);
   if (failed(moved)) {
     rlimit limit{};
@@ -52,7 +53,7 @@ void HiddenDescriptors::hide(Hidden which, int descriptor) {
   int& number = numbers_[static_cast<std::size_t>(which)];
   if (number >= 0) sys(SYS_close, number);
   number = descriptor;
-  if (!move(number, home)) {
+  if (number < 0 || !move(number, home)) {
     sys(SYS_fcntl, number, F_SETFD, 0);
     adopt(numbers_);
   }

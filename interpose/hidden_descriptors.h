@@ -11,8 +11,8 @@ namespace interpose {
 enum class Hidden : unsigned {
   kImage,       // The monitor, to execute again.
   kExecutable,  // The program, for /proc/self/exe.
-  kArena,       // These three are the handler's.
-  kAreas,
+  kRings,       // These three are the handler's.
+  kReplayRings,
   kChannel,
 };
 
@@ -36,12 +36,15 @@ class HiddenDescriptors {
 
   // Takes over descriptors that are already where they belong.
   void adopt(const Numbers& numbers);
-  // Moves `descriptor` out of the program's way and keeps it as `which`.
+  // Moves `descriptor` out of the program's way and keeps it as `which`. With -1 there is none.
   void hide(Hidden which, int descriptor);
   // Moves all of them up, so that the program can use the numbers around `descriptor`.
   void make_room(int descriptor);
   // Frees one number for dup2. Returns false if there is no other.
   bool vacate(int descriptor);
+
+  // It never moves again, since a seccomp filter knows it by its number.
+  void pin(Hidden which) { pinned_ = (*this)[which]; }
 
   // The guest's have numbers of their own, and never move. These need no lock. The first returns
   // the new number, or the old one if there is no room.
@@ -67,6 +70,7 @@ class HiddenDescriptors {
   std::array<bool, 128> guests_{};
   int lowest_ = kNever;
   int crowded_from_ = kNever;
+  int pinned_ = -1;
 };
 
 }  // namespace interpose

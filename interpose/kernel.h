@@ -3,6 +3,7 @@
 
 #include <sys/syscall.h>
 
+#include <array>
 #include <cerrno>
 #include <cstddef>
 #include <cstdint>
@@ -59,18 +60,34 @@ long to_register(T value) {
   }
 }
 
+// Set once a thread has a seccomp filter. It says whether the kernel would let the caller make a
+// call. One that it would not fails here with EPERM, since the filter may kill for it.
+using CallCheck = bool (*)(long number, const std::array<std::uint64_t, 6>& arguments);
+inline constinit CallCheck may_call = nullptr;
+
+// Makes a real system call, whatever a filter may say.
+[[gnu::noinline]] inline long unchecked_call(long number,
+                                             const std::array<std::uint64_t, 6>& arguments) {
+  register std::uint64_t r10 asm("r10") = arguments[3];
+  register std::uint64_t r8 asm("r8") = arguments[4];
+  register std::uint64_t r9 asm("r9") = arguments[5];
+  asm volatile("syscall"
+               : "+a"(number)
+               : "D"(arguments[0]), "S"(arguments[1]), "d"(arguments[2]), "r"(r10), "r"(r8), "r"(r9)
+               : "rcx", "r11", "memory");
+  return number;
+}
+
+[[gnu::noinline]] inline long checked_call(long number,
+                                           const std::array<std::uint64_t, 6>& arguments) {
+  if (may_call != nullptr && !may_call(number, arguments)) return -EPERM;
+  return unchecked_call(number, arguments);
+}
+
 // Makes a real system call. Returns its result or a negated errno.
 template <typename... Arguments>
 long sys(long number, Arguments... arguments) {
-  const long values[6] = {to_register(arguments)...};
-  register long r10 asm("r10") = values[3];
-  register long r8 asm("r8") = values[4];
-  register long r9 asm("r9") = values[5];
-  asm volatile("syscall"
-               : "+a"(number)
-               : "D"(values[0]), "S"(values[1]), "d"(values[2]), "r"(r10), "r"(r8), "r"(r9)
-               : "rcx", "r11", "memory");
-  return number;
+  return checked_call(number, {static_cast<std::uint64_t>(to_register(arguments))...});
 }
 
 // Closes a descriptor of the monitor's when it goes out of scope.

@@ -40,6 +40,16 @@ constinit std::array<Patch, 8192> patch_storage{};
 constinit std::size_t patch_count = 0;
 constinit Address return_stub = 0;
 
+// Patched bytes of code that has been replaced. The program may have copied them first, as tools
+// that move a program's text to huge pages do, and may yet put that copy in the same place.
+struct FormerPatch {
+  Overwrite overwrite;
+  std::uint64_t patched;  // The 8 bytes from its start.
+  bool is_back;
+};
+constinit std::array<FormerPatch, 8192> former_storage{};
+constinit std::size_t former_count = 0;
+
 std::span<Patch> patches() { return std::span(patch_storage).first(patch_count); }
 
 const Patch* patch_depending_on(Range range) {
@@ -60,6 +70,16 @@ Range patchable_around(Address address) {
   attributes.tag = 0;
   attributes.origin = 0;
   return attributes == kPatchable ? mapping->range : Range{};
+}
+
+void remember_patches_in(Range range) {
+  for (const Patch& patch : patches()) {
+    for (const Overwrite& overwrite : {patch.site, patch.padding}) {
+      if (overwrite.range.size() == 0 || !range.contains(overwrite.range)) continue;
+      if (const auto patched = load<std::uint64_t>(overwrite.range.start))
+        former_storage[former_count++ % former_storage.size()] = {overwrite, *patched, false};
+    }
+  }
 }
 
 // Sites in `doomed` are about to be unmapped.
@@ -263,7 +283,29 @@ bool is_return_stub(Address address) {
   return code && starts_stub(*code) && Event{event_of_stub(*code)} == Event::kDetourReturn;
 }
 
+void unpatch_copied_code(Range range) {
+  const std::span formers =
+      std::span(former_storage).first(std::min(former_count, former_storage.size()));
+  // All are compared first, since the 8 bytes of one may hold the next.
+  for (FormerPatch& former : formers) {
+    former.is_back = former.overwrite.range.size() != 0 && range.contains(former.overwrite.range) &&
+                     load<std::uint64_t>(former.overwrite.range.start) == former.patched;
+  }
+  for (FormerPatch& former : formers) {
+    if (!former.is_back) continue;
+    const Range place = former.overwrite.range;
+    const Code original = Code(former.overwrite.original).first(place.size());
+    if (copy_to_program(place.start, original.data(), original.size()) ||
+        (patchable_around(place.start).contains(place) && write_code(place.start, original))) {
+      former = {};
+      handle_undone_patch(Event::kRdtsc);
+      handle_undone_patch(Event::kCpuid);
+    }
+  }
+}
+
 void withdraw_from(Range range, bool unmapping) {
+  if (unmapping) remember_patches_in(range);
   undo_depending_on(range, unmapping ? range : Range{});
   for (;;) {
     const std::span<const Mapping> mappings = address_map().overlapping(range);

@@ -40,6 +40,10 @@ bool is_return_stub(Address address);
 // Undoes the patches that depend on `range`, and gives up the stub pages in it.
 void withdraw_from(Range range, bool unmapping = false);
 
+// Where `range` holds a copy of the patched code that was there before, gives it its own bytes
+// back.
+void unpatch_copied_code(Range range);
+
 // Whether the thread is about to run a stub, where no unwinder would find its way.
 bool is_at_stub(const Thread& thread);
 

@@ -22,6 +22,8 @@ inline constexpr SignalSet kUnblockable = set_of(SIGKILL) | set_of(SIGSTOP);
 inline constexpr SignalSet kTrapSignals = set_of(SIGILL) | set_of(SIGTRAP) | set_of(SIGBUS) |
                                           set_of(SIGFPE) | set_of(SIGSEGV) | set_of(SIGSYS);
 
+inline constexpr int kSeccompCode = 1;  // SYS_SECCOMP, an si_code of SIGSYS.
+
 // The kernel's struct sigaction.
 struct SignalAction {
   static constexpr Address kDefault = 0;

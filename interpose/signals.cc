@@ -1,5 +1,8 @@
 #include "interpose/signals.h"
 
+#include <linux/futex.h>
+#include <ucontext.h>
+
 #include <bit>
 #include <utility>
 
@@ -16,6 +19,16 @@ constexpr std::uint64_t kKnownFlags = kChildFlags | SA_SIGINFO | SA_ONSTACK | SA
                                       SA_NODEFER | std::uint32_t{SA_RESETHAND} |
                                       SignalAction::kHasRestorer | kExposeTagBits;
 
+// The other signals whose default action dumps core. The monitor carries that action out, since the
+// kernel would dump the monitor's registers for a thread that is in a call.
+constexpr SignalSet kCoreSignals =
+    set_of(SIGQUIT) | set_of(SIGABRT) | set_of(SIGXCPU) | set_of(SIGXFSZ);
+
+bool dumps_core(const ProcessSignals& signals, int signal) {
+  return (set_of(signal) & kCoreSignals) != 0 &&
+         signals.action(signal).handler == SignalAction::kDefault;
+}
+
 bool is_trap(int signal) { return (set_of(signal) & kTrapSignals) != 0; }
 
 siginfo_t& deferred_info(Thread& thread, int signal) {
@@ -27,6 +40,32 @@ siginfo_t& deferred_info(Thread& thread, int signal) {
 void set_real_action(int signal, Address handler, std::uint64_t flags = 0) {
   const SignalAction action{.handler = handler, .flags = flags};
   sys(SYS_rt_sigaction, signal, &action, nullptr, sizeof(SignalSet));
+}
+
+// Sets all registers and the mask in one step, so a signal that this lets in finds those registers.
+[[noreturn]] void return_to(const Registers& registers, SignalSet mask) {
+  constexpr greg_t kUserSegments = 0x33 | greg_t{0x2b} << 48;
+  ucontext_t context{};
+  context.uc_stack.ss_flags = SS_DISABLE;
+  *reinterpret_cast<Registers*>(context.uc_mcontext.gregs) = registers;
+  context.uc_mcontext.gregs[REG_CSGSFS] = kUserSegments;
+  *reinterpret_cast<SignalSet*>(&context.uc_sigmask) = mask;
+  asm volatile("mov %0, %%rsp; jmp mvx_sigreturn" : : "r"(&context) : "memory");
+  __builtin_unreachable();
+}
+
+// For a process whose seccomp filter does not let it send signals.
+void await_signal_from_timer(const Thread& thread, int signal) {
+  sigevent event{};
+  event.sigev_signo = signal;
+  event.sigev_notify = SIGEV_THREAD_ID;
+  event._sigev_un._tid = thread.real_tid;
+  int timer = 0;
+  const itimerspec at_once{{}, {0, 1}};
+  if (failed(sys(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer))) return;
+  sys(SYS_timer_settime, timer, 0, &at_once, nullptr);
+  apply_real_mask(~set_of(signal));
+  for (const int never = 0;;) sys(SYS_futex, &never, FUTEX_WAIT_PRIVATE, never, nullptr);
 }
 
 void put_back(Thread& thread, const siginfo_t& info) {
@@ -50,7 +89,7 @@ void start_signals(Thread& thread, SignalSet blocked, SignalSet ignored, bool de
   for (int signal = 1; signal <= kSignalCount; ++signal) {
     if ((ignored & set_of(signal)) != 0)
       signals.actions[signal - 1].handler = SignalAction::kIgnore;
-    if (is_trap(signal)) install_handler(signal);
+    if (is_trap(signal) || (!deaf && dumps_core(signals, signal))) install_handler(signal);
   }
   // Nobody will wait for a deaf process's children, so the kernel is to reap them.
   if (deaf) set_real_action(SIGCHLD, SignalAction::kIgnore);
@@ -68,7 +107,7 @@ void set_action(Thread& thread, int signal, SignalAction action) {
   if (action.handler == SignalAction::kIgnore) thread.signals.deferred &= ~set_of(signal);
 
   if (signals.deaf || is_trap(signal)) return;
-  if (handles) {
+  if (handles || dumps_core(signals, signal)) {
     install_handler(signal, action.flags & kChildFlags);
   } else {
     set_real_action(signal, action.handler, action.flags & kChildFlags);
@@ -141,6 +180,7 @@ bool hold_signal(Thread& thread, const siginfo_t& info, SignalSet& mask) {
   if (signals.relays) relay_signal(thread, info);
   if (signals.deaf) return false;
   const int signal = info.si_signo;
+  if (dumps_core(signals, signal)) die_by_signal(thread, signal);
   if (is_trap(signal)) {
     // Here the kernel has left to us what it does for other signals.
     const Address handler = signals.action(signal).handler;
@@ -201,11 +241,22 @@ void give_back_held_signal(Thread& thread) {
   thread.holding = false;
 }
 
+void force_signal(Thread& thread, const siginfo_t& info) {
+  SignalSet mask = block_all_signals();
+  give_back_held_signal(thread);
+  hold_signal(thread, info, mask);
+  apply_real_mask(mask);
+}
+
 void die_by_signal(const Thread& thread, int signal) {
+  block_all_signals();
   set_real_action(signal, SignalAction::kDefault);
-  sys(SYS_tgkill, thread.process->real_pid, thread.real_tid, signal);
-  apply_real_mask(~set_of(signal));
-  // Only the first process of a pid namespace survives that.
+  if (failed(sys(SYS_tgkill, thread.process->real_pid, thread.real_tid, signal))) {
+    await_signal_from_timer(thread, signal);
+  } else if (thread.process->real_pid != 1) {
+    return_to(thread.registers, ~set_of(signal));
+  }
+  // Only the first process of a pid namespace survives its own signal.
   for (;;) sys(SYS_exit_group, 128 + signal);
 }
 

@@ -49,6 +49,10 @@ std::optional<siginfo_t> take_held_signal(Thread& thread);
 // For a thread that has all signals blocked, and is about to exit or go deaf.
 void give_back_held_signal(Thread& thread);
 
+// Holds a signal that the program handles and does not block, ahead of any that is held.
+void force_signal(Thread& thread, const siginfo_t& info);
+
+// Ends the process as the signal's default action does. A core dump has `thread.registers`.
 [[noreturn]] void die_by_signal(const Thread& thread, int signal);
 
 }  // namespace interpose

@@ -18,6 +18,8 @@ namespace {
 constexpr std::uint64_t kLeftToCaller =
     CLONE_VFORK | CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID | CLONE_CLEAR_SIGHAND;
 
+bool may_clone(std::uint64_t flags) { return may_call == nullptr || may_call(SYS_clone, {flags}); }
+
 void inherit(Thread& child, const CloneRequest& request) {
   child.registers.rax = 0;
   if (request.stack_pointer != 0) child.registers.rsp = request.stack_pointer;
@@ -52,8 +54,9 @@ Thread* prepare_thread(const Thread& parent, const CloneRequest& request) {
 }
 
 long spawn_thread(Thread& child, const CloneRequest& request) {
-  return mvx_clone((request.flags & ~kLeftToCaller) | CLONE_CHILD_CLEARTID, child.stack_top,
-                   request.parent_tid, &child.alive, request.tls, &child);
+  const std::uint64_t flags = (request.flags & ~kLeftToCaller) | CLONE_CHILD_CLEARTID;
+  if (!may_clone(flags)) return -EPERM;
+  return mvx_clone(flags, child.stack_top, request.parent_tid, &child.alive, request.tls, &child);
 }
 
 long spawn_process(Thread& thread, const CloneRequest& request) {
@@ -79,8 +82,9 @@ long spawn_process(Thread& thread, const CloneRequest& request) {
   return 0;
 }
 
-long spawn_helper(std::span<std::byte> stack, void (*task)()) {
-  return mvx_clone_helper(CLONE_VM | CLONE_FILES | CLONE_FS, stack.data() + stack.size(), task);
+long spawn_helper(std::uint64_t flags, std::span<std::byte> stack, void (*task)()) {
+  if (!may_clone(flags | CLONE_VM)) return -EPERM;
+  return mvx_clone_helper(flags | CLONE_VM, stack.data() + stack.size(), task);
 }
 
 void await_departure(Thread& child) {

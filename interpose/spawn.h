@@ -27,9 +27,9 @@ long spawn_thread(Thread& child, const CloneRequest& request);
 // Returns the real pid to the parent and 0 to the child, which goes on with the same Thread.
 long spawn_process(Thread& thread, const CloneRequest& request);
 
-// Runs `task` in a process that has this one's memory, descriptors and folders but is no part of
-// the program: nothing is intercepted there, and its end sends no signal. Returns its pid.
-long spawn_helper(std::span<std::byte> stack, void (*task)());
+// Runs `task` in a process that has this one's memory, and whatever else clone's `flags` say, but
+// is no part of the program: nothing is intercepted there. Returns its pid.
+long spawn_helper(std::uint64_t flags, std::span<std::byte> stack, void (*task)());
 
 // Waits until a child from spawn_thread() has called execve or died, as vfork does.
 void await_departure(Thread& child);

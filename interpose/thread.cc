@@ -128,7 +128,7 @@ void start_first_thread(const std::uint64_t* kernel_stack) {
   Thread* thread = allocate_thread();
   if (thread == nullptr) fail("no memory for the monitor");
   thread->process = &thread->own_process;
-  thread->real_tid = thread->process->real_pid = static_cast<pid_t>(sys(SYS_getpid));
+  thread->real_tid = thread->process->real_pid = static_cast<pid_t>(sys(SYS_gettid));
   become(*thread);
   mvx_switch_stack(thread, kernel_stack, thread->stack_top,
                    [](Thread* first, const std::uint64_t* stack) {

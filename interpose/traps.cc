@@ -8,6 +8,7 @@
 #include <sys/prctl.h>
 #include <ucontext.h>
 
+#include <algorithm>
 #include <ctime>
 
 #include "interpose/guest.h"
@@ -29,6 +30,7 @@ namespace interpose {
 namespace {
 
 constexpr int kUserDispatchCode = 2;  // SYS_USER_DISPATCH
+constexpr greg_t kWriteFault = 2;     // In a page fault's error code.
 constexpr std::uint64_t kAlignmentCheckFlag = 0x40000;
 
 // The monitor's timers use SIGSEGV. Should one ever mask a real fault, that fault just happens
@@ -85,6 +87,11 @@ bool gs_is_intact(const Thread& thread) {
 
 void on_trap(Thread& thread, const siginfo_t& info, ucontext_t& context, bool in_monitor) {
   Registers& interrupted = registers_of(context);
+  if (info.si_signo == SIGSEGV && info.si_code == SEGV_ACCERR &&
+      (context.uc_mcontext.gregs[REG_ERR] & kWriteFault) != 0 &&
+      claim_write_fault(address_of(info.si_addr))) {
+    return;
+  }
   if (between(mvx_access_begin, mvx_access_failed).contains(interrupted.rip)) {
     interrupted.rip = address_of(mvx_access_failed);
   } else if (thread.guest.is_running && !monitor_code().contains(interrupted.rip)) {
@@ -111,7 +118,8 @@ void on_trap(Thread& thread, const siginfo_t& info, ucontext_t& context, bool in
 
 void on_sent_signal(Thread& thread, const siginfo_t& info, ucontext_t& context, bool in_monitor) {
   Registers& interrupted = registers_of(context);
-  if (thread.guest.main != nullptr) return;  // Only a trap signal that was sent gets here.
+  if (thread.guest.main != nullptr) return;         // Only a trap signal that was sent gets here.
+  if (!in_monitor) thread.registers = interrupted;  // The signal may be fatal.
   if (!hold_signal(thread, info, *reinterpret_cast<SignalSet*>(&context.uc_sigmask))) {
     thread.signals.disturbed = true;
     return;
@@ -134,7 +142,9 @@ void on_signal(int signal, siginfo_t* info, ucontext_t* context) {
           ? info->si_int
           : 0;
 
-  if ((set_of(signal) & kTrapSignals) != 0 && info->si_code > 0) {
+  // A filter that the monitor does not know has refused a call that it made for the program.
+  const bool is_from_filter = in_monitor && signal == SIGSYS && info->si_code == kSeccompCode;
+  if ((set_of(signal) & kTrapSignals) != 0 && info->si_code > 0 && !is_from_filter) {
     on_trap(thread, *info, *context, in_monitor);
   } else if (cookie == kTickCookie) {
     thread.signals.disturbed = true;
@@ -150,7 +160,8 @@ void on_signal(int signal, siginfo_t* info, ucontext_t* context) {
 }
 
 // Returns the timer or a negated errno.
-int start_timer(const Thread& thread, clockid_t clock, int cookie, long period) {
+int start_timer(const Thread& thread, clockid_t clock, int cookie, long period, long delay = 0) {
+  constexpr long kSecond = 1'000'000'000;
   sigevent event{};
   event.sigev_value.sival_int = cookie;
   event.sigev_signo = kTimerSignal;
@@ -158,7 +169,8 @@ int start_timer(const Thread& thread, clockid_t clock, int cookie, long period) 
   event._sigev_un._tid = thread.real_tid;
   int timer = 0;
   if (const long error = sys(SYS_timer_create, clock, &event, &timer); failed(error)) return error;
-  const itimerspec schedule{{0, period}, {0, period}};
+  const itimerspec schedule{{0, period},
+                            {delay / kSecond, delay > 0 ? std::max(delay % kSecond, 1L) : period}};
   sys(SYS_timer_settime, timer, 0, &schedule, nullptr);
   return timer;
 }
@@ -200,8 +212,8 @@ bool is_monitor_timer(const Process& process, int timer) {
   return false;
 }
 
-Nudge::Nudge(const Thread& thread)
-    : timer_(start_timer(thread, CLOCK_MONOTONIC, kNudgeCookie, kNudgePeriod)) {}
+Nudge::Nudge(const Thread& thread, long delay)
+    : timer_(start_timer(thread, CLOCK_MONOTONIC, kNudgeCookie, kNudgePeriod, delay)) {}
 
 Nudge::~Nudge() {
   if (timer_ >= 0) sys(SYS_timer_delete, timer_);

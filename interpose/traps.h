@@ -30,7 +30,8 @@ bool is_monitor_timer(const Process& process, int timer);
 // kRestart or EINTR, and `signals.disturbed` is set.
 class Nudge {
  public:
-  explicit Nudge(const Thread& thread);
+  // It begins after `delay` nanoseconds.
+  explicit Nudge(const Thread& thread, long delay = 0);
   Nudge(const Nudge&) = delete;
   Nudge& operator=(const Nudge&) = delete;
   ~Nudge();

@@ -184,8 +184,9 @@ void add_waivers(CLI::App& command, protocol::Waivers& waived) {
   command
       .add_option_function<std::string>(
           "--waive",
-          [&waived, names](const std::string& name) {
-            waived.at(std::ranges::find(names, name) - names.begin()) = true;
+          [&waived](const std::string& name) {
+            const auto& known = protocol::kProtectionNames;
+            waived.at(std::ranges::find(known, name) - known.begin()) = true;
           },
           "Run without this protection of the program's where mvx cannot keep it")
       ->transform(CLI::IsMember(names, CLI::ignore_case))

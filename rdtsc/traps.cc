@@ -17,6 +17,11 @@ void start_traps(Traps possible) {
 
 void require_traps(Traps traps) { required_traps |= traps & possible_traps; }
 
+void trap_counter() {
+  possible_traps |= kCounterTrap;
+  require_traps(kCounterTrap);
+}
+
 void set_trap(Traps trap, bool armed) {
   if ((trap & kCounterTrap) != 0)
     interpose::sys(SYS_prctl, PR_SET_TSC, armed ? PR_TSC_SIGSEGV : PR_TSC_ENABLE);

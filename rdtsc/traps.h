@@ -30,6 +30,8 @@ inline constinit std::atomic<Traps> required_traps = 0;
 void start_traps(Traps possible);
 
 void require_traps(Traps traps);
+// Requires the counter's trap even if it was not `possible`.
+void trap_counter();
 
 void set_trap(Traps trap, bool armed);
 

@@ -117,12 +117,32 @@ std::uint64_t Producer::slowest_position() const {
   limit_ = std::min(slowest + capacity, (position_ | mask_) + 1);
 }
 
+void Hold::charge(std::uint32_t consumers) {
+  // Each step is short, so a long one means that the producer itself has been stopped.
+  constexpr Nanoseconds kLongestStep = 100 * kMillisecond;
+  const Nanoseconds now = monotonic_now();
+  const Nanoseconds step = std::min(now - std::exchange(last_, now), kLongestStep);
+  for_each_member(consumers, [&](unsigned consumer) {
+    audience_.waited_for[consumer].fetch_add(step, std::memory_order_relaxed);
+  });
+  if ((total_ += step) < audience_.longest_hold) return;
+  // In this order, so that nobody believes what they make of the frames that are overwritten next.
+  audience_.evicted |= consumers & audience_.evictable;
+  audience_.members &= ~(consumers & audience_.evictable);
+}
+
+void Producer::erase() {
+  if (data_ == nullptr) return;
+  await_consumers(position_);
+  std::fill_n(data_, std::min(position_, mask_ + 1), std::byte{});
+}
+
 void Producer::await_consumers(std::uint64_t needed) {
   head_->wanted.store(needed, std::memory_order_relaxed);
   head_->position.store(position_, std::memory_order_release);
   futex_wake(&head_->position);
   audience_->rouse();
-  for (Nanoseconds before = monotonic_now();;) {
+  for (Hold hold(*audience_);;) {
     std::uint32_t behind = 0;
     std::uint32_t rung = 0;
     const Cursor* awaited = nullptr;
@@ -135,11 +155,7 @@ void Producer::await_consumers(std::uint64_t needed) {
     });
     if (awaited == nullptr) return;
     futex_wait(&awaited->doorbell, rung, kUnfencedSleep);
-    const Nanoseconds now = monotonic_now();
-    for_each_member(behind, [&](unsigned consumer) {
-      audience_->waited_for[consumer].fetch_add(now - before, std::memory_order_relaxed);
-    });
-    before = now;
+    hold.charge(behind);
   }
 }
 

@@ -69,10 +69,28 @@ struct Cursor {
 struct Audience {
   alignas(kCacheLine) std::atomic<std::uint32_t> members;  // A bit for each consumer.
   alignas(kCacheLine) std::array<std::atomic<Nanoseconds>, kMaxConsumers> waited_for;
+  // A producer removes one of these from the members if a single wait for it takes `longest_hold`.
+  std::uint32_t evictable;
+  Nanoseconds longest_hold;
+  std::atomic<std::uint32_t> evicted;
   alignas(kCacheLine) std::atomic<std::uint32_t> alarm;  // Consumers nap on this.
 
   // Cuts all naps short. One consumer's progress may depend on another's.
   void rouse();
+};
+
+// One wait of a producer's.
+class Hold {
+ public:
+  explicit Hold(Audience& audience) : audience_(audience), last_(monotonic_now()) {}
+
+  // Charges the time since the last call to the consumers that it is still waiting for.
+  void charge(std::uint32_t consumers);
+
+ private:
+  Audience& audience_;
+  Nanoseconds last_;
+  Nanoseconds total_ = 0;
 };
 
 // A line of the ring was last used on another core, and fetching it takes longer than a call. This
@@ -124,6 +142,8 @@ class Producer {
   void advance(std::size_t bytes) { position_ += bytes; }
 
   void publish();
+  // Waits until the consumers have read all, and then overwrites it with zeroes.
+  void erase();
 
   std::uint64_t position() const { return position_; }
 

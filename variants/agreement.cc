@@ -37,8 +37,12 @@ bool raises_crash(const Call& call) {
              (call.integer(3) & (MAP_SHARED | MAP_ANONYMOUS)) == MAP_SHARED;
     case SYS_mprotect:
       return (call.integer(2) & PROT_EXEC) != 0;
+    case SYS_madvise:
+      return call.integer(2) == MADV_REMOVE;
+    case SYS_prlimit64:
+      return call.arguments[2] != 0;
     default:
-      return call.description.has(syscalls::kSensitive);
+      return call.description.is_sensitive();
   }
 }
 
@@ -57,7 +61,8 @@ void testify(Call& call, std::uint32_t hold) {
   ringbuf::futex_wake(&testified);
 }
 
-void await_follower(Call& call, unsigned id, std::uint32_t hold) {
+void await_follower(Call& call, unsigned id, std::uint32_t hold,
+                    std::optional<ringbuf::Hold>& waiting) {
   ringbuf::Audience& followers = the_variant.run().followers;
   const protocol::VariantSlot& follower = the_variant.arena().slot(id, call.replica.slot());
   if ((followers.members >> id & 1) == 0) return;
@@ -66,16 +71,15 @@ void await_follower(Call& call, unsigned id, std::uint32_t hold) {
   // The thread that has to answer may be waiting for another, which naps.
   followers.rouse();
   call.replica.ring_slot().sleeps_while_held = true;
-  ringbuf::Nanoseconds before = ringbuf::monotonic_now();
+  ringbuf::Hold& wait = waiting ? *waiting : waiting.emplace(followers);
+
   while ((followers.members >> id & 1) != 0) {
     const std::uint32_t agreed = follower.agreed;
     if (agreed == hold) return;
     if (follower.disagreed == hold) testify(call, hold);
     if (must_park(call.replica)) park(call.replica);
     ringbuf::futex_wait(&follower.agreed, agreed, kLongestSleep);
-    const ringbuf::Nanoseconds now = ringbuf::monotonic_now();
-    followers.waited_for[id] += now - before;
-    before = now;
+    wait.charge(1U << id);
   }
 }
 
@@ -91,8 +95,9 @@ void mark_held(Call& call) {
 
 void await_agreement(Call& call, std::uint32_t followers) {
   protocol::RingSlot& own = call.replica.ring_slot();
+  std::optional<ringbuf::Hold> waiting;
   for (unsigned id = 0; id < the_variant.arena().geometry().variant_count; ++id) {
-    if ((followers >> id & 1) != 0) await_follower(call, id, own.holds);
+    if ((followers >> id & 1) != 0) await_follower(call, id, own.holds, waiting);
   }
   own.sleeps_while_held.store(false, std::memory_order_relaxed);
   own.is_crashing.store(false, std::memory_order_relaxed);

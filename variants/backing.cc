@@ -43,9 +43,7 @@ std::uint32_t look_up(Replica& replica, int descriptor, const struct stat& statu
   const std::int64_t changed_at = status.st_ctim.tv_sec * ringbuf::kSecond + status.st_ctim.tv_nsec;
   if (changed_at >= run.started_at) return Backing::kUnknownFile;
   const std::uint32_t known = find_known_file(identity, changed_at);
-  if (known != Backing::kUnknownFile ||
-      run.known_file_count - run.first_known_file == protocol::kMaxKnownFiles)
-    return known;
+  if (known != Backing::kUnknownFile) return known;
   ask(replica, make_message(replica, protocol::Topic::kOffer), descriptor);
   return find_known_file(identity, changed_at);
 }
@@ -86,6 +84,8 @@ long choose_backing(Call& call, Backing& backing) {
   if (!S_ISREG(status.st_mode)) return -ENODEV;
 
   backing.identity = {status.st_dev, status.st_ino};
+  backing.is_memory =
+      status.st_nlink == 0 || status.st_dev == the_variant.run().shared_memory_device;
   backing.file_size = status.st_size;
   if (access == O_RDONLY && !is_mirrored(call.replica, descriptor)) {
     backing.known_file = look_up(call.replica, descriptor, status);
@@ -113,6 +113,12 @@ long choose_mirror(Replica& replica, Backing& backing) {
   return 0;
 }
 
+void let_followers_fetch(const Replica& replica, const Backing& backing) {
+  protocol::RingSlot& process = the_variant.arena().ring(replica.process->slot);
+  if (backing.kind == Kind::kInstalled) process.files_seen.add(backing.known_file);
+  if (backing.kind == Kind::kMirror) process.mirrors_seen.add(backing.mirror.index);
+}
+
 void send_backing(Call& call, const Backing& backing, int descriptor, interpose::Range part) {
   if (backing.kind == Kind::kSnapshot) {
     send_file(call.replica, descriptor, {part.start, std::min(part.end, backing.file_size)});
@@ -137,7 +143,7 @@ int receive_backing(Call& call, const Backing& backing) {
       if (last_file.known_file == backing.known_file) return last_file.descriptor;
       protocol::Message request = make_message(replica, protocol::Topic::kFetchFile);
       request.index = backing.known_file;
-      return keep_as_last(replica, backing.known_file, fetch(replica, request));
+      return keep_as_last(replica, backing.known_file, fetch(request));
     }
     case Kind::kSnapshot:
       return keep_as_last(replica, Backing::kUnknownFile, receive_file(call, backing.file_size));

@@ -19,6 +19,8 @@ struct Backing {
   static constexpr std::uint32_t kUnknownFile = UINT32_MAX;
 
   Kind kind = Kind::kAnonymous;
+  // It is shared memory rather than a file: it has no name, or one in /dev/shm.
+  bool is_memory = false;
   std::uint32_t known_file = kUnknownFile;
   MirrorUse mirror;
   protocol::FileIdentity identity;
@@ -34,6 +36,10 @@ std::uint32_t look_up_file(Replica& replica, int descriptor);
 long choose_backing(Call& call, Backing& backing);
 // The same for a System V segment.
 long choose_mirror(Replica& replica, Backing& backing);
+
+// For the leader, before it shares the Backing. The coordinator gives a follower's process no file
+// that the leader's has not had.
+void let_followers_fetch(const Replica& replica, const Backing& backing);
 
 // For the leader, once it has mapped `part` of the file.
 void send_backing(Call& call, const Backing& backing, int descriptor, interpose::Range part);

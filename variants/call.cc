@@ -8,13 +8,15 @@
 #include "variants/divergence.h"
 #include "variants/domain.h"
 #include "variants/exchange.h"
-#include "variants/failover/decoy.h"
-#include "variants/failover/parking.h"
+#include "variants/failover/blocked_calls.h"
 #include "variants/failover/pids.h"
-#include "variants/failover/timers.h"
 #include "variants/holdings.h"
+#include "variants/mapped_stores.h"
 #include "variants/mirrors.h"
+#include "variants/own_pipes.h"
 #include "variants/plugins/plugins.h"
+#include "variants/sandbox/seccomp.h"
+#include "variants/stray_output.h"
 #include "variants/transcript.h"
 
 namespace variants {
@@ -48,21 +50,20 @@ void disguise_monitor(Call& call) {
 long call_kernel(Call& call) {
   Thread& thread = call.thread();
   const OwedInterruption& owed = call.replica.owed;
-  const bool may_have_heir = both(the_variant.run().failover, call.replica.records());
-  const bool has_decoy = both(may_have_heir, needs_decoy(call));
+  const bool may_block = !call.description.has(syscalls::kQuick);
+  const bool is_resumable =
+      both(both(the_variant.run().failover, call.replica.records()), may_block);
   std::optional<interpose::Nudge> nudge;
-  if (seldom(owed.due) && !call.description.has(syscalls::kQuick)) nudge.emplace(thread);
+  if (seldom(owed.due) && may_block) nudge.emplace(thread);
   for (;;) {
     thread.signals.disturbed = false;
-    if (seldom(has_decoy)) lay_decoy(call);
-    const long result = interpose::interruptible_call(call.number, call.real);
-    if (seldom(has_decoy)) lift_decoy(call.replica, result);
+    const long result = seldom(is_resumable) ? make_resumable_call(call, nudge.has_value())
+                                             : make_real_call(call, call.number, call.real);
     if (!is_cut_short(thread, result) || thread.holding) [[likely]] {
       return seldom(call.concerns_heir) && seldom(pids_are_aliased()) && the_variant.leads()
                  ? apart<translate_result>(call, result)
                  : result;
     }
-    if (may_have_heir && must_park(call.replica) && !nudge) return kRestart;
     if (nudge && (result != kRestart || !owed.restarts)) return -EINTR;
     nudge.reset();
   }
@@ -134,10 +135,19 @@ void record_entry(Call& call) {
     expect(call, Tag::kAnnounced);
     replica.pop();
   }
-  if ((call.leaders_detail & protocol::kHeld) != 0 && !replica.loose()) apart<agree>(replica);
+  check_pipes_stay_inside(call);
+  if (replica.loose()) return;
+  if (seldom(has_stores_to_compare())) compare_stores(call);
+  if ((call.leaders_detail & protocol::kHeld) != 0) apart<agree>(replica);
 }
 
 }  // namespace
+
+long make_real_call(const Call& call, std::uint32_t number, const syscalls::Arguments& arguments) {
+  return seldom(call.replica.sandbox.installed != nullptr)
+             ? apart<make_filtered_call>(call, number, arguments)
+             : interpose::interruptible_call(number, arguments);
+}
 
 Call resume_call(Replica& replica) {
   const auto number = static_cast<std::uint32_t>(replica.thread.registers.rax);
@@ -157,12 +167,14 @@ void announce(Call& call) {
 }
 
 void keep_books(Call& call, long result) {
+  if (seldom(is_forbidden(call))) return;
+  if (call.replica.follows() && result > 0) apart<receive_own_pointers>(call, result);
   if (mostly(!the_variant.run().keeps_books)) return note_names(call, result);
   note_descriptors(call, result);
   if (call.description.has(syscalls::kSensitive) && result > 0 && the_variant.run().is_recorded &&
       !call.was_answered)
     note_output(call, result);
-  if (seldom(call.concerns_heir)) note_timers(call, result);
+  if (seldom(call.description.leaves >= syscalls::Leaves::kRepeated)) note_state(call, result);
 }
 
 long perform(Call& call) {
@@ -192,6 +204,7 @@ long conclude(Call& call, long result) {
   Replica& replica = call.replica;
   if (replica.leads()) make_room_for_new_descriptors(call, result);
   if (replica.alone()) return result;
+  share_stray_output(call, result);
   result = share_result(call, result);
   if (seldom(result == kNotStarted || result == kRestart)) return result;
   copy_outputs(call, result);

@@ -70,7 +70,9 @@ struct Call {
   bool was_answered = false;
   bool awaits_plugins = false;
   mvx_call for_plugins;
-  f_owner_ex real_owner;
+  // For an argument that the kernel gets with other pids in it than the program has put there.
+  alignas(8) std::array<std::byte, 1280> translated;
+  bool discards = false;  // In the leader: the kernel has thrown the data away that it counts.
   bool has_reached_inputs = false;  // In a follower, the registers agree.
   std::uint64_t data_compared = 0;
   interpose::Text<96> redirected_path;
@@ -87,6 +89,9 @@ inline bool is_cut_short(const Thread& thread, long result) {
   return seldom(result == interpose::kRestart) ||
          (seldom(result == -EINTR) && thread.signals.disturbed);
 }
+
+// One real call on behalf of `call`, which a held signal keeps from starting or from blocking.
+long make_real_call(const Call& call, std::uint32_t number, const syscalls::Arguments& arguments);
 
 // The call in the thread's registers, which a shortcut has announced.
 Call resume_call(Replica& replica);

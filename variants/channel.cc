@@ -57,6 +57,16 @@ class Envelope {
   msghdr header_{};
 };
 
+bool send_from(const interpose::Process& process, const protocol::Message& message,
+               std::span<const int> descriptors) {
+  Envelope envelope(&message, sizeof message);
+  envelope.attach(descriptors);
+  const long result =
+      envelope.transfer(SYS_sendmsg, process.hidden[interpose::Hidden::kChannel], MSG_NOSIGNAL);
+  if (result == -EPIPE || result == -ECONNRESET) sys(SYS_exit_group, kFailureStatus);
+  return !failed(result);
+}
+
 }  // namespace
 
 protocol::Message make_message(const Replica& sender, protocol::Topic topic,
@@ -75,12 +85,7 @@ bool send(const Replica& sender, const protocol::Message& message, int descripto
 
 bool send_all(const Replica& sender, const protocol::Message& message,
               std::span<const int> descriptors) {
-  Envelope envelope(&message, sizeof message);
-  envelope.attach(descriptors);
-  const int channel = sender.thread.process->hidden[interpose::Hidden::kChannel];
-  const long result = envelope.transfer(SYS_sendmsg, channel, MSG_NOSIGNAL);
-  if (result == -EPIPE || result == -ECONNRESET) sys(SYS_exit_group, kFailureStatus);
-  return !failed(result);
+  return send_from(*sender.thread.process, message, descriptors);
 }
 
 void ask(Replica& sender, const protocol::Message& message, int descriptor) {
@@ -95,26 +100,55 @@ void ask(Replica& sender, const protocol::Message& message, int descriptor) {
   }
 }
 
-int fetch(const Replica& sender, const protocol::Message& message) {
+Answer::Answer(const protocol::Message& request) {
+  std::array ends = {-1, -1};
+  const auto connect = [&] {
+    return sys(SYS_socketpair, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data());
+  };
+  if (connect() == -EMFILE) {
+    // The program's soft limit is not the monitor's.
+    sys(SYS_getrlimit, RLIMIT_NOFILE, &own_limit_.emplace());
+    const rlimit raised{own_limit_->rlim_max, own_limit_->rlim_max};
+    sys(SYS_setrlimit, RLIMIT_NOFILE, &raised);
+    connect();
+  }
+  socket_ = ends[0];
+  const interpose::ScopedDescriptor theirs(ends[1]);
+  const interpose::Process& process = *interpose::current_thread().process;
+  const std::array attached = {theirs.get(), process.hidden[interpose::Hidden::kRings]};
+  if (theirs.valid())
+    send_from(process, request, std::span(attached).first(attached[1] >= 0 ? 2 : 1));
+}
+
+Answer::~Answer() {
+  if (socket_ >= 0) sys(SYS_close, socket_);
+  if (own_limit_) sys(SYS_setrlimit, RLIMIT_NOFILE, &*own_limit_);
+}
+
+bool Answer::take(std::span<int> descriptors) const {
+  char byte = 0;
+  Envelope message(&byte, 1);
+  message.attach(descriptors);
+  if (message.transfer(SYS_recvmsg, socket_, MSG_CMSG_CLOEXEC) != 1 ||
+      message.attached().size() != descriptors.size())
+    return false;
+  std::ranges::copy(message.attached(), descriptors.begin());
+  return true;
+}
+
+int Answer::take() const {
   int descriptor = -1;
-  fetch_all(sender, message, {&descriptor, 1});
+  return take({&descriptor, 1}) ? descriptor : -1;
+}
+
+int fetch(const protocol::Message& request) {
+  int descriptor = -1;
+  fetch_all(request, {&descriptor, 1});
   return descriptor;
 }
 
-void fetch_all(const Replica& sender, const protocol::Message& message,
-               std::span<int> descriptors) {
-  int ends[2] = {-1, -1};
-  sys(SYS_socketpair, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends);
-  const interpose::ScopedDescriptor ours(ends[0]);
-  send(sender, message, interpose::ScopedDescriptor(ends[1]).get());
-  char byte = 0;
-  Envelope answer(&byte, 1);
-  answer.attach(descriptors);
-  if (answer.transfer(SYS_recvmsg, ours.get(), MSG_CMSG_CLOEXEC) != 1 ||
-      answer.attached().size() != descriptors.size()) {
-    interpose::fail("cannot get the leader's files");
-  }
-  std::ranges::copy(answer.attached(), descriptors.begin());
+void fetch_all(const protocol::Message& request, std::span<int> descriptors) {
+  if (!Answer(request).take(descriptors)) interpose::fail("cannot get the leader's files");
 }
 
 void notify(const Replica& sender, protocol::Notice notice, std::string_view text) {
@@ -130,10 +164,10 @@ void interpose::fail(std::string_view reason) {
   const int channel = thread_count() != 0 ? current_thread().process->hidden[Hidden::kChannel] : -1;
   protocol::Message message{.topic = protocol::Topic::kFailure,
                             .variant = variants::the_variant.id(),
-                            .real_pid = static_cast<pid_t>(sys(SYS_getpid))};
+                            .real_pid = static_cast<pid_t>(sys(SYS_gettid))};
   std::ranges::copy(first(reason, message.text.size() - 1), message.text.begin());
   if (failed(sys(SYS_sendto, channel, &message, sizeof message, MSG_NOSIGNAL, nullptr, 0))) {
-    Text<128> line;
+    Text<sizeof message.text + 8> line;
     line << "mvx: " << reason << "\n";
     sys(SYS_write, 2, line.c_str(), line.view().size());
   }

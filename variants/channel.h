@@ -1,6 +1,9 @@
 // The monitor's end of the socket to the coordinator.
 #pragma once
 
+#include <sys/resource.h>
+
+#include <optional>
 #include <string_view>
 
 #include "variants/protocol/messages.h"
@@ -20,9 +23,29 @@ bool send_all(const Replica& sender, const protocol::Message& message,
 // Also waits until the coordinator has dealt with it.
 void ask(Replica& sender, const protocol::Message& message, int descriptor = -1);
 
-// For a follower: returns the descriptor that the coordinator answers with.
-int fetch(const Replica& sender, const protocol::Message& message);
-void fetch_all(const Replica& sender, const protocol::Message& message, std::span<int> descriptors);
+// The descriptors with which the coordinator answers a request.
+class Answer {
+ public:
+  explicit Answer(const protocol::Message& request);
+  // One that it has given in advance.
+  explicit Answer(int socket) : socket_(socket) {}
+  Answer(const Answer&) = delete;
+  Answer& operator=(const Answer&) = delete;
+  ~Answer();
+
+  // Takes those of its next message. Returns false unless they are just that many.
+  bool take(std::span<int> descriptors) const;
+  // -1 if there is none.
+  int take() const;
+
+ private:
+  int socket_ = -1;
+  std::optional<rlimit> own_limit_;
+};
+
+// Each of these two ends the process if the coordinator does not answer with the descriptors.
+int fetch(const protocol::Message& request);
+void fetch_all(const protocol::Message& request, std::span<int> descriptors);
 
 // Has the leader tell the user something, which the coordinator does once.
 void notify(const Replica& sender, protocol::Notice notice, std::string_view text = {});

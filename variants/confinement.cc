@@ -1,7 +1,6 @@
 #include "variants/confinement.h"
 
 #include <fcntl.h>
-#include <linux/audit.h>
 #include <linux/filter.h>
 #include <linux/sched.h>
 #include <linux/seccomp.h>
@@ -17,6 +16,7 @@
 
 #include "interpose/kernel.h"
 #include "interpose/syscalls/table.h"
+#include "variants/sandbox/bpf.h"
 
 namespace variants {
 namespace {
@@ -99,78 +99,43 @@ constexpr std::uint16_t kForLooking[] = {SYS_read,
                                          SYS_inotify_init,
                                          SYS_inotify_init1};
 
-class Filter {
- public:
-  Filter() {
-    load(offsetof(seccomp_data, arch));
-    add(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, AUDIT_ARCH_X86_64, 1, 0));
-    add(kDeny);
-    load(offsetof(seccomp_data, nr));
-  }
-
-  void allow(std::uint32_t value) {
-    add(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 0, 1));
-    add(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW));
-  }
-
-  // If those bits of an int argument have one of these values.
-  void allow_if(std::uint32_t number, std::size_t index, std::uint32_t mask,
-                std::initializer_list<std::uint32_t> values) {
-    add(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0,
-                 static_cast<std::uint8_t>(2 * values.size() + 3)));
-    load(offsetof(seccomp_data, args) + index * sizeof(std::uint64_t));
-    add(BPF_STMT(BPF_ALU | BPF_AND | BPF_K, mask));
-    for (const std::uint32_t value : values) allow(value);
-    add(kDeny);
-  }
-
-  long install() {
-    add(kDeny);
-    const sock_fprog program{size_, instructions_.data()};
-    interpose::sys(SYS_prctl, PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-    // Older kernels would otherwise turn on costly defences against speculation.
-    return interpose::sys(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW,
-                          &program);
-  }
-
- private:
-  static constexpr sock_filter kDeny = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM);
-
-  void add(sock_filter instruction) { instructions_[size_++] = instruction; }
-  void load(std::uint32_t offset) { add(BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offset)); }
-
-  std::array<sock_filter, 400> instructions_;
-  std::uint16_t size_ = 0;
-};
-
 }  // namespace
 
 long confine_follower(bool opens_files) {
-  Filter filter;
-  for (const std::uint16_t number : kOnItself) filter.allow(number);
+  constexpr std::uint32_t kDeny = SECCOMP_RET_ERRNO | EPERM;
+  std::array<sock_filter, 500> room;
+  bpf::Writer rules(room, kDeny);
+  for (const std::uint16_t number : kOnItself) rules.allow(number);
   for (const syscalls::Syscall& row : syscalls::all_syscalls()) {
-    if (row.description.where == syscalls::Where::kEach) filter.allow(row.number);
+    if (row.description.where == syscalls::Where::kEach) rules.allow(row.number);
   }
   constexpr std::uint32_t kOfThreads = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND |
-                                       CLONE_THREAD | CLONE_SETTLS | CLONE_CHILD_CLEARTID;
-  filter.allow_if(SYS_clone, 0, ~kOfThreads, {0, SIGCHLD});
+                                       CLONE_THREAD | CLONE_SYSVSEM | CLONE_SETTLS |
+                                       CLONE_CHILD_CLEARTID;
+  for (const std::uint32_t signal : {0, SIGCHLD})
+    rules.allow(SYS_clone, {{0, signal, ~kOfThreads}});
   // All but RLIMIT_CORE, since a core dump is a file.
-  filter.allow_if(SYS_setrlimit, 0, ~0U,
-                  {RLIMIT_CPU, RLIMIT_FSIZE, RLIMIT_DATA, RLIMIT_STACK, RLIMIT_NPROC, RLIMIT_NOFILE,
-                   RLIMIT_AS});
+  for (const std::uint32_t resource : {RLIMIT_CPU, RLIMIT_FSIZE, RLIMIT_DATA, RLIMIT_STACK,
+                                       RLIMIT_NPROC, RLIMIT_NOFILE, RLIMIT_AS})
+    rules.allow(SYS_setrlimit, {{0, resource}});
   // F_SETOWN would send signals, and others would notice a lock.
-  filter.allow_if(SYS_fcntl, 1, ~0U,
-                  {F_DUPFD, F_DUPFD_CLOEXEC, F_GETFD, F_SETFD, F_GETFL, F_SETFL});
+  for (const std::uint32_t request : {F_DUPFD, F_DUPFD_CLOEXEC, F_GETFD, F_SETFD, F_GETFL, F_SETFL})
+    rules.allow(SYS_fcntl, {{1, request}});
   // A datagram socket could send to any name.
-  filter.allow_if(SYS_socketpair, 1, ~std::uint32_t{SOCK_CLOEXEC | SOCK_NONBLOCK},
-                  {SOCK_STREAM, SOCK_SEQPACKET});
+  for (const std::uint32_t type : {SOCK_STREAM, SOCK_SEQPACKET})
+    rules.allow(SYS_socketpair, {{1, type, ~std::uint32_t{SOCK_CLOEXEC | SOCK_NONBLOCK}}});
   if (opens_files) {
-    for (const std::uint16_t number : kForLooking) filter.allow(number);
-    filter.allow_if(SYS_open, 1, O_ACCMODE | O_CREAT | O_TRUNC, {O_RDONLY});
-    filter.allow_if(SYS_openat, 2, O_ACCMODE | O_CREAT | O_TRUNC, {O_RDONLY});
-    filter.allow_if(SYS_prlimit64, 0, ~0U, {0});
+    for (const std::uint16_t number : kForLooking) rules.allow(number);
+    rules.allow(SYS_open, {{1, O_RDONLY, O_ACCMODE | O_CREAT | O_TRUNC}});
+    rules.allow(SYS_openat, {{2, O_RDONLY, O_ACCMODE | O_CREAT | O_TRUNC}});
+    rules.allow(SYS_prlimit64, {{0, 0}});
   }
-  return filter.install();
+  const bpf::Code code = rules.otherwise(kDeny);
+  const sock_fprog program{static_cast<std::uint16_t>(code.size()), room.data()};
+  interpose::sys(SYS_prctl, PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+  // Older kernels would otherwise turn on costly defences against speculation.
+  return interpose::sys(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW,
+                        &program);
 }
 
 }  // namespace variants

@@ -47,10 +47,31 @@ void copy_descriptor_info(const Replica& replica, int from, int to) {
   }
 }
 
-void forget_inheritable_pipes(const Replica& replica) {
-  for (unsigned i = 0; i < used_size; ++i) {
-    if (table[i].kind == Kind::kPipe && !table[i].close_on_exec) forget_descriptors(replica, i, i);
+std::span<const DescriptorInfo> all_descriptors() { return std::span(table).first(used_size); }
+
+DescriptorInfo peek_at_descriptor(int descriptor) {
+  return static_cast<unsigned>(descriptor) < used_size ? table[descriptor] : DescriptorInfo{};
+}
+
+void note_close_on_exec(const Replica& replica, int descriptor, bool closes) {
+  if (peek_at_descriptor(descriptor).kind != Kind::kPipe) return;
+  if (DescriptorInfo* info = info_of(replica, descriptor)) info->pipe.close_on_exec = closes;
+}
+
+void mark_inheritable_pipes_shared() {
+  for (DescriptorInfo& info : std::span(table).first(used_size)) {
+    if (info.kind == Kind::kPipe && !info.pipe.close_on_exec) info.pipe.is_shared = true;
   }
+}
+
+void mark_pipes_inherited() {
+  for (DescriptorInfo& info : std::span(table).first(used_size)) {
+    if (info.kind == Kind::kPipe) info.pipe.is_inherited = true;
+  }
+}
+
+bool has_own_copies() {
+  return std::ranges::count(all_descriptors(), Kind::kOwnCopy, &DescriptorInfo::kind) != 0;
 }
 
 void forget_own_copies(const Replica& replica) {
@@ -62,7 +83,7 @@ void forget_own_copies(const Replica& replica) {
 bool is_read_as_it_is(const Replica& replica, int descriptor) {
   const DescriptorInfo* info = info_of(replica, descriptor);
   const Kind kind = info != nullptr ? info->kind : Kind::kUnknown;
-  return kind != Kind::kOwnCopy &&
+  return kind != Kind::kOwnCopy && kind != Kind::kWithPids &&
          (replica.leads() || (kind != Kind::kPipe && kind != Kind::kSignals));
 }
 
@@ -75,7 +96,8 @@ bool is_pipe_to_self(const Replica& replica, int descriptor) {
   const DescriptorInfo* end = info_of(replica, descriptor);
   if (end == nullptr || end->kind != Kind::kPipe) return false;
   const DescriptorInfo* other = info_of(replica, end->other);
-  return other != nullptr && other->kind == Kind::kPipe && other->other == descriptor;
+  return other != nullptr && other->kind == Kind::kPipe && other->other == descriptor &&
+         !end->pipe.is_shared && !other->pipe.is_shared;
 }
 
 }  // namespace variants

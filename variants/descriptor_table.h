@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "variants/replica.h"
 
@@ -14,27 +15,44 @@ struct DescriptorInfo {
     kPipe,           // Made by this program, with `other` as the other end. Or a socket pair.
     kStalePointers,  // See pointers.h.
     kSignals,        // A signalfd.
+    kWithPids,       // See failover/pids_in_proc.h.
     kOwnCopy,  // Each variant reads its own contents: a follower from its real descriptor `other`.
     kFile,     // A regular file with this `identity`. These two are the leader's cache.
     kNotAFile,
   };
 
   Kind kind = Kind::kUnknown;
-  bool close_on_exec = false;  // Of a pipe.
+
   int other = 0;
   protocol::FileIdentity identity;
+  // See own_pipes.h.
+  struct Pipe {
+    std::uint64_t id = 0;
+    std::uint64_t last_bytes = 0;
+    bool close_on_exec = false;
+    bool is_shared = false;     // A child's program could inherit it.
+    bool is_inherited = false;  // It was made before this process was.
+  } pipe{};
 };
 
 // Null if nothing can be kept about this descriptor.
 DescriptorInfo* info_of(const Replica& replica, int descriptor);
 
+// These two also serve the child of a vfork, which gets its parent's.
+std::span<const DescriptorInfo> all_descriptors();
+DescriptorInfo peek_at_descriptor(int descriptor);
+
 void forget_descriptors(const Replica& replica, unsigned first, unsigned last);
 void copy_descriptor_info(const Replica& replica, int from, int to);
+void note_close_on_exec(const Replica& replica, int descriptor, bool closes);
 
 // Before a fork: a pipe that the child's program can read does not lead only to this one.
-void forget_inheritable_pipes(const Replica& replica);
+void mark_inheritable_pipes_shared();
+// In the child.
+void mark_pipes_inherited();
 
-// For a handover. What is read from them afterwards is the old leader's.
+// For a handover, which waits until the program has closed them.
+bool has_own_copies();
 void forget_own_copies(const Replica& replica);
 
 // Whether what is read from it is the same in all variants.

@@ -17,6 +17,7 @@ namespace {
 using Kind = protocol::Detour::Kind;
 
 constinit DetourTable<const protocol::Detour*, 256> installed;
+constinit bool stale_input_is_detoured = false;
 
 std::uint64_t function_argument(const interpose::Registers& registers, std::size_t index) {
   return std::array{registers.rdi, registers.rsi, registers.rdx, registers.rcx}[index];
@@ -42,10 +43,13 @@ bool announce_detour(Call& call) {
 void install_detours(std::uint32_t known_file, Address address, interpose::Range part) {
   const protocol::KnownFile& file = the_variant.run().known_files[known_file];
   for (const protocol::Detour& detour : std::span(file.detours).first(file.detour_count)) {
-    if (part.contains(detour.file_offset))
-      installed.install(detour, address + (detour.file_offset - part.start), &detour);
+    if (!part.contains(detour.file_offset)) continue;
+    installed.install(detour, address + (detour.file_offset - part.start), &detour);
+    stale_input_is_detoured |= detour.kind == Kind::kStaleInput;
   }
 }
+
+bool has_stale_input_detour() { return stale_input_is_detoured; }
 
 bool is_in_detour(const Replica& replica) {
   // A longjmp leaves a function without returning, and soon overwrites that word.

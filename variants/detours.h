@@ -21,4 +21,6 @@ bool announce_detour(Call& call);
 void enter_detour(Replica& replica);
 void return_from_detour(Replica& replica);
 
+bool has_stale_input_detour();
+
 }  // namespace variants

@@ -72,6 +72,27 @@ protocol::Message describe(const Call& call, DivergenceKind kind, int argument,
   return message;
 }
 
+protocol::Message describe_difference(const Call& call, Subject subject,
+                                      const MemoryDifference& difference,
+                                      std::string_view reason = {}) {
+  protocol::Message message =
+      describe(call, subject.outgoing ? DivergenceKind::kData : DivergenceKind::kArguments,
+               subject.argument, reason);
+  protocol::Divergence& divergence = message.divergence;
+  const std::size_t start = difference.same - std::min(difference.same, kContextBefore);
+  const auto excerpt = [start](protocol::Excerpt& to, Address from, std::size_t size) {
+    to.size = interpose::copy_readable_part(to.bytes.data(), from + start,
+                                            std::min(size - start, to.bytes.size()));
+  };
+  divergence.has_excerpts = true;
+  divergence.first_difference = difference.offset + difference.same;
+  divergence.excerpt_offset = difference.offset + start;
+  excerpt(divergence.leader_bytes, interpose::address_of(difference.leaders.data()),
+          difference.leaders.size());
+  excerpt(divergence.follower_bytes, difference.own.start, difference.own.size());
+  return message;
+}
+
 // If it has outlived the leader, it may come to take over.
 [[noreturn]] void report(const Call& call, protocol::Message message) {
   const bool survives = (call.leaders_detail & protocol::kCrash) != 0 && !is_fault(call.number);
@@ -107,21 +128,30 @@ void diverge(const Call& call, DivergenceKind kind, int argument) {
 }
 
 void diverge_in_memory(const Call& call, Subject subject, const MemoryDifference& difference) {
+  report(call, describe_difference(call, subject, difference));
+}
+
+void diverge_in_mapping(const Call& call, std::string_view path,
+                        const MemoryDifference* difference) {
   protocol::Message message =
-      describe(call, subject.outgoing ? DivergenceKind::kData : DivergenceKind::kArguments,
-               subject.argument);
+      difference != nullptr
+          ? describe_difference(
+                call, {.outgoing = true}, *difference,
+                "before it, the variants have stored different bytes to a mapped file")
+          : describe(call, DivergenceKind::kData, -1,
+                     "before it, only the follower has stored to a page of a mapped file");
   protocol::Divergence& divergence = message.divergence;
-  const std::size_t start = difference.same - std::min(difference.same, kContextBefore);
-  const auto excerpt = [start](protocol::Excerpt& to, Address from, std::size_t size) {
-    to.size = interpose::copy_readable_part(to.bytes.data(), from + start,
-                                            std::min(size - start, to.bytes.size()));
-  };
-  divergence.has_excerpts = true;
-  divergence.first_difference = difference.offset + difference.same;
-  divergence.excerpt_offset = difference.offset + start;
-  excerpt(divergence.leader_bytes, interpose::address_of(difference.leaders.data()),
-          difference.leaders.size());
-  excerpt(divergence.follower_bytes, difference.own.start, difference.own.size());
+  divergence.kind = DivergenceKind::kData;  // Even at an exit.
+  divergence.is_in_mapping = true;
+  divergence.stream_name = {};
+  divergence.stream_is_peer = false;
+  copy_name(divergence.stream_name, path);
+  report(call, message);
+}
+
+void diverge_in_data(const Call& call, std::string_view reason) {
+  protocol::Message message = describe(call, DivergenceKind::kData, -1, reason);
+  message.divergence.kind = DivergenceKind::kData;  // Even at an exit.
   report(call, message);
 }
 

@@ -22,6 +22,14 @@ struct MemoryDifference {
 [[noreturn, gnu::noinline]] void diverge_in_memory(const Call& call, Subject subject,
                                                    const MemoryDifference& difference);
 
+// The same for a page of the mapped file at `path`, with the offset in that file. `difference` is
+// null if the leader has not stored to the page.
+[[noreturn, gnu::noinline]] void diverge_in_mapping(const Call& call, std::string_view path,
+                                                    const MemoryDifference* difference);
+
+// For bytes of which there is nothing to show any more.
+[[noreturn, gnu::noinline]] void diverge_in_data(const Call& call, std::string_view reason);
+
 // The two halves of diverge(). The coordinator ends the whole variant when it gets the message.
 protocol::Message describe_divergence(const Call& call, protocol::DivergenceKind kind);
 [[noreturn]] void report_and_wait(const Call& call, const protocol::Message& message, int evidence);

@@ -34,6 +34,14 @@ bool owes_hand_over(Replica& replica) {
          seldom(turn_of(replica.turn_held).may_have_waiters());
 }
 
+void start_running(Replica& replica) {
+  if (!std::exchange(replica.runs, true)) running.lock();
+}
+
+void stop_running(Replica& replica) {
+  if (std::exchange(replica.runs, false)) running.unlock();
+}
+
 void record_ticket(Replica& replica, Domain domain, protocol::Ticket ticket) {
   replica.turn_held = domain;
   replica.calls_in_this_turn = 0;
@@ -109,15 +117,16 @@ void recover_turn_from(std::uint32_t slot, std::uint32_t generation) {
 }
 
 void await_ticket(Replica& replica, Domain domain, protocol::Ticket ticket) {
+  stop_running(replica);
   order_of(domain).await(ticket);
-  if (replica.loose() && !std::exchange(replica.runs, true)) running.lock();
+  if (replica.loose()) start_running(replica);
   if (domain > current_domain.load(std::memory_order_relaxed)) current_domain = domain;
   replica.turn_held = domain;
   replica.ticket = ticket;
 }
 
 void finish_ticket(Replica& replica) {
-  if (std::exchange(replica.runs, false)) running.unlock();
+  stop_running(replica);
   if (replica.turn_held != Domain::kNone) order_of(replica.turn_held).finish(replica.ticket);
   replica.turn_held = Domain::kNone;
 }
@@ -135,8 +144,19 @@ void lend_turn(Replica& replica) {
   finish_ticket(replica);
   const std::uint32_t never = 0;
   ringbuf::futex_wait(&never, never, ringbuf::kMillisecond);
-  running.lock();
-  replica.runs = true;
+  start_running(replica);
+}
+
+void regain_turn(Replica& replica) {
+  if (replica.leads()) return take_turn(replica);
+  if (replica.loose()) {
+    if (current_domain == Domain::kNone) return;
+    stop_running(replica);
+    replica.backlog.tidy();
+  }
+  // The next frame comes after the ticket. A follower that has looked ahead has had that.
+  if (!replica.loose() || replica.backlog.end() == 0) replica.next();
+  if (replica.loose()) start_running(replica);
 }
 
 void restart_domain() {

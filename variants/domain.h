@@ -48,6 +48,9 @@ void change_ticket(Replica& replica, protocol::Domain domain, protocol::Ticket t
 // For a loose one: lets the other threads run for a moment, and goes on without a ticket.
 void lend_turn(Replica& replica);
 
+// For both, under --order relaxed, when a thread enters the monitor without the turn.
+void regain_turn(Replica& replica);
+
 // For both, in the child of a fork.
 void reset_domain(bool shares_memory);
 // After a handover, when nobody has the turn and tickets start anew.

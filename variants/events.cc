@@ -19,13 +19,16 @@
 #include "variants/detours.h"
 #include "variants/domain.h"
 #include "variants/exchange.h"
+#include "variants/failover/blocked_calls.h"
 #include "variants/failover/keeper.h"
 #include "variants/failover/parking.h"
 #include "variants/failover/pids.h"
 #include "variants/holdings.h"
+#include "variants/mapped_stores.h"
 #include "variants/plugins/functions.h"
 #include "variants/plugins/plugins.h"
 #include "variants/preemption.h"
+#include "variants/sandbox/seccomp.h"
 #include "variants/shortcuts/shortcuts.h"
 #include "variants/signal_delivery.h"
 #include "variants/tools/tools.h"
@@ -92,7 +95,8 @@ bool is_plain_io(std::uint32_t number) {
 }
 
 bool signal_comes_first(Replica& replica) {
-  return replica.follows() ? !replica.next_is(Tag::kEntry) : replica.thread.holding;
+  if (replica.follows()) return !replica.next_is(Tag::kEntry);
+  return seldom(replica.thread.holding) && !is_in_half_made_call(replica);
 }
 
 void rewrite_call_site(Replica& replica) {
@@ -119,6 +123,7 @@ void handle_call(Replica& replica) {
     if (is_plain_io(number) && mostly(!pids_are_aliased())) call.concerns_heir = false;
     call.keeps_turn = !replica.loose() && reads_setting(call);
   }
+  const StoreCheckpoint checkpoint(call);
   if (!replica.alone() && seldom(align_name_draws(call))) return;
   if (replica.loose()) {
     if (run.has_tools) apart<apply_tools>(call);
@@ -129,7 +134,7 @@ void handle_call(Replica& replica) {
   if (seldom(signal_comes_first(replica)) && !call.skippable)
     return apart<end_call>(call, kNotStarted);
   if (seldom(run.has_tools)) apart<apply_tools>(call);
-
+  if (seldom(replica.sandbox.filters != nullptr) && replica.leads()) apart<apply_filters>(call);
   announce(call);
   const long result = dispatch(call);
   keep_books(call, result);
@@ -147,10 +152,55 @@ void refuse_foreign_call(Replica& replica) {
   end_call(call, -ENOSYS);
 }
 
+void handle_programs_fault(Replica& replica) {
+  Thread& thread = replica.thread;
+  if (preempted_first(replica, 0)) return;
+
+  const siginfo_t info = thread.fault.info;
+  Call call = make_pseudo_call(replica, Pseudo::kFault,
+                               {static_cast<std::uint64_t>(info.si_signo), thread.registers.rip,
+                                interpose::address_of(info.si_addr)});
+  // A report needs the leader's stack, should the followers not fault too.
+  const bool is_handled = has_handler_for_fault(thread, info.si_signo);
+  if (!is_handled) call.detail = protocol::kHeld | protocol::kCrash;
+  // An heir has to know how far the leader has got.
+  if (!is_handled && replica.records() && the_variant.run().failover) record_stores(replica);
+  announce_event(call);
+  // The leader may park while it is held here, and after a handover the event starts again. So a
+  // follower keeps the registers of the fault until the leader has gone on.
+  if (is_handled && replica.follows()) replica.next();
+  if (deliver_fault(replica, info)) return end_event(call);
+  trace_signal(replica, info, true);
+  accept_death(replica);
+  // If the instruction faults again, a core dump shows the program and not the monitor.
+  const bool repeats = info.si_signo != SIGTRAP && info.si_signo != SIGSYS &&
+                       !interpose::is_rewritten(thread.registers.rip);
+  if (replica.follows() || !repeats) die_by(replica, info.si_signo);
+  if (replica.records()) replica.producer().publish();
+  interpose::block_all_signals();  // A blocked fault kills.
+}
+
+// The program has asked for the general protection fault that RDTSC raises in it.
+void fault_on_counter(Replica& replica, std::size_t instruction_size) {
+  constexpr std::uint64_t kGeneralProtection = 13;
+  Thread& thread = replica.thread;
+  thread.registers.rip -= instruction_size;
+  thread.event = Event::kFault;
+  thread.fault = {
+      .info = {}, .error_code = 0, .trap_number = kGeneralProtection, .page_fault_address = 0};
+  thread.fault.info.si_signo = SIGSEGV;
+  thread.fault.info.si_code = SI_KERNEL;
+  handle_programs_fault(replica);
+}
+
 void handle_instruction(Replica& replica) {
   Thread& thread = replica.thread;
   const Event event = thread.event;
-  if (preempted_first(replica, event == Event::kRdtscp ? 3 : 2)) return;
+  const std::size_t size = event == Event::kRdtscp ? 3 : 2;
+  if (replica.counter_faults && event != Event::kCpuid &&
+      the_variant.has(protocol::Behaviour::kCounterFaults))
+    return fault_on_counter(replica, size);
+  if (preempted_first(replica, size)) return;
   const auto leaf = static_cast<std::uint32_t>(thread.registers.rax);
   const std::uint64_t subleaf =
       rdtsc::has_subleaves(leaf) ? static_cast<std::uint32_t>(thread.registers.rcx) : 0;
@@ -188,28 +238,7 @@ void handle_fault(Replica& replica) {
       return;
     }
   }
-  if (thread.event != Event::kFault) return handle_instruction(replica);
-  if (preempted_first(replica, 0)) return;
-
-  const siginfo_t info = thread.fault.info;
-  Call call = make_pseudo_call(replica, Pseudo::kFault,
-                               {static_cast<std::uint64_t>(info.si_signo), thread.registers.rip,
-                                interpose::address_of(info.si_addr)});
-  // A report needs the leader's stack, should the followers not fault too.
-  const bool is_handled = has_handler_for_fault(thread, info.si_signo);
-  if (!is_handled) call.detail = protocol::kHeld | protocol::kCrash;
-  announce_event(call);
-  // The leader may park while it is held here, and after a handover the event starts again. So a
-  // follower keeps the registers of the fault until the leader has gone on.
-  if (is_handled && replica.follows()) replica.next();
-  if (deliver_fault(replica, info)) return end_event(call);
-  trace_signal(replica, info, true);
-  accept_death(replica);
-  // If the instruction faults again, a core dump shows the program and not the monitor.
-  const bool repeats = info.si_signo != SIGTRAP && info.si_signo != SIGSYS;
-  if (replica.follows() || !repeats) die_by(replica, info.si_signo);
-  if (replica.records()) replica.producer().publish();
-  interpose::block_all_signals();  // A blocked fault kills.
+  thread.event == Event::kFault ? handle_programs_fault(replica) : handle_instruction(replica);
 }
 
 void handle_other_event(Replica& replica) {
@@ -265,13 +294,11 @@ void interpose::handle_event(Thread& thread) {
   }
   if (replica.records()) {
     regain_keeper_if_needed(replica);
-    if (seldom(must_park(replica)) && thread.event == Event::kCall) apart<park>(replica);
+    if (seldom(must_park(replica)) && thread.event == Event::kCall)
+      apart<park_before_call>(replica);
   }
-  if (seldom(run.relaxed) && !from_timer && !replica.loose() &&
-      replica.turn_held == protocol::Domain::kNone) {
-    apart<take_turn>(replica);
-    if (replica.follows()) replica.next();  // Waits for the turn.
-  }
+  if (seldom(run.relaxed) && !from_timer && replica.turn_held == protocol::Domain::kNone)
+    apart<regain_turn>(replica);
   mostly(thread.event == Event::kCall) ? handle_call(replica) : apart<handle_other_event>(replica);
   rdtsc::arm_required_traps(thread);
 }

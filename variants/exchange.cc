@@ -5,7 +5,9 @@
 #include "interpose/program_memory.h"
 #include "variants/calls/temporary_names.h"
 #include "variants/divergence.h"
+#include "variants/own_pipes.h"
 #include "variants/pointers.h"
+#include "variants/stray_output.h"
 
 namespace variants {
 namespace {
@@ -37,13 +39,18 @@ void record_memory(Replica& replica, Tag tag, Address address, std::size_t size)
   apart<record_pieces>(replica, tag, address, size);
 }
 
-[[gnu::noinline, gnu::flatten]] void take_memory(Call& call, Address address, std::size_t size) {
+[[gnu::noinline, gnu::flatten]] void take_memory(Call& call, Address address, std::size_t size,
+                                                 bool merges) {
   for (bool last = false; !last; call.replica.pop()) {
     const Frame& frame = expect(call, Tag::kOutput);
     last = (frame.detail & kLastPiece) != 0;
     if (frame.size > size) diverge(call, DivergenceKind::kArguments);
     // This fails if the kernel could not write there either, or had no need to.
-    interpose::copy_to_program(address, frame.body(), frame.size);
+    if (merges) {
+      apart<merge_into_program>(address, std::span(frame.body(), frame.size));
+    } else {
+      interpose::copy_to_program(address, frame.body(), frame.size);
+    }
     address += frame.size;
     size -= frame.size;
   }
@@ -131,7 +138,12 @@ void pair_cookie(Call& call, std::uint64_t cookie) {
 
 void copy_memory(Call& call, Address address, std::size_t size) {
   if (call.replica.records()) return record_memory(call.replica, Tag::kOutput, address, size);
-  if (call.replica.follows()) take_memory(call, address, size);
+  if (call.replica.follows()) take_memory(call, address, size, false);
+}
+
+void copy_structure(Call& call, Address address, std::size_t size) {
+  if (call.replica.records()) return record_memory(call.replica, Tag::kOutput, address, size);
+  if (call.replica.follows()) take_memory(call, address, size, !call.replica.loose());
 }
 
 }  // namespace variants

@@ -34,8 +34,11 @@ void check_address(Call& call, int argument, Address address);
 // For a word that the kernel will give back. It is not compared, but remembered: see pointers.h.
 void pair_cookie(Call& call, std::uint64_t cookie);
 
-// Followers get the leader's bytes, at their own `address`.
+// Followers get the leader's bytes, at their own `address`. The leader may give a smaller size.
 void copy_memory(Call& call, Address address, std::size_t size);
+// The same where the kernel leaves gaps, such as padding. A follower keeps its own pointers in
+// them.
+void copy_structure(Call& call, Address address, std::size_t size);
 
 template <typename T>
 void share(Call& call, T& value) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "interpose/program_memory.h"
+#include "variants/channel.h"
 #include "variants/divergence.h"
 #include "variants/exchange.h"
 
@@ -29,13 +30,14 @@ void send_pieces(Replica& replica, std::uint64_t offset, Address start, std::siz
   }
 }
 
-// Where the data after `offset` starts. The file's position is the program's, so it is put back.
-std::uint64_t skip_hole(int descriptor, std::uint64_t offset) {
-  const long position = sys(SYS_lseek, descriptor, 0, SEEK_CUR);
-  const long data = sys(SYS_lseek, descriptor, offset, SEEK_DATA);
-  sys(SYS_lseek, descriptor, position, SEEK_SET);
-  if (data == -ENXIO) return UINT64_MAX;
-  return failed(data) ? offset : std::max<std::uint64_t>(offset, interpose::align_down(data));
+// Finds holes. That takes a seek, and the program's own position may be in use by another process.
+// Nor can the monitor open the file again, since closing that would release the program's locks. So
+// the coordinator looks.
+std::uint64_t skip_hole(Replica& replica, int descriptor, std::uint64_t offset) {
+  protocol::Message request = make_message(replica, protocol::Topic::kFindData);
+  request.offset = replica.counters().offset_answer = offset;
+  ask(replica, request, descriptor);
+  return std::max<std::uint64_t>(offset, interpose::align_down(replica.counters().offset_answer));
 }
 
 }  // namespace
@@ -43,6 +45,8 @@ std::uint64_t skip_hole(int descriptor, std::uint64_t offset) {
 void send_file(Replica& replica, int descriptor, interpose::Range part) {
   // Whole pages are read into whole pages, in case the file is open with O_DIRECT.
   const std::span buffer = replica.map_scratch().first(kReadSize);
+  constexpr unsigned kReadsPerSearch = 4;
+  unsigned empty_reads = 0;
   for (std::uint64_t offset = part.start; offset < part.end;) {
     const long size = sys(SYS_pread64, descriptor, buffer.data(),
                           std::min(buffer.size(), interpose::align_up(part.end - offset)), offset);
@@ -50,7 +54,10 @@ void send_file(Replica& replica, int descriptor, interpose::Range part) {
     const std::uint64_t position = replica.producer().position();
     send_pieces(replica, offset, interpose::address_of(buffer.data()), size);
     offset += size;
-    if (replica.producer().position() == position) offset = skip_hole(descriptor, offset);
+    // Asking takes as long as reading a megabyte of zeroes.
+    empty_reads = replica.producer().position() == position ? empty_reads + 1 : 0;
+    if (empty_reads % kReadsPerSearch == kReadsPerSearch - 1)
+      offset = skip_hole(replica, descriptor, offset);
   }
   replica.drop_scratch();
   replica.write(Tag::kContents);

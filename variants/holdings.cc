@@ -60,6 +60,7 @@ void note_copy(const Replica& replica, int from, int to) {
   copy.state = target.state;
   copy.since = target.since;
   copy.watch = {};
+  copy.notification = {};
   // A rule that goes by number is about that number only.
   if (target.policy_rule != 0) copy.policy_rule = target.policy_rule;
   copy.substitutions |= target.substitutions;

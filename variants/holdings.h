@@ -18,6 +18,19 @@ namespace variants {
 inline constexpr int kBandStart = 96;
 inline constexpr int kBandEnd = 128;
 
+// See failover/notifications.h.
+struct Notification {
+  enum class Kind : std::uint8_t { kNone, kFolder, kQueue };
+
+  Kind kind = Kind::kNone;
+  bool was_empty = false;  // The queue, when the heir got it.
+  VirtualPid owner{};      // A child has the descriptor, but not the request.
+  std::uint32_t events = 0;
+  int signal = 0;
+  sigval value{};
+  interpose::SignalSet signals_since = 0;  // Those that the program has taken since it asked.
+};
+
 struct Holding {
   enum class State : std::uint8_t {
     kAbsent,
@@ -45,6 +58,7 @@ struct Holding {
     std::uint32_t events = 0;
     std::uint64_t data = 0;
   } watch{};  // The last time that it was added to an epoll set.
+  Notification notification{};
   std::array<char, 256> name{};
 };
 

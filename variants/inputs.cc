@@ -3,6 +3,8 @@
 #include <linux/limits.h>
 #include <poll.h>
 
+#include <bit>
+
 #include "interpose/syscalls/layouts.h"
 #include "variants/arguments.h"
 #include "variants/divergence.h"
@@ -186,14 +188,35 @@ void check_input(Call& call, int index, Argument argument) {
   }
 }
 
+// One more than the program's highest descriptor below `end`, and at least FD_SETSIZE.
+int end_of_descriptors(const Call& call, int end) {
+  const interpose::HiddenDescriptors& hidden = call.thread().process->hidden;
+  if (!hidden.contains(end - 1) && !failed(sys(SYS_fcntl, end - 1, F_GETFD))) return end;
+  // The kernel's table has a power-of-two size, and select passes over numbers beyond it.
+  const std::span bits = call.replica.map_scratch();
+  int table_end = FD_SETSIZE;
+  for (; table_end < end && table_end / 8 < std::ssize(bits); table_end *= 2) {
+    timeval at_once{};
+    bits[table_end / 8] = std::byte{1};
+    const long result = sys(SYS_select, table_end + 1, bits.data(), nullptr, nullptr, &at_once);
+    bits[table_end / 8] = {};
+    if (result == 0 && failed(sys(SYS_fcntl, table_end, F_GETFD))) break;
+  }
+  call.replica.drop_scratch();
+  end = std::min(end, table_end);
+  while (end > FD_SETSIZE && (hidden.contains(end - 1) || failed(sys(SYS_fcntl, end - 1, F_GETFD))))
+    --end;
+  return end;
+}
+
 // select(getdtablesize(), ...) with a plain fd_set works because the kernel stops at the end of its
 // table of descriptors. What lies after the set must be neither compared nor copied.
 void limit_select_count(Call& call) {
   if (call.integer(0) <= FD_SETSIZE) return;
   int limit = FD_SETSIZE;
-  if (call.replica.leads()) {
-    limit = std::max(limit, std::ranges::max(call.thread().process->hidden.numbers()) + 1);
-  }
+  // That is the size which the table would have without the monitor's descriptors.
+  if (call.replica.leads())
+    limit = static_cast<int>(std::bit_ceil<unsigned>(end_of_descriptors(call, call.integer(0))));
   share(call, limit);
   call.real[0] = call.arguments[0] = std::min(call.integer(0), limit);
 }

@@ -30,10 +30,8 @@ std::span<protocol::Mirror> mirrors() {
   return std::span(the_variant.run().mirrors).first(the_variant.run().mirror_limit);
 }
 
-std::uint64_t bit_of(std::uint32_t index) { return std::uint64_t{1} << index % 64; }
-
-auto& used_by(const Replica& replica) {
-  return the_variant.arena().ring(replica.process->slot).mirrors_used;
+protocol::RingSlot& process_of(const Replica& replica) {
+  return the_variant.arena().ring(replica.process->slot);
 }
 
 std::optional<std::uint32_t> find_mirror(FileIdentity identity) {
@@ -76,6 +74,7 @@ std::uint64_t offset_written(const Call& call, int descriptor, long result, std:
 void record_change(Replica& replica, std::uint32_t index, std::uint64_t offset,
                    std::uint64_t size) {
   apart<widen_domain>(replica, protocol::Domain::kRun);
+  process_of(replica).mirrors_seen.add(index);
   replica.write(Tag::kMirror, 0, MirrorChange{index, mirrors()[index].generation, offset, size});
 }
 
@@ -125,23 +124,26 @@ void use_mirror(const Replica& replica, FileIdentity identity, const MirrorUse& 
   mirror.identity = identity;
   mirror.generation = use.generation;
   mirror.in_use = true;
-  used_by(replica)[use.index / 64] |= bit_of(use.index);
+  process_of(replica).mirrors_used.add(use.index);
+
   run.mirror_limit = std::max(run.mirror_limit.load(), use.index + 1);
 }
 
 void review_mirrors(const Replica& replica) {
   if (!replica.records()) return;
-  std::array<std::uint64_t, protocol::kMaxMirrors / 64> used{};
+  protocol::AtomicBits<protocol::kMaxMirrors> used;
   for (const interpose::Mapping& mapping : interpose::address_map().all()) {
     const std::uint32_t index = mapping.attributes.tag - 1;
-    if (index < protocol::kMaxMirrors) used[index / 64] |= bit_of(index);
+    if (index < protocol::kMaxMirrors) used.add(index);
   }
-  for (std::size_t i = 0; i < used.size(); ++i) used_by(replica)[i] = used[i];
+  process_of(replica).mirrors_used.assign(used);
 }
 
 void inherit_mirrors(const Replica& parent, std::uint32_t child_slot) {
-  auto& childs = the_variant.arena().ring(child_slot).mirrors_used;
-  for (std::size_t i = 0; i < childs.size(); ++i) childs[i] = used_by(parent)[i].load();
+  protocol::RingSlot& child = the_variant.arena().ring(child_slot);
+  child.mirrors_used.assign(process_of(parent).mirrors_used);
+  child.mirrors_seen.assign(process_of(parent).mirrors_seen);
+  child.files_seen.assign(process_of(parent).files_seen);
 }
 
 int mirror_descriptor(const Replica& replica, std::uint32_t index, std::uint32_t generation) {
@@ -150,7 +152,7 @@ int mirror_descriptor(const Replica& replica, std::uint32_t index, std::uint32_t
   protocol::Message request = make_message(replica, protocol::Topic::kFetchMirror);
   request.index = index;
   request.generation = generation;
-  const int descriptor = fetch(replica, request);
+  const int descriptor = fetch(request);
   if (replica.thread.process->borrows_memory) return descriptor;
   if (kept.generation != 0) sys(SYS_close, kept.descriptor);
   kept = {generation, descriptor};

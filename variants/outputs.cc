@@ -15,9 +15,32 @@ using interpose::load;
 using syscalls::Argument;
 using syscalls::Kind;
 
+// With MSG_TRUNC, TCP counts the bytes and stores none.
+[[gnu::noinline]] bool discards_data(const Call& call) {
+  const int flags = call.integer(call.number == SYS_recvmsg ? 2 : 3);
+  const auto option = [&](int name) {
+    int value = 0;
+    socklen_t size = sizeof value;
+    sys(SYS_getsockopt, call.real[0], SOL_SOCKET, name, &value, &size);
+    return value;
+  };
+  return (flags & (MSG_TRUNC | MSG_ERRQUEUE)) == MSG_TRUNC && option(SO_TYPE) == SOCK_STREAM &&
+         (option(SO_DOMAIN) == AF_INET || option(SO_DOMAIN) == AF_INET6);
+}
+
+// Whether the kernel has left alone a buffer that the call fills at other times. The leader
+// decides.
+bool is_untouched(const Call& call, long result) {
+  if (!call.replica.records()) return false;
+  if (seldom(call.number == SYS_wait4)) return result == 0;
+  if (seldom(call.number == SYS_clock_nanosleep)) return (call.integer(1) & TIMER_ABSTIME) != 0;
+  return call.discards;
+}
+
 void copy_vector(Call& call, Address vector, std::uint64_t count, std::size_t filled) {
-  for_each_segment(vector, count, {0, filled},
-                   [&](Address address, std::size_t size) { copy_memory(call, address, size); });
+  for_each_segment(vector, count, {0, filled}, [&](Address address, std::size_t size) {
+    copy_memory(call, address, call.discards ? 0 : size);
+  });
 }
 
 // The length comes first, so that a follower knows as much as the leader.
@@ -35,7 +58,7 @@ void copy_message(Call& call, Address address, std::size_t position, std::size_t
                call.address_room[position]);
   }
   copy_vector(call, address_of(message.msg_iov), message.msg_iovlen, received);
-  copy_memory(call, address_of(message.msg_control), message.msg_controllen);
+  copy_structure(call, address_of(message.msg_control), message.msg_controllen);
 }
 
 void copy_messages(Call& call, Address address, std::size_t count, bool received) {
@@ -52,7 +75,10 @@ void copy_events(Call& call, Address address, std::size_t count) {
 }
 
 void copy_siginfo(Call& call, Address address) {
-  copy_memory(call, address, sizeof(siginfo_t));
+  // waitid fills in no more than the fields for a child.
+  constexpr std::size_t kChildFields = offsetof(siginfo_t, si_status) + sizeof(int);
+  const bool is_short = call.number == SYS_waitid && call.replica.records();
+  copy_memory(call, address, is_short ? kChildFields : sizeof(siginfo_t));
   const auto info = load<siginfo_t>(address);
   if (call.replica.follows() && info && carries_cookie(info->si_code)) {
     make_cookie_own(address + offsetof(siginfo_t, si_value));
@@ -64,10 +90,11 @@ bool copy_output_of_any_result(Call& call, Address address, Argument argument, l
   const std::uint64_t linked = call.amount_for(argument);
   switch (argument.kind) {
     case Kind::kInOutStruct:
-      copy_memory(call, address, size_of(syscalls::Layout{argument.size}));
+      copy_structure(call, address, size_of(syscalls::Layout{argument.size}));
       return true;
     case Kind::kOutInterrupted:
-      if (result == -EINTR) copy_memory(call, address, argument.size);
+      if (result == -EINTR)
+        copy_memory(call, address, is_untouched(call, result) ? 0 : argument.size);
       return true;
     case Kind::kPollSet:
       if (!failed(result) || result == -EINTR) copy_memory(call, address, linked * 8);
@@ -127,7 +154,8 @@ void copy_output(Call& call, int index, Argument argument, long result) {
   if (kind == Kind::kOut || kind == Kind::kOutResult) {
     const std::uint64_t count = std::min<std::uint64_t>(call.amount_for(argument),
                                                         kind == Kind::kOut ? UINT64_MAX : result);
-    if (mostly(has_succeeded)) copy_memory(call, address, count * argument.size);
+    if (mostly(has_succeeded))
+      copy_memory(call, address, seldom(is_untouched(call, result)) ? 0 : count * argument.size);
   } else if (kind == Kind::kData || kind == Kind::kDataVector || kind == Kind::kMessageIn) {
     if (seldom(result > static_cast<long>(data_compared_first())) && has_succeeded)
       apart<check_rest_of_data>(call, index, result);
@@ -138,11 +166,11 @@ void copy_output(Call& call, int index, Argument argument, long result) {
   }
 }
 
-void make_room_for_received(const Call& call) {
-  const msghdr message = load<msghdr>(call.arguments[1]).value_or(msghdr{});
-  for_each_control_message(message, [&](Address start, const auto& header) {
-    if (header.level != SOL_SOCKET || header.type != SCM_RIGHTS) return;
-    make_room_for(call.replica, load<int>(start + header.length - sizeof(int)).value_or(0));
+void make_room_for_received(const Call& call, Address header) {
+  const msghdr message = load<msghdr>(header).value_or(msghdr{});
+  for_each_control_message(message, [&](Address start, const auto& part) {
+    if (part.level != SOL_SOCKET || part.type != SCM_RIGHTS) return;
+    make_room_for(call.replica, load<int>(start + part.length - sizeof(int)).value_or(0));
   });
 }
 
@@ -155,6 +183,9 @@ void move_hidden_descriptors(const Replica& replica, int descriptor) {
 }  // namespace
 
 void copy_outputs(Call& call, long result) {
+  const bool receives =
+      call.number == SYS_recvfrom || call.number == SYS_recvmsg || call.number == SYS_recvmmsg;
+  if (seldom(receives) && call.replica.records()) call.discards = discards_data(call);
   for (const int i : call.description.after_call)
     copy_output(call, i, call.description.arguments[i], result);
 }
@@ -168,7 +199,10 @@ void make_room_for_new_descriptors(const Call& call, long result) {
   if (seldom(call.description.has(syscalls::kReturnsDescriptor)) && result >= 0) {
     make_room_for(call.replica, static_cast<int>(result));
   } else if (seldom(call.number == SYS_recvmsg) && mostly(result >= 0)) {
-    apart<make_room_for_received>(call);
+    apart<make_room_for_received>(call, call.arguments[1]);
+  } else if (seldom(call.number == SYS_recvmmsg)) {
+    for (long i = 0; i < result; ++i)
+      apart<make_room_for_received>(call, call.arguments[1] + i * sizeof(mmsghdr));
   }
 }
 

@@ -25,15 +25,9 @@ void make_cookie_own(Address place);
 void make_events_own(Address events, std::size_t count);
 bool carries_cookie(int signal_code);
 
-// Whether the call writes to a pipe that the process also reads, and the data differs only in
-// words that point to the same place in both variants. If so, they are remembered.
-bool sends_own_pointers_to_itself(Call& call, std::span<const std::byte> leaders, Address own);
-// Replaces such words in what has been read from a pipe.
-void receive_own_pointers(Address buffer, std::size_t size);
-
 // Some programs store pointers that they never follow again: in structures that they cache in a
 // file, or in padding. In the few places where that is known, pointers are compared by where they
-// point to.
+// point to. A path counts only in a program that has a detour of the kind kStaleInput.
 bool holds_stale_pointers(Address path);
 bool writes_to_such_a_file(const Call& call);
 // With `take_over`, the follower's bytes become the leader's.

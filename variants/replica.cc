@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <bit>
 #include <new>
 
 #include "interpose/handler.h"
@@ -12,6 +13,8 @@
 #include "variants/domain.h"
 #include "variants/failover/keeper.h"
 #include "variants/failover/parking.h"
+#include "variants/mapped_stores.h"
+#include "variants/privileges.h"
 
 namespace variants {
 
@@ -88,12 +91,18 @@ bool Replica::pop_end() {
 [[gnu::noinline]] void Replica::map_ring() {
   const protocol::Arena& arena = the_variant.arena();
   protocol::RingSlot& ring = ring_slot();
-  const long data =
-      sys(SYS_mmap, thread.attachment(), ring.ring_size,
-          follows() ? PROT_READ : PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
-          thread.process->hidden[interpose::Hidden::kArena], arena.geometry().ring_offset(ring_));
+  // Any of the leader's processes could have written this.
+  const std::size_t size = std::clamp<std::size_t>(std::bit_floor(ring.ring_size),
+                                                   ringbuf::kMinCapacity, protocol::kMaxRingSize);
+  const long data = sys(SYS_mmap, thread.attachment(), size,
+                        follows() ? PROT_READ : PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+                        ring_ == slot_ ? file_of_rings(*this)
+                                       : thread.process->hidden[interpose::Hidden::kReplayRings],
+                        protocol::Geometry::ring_offset(ring_));
   if (failed(data)) interpose::fail("cannot map a thread's ring");
-  const std::span bytes(reinterpret_cast<std::byte*>(data), ring.ring_size);
+  // It holds what the program has read and sent, which is not for a child or a core dump.
+  for (const int advice : {MADV_DONTFORK, MADV_DONTDUMP}) sys(SYS_madvise, data, size, advice);
+  const std::span bytes(reinterpret_cast<std::byte*>(data), size);
   if (follows()) {
     consumer_.attach(ring.head, bytes,
                      ring_ == slot_ ? arena.run().followers : arena.run().replayers,
@@ -108,6 +117,7 @@ bool Replica::pop_end() {
 }
 
 [[gnu::noinline]] void Replica::go_alone() {
+  stop_watching_mappings();
   yield_turn(*this);
   interpose::stop_ticks(thread);
   end_keeper(*this);
@@ -171,6 +181,10 @@ const Frame* Replica::peek() {
     } else if (frame->tag == static_cast<std::uint16_t>(Tag::kTurn)) {
       backlog.turns.add(*this, {protocol::Domain{frame->detail}, body_of<protocol::Ticket>(*frame),
                                 backlog.last_reached});
+    } else if (frame->tag == static_cast<std::uint16_t>(Tag::kStores)) {
+      apart<note_leaders_stores>(*this, body_of<protocol::PageStores>(*frame));
+    } else if (frame->tag == static_cast<std::uint16_t>(Tag::kView)) {
+      leaders_view = body_of<std::uint64_t>(*frame);
     } else {
       return *frame;
     }

@@ -11,11 +11,13 @@
 #include "interpose/thread.h"
 #include "ringbuf/ring.h"
 #include "variants/builds/backlog.h"
+#include "variants/failover/process_state.h"
 #include "variants/hot_path.h"
 #include "variants/probe.h"
 #include "variants/protocol/evidence.h"
 #include "variants/protocol/messages.h"
 #include "variants/protocol/record.h"
+#include "variants/sandbox/filters.h"
 #include "variants/variant.h"
 
 namespace variants {
@@ -48,6 +50,7 @@ struct ReplicaProcess {
   std::atomic<std::uint32_t> handovers_seen = 0;
   std::atomic<int> thread_count = 1;
   std::atomic<bool> exiting = false;  // Changed under the turn.
+  ProcessState state;
 };
 
 // A call that a signal handler ran just before. See signal_delivery.h.
@@ -205,10 +208,11 @@ class Replica {
 
   Thread& thread;
   ReplicaProcess* process;
-  const bool has_shortcuts;  // Nothing in the run but a flow policy needs a look at each call.
+  bool has_shortcuts;  // Nothing in the run but a flow policy needs a look at each call.
   const bool has_flow_policy;
   VirtualPid tid{};
   interpose::CloneRequest birth;
+  int new_rings = -1;  // For a new process of the leader's, until it has hidden the descriptor.
 
   protocol::Domain turn_held = protocol::Domain::kNone;
   protocol::Ticket ticket = 0;
@@ -238,7 +242,16 @@ class Replica {
   std::uint8_t calls_to_pick_name = 0;
   std::uint8_t name_draws = 0;
   bool has_been_debugged = false;  // At its divergence.
-  int tsc_mode = 1;                // As the program has set it with PR_SET_TSC.
+  bool counter_faults = false;     // The program has asked for that with PR_SET_TSC.
+  Sandbox sandbox;
+  CpuTimes cpu_times;
+  // See Handover::calls_to_pass.
+  std::uint32_t last_pause = 0;
+  std::uint32_t calls_passed = 0;
+  // See mapped_stores.h.
+  interpose::Range exposed;
+  std::optional<std::uint64_t> leaders_view;
+  bool view_is_current = false;
 
  private:
   Replica(Thread& owner, Role role, std::uint32_t slot, ReplicaProcess* shared);
@@ -258,6 +271,17 @@ class Replica {
   const Frame* current_ = nullptr;
   ReplicaProcess own_process_;
 };
+
+// Calls `visit` for each of the process's threads, this one included.
+template <typename Visit>
+void for_each_sibling(const Replica& replica, Visit visit) {
+  for (std::size_t i = 0; i < interpose::thread_count(); ++i) {
+    Thread& thread = interpose::thread_at(i);
+    if (thread.alive != 0 && thread.process == replica.thread.process &&
+        thread.guest.main == nullptr)
+      visit(Replica::of(thread));
+  }
+}
 
 template <typename T>
 const T& body_of(const Frame& frame) {

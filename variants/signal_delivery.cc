@@ -8,6 +8,7 @@
 #include "variants/domain.h"
 #include "variants/evidence.h"
 #include "variants/exchange.h"
+#include "variants/failover/notifications.h"
 #include "variants/failover/pids.h"
 #include "variants/pointers.h"
 #include "variants/tools/flow.h"
@@ -42,10 +43,13 @@ std::optional<siginfo_t> next_signal(Replica& replica) {
   thread.signals.temporary = signal.mask;
   if (carries_cookie(signal.info.si_code))
     make_cookie_own(interpose::address_of(&signal.info.si_value));
+  if (signal.info.si_signo == SIGSYS && signal.info.si_code == interpose::kSeccompCode)
+    signal.info.si_call_addr = reinterpret_cast<void*>(thread.registers.rip);
   return signal.info;
 }
 
 bool enter_handler(Replica& replica, const siginfo_t& info) {
+  note_signal_taken(replica, info.si_signo);
   if (the_variant.run().has_tools) {
     trace_signal(replica, info, false);
     enter_handler_flow(replica);

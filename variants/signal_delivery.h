@@ -31,9 +31,11 @@ bool deliver_fault(Replica& replica, const siginfo_t& info);
 void note_return_from_handler(Replica& replica);
 
 inline constexpr syscalls::Description kPseudoCall{
-    .where = syscalls::Where::kSpecial,
-    .traits = syscalls::kQuick,
-    .arguments = {{{syscalls::Kind::kLong}, {syscalls::Kind::kAddress}}}};
+    syscalls::Where::kSpecial,
+    syscalls::kQuick,
+    syscalls::Reason::kNone,
+    0,
+    {{{syscalls::Kind::kLong}, {syscalls::Kind::kAddress}}}};
 
 // For when there is no call to name in a report.
 Call make_pseudo_call(Replica& replica, protocol::Pseudo what,

@@ -18,6 +18,7 @@
 #include "variants/channel.h"
 #include "variants/confinement.h"
 #include "variants/exchange.h"
+#include "variants/exec_state.h"
 #include "variants/failover/keeper.h"
 #include "variants/failover/pids.h"
 #include "variants/failover/timers.h"
@@ -53,12 +54,12 @@ struct Origin {
 };
 
 void take_descriptors(interpose::HiddenDescriptors& hidden, const Launch& launch) {
-  if (launch.first == 0)
+  if (!launch.is_first())
     return hidden.adopt(
-        {launch.image, launch.old_executable, launch.arena, launch.areas, launch.channel});
+        {launch.image, launch.old_executable, launch.rings, launch.replay_rings, launch.channel});
   hidden.hide(Hidden::kChannel, launch.channel);
-  hidden.hide(Hidden::kArena, launch.arena);
-  hidden.hide(Hidden::kAreas, launch.areas);
+  hidden.hide(Hidden::kRings, launch.rings);
+  hidden.hide(Hidden::kReplayRings, launch.replay_rings);
   hidden.hide(Hidden::kImage, launch.image);
 }
 
@@ -68,7 +69,7 @@ Replica& make_replica(Thread& thread, const Launch& launch) {
                                                   : Role::kAlone;
   Replica& replica = Replica::create(thread, role, launch.slot, nullptr);
   replica.process->slot = launch.process_slot;
-  if (launch.first == 0) {
+  if (!launch.is_first()) {
     // The process's other threads are gone, and this one is in no domain now.
     const protocol::Arena& arena = the_variant.arena();
     arena.release_threads(the_variant.id(), thread.process->real_pid, launch.process_slot,
@@ -94,8 +95,8 @@ void arm_traps(Thread& thread, const Launch& launch) {
   if (!has_followers && tools.tracing.wants_counter) rdtsc::require_traps(rdtsc::kCounterTrap);
 }
 
-void open_first_target(const Replica& replica, const char* path, ExecTarget& target) {
-  const long error = open_own_target(AT_FDCWD, path, 0, target);
+void open_first_target(const Replica& replica, const char* path, ExecTarget& target, Label& label) {
+  const long error = open_program(replica, AT_FDCWD, path, 0, target, label);
   if (!failed(error)) return;
   protocol::Message message = make_message(replica, protocol::Topic::kCannotRun);
   message.error = static_cast<int>(-error);
@@ -158,12 +159,16 @@ void interpose::start_program(Thread& thread, const std::uint64_t* kernel_stack)
     fail("the monitor is for mvx to run");
   const Strings extra = given.arguments.last(protocol::kLaunchArgumentCount);
   const Launch launch = Launch::decode(extra[2]);
+  const Strings arguments =
+      given.arguments.first(given.arguments.size() - extra.size() - launch.state_argument_count);
   take_descriptors(thread.process->hidden, launch);
-  the_variant.join(launch.variant, launch.geometry, thread.process->hidden[Hidden::kArena],
-                   thread.process->hidden[Hidden::kAreas]);
+  the_variant.join(launch.variant, launch.geometry, launch.first_answer);
   Replica& replica = make_replica(thread, launch);
+  Label label = restore_exec_state(
+      replica, given.arguments.subspan(arguments.size(), launch.state_argument_count));
   arm_traps(thread, launch);
-  if (launch.first != 0 && replica.follows() && the_variant.run().confined &&
+  if (replica.counter_faults) rdtsc::trap_counter();
+  if (launch.is_first() && replica.follows() && the_variant.run().confined &&
       failed(confine_follower(replica.loose()))) {
     if (the_variant.run().is_replay) fail("a recording is not replayed without a seccomp filter");
     protocol::Message message = make_message(replica, protocol::Topic::kNotice);
@@ -178,8 +183,8 @@ void interpose::start_program(Thread& thread, const std::uint64_t* kernel_stack)
   Origin origin{};
   const bool loads_own = replica.leads() || replica.loose();
   if (loads_own) {
-    if (launch.first != 0) {
-      open_first_target(replica, extra[0], target);
+    if (launch.is_first()) {
+      open_first_target(replica, extra[0], target, label);
     } else {
       target.executable = launch.executable;
       target.interpreter = launch.interpreter;
@@ -194,8 +199,8 @@ void interpose::start_program(Thread& thread, const std::uint64_t* kernel_stack)
   ExecTarget leaders;
   share_target(call, origin, replica.loose() ? leaders : target);
   take_identity(replica, origin);
-  const Strings arguments = given.arguments.first(given.arguments.size() - extra.size());
-  trace_start(replica, launch.first != 0 ? extra[0] : nullptr, arguments, given.environment);
+
+  trace_start(replica, launch.is_first() ? extra[0] : nullptr, arguments, given.environment);
   start_plugins(replica, given.auxiliary);
   if (the_variant.run().keeps_books) open_books(call, target);
   if (the_variant.run().failover) note_interval_timers(call);
@@ -213,6 +218,10 @@ void interpose::start_program(Thread& thread, const std::uint64_t* kernel_stack)
   if (loaded.fixed_address && the_variant.layouts_differ())
     notify(replica, protocol::Notice::kFixedAddress, target.name.view());
   set_dynamic_linker(loaded.dynamic_linker);
+  if (replica.leads()) {
+    mention_file_capabilities(replica, target);
+    take_label(replica, label);
+  }
   if (loads_own) {
     thread.process->hidden.hide(Hidden::kExecutable, std::exchange(target.executable, -1));
     target.close_files();

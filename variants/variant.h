@@ -13,11 +13,10 @@ using interpose::Address;
 
 class Variant {
  public:
-  // Maps the arena.
-  void join(unsigned id, protocol::Geometry geometry, int arena_descriptor, int areas_descriptor);
-
-  // After a handover: first what it may write there, and then which variant leads.
-  void protect_arena() const;
+  // `answer` is a socket with the answer to kFetchArena, or -1.
+  void join(unsigned id, protocol::Geometry geometry, int answer);
+  // For a handover: first what it may write there and in its rings, and then which variant leads.
+  void map_arena_anew() const;
   void take_role();
 
   unsigned id() const { return id_; }
@@ -25,6 +24,9 @@ class Variant {
   const protocol::Arena& arena() const { return arena_; }
   protocol::Run& run() const { return arena_.run(); }
   bool has_followers() const { return arena_.has_followers(); }
+  bool has(protocol::Behaviour behaviour) const { return run().behaviours.has(behaviour); }
+  // Whether a follower may be promoted. One in a replay only repeats what failover adds to records.
+  bool may_hand_over() const { return run().failover && !run().confined; }
 
   Address window() const { return window_; }
   bool in_leader_window(Address address) const {
@@ -33,6 +35,11 @@ class Variant {
   // Where this variant has what the leader has at `address`.
   Address from_leader(Address address) const {
     return in_leader_window(address) ? address - leader_window_ + window_ : address;
+  }
+  // Corresponding addresses differ in one byte, their window's. Whether these could be such a pair.
+  bool are_window_bytes(std::byte leaders, std::byte own) const {
+    return static_cast<Address>(leaders) * protocol::kWindowSize == leader_window_ &&
+           static_cast<Address>(own) * protocol::kWindowSize == window_;
   }
   // Whether two arguments name the same place. A constant is the same in both.
   bool corresponds(Address leaders, Address own) const {

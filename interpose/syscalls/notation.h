@@ -9,6 +9,7 @@ namespace interpose::syscalls::notation {
 
 using enum Family;
 using enum Layout;
+using enum Leaves;
 using enum Meaning;
 using enum Reason;
 
@@ -76,6 +77,10 @@ constexpr Argument out(Meaning structure) { return as(structure, out(structure_s
 constexpr Argument in_out(Meaning structure) {
   return as(structure, in_out(structure_size(structure)));
 }
+constexpr Argument timeout(Argument argument = kInt) {
+  argument.is_timeout = true;
+  return argument;
+}
 // Memory that a handler deals with, in each variant for itself.
 constexpr Argument own(Meaning structure) {
   return {Kind::kAddress, kNoLink, structure_size(structure), structure};
@@ -97,6 +102,10 @@ constexpr Description refused(std::uint8_t error, Reason reason, ArgumentList ar
 }
 constexpr Description returning(Meaning result, Description description) {
   description.result = result;
+  return description;
+}
+constexpr Description leaving(Leaves leaves, Description description) {
+  description.leaves = leaves;
   return description;
 }
 inline constexpr Description kByOperation{Where::kSpecial, kMultiplexed};

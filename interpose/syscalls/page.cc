@@ -25,7 +25,8 @@ This page is made from `interpose/syscalls/`, and a test keeps it current. To ma
 
 A call with a \* waits under [`--lockstep sensitive`](security.md#lockstep).
 
-A call that is not listed fails with `ENOSYS`.
+A call that is not listed fails with `ENOSYS`. **Leaves** is what a call leaves in the process, for a
+[promotion](updates.md#failover) to take over.
 )";
 
 constexpr std::string_view kFamilies[] = {"file",        "descriptor", "network", "process",
@@ -53,9 +54,58 @@ std::string_view explain(Reason reason) {
   return "unknown";
 }
 
+std::string_view name_of(Leaves leaves) {
+  switch (leaves) {
+    case Leaves::kUndeclared:
+    case Leaves::kNothing:
+      return "";
+    case Leaves::kSameInAll:
+      return "state that all variants have";
+    case Leaves::kDescriptors:
+      return "descriptors";
+    case Leaves::kLocks:
+      return "locks";
+    case Leaves::kFolder:
+      return "folder or umask";
+    case Leaves::kLimits:
+      return "limits";
+    case Leaves::kPendingSignals:
+      return "pending signals";
+    case Leaves::kChildren:
+      return "children";
+    case Leaves::kMappings:
+      return "mappings";
+    case Leaves::kFilters:
+      return "seccomp filters";
+    case Leaves::kRepeated:
+      return "settings";
+    case Leaves::kTimers:
+      return "timers";
+    case Leaves::kCpuTime:
+      return "CPU time";
+    case Leaves::kGroups:
+      return "group or session";
+    case Leaves::kAffinity:
+      return "affinity";
+    case Leaves::kDeathSignal:
+      return "parent-death signal";
+    case Leaves::kSemaphoreUndo:
+      return "semaphore adjustments";
+    case Leaves::kNotifications:
+      return "notifications";
+    case Leaves::kNamespaces:
+      return "namespaces, which bar it";
+    case Leaves::kLandlockDomain:
+      return "a Landlock domain, which bars it";
+    case Leaves::kTerminal:
+      return "job control, which bars it";
+  }
+  return "";
+}
+
 std::string treatment_of(const Syscall& call, const Description& description) {
   if (description.has(kMultiplexed)) return fmt::format("[by operation](#{})", call.name);
-  const std::string mark = description.has(kSensitive) ? " \\*" : "";
+  const std::string mark = description.is_sensitive() ? " \\*" : "";
   switch (description.where) {
     case Where::kLeader:
       return "leader" + mark;
@@ -76,7 +126,8 @@ std::string section_for(const Syscall& call) {
   std::vector<Group> groups;
   for (const Operation& operation : all_operations()) {
     if (operation.number != call.number) continue;
-    const std::string treatment = treatment_of(call, operation.description);
+    const std::string treatment = fmt::format("{} | {}", treatment_of(call, operation.description),
+                                              name_of(operation.description.leaves));
     auto group = std::ranges::find(groups, treatment, &Group::first);
     if (group == groups.end()) group = groups.insert(group, {treatment, {}});
     const std::string name =
@@ -84,7 +135,8 @@ std::string section_for(const Syscall& call) {
     if (std::ranges::find(group->second, name) == group->second.end())
       group->second.push_back(name);
   }
-  std::string text = fmt::format("\n## {}\n\n| Operations | Treatment |\n|---|---|\n", call.name);
+  std::string text =
+      fmt::format("\n## {}\n\n| Operations | Treatment | Leaves |\n|---|---|---|\n", call.name);
   for (const auto& [treatment, names] : groups)
     text += fmt::format("| {} | {} |\n", fmt::join(names, ", "), treatment);
   return text;
@@ -95,11 +147,11 @@ std::string section_for(const Syscall& call) {
 std::string make_page() {
   std::string page(kIntroduction);
   std::string sections;
-  page += "\n| Number | Call | Family | Treatment |\n|---|---|---|---|\n";
+  page += "\n| Number | Call | Family | Treatment | Leaves |\n|---|---|---|---|---|\n";
   for (const Syscall& call : all_syscalls()) {
-    page +=
-        fmt::format("| {} | `{}` | {} | {} |\n", call.number, call.name,
-                    kFamilies[static_cast<int>(call.family)], treatment_of(call, call.description));
+    page += fmt::format("| {} | `{}` | {} | {} | {} |\n", call.number, call.name,
+                        kFamilies[static_cast<int>(call.family)],
+                        treatment_of(call, call.description), name_of(call.description.leaves));
     if (call.description.has(kMultiplexed)) sections += section_for(call);
   }
   return page + sections;

@@ -69,6 +69,9 @@ struct Argument {
   std::uint8_t link = kNoLink;  // The index of the argument that this one depends on.
   std::uint16_t size = 0;
   Meaning meaning{};
+  // How long the call may block, from its start: milliseconds in an int, or else the structure that
+  // `meaning` names.
+  bool is_timeout = false;
 };
 
 enum class Where : std::uint8_t {
@@ -92,12 +95,12 @@ enum class Family : std::uint8_t {
   kSystem,
 };
 
-using Traits = std::uint8_t;
+using Traits = std::uint16_t;
 // Returns at once, or must not be overtaken by another thread's call.
 inline constexpr Traits kQuick = 1 << 0;
 // Exists in order to wait.
 inline constexpr Traits kWaits = 1 << 1;
-// Sends data out, or changes files, processes, privileges or executable memory.
+// Sends data out, or changes files, other processes, privileges or executable memory.
 inline constexpr Traits kSensitive = 1 << 2;
 inline constexpr Traits kReturnsDescriptor = 1 << 3;
 // Changes the contents of the file behind its first argument.
@@ -107,6 +110,43 @@ inline constexpr Traits kMultiplexed = 1 << 5;
 
 inline constexpr Traits kReturnsPid = 1 << 6;
 inline constexpr Traits kCannotFail = 1 << 7;
+// Sets something that another process can notice, such as a lock or its priority. That is sensitive
+// too, but making the call twice is the same as making it once.
+inline constexpr Traits kSets = 1 << 8;
+
+// What a call leaves in the calling process, which a promotion has to account for. What it leaves
+// in a file, a socket or an open file description does not count, since those pass to the new
+// leader.
+enum class Leaves : std::uint8_t {
+  kUndeclared,
+  kNothing,
+  kSameInAll,  // Every variant has it already.
+
+  // Each of these has a restorer in variants/failover/ that needs no look at the call.
+  kDescriptors,
+  kLocks,
+  kFolder,  // Or the umask.
+  kLimits,
+  kPendingSignals,
+  kChildren,
+  kMappings,
+  kFilters,
+
+  // Every variant notes these as the call is made. See variants/failover/process_state.h.
+  kRepeated,  // A follower that may come to lead makes the call too.
+  kTimers,
+  kCpuTime,
+  kGroups,
+  kAffinity,
+  kDeathSignal,
+  kSemaphoreUndo,
+  kNotifications,
+
+  // These bar a promotion.
+  kNamespaces,
+  kLandlockDomain,
+  kTerminal,
+};
 
 // Why a call is refused.
 enum class Reason : std::uint8_t {
@@ -133,12 +173,18 @@ struct ArgumentSet {
 };
 
 struct Description {
+  constexpr Description() = default;
+  constexpr Description(Where place, Traits all_traits = 0, Reason why = Reason::kNone,
+                        std::uint8_t errno_value = 0, const std::array<Argument, 6>& all = {})
+      : where(place), traits(all_traits), reason(why), error(errno_value), arguments(all) {}
+
   Where where = Where::kRefused;
   Traits traits = 0;
   Reason reason = Reason::kNone;
   std::uint8_t error = 0;
   std::array<Argument, 6> arguments{};
   Meaning result{};
+  Leaves leaves = Leaves::kUndeclared;
 
   // These follow from `arguments`. They let a call skip the arguments that a step has no use for.
   ArgumentSet used = those_of(Kind::kInt, Kind::kSelectSet);
@@ -156,6 +202,7 @@ struct Description {
     return set;
   }
   constexpr bool has(Traits trait) const { return (traits & trait) != 0; }
+  constexpr bool is_sensitive() const { return has(kSensitive | kSets); }
   // An argument that gives a size or a count, without the junk above an int.
   constexpr std::uint64_t amount(const Arguments& values, std::size_t index) const {
     const Kind kind = arguments[index].kind;

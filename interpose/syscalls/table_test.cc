@@ -14,6 +14,9 @@ namespace {
 
 void check_arguments(const Description& description) {
   CHECK((description.where == Where::kRefused) == (description.error != 0));
+  CHECK(description.leaves != Leaves::kUndeclared);
+  if (description.where == Where::kRefused) CHECK(description.leaves == Leaves::kNothing);
+  if (description.has(kReturnsDescriptor)) CHECK(description.leaves == Leaves::kDescriptors);
   for (const Argument& argument : description.arguments) {
     if (argument.link != kNoLink) CHECK(argument.link < description.arguments.size());
     if (argument.kind == Kind::kStruct || argument.kind == Kind::kInOutStruct) {

@@ -11,6 +11,7 @@
 #include <set>
 
 #include "mvx/error.h"
+#include "mvx/proc.h"
 
 namespace mvx {
 namespace {
@@ -68,6 +69,21 @@ std::set<LiveRun> list_runs() {
   return runs;
 }
 
+// A command could start any program outside that sandbox. All of the program's processes descend
+// from mvx, which adopts their orphans.
+bool is_in_sandbox_of_program(const Descriptor& client) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  getsockopt(client.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size);
+  std::optional<pid_t> ancestor = peer.pid;
+  while (ancestor > 1 && ancestor != getpid()) ancestor = parent_of(*ancestor);
+  if (ancestor != getpid()) return false;
+  auto theirs = read_status(peer.pid);
+  auto ours = read_status(getpid());
+  return std::ranges::any_of(std::array{"Seccomp_filters", "NoNewPrivs", "CapPrm"},
+                             [&](const char* label) { return theirs[label] != ours[label]; });
+}
+
 }  // namespace
 
 std::string check_run_name(const std::string& name) {
@@ -104,7 +120,7 @@ ControlServer::ControlServer(EventLoop& loop, const std::string& name, Handler h
 void ControlServer::accept_client() {
   Descriptor client(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
   const uid_t user = user_of(client);
-  if (user != geteuid() && user != 0) return;
+  if ((user != geteuid() && user != 0) || is_in_sandbox_of_program(client)) return;
   loop_.watch(client.get(), [this, number = client.get()] { read_request(number); });
   clients_.emplace(client.get(), std::move(client));
 }

@@ -2,8 +2,11 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <linux/magic.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
 #include <algorithm>
 #include <cinttypes>
@@ -25,9 +28,37 @@ struct stat status_of(int descriptor) {
   return status;
 }
 
-std::string link_of(const Descriptor& descriptor) {
+std::string link_of(int descriptor) {
   std::error_code ignored;
-  return std::filesystem::read_symlink(fmt::format("/proc/self/fd/{}", descriptor.get()), ignored);
+  return std::filesystem::read_symlink(fmt::format("/proc/self/fd/{}", descriptor), ignored);
+}
+
+// If the link is to a file about one of the leader's tasks, opens the same one about the heir's.
+void redirect_to_heir(Descriptor& file, std::filesystem::path link,
+                      const std::map<pid_t, pid_t>& heirs_ids) {
+  constexpr std::string_view kDeleted = " (deleted)";
+  struct statfs file_system{};
+  if (!link.native().starts_with("/proc/") || fstatfs(file.get(), &file_system) != 0 ||
+      file_system.f_type != PROC_SUPER_MAGIC)
+    return;
+  if (link.native().ends_with(kDeleted))
+    link = link.native().substr(0, link.native().size() - kDeleted.size());
+  std::filesystem::path heirs;
+  for (const std::filesystem::path& part : link) {
+    const bool is_id = heirs == "/proc" || heirs.filename() == "task";
+    const auto found =
+        is_id ? heirs_ids.find(std::strtol(part.c_str(), nullptr, 10)) : heirs_ids.end();
+    heirs /= found != heirs_ids.end() ? std::filesystem::path(std::to_string(found->second)) : part;
+  }
+  if (heirs == link) return;
+  Descriptor again(open(heirs.c_str(), fcntl(file.get(), F_GETFL) | O_CLOEXEC));
+  if (!again.valid()) {
+    throw Refusal(fmt::format("the program has {} open, and mvx cannot open the follower's: {}",
+                              quote(link.native()), describe_errno(errno)));
+  }
+  if (const off_t position = lseek(file.get(), 0, SEEK_CUR); position > 0)
+    lseek(again.get(), position, SEEK_SET);
+  file = std::move(again);
 }
 
 template <typename T>
@@ -88,13 +119,17 @@ void Estate::read_watches(const Item& epoll) {
     };
     const auto target = static_cast<int>(field("tfd:", 10));
     // The set may hold a file that has been closed here, and that another process keeps alive.
-    if (status_of(descriptor(target)).st_ino != field("ino:", 16)) continue;
-    watches_.push_back({epoll.heirloom.number, target,
-                        static_cast<std::uint32_t>(field("events:", 16)), field("data:", 16)});
+    const struct stat status = status_of(descriptor(target));
+    const bool is_signalfd = (status.st_mode & S_IFMT) != S_IFSOCK &&
+                             link_of(descriptor(target)) == "anon_inode:[signalfd]";
+    (status.st_ino == field("ino:", 16) ? watches_ : stray_watches_)
+        .push_back({epoll.heirloom.number, target, static_cast<std::uint32_t>(field("events:", 16)),
+                    is_signalfd, field("data:", 16)});
   }
 }
 
-void Estate::appraise(const protocol::Handover& handover, pid_t group) {
+void Estate::appraise(const protocol::Handover& handover, pid_t group, pid_t process,
+                      const std::map<pid_t, pid_t>& heirs_ids) {
   if (error_ != 0)
     throw Refusal("the leader's descriptors cannot be passed on: " + describe_errno(error_));
   struct stat own_root{};
@@ -109,23 +144,23 @@ void Estate::appraise(const protocol::Handover& handover, pid_t group) {
     protocol::Heirloom& heirloom = item.heirloom;
     if (heirloom.kind == Kind::kDescriptor &&
         S_ISSOCK(status_of(item.descriptor.get()).st_mode) == 0) {
-      const std::string link = link_of(item.descriptor);
+      const std::string link = link_of(item.descriptor.get());
       if (link.ends_with(":[pidfd]") || link.starts_with("pidfd:"))
         throw Refusal("the program has a pidfd, which would name the old process");
-      if (link == "anon_inode:[eventpoll]") {
-        heirloom.kind = Kind::kEpoll;
-        read_watches(item);
-      }
+      if (link == "anon_inode:[eventpoll]") read_watches(item);
+      redirect_to_heir(item.descriptor, link, heirs_ids);
     }
-    if (const pid_t owner =
-            heirloom.kind == Kind::kDescriptor ? fcntl(item.descriptor.get(), F_GETOWN) : 0;
-        owner > 0) {
+    if (heirloom.kind == Kind::kDescriptor &&
+        fcntl(item.descriptor.get(), F_GETOWN_EX, &heirloom.owner) == 0 && heirloom.owner.pid > 0) {
       heirloom.kind = Kind::kAsync;
-      heirloom.owner = handover.translate(owner);
+      heirloom.owner.pid = handover.translate(heirloom.owner.pid);
     }
     heirlooms.push_back(heirloom);
   }
 
+  // The keeper has the limits as of the program's own last change.
+  for (int i = 0; i < RLIM_NLIMITS; ++i)
+    prlimit(process, static_cast<__rlimit_resource>(i), nullptr, &habits_.limits[i]);
   const protocol::Estate header{habits_, group, static_cast<std::uint32_t>(heirlooms.size()),
                                 static_cast<std::uint32_t>(watches_.size()),
                                 static_cast<std::uint32_t>(locks_.size())};
@@ -134,6 +169,14 @@ void Estate::appraise(const protocol::Handover& handover, pid_t group) {
   write_all<protocol::Estate::Watch>(file_, watches_);
   write_all<protocol::Estate::Lock>(file_, locks_);
   write_all<protocol::Heirloom>(file_, heirlooms);
+}
+
+std::vector<int> Estate::write_locked() const {
+  std::vector<int> descriptors;
+  for (const protocol::Estate::Lock& lock : locks_) {
+    if (lock.writes) descriptors.push_back(descriptor(lock.descriptor));
+  }
+  return descriptors;
 }
 
 int Estate::descriptor(int number) const {

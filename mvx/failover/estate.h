@@ -15,7 +15,16 @@ class Estate {
   bool is_whole() const { return is_whole_; }
 
   // Works out what the heir has to restore. Throws a Refusal if it could not.
-  void appraise(const protocol::Handover& handover, pid_t group);
+  // `heirs_ids` has the heir's real id for each of the leader's tasks, and `process` is the
+  // leader's.
+  void appraise(const protocol::Handover& handover, pid_t group, pid_t process,
+                const std::map<pid_t, pid_t>& heirs_ids);
+
+  // The descriptors through which it holds write locks.
+  std::vector<int> write_locked() const;
+  // Entries of its epoll sets: those that it can change, and those whose descriptors it has closed.
+  const std::vector<protocol::Estate::Watch>& watches() const { return watches_; }
+  const std::vector<protocol::Estate::Watch>& stray_watches() const { return stray_watches_; }
 
   // -1 if the process has no such descriptor.
   int descriptor(int number) const;
@@ -35,6 +44,7 @@ class Estate {
 
   std::vector<Item> items_;  // By number.
   std::vector<protocol::Estate::Watch> watches_;
+  std::vector<protocol::Estate::Watch> stray_watches_;
   std::vector<protocol::Estate::Lock> locks_;
   Descriptor folder_;
   Descriptor root_;

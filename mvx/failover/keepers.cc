@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 
 #include "mvx/failover/succession.h"
+#include "mvx/proc.h"
 
 namespace mvx {
 
@@ -17,9 +18,12 @@ bool Succession::handle(Received& received) {
     return true;
   }
   const std::optional<ProcessId> sender = processes_.find(received.sender);
-  if (!sender) return false;
+  if (!sender || sender->variant != message.variant) return false;
   if (message.topic == Topic::kKeeper && sender->variant == arena_.run().leader) {
     const auto pid = static_cast<pid_t>(message.index);
+    // mvx is going to kill it, with more privileges than the sender may have.
+    const std::optional<pid_t> parent = parent_of(pid);
+    if ((parent != sender->pid && parent != getpid()) || processes_.find(pid)) return true;
     std::optional<Lifeline> lifeline(std::in_place);
     lifeline->tie_to(pid);
     keepers_.add({pid, sender->variant, sender->slot}, std::move(lifeline));
@@ -31,18 +35,19 @@ bool Succession::handle(Received& received) {
     return true;
   }
   // Only an heir may have the real things.
-  return handover().phase() >= Phase::kInherit && sender->variant == handover().heir &&
+  return handover().phase() >= Phase::kAppraise && sender->variant == handover().heir &&
+         (message.topic == Topic::kAlias ||
+          arena_.rings().belongs_to(sender->slot, received.proof())) &&
          handle_heir(received, sender->slot);
 }
 
 bool Succession::handle_heir(Received& received, std::uint32_t slot) {
   const protocol::Message& message = received.message;
   if (message.topic == Topic::kFetchSource) {
-    send_descriptors(received.first(), {files_.source(message.index)});
+    if (arena_.ring(slot).mirrors_used.has(message.index))
+      send_descriptors(received.first(), {files_.source(message.index)});
   } else if (message.topic == Topic::kFetchEstate) {
-    std::vector<int> papers = estates_[slot].papers();
-    papers.push_back(arena_.descriptor());
-    send_descriptors(received.first(), papers);
+    send_descriptors(received.first(), estates_[slot].papers());
   } else if (message.topic == Topic::kFetchParcel) {
     send_descriptors(received.first(), estates_[slot].parcel(message.index));
   } else if (message.topic == Topic::kFetchRemnants) {
@@ -75,10 +80,13 @@ bool Succession::on_leader_process_end(ProcessId process, std::optional<int> sta
   const bool was_killed =
       status ? WIFSIGNALED(*status) && WTERMSIG(*status) == SIGKILL : !killed_.empty();
   if (keeper && was_killed && !arena_.ring(process.slot).doomed && !followers().empty()) {
+    if (killed_.empty()) was_killed_in_turn_ = false;
     killed_.push_back(process);
+    arena_.ring(process.slot).was_killed = true;
     for (std::uint32_t slot = 0; slot < arena_.slots_used(); ++slot) {
-      if (arena_.slot(process.variant, slot).real_pid == process.pid)
-        arena_.recover_turn(arena_.run().turn, slot);
+      if (arena_.slot(process.variant, slot).real_pid != process.pid) continue;
+      was_killed_in_turn_ |= arena_.run().turn.is_held_by(slot);
+      arena_.recover_turn(arena_.run().turn, slot);
     }
     return true;
   }

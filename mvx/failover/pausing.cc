@@ -24,26 +24,6 @@ void interrupt(pid_t pid, pid_t tid) {
   syscall(SYS_rt_tgsigqueueinfo, pid, tid, SIGSEGV, &info);
 }
 
-Refusal refusal_for(Hindrance hindrance, unsigned variant) {
-  const auto passing = [variant](std::string_view what) {
-    return Refusal(fmt::format("variant {} {}", variant, what), Refusal::Kind::kPassing);
-  };
-  switch (hindrance) {
-    case Hindrance::kUnmatchedOutput:
-      return passing("has written more or less than the leader so far");
-    case Hindrance::kUnreadInput:
-      return passing("has not read all that the leader has");
-    case Hindrance::kUnmatchedCalls:
-      return passing("is in a phase, and has yet to make calls that the leader has made");
-    case Hindrance::kLoading:
-      return passing("is loading a library");
-    case Hindrance::kPrivateCopy:
-      return passing("has a private copy of a file open, and would go on writing to that");
-    default:
-      return Refusal("the program has more than 256 POSIX timers");
-  }
-}
-
 }  // namespace
 
 void Succession::pause_leader(Clock::time_point deadline) {
@@ -91,6 +71,7 @@ void Succession::await_followers(const Plan& plan, Clock::time_point deadline, O
     }
   }
   handover().after_crash = plan.crashed_slot || !killed_.empty();
+  handover().crashed_slot = plan.crashed_slot.value_or(UINT32_MAX);
 }
 
 void Succession::check_hindrances(const Plan& plan) const {
@@ -102,8 +83,30 @@ void Succession::check_hindrances(const Plan& plan) const {
       if (hindrance == Hindrance::kLoading && handover().after_crash) continue;
       // The heir sends what the leader had not got to.
       if (hindrance != Hindrance::kUnmatchedOutput || !handover().after_crash)
-        throw refusal_for(hindrance, variant);
+        throw refusal_for(hindrance, variant, 0);
     }
+  }
+}
+
+// One thread of each of the heir's processes acts for it from here on.
+void Succession::appraise_heir(Clock::time_point deadline) {
+  const unsigned heir = handover().heir;
+  const std::vector<std::uint32_t> threads = live_slots(heir);
+  for (const pid_t pid : processes_.pids(heir)) {
+    const std::uint32_t slot = processes_.find(pid)->slot;
+    const auto first = std::ranges::find(threads, pid, [&](std::uint32_t thread) {
+      return arena_.slot(heir, thread).real_pid.load();
+    });
+    arena_.ring(slot).executor = first != threads.end() ? *first : slot;
+  }
+  for (const std::uint32_t slot : threads) arena_.slot(heir, slot).hindrance = Hindrance::kNone;
+  begin(Phase::kAppraise);
+  if (!await(deadline, [&] { return !follows(heir) || has_done_phase(heir); }) || !follows(heir))
+    throw Refusal(fmt::format("variant {} has not compared its mapped files in time", heir));
+  for (const std::uint32_t slot : threads) {
+    const protocol::VariantSlot& thread = arena_.slot(heir, slot);
+    if (thread.hindrance != Hindrance::kNone)
+      throw refusal_for(thread.hindrance, heir, thread.hindering_call);
   }
 }
 

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "mvx/error.h"
+#include "variants/protocol/handover.h"
 
 namespace mvx {
 
@@ -20,5 +21,8 @@ class Refusal : public Error {
  private:
   Kind kind_;
 };
+
+// `call` is the number of the call that it is about, if any.
+Refusal refusal_for(protocol::Hindrance hindrance, unsigned variant, std::uint32_t call);
 
 }  // namespace mvx

@@ -7,11 +7,13 @@
 #include <sys/wait.h>
 
 #include <algorithm>
-#include <filesystem>
-#include <fstream>
+#include <csignal>
+#include <set>
 
+#include "mvx/failover/attributes.h"
 #include "mvx/failover/call_in_doubt.h"
 #include "mvx/failover/refusal.h"
+#include "mvx/proc.h"
 #include "mvx/report/finding.h"
 
 namespace mvx {
@@ -22,27 +24,13 @@ using namespace std::chrono_literals;
 
 constexpr auto kPollPeriod = 100us;
 constexpr auto kTimeBetweenAttempts = 20ms;
+constexpr auto kTimeBetweenTakeovers = 1ms;
+
+// See Handover::calls_to_pass.
+constexpr unsigned kMostCallsToPass = 15;
 
 int size_of_descriptor_table(pid_t pid) {
-  std::ifstream status(fmt::format("/proc/{}/status", pid));
-  std::string word;
-  while (status >> word && word != "FDSize:") {
-  }
-  int size = 0;
-  status >> size;
-  return size;
-}
-
-// Links that may not be read count as the same.
-bool have_same_namespaces(pid_t one, pid_t other) {
-  return std::ranges::all_of(std::array{"mnt", "net", "user", "ipc", "uts"}, [&](const char* kind) {
-    std::error_code first;
-    std::error_code second;
-    const auto a = std::filesystem::read_symlink(fmt::format("/proc/{}/ns/{}", one, kind), first);
-    const auto b =
-        std::filesystem::read_symlink(fmt::format("/proc/{}/ns/{}", other, kind), second);
-    return first || second || a == b;
-  });
+  return std::strtol(read_status(pid)["FDSize"].c_str(), nullptr, 10);
 }
 
 }  // namespace
@@ -112,6 +100,7 @@ bool Succession::has_done_phase(unsigned variant) const {
 void Succession::resume() {
   estates_.clear();
   remnants_.clear();
+  leases_.clear();
   for (std::uint32_t slot = 0; slot < arena_.slots_used(); ++slot) {
     if (arena_.ring(slot).head.paused()) arena_.ring(slot).head.unpause();
   }
@@ -121,6 +110,7 @@ void Succession::resume() {
 void Succession::collect_estates(Clock::time_point deadline) {
   const unsigned heir = handover().heir;
   std::map<std::uint32_t, pid_t> groups;
+  std::map<std::uint32_t, pid_t> witnesses;
   first_group_ = 0;
   for (const pid_t pid : processes_.pids(heir)) {
     const std::uint32_t slot = processes_.find(pid)->slot;
@@ -128,29 +118,68 @@ void Succession::collect_estates(Clock::time_point deadline) {
     if (!keeper)
       throw Refusal("a process of the leader's has no keeper of its descriptors",
                     Refusal::Kind::kPassing);
-    if (!have_same_namespaces(keeper->pid, pid))
-      throw Refusal("the program has entered other namespaces");
+
     const pid_t leaders = arena_.slot(keeper->variant, slot).real_pid;
     const pid_t witness = processes_.find(leaders) ? leaders : keeper->pid;
+    match_process(witness, pid);
+    witnesses[slot] = processes_.find(leaders) ? leaders : -1;
     if (first_group_ == 0)
       std::tie(first_group_, first_session_) = std::pair(getpgid(witness), getsid(witness));
-    groups[slot] = getpgid(witness) == first_group_ ? 0 : handover().translate(getpgid(witness));
+    const pid_t group = getpgid(witness);
+    groups[slot] = group == first_group_ && group != getpgrp() ? 0 : handover().translate(group);
 
     estates_[slot] = {};
     protocol::RingSlot& process = arena_.ring(slot);
     process.descriptor_limit = size_of_descriptor_table(keeper->pid);
     ++process.keeper_orders;
     ringbuf::futex_wake(&process.keeper_orders);
-    const std::vector<std::uint32_t> threads = live_slots(heir);
-    const auto first = std::ranges::find(threads, pid, [&](std::uint32_t thread) {
-      return arena_.slot(heir, thread).real_pid.load();
-    });
-    process.executor = first != threads.end() ? *first : slot;
   }
   const auto is_whole = [](const auto& entry) { return entry.second.is_whole(); };
   if (!await(deadline, [&] { return std::ranges::all_of(estates_, is_whole); }))
     throw Refusal("a keeper of the leader's descriptors does not answer");
-  for (auto& [slot, estate] : estates_) estate.appraise(handover(), groups[slot]);
+  const std::map<pid_t, pid_t> heirs_ids = match_threads();
+  for (auto& [slot, estate] : estates_) {
+    estate.appraise(handover(), groups[slot], witnesses[slot], heirs_ids);
+    for (const int file : estate.write_locked()) leases_.emplace_back(file);
+  }
+  check_stray_watches();
+}
+
+// Returns the heir's real id for each of the leader's.
+std::map<pid_t, pid_t> Succession::match_threads() const {
+  std::map<pid_t, pid_t> ids;
+  for (const std::uint32_t slot : live_slots(handover().heir)) {
+    const protocol::VariantSlot& leaders = arena_.slot(handover().predecessor, slot);
+    const protocol::VariantSlot& heirs = arena_.slot(handover().heir, slot);
+    // Both have written these numbers themselves, and mvx acts on them with its own privileges.
+    const auto is_genuine = [this](const protocol::VariantSlot& thread) {
+      return processes_.find(thread.real_pid) && tgkill(thread.real_pid, thread.real_tid, 0) == 0;
+    };
+    if (!is_genuine(heirs)) continue;
+    ids[leaders.real_pid] = heirs.real_pid;
+    ids[leaders.real_tid] = heirs.real_tid;
+    if (is_genuine(leaders)) match_thread(leaders.real_tid, heirs.real_tid);
+  }
+  return ids;
+}
+
+// An epoll set can hold a file that no process has open at that number. Nobody could change its
+// data.
+void Succession::check_stray_watches() const {
+  const std::uint64_t window = arena_.run().windows[handover().predecessor];
+  if (window == arena_.run().windows[handover().heir]) return;
+  std::set<std::pair<int, std::uint64_t>> changeable;
+  for (const auto& [slot, estate] : estates_) {
+    for (const auto& watch : estate.watches()) changeable.emplace(watch.target, watch.data);
+  }
+  for (const auto& [slot, estate] : estates_) {
+    for (const auto& watch : estate.stray_watches()) {
+      if (watch.data - window < protocol::kWindowSize &&
+          !changeable.contains({watch.target, watch.data}))
+        throw Refusal("an epoll set holds a pointer for a descriptor that has been closed",
+                      Refusal::Kind::kPassing);
+    }
+  }
 }
 
 std::vector<int> Succession::find_connections_in_doubt(const Plan& plan, Outcome& outcome) const {
@@ -159,8 +188,10 @@ std::vector<int> Succession::find_connections_in_doubt(const Plan& plan, Outcome
     const protocol::VariantSlot& thread = arena_.slot(plan.heir, slot);
     const protocol::Entry call = thread.in_doubt;
     const std::optional<ProcessId> process = processes_.find(thread.real_pid);
+    // A thread that has parked knows how far its call has got.
     if (std::exchange(arena_.ring(slot).has_read_nothing, false) || slot == plan.crashed_slot ||
-        !process)
+        !process || !arena_.ring(process->slot).was_killed ||
+        arena_.ring(slot).progress.is_suspended)
       continue;
     if (const std::optional<int> connection =
             connection_in_doubt(call, estates_.at(process->slot))) {
@@ -175,7 +206,10 @@ std::vector<int> Succession::find_connections_in_doubt(const Plan& plan, Outcome
 void Succession::alias_pids(unsigned heir) const {
   protocol::Handover& state = handover();
   const pid_t oldest = processes_.pids(heir).front();
-  state.group = {state.translate(first_group_, state.group), getpgid(oldest)};
+  // The heir is about to join mvx's group, if that is where the old leader was.
+  const bool joins_mvx = first_group_ == getpgrp() && getsid(oldest) == getsid(0);
+  state.group = {state.translate(first_group_, state.group),
+                 joins_mvx ? getpgrp() : getpgid(oldest)};
   state.session = {state.translate(first_session_, state.session), getsid(oldest)};
   state.alias_count = 0;
   for (std::uint32_t slot = 0; slot < arena_.slots_used(); ++slot) {
@@ -196,6 +230,15 @@ void Succession::retire_leader(unsigned predecessor) {
   const bool has_abdicated =
       await(Clock::now() + kPatienceWithoutLeader, [&] { return has_done_phase(predecessor); });
   read_messages_();
+  for (std::uint32_t slot = 0; slot < arena_.slots_used(); ++slot) {
+    protocol::RingSlot& ring = arena_.ring(slot);
+    const pid_t pid = arena_.slot(predecessor, slot).real_pid;
+    if (std::ranges::count(killed_, pid, &ProcessId::pid) == 0) continue;
+    // The heir goes on with a call that the thread was killed in, for the rest of its timeout.
+    ring.progress.is_suspended |=
+        arena_.slot(handover().heir, slot).in_doubt.number == ring.progress.number;
+    ring.was_killed = false;
+  }
   killed_.clear();
   if (has_abdicated && !is_lost) return;
   for (const pid_t pid : processes_.pids(predecessor)) processes_.send_signal(pid, SIGKILL);
@@ -232,7 +275,8 @@ Succession::Outcome Succession::attempt(const Plan& plan, Clock::time_point dead
   read_messages_();
   if (processes_.pids(plan.heir).empty()) throw Refusal("the program has ended");
   check_hindrances(plan);
-  collect_estates(deadline);
+  appraise_heir(Clock::now() + kPatienceWithoutLeader);
+  collect_estates(Clock::now() + kPatience);
   const std::vector<int> connections = find_connections_in_doubt(plan, outcome);
   if (plan.is_rehearsal) return outcome;
 
@@ -253,7 +297,8 @@ Succession::Outcome Succession::attempt(const Plan& plan, Clock::time_point dead
 Succession::Outcome Succession::hand_over(const Plan& plan) {
   const bool has_leader = !plan.crashed_slot && killed_.empty();
   const Clock::time_point give_up = Clock::now() + kPatience;
-  for (;;) {
+  for (unsigned attempts = 0;; ++attempts) {
+    handover().calls_to_pass = attempts % (kMostCallsToPass + 1);
     if (has_leader) {
       // The program need not be paused while the heir works off its lag.
       const std::uint64_t progress = arena_.totals(arena_.run().leader).progress;
@@ -271,9 +316,13 @@ Succession::Outcome Succession::hand_over(const Plan& plan) {
       return outcome;
     } catch (const Refusal& refusal) {
       resume();
-      if (!refusal.may_pass() || !has_leader || Clock::now() > give_up) throw;
+      // The processes that a killed one leaves behind can still come to a better place.
+      const bool can_go_on = has_leader || (!plan.crashed_slot && !was_killed_in_turn_ &&
+                                            !live_slots(arena_.run().leader).empty());
+      if (!refusal.may_pass() || !can_go_on || Clock::now() > give_up) throw;
     }
-    await(Clock::now() + kTimeBetweenAttempts, [] { return false; });
+    await(Clock::now() + (has_leader ? kTimeBetweenAttempts : kTimeBetweenTakeovers),
+          [] { return false; });
   }
 }
 

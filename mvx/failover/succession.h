@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "mvx/failover/estate.h"
+#include "mvx/failover/lease.h"
 #include "mvx/run/file_store.h"
 #include "mvx/run/process_table.h"
 #include "mvx/run/shared_arena.h"
@@ -79,7 +80,10 @@ class Succession {
   void pause_leader(Clock::time_point deadline);
   void await_followers(const Plan& plan, Clock::time_point deadline, Outcome& outcome);
   void check_hindrances(const Plan& plan) const;
+  void appraise_heir(Clock::time_point deadline);
   void collect_estates(Clock::time_point deadline);
+  std::map<pid_t, pid_t> match_threads() const;
+  void check_stray_watches() const;
   std::vector<int> find_connections_in_doubt(const Plan& plan, Outcome& outcome) const;
   void commit(const Plan& plan, const Outcome& outcome);
   void retire_leader(unsigned predecessor);
@@ -93,8 +97,11 @@ class Succession {
   std::function<void()> on_commit_;
   ProcessTable keepers_;
   std::vector<ProcessId> killed_;
+  // One of them was running code, so its followers may have stored more to shared memory.
+  bool was_killed_in_turn_ = false;
   std::map<std::uint32_t, std::vector<protocol::Remnant>> remnants_;
   std::map<std::uint32_t, Estate> estates_;  // By slot.
+  std::vector<Lease> leases_;
   pid_t first_group_ = 0;  // These two are real, and of the leader's oldest process.
   pid_t first_session_ = 0;
 };

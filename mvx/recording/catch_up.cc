@@ -23,7 +23,7 @@ CatchUp::CatchUp(EventLoop& loop, const SharedArena& arena, Tap& tap, Recorder& 
       recorder_(recorder),
       variant_(variant),
       consumer_(1U << variant),
-      feeder_(arena, arena.descriptor(), consumer_, recorder.read_back(), {}),
+      feeder_(arena, arena.replay_rings().get(), consumer_, recorder.read_back(), {}),
       worker_(loop) {
   worker_.submit([this] {
     run();

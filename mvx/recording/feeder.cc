@@ -23,10 +23,10 @@ bool is_sound(const protocol::KnownFile& file) {
 
 }  // namespace
 
-Feeder::Feeder(const protocol::Arena& arena, int arena_descriptor,
+Feeder::Feeder(const protocol::Arena& arena, int rings_file,
                const std::atomic<std::uint32_t>& consumers, Reader reader, Handlers handlers)
     : arena_(arena),
-      arena_descriptor_(arena_descriptor),
+      rings_file_(rings_file),
       consumers_(consumers),
       reader_(std::move(reader)),
       handlers_(std::move(handlers)) {
@@ -40,7 +40,7 @@ ReplayRing& Feeder::ring(std::uint32_t slot) {
     throw Error("the limit on file size (ulimit -H -f) leaves no room for the recording's threads");
   // In a live run the leader has counted it already.
   if (slot >= arena_.slots_used()) arena_.run().slots_used = slot + 1;
-  return rings_.try_emplace(slot, arena_, arena_descriptor_, slot).first->second;
+  return rings_.try_emplace(slot, arena_, rings_file_, slot).first->second;
 }
 
 bool Feeder::pump() {

@@ -34,8 +34,8 @@ class Feeder {
   };
 
   // Readies the first thread's ring. `consumers` has a bit for each follower, which may go off.
-  Feeder(const protocol::Arena& arena, int arena_descriptor,
-         const std::atomic<std::uint32_t>& consumers, Reader reader, Handlers handlers);
+  Feeder(const protocol::Arena& arena, int rings_file, const std::atomic<std::uint32_t>& consumers,
+         Reader reader, Handlers handlers);
 
   // Does a little work, with the blocks before `end`. Never blocks.
   State step(std::uint64_t end = UINT64_MAX);
@@ -59,7 +59,7 @@ class Feeder {
   bool take(const Entry& entry);
 
   protocol::Arena arena_;
-  int arena_descriptor_;
+  int rings_file_;
   const std::atomic<std::uint32_t>& consumers_;
   Reader reader_;
   Handlers handlers_;

@@ -33,7 +33,7 @@ Playback::Playback(EventLoop& loop, const SharedArena& arena, FileStore& files, 
                    std::uint64_t file_size)
     : arena_(arena),
       file_size_(file_size),
-      feeder_(arena, arena.descriptor(), arena.run().followers.members, std::move(reader),
+      feeder_(arena, arena.replay_rings().get(), arena.run().followers.members, std::move(reader),
               handlers(files)),
       worker_(loop) {
   worker_.submit([this] {

@@ -29,10 +29,8 @@ bool ReplayRing::Mark::is_reached(const protocol::Arena& arena, std::uint32_t co
   return is_reached;
 }
 
-ReplayRing::ReplayRing(const protocol::Arena& arena, int arena_descriptor, std::uint32_t slot)
-    : arena_(arena),
-      slot_(slot),
-      data_(arena_descriptor, arena.geometry(), arena.geometry().replay_ring(slot)) {}
+ReplayRing::ReplayRing(const protocol::Arena& arena, int rings_file, std::uint32_t slot)
+    : arena_(arena), slot_(slot), data_(rings_file, arena.geometry().replay_ring(slot)) {}
 
 protocol::RingSlot& ReplayRing::ring() const {
   return arena_.ring(arena_.geometry().replay_ring(slot_));

@@ -31,7 +31,7 @@ class ReplayRing {
     kBadFrame,
   };
 
-  ReplayRing(const protocol::Arena& arena, int arena_descriptor, std::uint32_t slot);
+  ReplayRing(const protocol::Arena& arena, int rings_file, std::uint32_t slot);
 
   // These queue what the recording says. Each returns false if that cannot be.
   bool open(Opening opening);

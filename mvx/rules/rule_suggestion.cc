@@ -89,6 +89,8 @@ std::string_view context_in(std::string_view common) {
 }
 
 std::string suggest_for_data(const Divergence& divergence) {
+  if (divergence.is_in_mapping)
+    return divergence.stream_name[0] != '\0' ? suggest_policy(divergence) : "";
   const std::string_view leaders = text_of(divergence.leader_bytes);
   const std::string_view followers = text_of(divergence.follower_bytes);
   const std::size_t at = divergence.first_difference - divergence.excerpt_offset;

@@ -1,5 +1,8 @@
-// The coordinator's end of the socket that all monitors send to.
+// The coordinator's ends of the sockets that monitors send to. Each variant has its own, so that
+// none can speak for another or keep it from being heard.
 #pragma once
+
+#include <sys/types.h>
 
 #include <optional>
 #include <vector>
@@ -14,6 +17,8 @@ struct Received {
   // -1 if there is none.
   int first() const { return attached.empty() ? -1 : attached.front().get(); }
   Descriptor take_first() { return attached.empty() ? Descriptor() : std::move(attached.front()); }
+  // The file of rings that comes with a request.
+  int proof() const { return attached.size() > 1 ? attached[1].get() : -1; }
 
   protocol::Message message;
   std::vector<Descriptor> attached;
@@ -23,22 +28,25 @@ struct Received {
 
 class Channel {
  public:
-  explicit Channel(protocol::Geometry geometry);
+  Channel(protocol::Geometry geometry, unsigned variant);
 
   int descriptor() const { return ours_.get(); }
-  int monitors_end() const { return theirs_.get(); }
+  Descriptor take_monitors_end() { return std::move(theirs_); }
 
-  // The next well-formed message, if one is waiting. Its variant, slot and sizes are in range, and
-  // its text ends.
-  std::optional<Received> receive() const;
+  // Reads one message, and returns false if none is waiting. `result` stays empty unless it is
+  // well formed: its variant is this one, its slot and sizes are in range, and its text ends.
+  bool receive(std::optional<Received>& result) const;
+  // Whether all that had the other end have gone, and left nothing to read.
+  bool has_ended() const;
 
  private:
   protocol::Geometry geometry_;
+  unsigned variant_;
   Descriptor ours_;
   Descriptor theirs_;
 };
 
-// Answers a follower's request, without ever blocking.
+// Answers a request, without ever blocking.
 void send_descriptors(int socket, const std::vector<int>& descriptors);
 
 }  // namespace mvx

@@ -13,8 +13,6 @@ namespace {
 using protocol::DivergenceKind;
 using Clock = std::chrono::steady_clock;
 
-constexpr std::chrono::milliseconds kStallCheckPeriod{200};
-
 Origin origin_of(const recording::Prelude& prelude) {
   const recording::Settings& settings = prelude.settings;
   return {settings.blocked_signals, settings.ignored_signals, settings.stack_limit,
@@ -30,14 +28,14 @@ Coordinator::Coordinator(const RunOptions& options, std::optional<recording::Rea
       builds_(plan_builds(options)),
       rules_(options.rules.empty() ? RulesFile{} : read_rules(options.rules)),
       arena_(options, builds_, rules_.rules, recording_ ? &recording_->prelude() : nullptr),
-      channel_(arena_.geometry()),
+
       files_(arena_.run(), options.layout == Layout::kDisjoint || arena_.run().mixed),
       reporter_(loop_, {options.report_dir, options.on_report, options.max_reports}),
       processes_(loop_, [this](ProcessId process) { on_process_end(process); }),
       succession_(
           loop_, arena_, processes_, files_, [this] { read_messages(); },
           [this] { stop_recording({recording::End::Cause::kPromotion, 0}); }),
-      launcher_(inheritance_, arena_, channel_.monitors_end()),
+      launcher_(inheritance_, arena_),
       variants_(builds_.size()),
       injector_(options.injections, options.seed, arena_.run().tools.injections) {
   if (!recording_)
@@ -54,6 +52,7 @@ Ending Coordinator::run() {
   if (outputs_->are_kept() && outputs_->summary() != nullptr) write_summary(*outputs_->summary());
 
   if (failure_) throw Error(*failure_);
+  if (has_failed_in_part_) return {kFailureStatus};
   if (divergences_ != 0 && options_.divergence_exit_code != 0)
     return {options_.divergence_exit_code};
   return Ending::like_process(first_status().value_or(0));
@@ -101,29 +100,32 @@ void Coordinator::start_variants() {
 
 void Coordinator::launch(unsigned variant, const Program& program) {
   std::optional<Lifeline> lifeline(std::in_place);
-  const pid_t pid = launcher_.launch(variant, program, origin_, *lifeline);
+  open_channel(variant);
+  const pid_t pid = launcher_.launch(variant, program, origin_, *lifeline,
+                                     channels_[variant].take_monitors_end().get());
   arena_.slot(variant, kFirstSlot).real_pid = pid;
   if (variant == variants_.size()) variants_.emplace_back();
   variants_[variant].first_pid = pid;
   if (variant != leader()) variants_[variant].group = std::exchange(lifeline, std::nullopt);
+  // One that is promoted leaves its group.
+  if (variant != leader() && kills_by_pid(variant)) lifeline.emplace().tie_to(pid);
   processes_.add({pid, variant, kFirstSlot}, std::move(lifeline));
 }
 
 void Coordinator::supervise() {
-  loop_.watch(channel_.descriptor(), [this] { read_messages(); });
   loop_.watch(signals_.descriptor(), [this] { on_signals(); });
-  for (Clock::time_point checked = Clock::now(); !processes_.empty() || succession_.has_keepers() ||
-                                                 !first_status() || reporter_.is_busy();) {
+  while (!processes_.empty() || succession_.has_keepers() || !first_status() ||
+         reporter_.is_busy()) {
     loop_.run_once(kStallCheckPeriod);
     keep_outputs_if_started();
     serve_requests();
     if (join_) tend_join();
     if (playback_) tend_playback();
     if (!survivors_.empty() || succession_.has_killed_processes()) take_over();
-    if (const Duration elapsed = Clock::now() - checked; elapsed >= kStallCheckPeriod) {
-      checked += elapsed;
-      // After a long gap, mvx has been stopped itself and knows nothing about that time.
-      look_for_stalls(std::min<Duration>(elapsed, 2 * kStallCheckPeriod));
+    drop_evicted_followers();
+    if (Clock::now() - stalls_checked_at_ >= kStallCheckPeriod) {
+      look_for_stalls();
+      arena_.rings().tidy();
     }
     mention_full_arena();
   }
@@ -142,6 +144,7 @@ void Coordinator::on_process_end(ProcessId process) {
     read_messages();
     on_signals();
   }
+  drop_evicted_followers();
   processes_.remove(process.pid);
   const auto reaped = statuses_.extract(process.pid);
   const bool may_have_heir =
@@ -162,6 +165,7 @@ void Coordinator::on_process_end(ProcessId process) {
   }
   if (variants_[process.variant].debugged_pid == process.pid) dismiss(process.variant);
   arena_.release_process(process.variant, process.pid, process.slot);
+  arena_.rings().tidy();
 }
 
 void Coordinator::on_signals() {

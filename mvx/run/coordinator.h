@@ -53,6 +53,8 @@ class Coordinator {
   Ending run();
 
  private:
+  static constexpr std::chrono::milliseconds kStallCheckPeriod{200};
+
   struct Variant {
     // Set if mvx has ended it, or it has died out of turn.
     std::optional<VariantState> fate;
@@ -60,6 +62,7 @@ class Coordinator {
     pid_t first_pid = 0;
     std::optional<int> first_status;  // As from wait.
     std::set<std::string> warnings;
+    unsigned offers = 0;                    // Of files, by a follower.
     std::optional<Received> last_evidence;  // From a thread that may be hanging.
     StallWatch stall_watch;
     SpareTime spare_time;
@@ -87,15 +90,23 @@ class Coordinator {
   void keep_outputs_if_started();
 
   // messages.cc
+  void open_channel(unsigned variant);
   void read_messages();
+  void read_messages_of(unsigned variant);
   void handle(Received& received);
   void handle_leader(Received& received, ProcessId sender);
   void handle_follower(Received& received, ProcessId sender);
   void on_process_start(const Received& received);
+  void on_failure(const protocol::Message& message, ProcessId sender);
   void on_notice(const protocol::Message& message);
 
+  // requests.cc
+  bool serve_descriptors(Received& received);
+  void serve_follower(const Received& received, ProcessId sender);
+
   // divergences.cc
-  void look_for_stalls(Duration elapsed);
+  void look_for_stalls();
+  void drop_evicted_followers();
   Finding finding_from(Received& received, unsigned variant);
   void diverge(unsigned variant, VariantState fate, protocol::DivergenceKind kind,
                std::string reason);
@@ -158,7 +169,7 @@ class Coordinator {
   EventLoop loop_;
   std::optional<ControlServer> control_;  // A replay has none.
   SharedArena arena_;
-  Channel channel_;
+  std::deque<Channel> channels_;  // By variant.
   FileStore files_;
   Reporter reporter_;
   ProcessTable processes_;
@@ -198,6 +209,8 @@ class Coordinator {
   };
   std::map<unsigned, Survivor> survivors_;  // Followers that have not crashed with the leader.
   std::optional<Error> failure_;
+  bool has_failed_in_part_ = false;  // A process other than the first could not go on.
+  std::chrono::steady_clock::time_point stalls_checked_at_ = std::chrono::steady_clock::now();
   unsigned divergences_ = 0;
   std::set<std::string> notices_;
   std::set<std::string> not_diversified_;

@@ -10,7 +10,12 @@ namespace mvx {
 
 using protocol::DivergenceKind;
 
-void Coordinator::look_for_stalls(Duration elapsed) {
+void Coordinator::look_for_stalls() {
+  const auto now = std::chrono::steady_clock::now();
+  // After a long gap, mvx has been stopped itself and knows nothing about that time.
+  const Duration elapsed =
+      std::min<Duration>(now - std::exchange(stalls_checked_at_, now), 2 * kStallCheckPeriod);
+  const std::uint32_t evicted = arena_.run().followers.evicted.exchange(0);
   for (unsigned id = 0; id < variants_.size(); ++id) {
     if (id == leader() || variants_[id].fate || processes_.pids(id).empty() || is_joining(id))
       continue;
@@ -25,11 +30,27 @@ void Coordinator::look_for_stalls(Duration elapsed) {
     // Lockstep needs a prompt follower, and so does a handover.
     if (arena_.run().confined && arena_.run().lockstep == protocol::Lockstep::kOff)
       variants_[id].spare_time.tend(variants_[id].stall_watch.last_look(), processes_.pids(id));
-    if (debt.count() >= options_.stall_timeout) {
+    const bool is_evicted = (evicted >> id & 1) != 0;
+    // The leader does not wait for the charges to add up, so a good part of them has to do.
+    constexpr int kDivisorForEvicted = 4;
+    if (debt.count() >= options_.stall_timeout / (is_evicted ? kDivisorForEvicted : 1)) {
       diverge(id, VariantState::kDropped, DivergenceKind::kStall,
-              fmt::format("it has held up the leader for more than {} s", options_.stall_timeout));
+              fmt::format("it has held up the leader for {} s", options_.stall_timeout));
+    } else if (is_evicted) {
+      say(fmt::format(
+          "variant {} is dropped: it has held up the leader for {} s, since it does not "
+          "get enough processor time to keep up",
+          id, options_.stall_timeout));
+      end_variant(id, VariantState::kDropped);
     }
   }
+  if (join_ && (evicted >> join_->variant & 1) != 0)
+    give_up_join("it cannot keep up with the leader");
+}
+
+// The leader has stopped waiting for them, so nothing that they say or do from now on counts.
+void Coordinator::drop_evicted_followers() {
+  if (arena_.run().followers.evicted != 0) look_for_stalls();
 }
 
 Finding Coordinator::finding_from(Received& received, unsigned variant) {

@@ -13,6 +13,7 @@
 #include <cstring>
 #include <filesystem>
 #include <thread>
+#include <utility>
 
 #include "mvx/elf/detour_finder.h"
 #include "mvx/elf/site_finder.h"
@@ -57,8 +58,23 @@ bool is_writable(const Descriptor& file) {
   return (fcntl(file.get(), F_GETFL) & O_ACCMODE) == O_RDWR;
 }
 
-Descriptor reopen(const Descriptor& file, int access) {
-  return Descriptor(open(fmt::format("/proc/self/fd/{}", file.get()).c_str(), access | O_CLOEXEC));
+Descriptor reopen(int file, int access) {
+  return Descriptor(open(fmt::format("/proc/self/fd/{}", file).c_str(), access | O_CLOEXEC));
+}
+Descriptor reopen(const Descriptor& file, int access) { return reopen(file.get(), access); }
+
+// A file that is left out of the table is copied to the followers and has its instructions trapped,
+// which is only slower. One whose functions have to be detoured cannot do without, so the last
+// places are kept for those.
+std::size_t places_open_to(const protocol::KnownFile& known) {
+  if (known.detour_count != 0 || known.has_jemalloc) return protocol::kMaxKnownFiles;
+  return protocol::kMaxKnownFiles - (known.sites.count != 0 ? 128 : 256);
+}
+
+bool is_same_file(const Descriptor& one, const Descriptor& other) {
+  const FileVersion first = version_of(one.get());
+  const FileVersion second = version_of(other.get());
+  return first.device == second.device && first.inode == second.inode;
 }
 
 void copy_segment(int id, int to) {
@@ -83,7 +99,10 @@ FileStore::FileStore(protocol::Run& run, bool layouts_differ)
 void FileStore::add_source(std::uint32_t index, std::uint32_t generation, Descriptor file) {
   if (index >= protocol::kMaxMirrors) return;
   Mirror& source = sources_[index];
-  if (source.generation == generation && is_writable(source.file)) return;
+  // Only the same file can take the place of one that is open for reading only.
+  if (source.generation == generation &&
+      (is_writable(source.file) || !is_same_file(source.file, file)))
+    return;
   // The program's own open file would keep its flock alive.
   Descriptor again = reopen(file, is_writable(file) ? O_RDWR : O_RDONLY);
   source = {generation, again.valid() ? std::move(again) : std::move(file)};
@@ -114,10 +133,8 @@ void FileStore::offer(Descriptor file) {
   const std::uint32_t index =
       run_.is_replay ? run_.first_known_file - 1 : run_.known_file_count.load();
   struct stat status{};
-  if (index >= protocol::kMaxKnownFiles || known_files_.contains(index) ||
-      fstat(file.get(), &status) != 0)
-    return;
-  protocol::KnownFile& known = run_.known_files[index];
+  if (turned_down_.contains(version_of(file.get())) || fstat(file.get(), &status) != 0) return;
+  protocol::KnownFile known;
   known.identity = {status.st_dev, status.st_ino};
   known.changed_at = status.st_ctim.tv_sec * ringbuf::kSecond + status.st_ctim.tv_nsec;
   known.installed =
@@ -126,6 +143,15 @@ void FileStore::offer(Descriptor file) {
   const ElfFile elf(file.get());
   find_functions(elf, {.layouts_differ = layouts_differ_, .relaxed = run_.relaxed}, known);
   if (run_.rewrite) known.sites = find_instruction_sites(elf);
+  if (known_files_.size() >= places_open_to(known) || known_files_.contains(index)) {
+    turned_down_.insert(version_of(file.get()));
+    if (known.detour_count != 0 && !std::exchange(has_said_full_, true)) {
+      say("the program maps too many different libraries with random generators or locks, so "
+          "followers may diverge");
+    }
+    return;
+  }
+  run_.known_files[index] = known;
   // A program that is not installed comes as snapshots, but a report needs its symbols too.
   if (on_new_file)
     on_new_file(index, Descriptor(known.installed || elf.get() != nullptr ? dup(file.get()) : -1));
@@ -186,6 +212,15 @@ Descriptor FileStore::private_copy(unsigned variant, const std::string& path) {
 void FileStore::drop_mirrors(unsigned variant) {
   mirrors_.erase(variant);
   private_copies_.erase(variant);
+}
+
+std::uint64_t find_data(int file, std::uint64_t offset) {
+  struct stat status{};
+  if (fstat(file, &status) != 0 || !S_ISREG(status.st_mode)) return offset;
+  const Descriptor own = reopen(file, O_RDONLY);
+  const off_t data = lseek(own.get(), static_cast<off_t>(offset), SEEK_DATA);
+  if (data != -1) return data;
+  return errno == ENXIO ? UINT64_MAX : offset;
 }
 
 }  // namespace mvx

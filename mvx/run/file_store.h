@@ -5,10 +5,12 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "mvx/descriptor.h"
+#include "mvx/file_version.h"
 #include "variants/protocol/arena.h"
 
 namespace mvx {
@@ -55,10 +57,15 @@ class FileStore {
   std::int64_t first_tick_;   // No file that the run writes gets an earlier time.
   mutable std::mutex mutex_;  // For the known files.
   std::map<std::uint32_t, Descriptor> known_files_;
+  std::set<FileVersion> turned_down_;
+  bool has_said_full_ = false;
   std::map<std::pair<std::uint64_t, std::uint64_t>, Descriptor> symbols_;
   std::map<unsigned, std::map<std::uint32_t, Mirror>> mirrors_;
   std::map<std::uint32_t, Mirror> sources_;
   std::map<unsigned, std::map<std::string, Descriptor>> private_copies_;
 };
+
+// Where a file next has data, from `offset` on. The descriptor's own position is left alone.
+std::uint64_t find_data(int file, std::uint64_t offset);
 
 }  // namespace mvx

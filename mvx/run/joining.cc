@@ -1,4 +1,5 @@
 // The coordinator's part in `--record` and `mvx join`.
+#include <fcntl.h>
 #include <fmt/core.h>
 
 #include "mvx/control/join_request.h"
@@ -86,6 +87,9 @@ void Coordinator::tend_join() {
   } else if (join_->catch_up->is_complete()) {
     variants_[id].stall_watch.restart();
     join_.reset();
+    // Each of its processes has that file, with what all of them have read.
+    fallocate(arena_.replay_rings().get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
+              static_cast<off_t>(protocol::Geometry::ring_offset(arena_.geometry().ring_count())));
   } else if (processes_.pids(leader()).empty()) {
     give_up_join("the program has ended");
   } else if (std::chrono::duration<double>(now - join_->gained_at).count() > join_->patience) {

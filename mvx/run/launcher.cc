@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <linux/close_range.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -12,6 +13,7 @@
 #include <fstream>
 #include <ranges>
 
+#include "mvx/run/shared_file.h"
 #include "variants/protocol/launch.h"
 
 extern "C" const char mvx_monitor_start[], mvx_monitor_end[];
@@ -41,6 +43,14 @@ std::vector<const char*> pointers_to(const std::vector<std::string>& strings) {
 constexpr std::string_view kListener = "LISTEN_PID=";
 
 std::string naming_listener(pid_t pid) { return fmt::format("{}{}", kListener, pid); }
+
+// The first process need not wait for mvx to come to its event loop.
+Descriptor answer_in_advance(const SharedArena& arena, unsigned variant) {
+  std::array<int, 2> ends{};
+  check(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()), "cannot make a socket");
+  arena.send_parts(Descriptor(ends[0]).get(), variant, variant == arena.run().leader);
+  return Descriptor(ends[1]);
+}
 
 // For the child of a vfork.
 void enter_recorded_origin(const Origin& origin) {
@@ -97,6 +107,8 @@ std::string_view explain(protocol::Notice notice) {
       return "refused a 32-bit system call (int 0x80)";
     case protocol::Notice::kUnconfined:
       return "the followers are not confined, since seccomp filters are not available";
+    case protocol::Notice::kFileCapabilities:
+      return "runs without its file capabilities; start mvx with them, as ambient capabilities";
     case protocol::Notice::kGsBase:
       return "refused to set the %gs base, which the monitor needs";
     default:
@@ -141,10 +153,10 @@ void readdress_sockets(std::vector<std::string>& environment, pid_t leader) {
   std::ranges::replace(environment, naming_listener(getpid()), naming_listener(leader));
 }
 
-Launcher::Launcher(const Inheritance& inheritance, const SharedArena& arena, int channel)
+Launcher::Launcher(const Inheritance& inheritance, const SharedArena& arena)
     : inheritance_(inheritance),
       arena_(arena),
-      channel_(channel),
+
       image_(make_fixed_file("mvx-monitor", embedded(mvx_monitor_start, mvx_monitor_end))) {}
 
 Program Launcher::prepare(const Build& build, const Origin& origin) const {
@@ -169,11 +181,15 @@ Program Launcher::prepare(const Build& build, const Origin& origin) const {
 }
 
 pid_t Launcher::launch(unsigned variant, const Program& program, const Origin& origin,
-                       const Lifeline& lifeline) const {
+                       const Lifeline& lifeline, int channel) const {
   const bool leads = variant == arena_.run().leader;
-  const std::array kept = {image_.get(),
-                           leads ? arena_.descriptor() : arena_.read_only_descriptor(),
-                           arena_.areas_descriptor(), channel_};
+  const bool is_replayed = arena_.slot(variant, kFirstSlot).is_replayed;
+  const Descriptor rings =
+      is_replayed ? Descriptor() : arena_.rings().of_thread(kFirstSlot, leads ? O_RDWR : O_RDONLY);
+  const Descriptor replay_rings =
+      is_replayed ? share_file(arena_.replay_rings(), O_RDONLY) : Descriptor();
+  const Descriptor answer = answer_in_advance(arena_, variant);
+  const std::array kept = {image_.get(), rings.get(), replay_rings.get(), answer.get(), channel};
   const protocol::Launch::Encoded launch =
       protocol::Launch{.blocked_signals = origin.blocked_signals,
                        .ignored_signals = origin.ignored_signals,
@@ -181,11 +197,11 @@ pid_t Launcher::launch(unsigned variant, const Program& program, const Origin& o
                        .variant = variant,
                        .slot = kFirstSlot,
                        .process_slot = kFirstSlot,
-                       .first = 1,
+                       .first_answer = answer.get(),
                        .image = image_.get(),
-                       .arena = kept[1],
-                       .areas = arena_.areas_descriptor(),
-                       .channel = channel_}
+                       .rings = rings.get(),
+                       .replay_rings = replay_rings.get(),
+                       .channel = channel}
           .encode();
 
   std::vector<const char*> arguments = pointers_to(program.arguments);
@@ -207,8 +223,10 @@ pid_t Launcher::launch(unsigned variant, const Program& program, const Origin& o
       inheritance_.restore_for_leader();
       std::to_chars(&listener[kListener.size()], &listener.back(), getpid());
     } else {
-      // A follower has no terminal and none of the program's descriptors.
-      lifeline.tie_to(-setsid());
+      // A follower has none of the program's descriptors, and no terminal unless it may come to
+      // lead.
+      arena_.run().confined || arena_.run().group == 0 ? setsid() : setpgid(0, 0);
+      lifeline.tie_to(-getpid());
       close_range(0, ~0U, CLOSE_RANGE_CLOEXEC);
       if (arena_.run().is_replay) enter_recorded_origin(origin);
     }

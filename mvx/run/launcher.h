@@ -57,20 +57,20 @@ void readdress_sockets(std::vector<std::string>& environment, pid_t leader);
 
 class Launcher {
  public:
-  // `channel` is the monitors' end.
-  Launcher(const Inheritance& inheritance, const SharedArena& arena, int channel);
+  Launcher(const Inheritance& inheritance, const SharedArena& arena);
 
   // Throws if the program is not there.
   Program prepare(const Build& build, const Origin& origin) const;
 
   // Returns the new process. The lifeline is tied to the leader, or to a follower's whole group.
+  // `channel` is the monitors' end.
   pid_t launch(unsigned variant, const Program& program, const Origin& origin,
-               const Lifeline& lifeline) const;
+               const Lifeline& lifeline, int channel) const;
 
  private:
   const Inheritance& inheritance_;
   const SharedArena& arena_;
-  int channel_;
+
   Descriptor image_;
 };
 

@@ -5,11 +5,10 @@
 #include <sys/timerfd.h>
 
 #include <algorithm>
-#include <fstream>
-#include <sstream>
 #include <utility>
 
 #include "mvx/error.h"
+#include "mvx/proc.h"
 #include "mvx/resources.h"
 
 namespace mvx {
@@ -19,13 +18,9 @@ constexpr timespec kPollPeriod{0, 20'000'000};
 
 // When the process started, or nothing if that cannot be read.
 std::string birth_of(pid_t pid) {
-  std::string text;
-  std::getline(std::ifstream("/proc/" + std::to_string(pid) + "/stat"), text, '\0');
-  std::istringstream fields(text.substr(text.rfind(')') + 1));
-  constexpr int kFieldsToStartTime = 20;
-  std::string field;
-  for (int i = 0; i < kFieldsToStartTime; ++i) fields >> field;
-  return field;
+  constexpr std::size_t kStartTime = 19;
+  const std::vector<std::string> fields = read_stat(pid);
+  return fields.size() > kStartTime ? fields[kStartTime] : "";
 }
 
 // Sets errno if it is invalid.
@@ -104,6 +99,12 @@ void ProcessTable::remove(pid_t pid) {
 std::optional<ProcessId> ProcessTable::find(pid_t pid) const {
   const auto process = position_of(pid);
   return process != processes_.end() ? std::optional(process->id) : std::nullopt;
+}
+
+bool ProcessTable::has(unsigned variant, std::uint32_t slot) const {
+  return std::ranges::any_of(processes_, [=](const Process& process) {
+    return process.id.variant == variant && process.id.slot == slot;
+  });
 }
 
 std::vector<pid_t> ProcessTable::pids(unsigned variant) const {

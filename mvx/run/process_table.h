@@ -34,6 +34,7 @@ class ProcessTable {
   void remove(pid_t pid);
 
   std::optional<ProcessId> find(pid_t pid) const;
+  bool has(unsigned variant, std::uint32_t slot) const;
   // Oldest first.
   std::vector<pid_t> pids(unsigned variant) const;
   bool empty() const { return processes_.empty(); }

@@ -1,17 +1,22 @@
 #include "mvx/run/shared_arena.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/resource.h>
+#include <sys/vfs.h>
 
 #include <algorithm>
+#include <fstream>
 #include <random>
 #include <vector>
 
 #include "mvx/error.h"
 #include "mvx/machine.h"
 #include "mvx/resources.h"
+#include "mvx/run/channel.h"
+#include "mvx/run/shared_file.h"
 
 namespace mvx {
 namespace {
@@ -40,7 +45,8 @@ protocol::Geometry choose_geometry(const RunOptions& options, std::size_t varian
   getrlimit(RLIMIT_FSIZE, &limit);
   const bool records = !options.record.empty();
   protocol::Geometry geometry{
-      .variant_count = static_cast<std::uint16_t>(records ? protocol::kMaxVariants : variants),
+      .variant_count = static_cast<std::uint8_t>(records ? protocol::kMaxVariants : variants),
+      .joiner_count = static_cast<std::uint8_t>(records ? protocol::kMaxVariants - variants : 0),
       .has_tap = records || options.trace,
       .has_replay = records || !options.replay.empty(),
       .slot_count = protocol::kMaxSlots};
@@ -51,13 +57,22 @@ protocol::Geometry choose_geometry(const RunOptions& options, std::size_t varian
   return geometry;
 }
 
-// Whoever can write it must not be able to take pages from under the others.
-Descriptor make_shared_file(const char* name, std::size_t size) {
-  Descriptor file(
-      check(memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING), "cannot make shared memory"));
-  check(ftruncate(file.get(), static_cast<off_t>(size)), "cannot size shared memory");
-  fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL);
-  return file;
+// AppArmor and SELinux give a process a label at execve, from the file that it executes.
+std::optional<protocol::Protection> find_labelling_module() {
+  std::string label;
+  std::getline(std::ifstream("/proc/self/attr/current"), label, '\0');
+  if (label.empty() || label == "kernel") return std::nullopt;  // SELinux has no policy loaded.
+  if (std::ifstream("/sys/module/apparmor/parameters/enabled").get() == 'Y')
+    return protocol::Protection::kAppArmor;
+  return std::ranges::count(label, ':') >= 2 ? std::optional(protocol::Protection::kSelinux)
+                                             : std::nullopt;
+}
+
+std::uint64_t find_shared_memory_device() {
+  struct stat status{};
+  struct statfs file_system{};
+  const bool exists = stat("/dev/shm", &status) == 0 && statfs("/dev/shm", &file_system) == 0;
+  return exists && file_system.f_type == TMPFS_MAGIC ? status.st_dev : 0;
 }
 
 }  // namespace
@@ -72,29 +87,35 @@ SharedArena::SharedArena(const RunOptions& options, const std::vector<Build>& bu
   run().coordinator = getpid();
   run().keeps_books = run().mixed || run().failover;
   if (run().mixed) set_rules(rules);
-  if (geometry().variant_count > 1) {
-    const std::string link = "/proc/self/fd/" + std::to_string(file_.get());
-    read_only_ =
-        Descriptor(check(open(link.c_str(), O_RDONLY | O_CLOEXEC), "cannot open shared memory"));
-  }
   run().slots_used = 1;
-  prepare_slot(kFirstSlot, protocol::kMaxRingSize);
+  prepare_slot(kFirstSlot, protocol::kMaxRingSize, 0);
+  if (recorded == nullptr) rings_.make(kFirstSlot, -1);
 }
 
 void SharedArena::map(protocol::Geometry geometry) {
-  const std::size_t areas_size =
-      geometry.area_offset(geometry.variant_count) - geometry.area_offset(1);
-  file_ = make_shared_file("mvx-arena", geometry.total_size());
-  areas_ = make_shared_file("mvx-areas", areas_size);
-  constexpr int kProtection = PROT_READ | PROT_WRITE;
-  void* base = mmap(nullptr, geometry.control_size(), kProtection, MAP_SHARED, file_.get(), 0);
-  if (base == MAP_FAILED ||
-      (areas_size != 0 &&
-       mmap(static_cast<char*>(base) + geometry.area_offset(1), areas_size, kProtection,
-            MAP_SHARED | MAP_FIXED, areas_.get(), 0) == MAP_FAILED)) {
-    throw_errno("cannot map shared memory");
+  auto* base = static_cast<char*>(
+      mmap(nullptr, geometry.control_size(), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  for (unsigned i = 0; i < geometry.part_count(); ++i) {
+    const auto [offset, size] = geometry.part(i);
+    const Descriptor& file = parts_.emplace_back(
+        make_shared_file(i < protocol::Geometry::kFirstAreaPart ? "mvx-arena" : "mvx-areas", size));
+    if (base == MAP_FAILED || mmap(base + offset, size, PROT_READ | PROT_WRITE,
+                                   MAP_SHARED | MAP_FIXED, file.get(), 0) == MAP_FAILED)
+      throw_errno("cannot map shared memory");
+  }
+  madvise(base, geometry.control_size(), MADV_DONTDUMP);
+  if (geometry.has_replay) {
+    replay_rings_ = make_shared_file("mvx-arena-replay",
+                                     protocol::Geometry::ring_offset(geometry.ring_count()));
   }
   static_cast<Arena&>(*this) = {base, geometry};
+}
+
+void SharedArena::send_parts(int socket, unsigned variant, bool as_leader) const {
+  for (unsigned i = 0; i < parts_.size(); ++i) {
+    const bool may_write = i != 0 && (as_leader || i == geometry().part_of(variant));
+    send_descriptors(socket, {share_file(parts_[i], may_write ? O_RDWR : O_RDONLY).get()});
+  }
 }
 
 void SharedArena::set_up(const RunOptions& options, const std::vector<Build>& builds,
@@ -117,6 +138,16 @@ void SharedArena::set_up(const RunOptions& options, const std::vector<Build>& bu
   run().failover = has_variants && options.has_failover();
   run().confined = !run().failover;
   run().lockstep = options.lockstep;
+  run().labelling_module = find_labelling_module();
+  run().shared_memory_device = find_shared_memory_device();
+  run().group = getpgrp();
+  if (options.lockstep == protocol::Lockstep::kOff) {
+    // The margin is for what else the program has to do before its client hears from it.
+    constexpr double kShareOfTimeout = 0.95;
+    run().followers.evictable = (1U << geometry().variant_count) - 1;
+    run().followers.longest_hold = static_cast<ringbuf::Nanoseconds>(
+        kShareOfTimeout * options.stall_timeout * ringbuf::kSecond);
+  }
 
   // Without another build, rules can only be meant for the copies.
   const bool rules_are_for_copies = has_rules && builds.size() == options.copies();

@@ -5,6 +5,7 @@
 #include "mvx/options.h"
 #include "mvx/recording/reader.h"
 #include "mvx/run/builds.h"
+#include "mvx/run/ring_files.h"
 #include "variants/protocol/arena.h"
 
 namespace mvx {
@@ -27,9 +28,12 @@ class SharedArena : public protocol::Arena {
   SharedArena(const RunOptions& options, const std::vector<Build>& builds,
               const std::vector<protocol::Rule>& rules, const recording::Prelude* recorded);
 
-  int descriptor() const { return file_.get(); }
-  int read_only_descriptor() const { return read_only_.get(); }
-  int areas_descriptor() const { return areas_.get(); }
+  RingFiles& rings() const { return rings_; }
+  // The file of all second rings, if there are any.
+  const Descriptor& replay_rings() const { return replay_rings_; }
+  // Answers kFetchArena.
+  void send_parts(int socket, unsigned variant, bool as_leader) const;
+
   void set_rules(const std::vector<protocol::Rule>& rules) const;
   Totals totals(unsigned variant) const;
 
@@ -44,9 +48,9 @@ class SharedArena : public protocol::Arena {
   void set_up(const RunOptions& options, const std::vector<Build>& builds, bool has_rules) const;
   void set_up_replay(const RunOptions& options, const recording::Prelude& prelude) const;
 
-  Descriptor file_;
-  Descriptor read_only_;
-  Descriptor areas_;
+  std::vector<Descriptor> parts_;
+  Descriptor replay_rings_;
+  mutable RingFiles rings_{*this};
 };
 
 }  // namespace mvx

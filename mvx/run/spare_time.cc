@@ -1,6 +1,5 @@
 #include "mvx/run/spare_time.h"
 
-#include <fmt/format.h>
 #include <linux/capability.h>
 #include <sched.h>
 #include <sys/syscall.h>
@@ -8,10 +7,9 @@
 
 #include <algorithm>
 #include <array>
-#include <filesystem>
-#include <string>
 #include <utility>
 
+#include "mvx/proc.h"
 #include "mvx/resources.h"
 
 namespace mvx {
@@ -33,11 +31,7 @@ bool set_policy(pid_t thread, int policy) {
 
 void set_policy(const std::vector<pid_t>& pids, int policy) {
   for (const pid_t pid : pids) {
-    std::error_code gone;
-    for (std::filesystem::directory_iterator task(fmt::format("/proc/{}/task", pid), gone);
-         !gone && task != end(task); task.increment(gone)) {
-      set_policy(std::stoi(task->path().filename()), policy);
-    }
+    for (const pid_t thread : threads_of(pid)) set_policy(thread, policy);
   }
 }
 

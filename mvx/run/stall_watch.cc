@@ -1,10 +1,11 @@
 #include "mvx/run/stall_watch.h"
 
-#include <fmt/format.h>
+#include <unistd.h>
 
-#include <filesystem>
-#include <fstream>
-#include <sstream>
+#include <algorithm>
+#include <string>
+
+#include "mvx/proc.h"
 
 namespace mvx {
 namespace {
@@ -14,29 +15,20 @@ struct TaskState {
   Duration user_cpu{};
 };
 
-TaskState read_state(const std::filesystem::path& folder) {
-  std::string text;
-  std::getline(std::ifstream(folder / "stat"), text, '\0');
-  // The name before the other fields may hold anything, brackets too.
-  std::istringstream fields(text.substr(text.rfind(')') + 1));
-  TaskState state;
-  fields >> state.letter;
-  constexpr int kFieldsToUserTime = 11;
-  long long value = 0;
-  for (int i = 0; i < kFieldsToUserTime; ++i) fields >> value;
-  state.user_cpu = Duration(std::chrono::seconds(1)) / sysconf(_SC_CLK_TCK) * value;
-  return state;
+// A process's id gives the time of all its threads.
+TaskState read_state(pid_t id) {
+  constexpr std::size_t kUserTime = 11;
+  const std::vector<std::string> fields = read_stat(id);
+  if (fields.size() <= kUserTime) return {};
+  return {fields[0][0],
+          Duration(std::chrono::seconds(1)) / sysconf(_SC_CLK_TCK) * std::stoll(fields[kUserTime])};
 }
 
 bool is_runnable(char letter) { return letter == 'R' || letter == 'D'; }
 
-bool has_runnable_thread(const std::filesystem::path& process) {
-  std::error_code gone;
-  for (std::filesystem::directory_iterator task(process / "task", gone); !gone && task != end(task);
-       task.increment(gone)) {
-    if (is_runnable(read_state(*task).letter)) return true;
-  }
-  return false;
+bool has_runnable_thread(pid_t pid) {
+  return std::ranges::any_of(threads_of(pid),
+                             [](pid_t thread) { return is_runnable(read_state(thread).letter); });
 }
 
 }  // namespace
@@ -44,14 +36,13 @@ bool has_runnable_thread(const std::filesystem::path& process) {
 void StallWatch::inspect(const std::vector<pid_t>& pids, Observation& observation) {
   std::map<pid_t, Duration> user_cpu;
   for (const pid_t pid : pids) {
-    const std::filesystem::path folder = fmt::format("/proc/{}", pid);
-    const TaskState state = read_state(folder);
+    const TaskState state = read_state(pid);
     user_cpu[pid] = state.user_cpu;
     if (const auto before = user_cpu_.find(pid); before != user_cpu_.end()) {
       observation.follower_user_cpu += std::max(state.user_cpu - before->second, Duration::zero());
     }
     observation.stopped |= state.letter == 'T' || state.letter == 't';
-    observation.runnable = observation.runnable || has_runnable_thread(folder);
+    observation.runnable = observation.runnable || has_runnable_thread(pid);
   }
   user_cpu_ = std::move(user_cpu);
 }
@@ -64,6 +55,12 @@ Duration StallWatch::judge(const SharedArena& arena, const ProcessTable& process
                           .leader_calls = leaders.progress,
                           .follower_calls = arena.totals(variant).progress,
                           .leader_cpu = Duration(protocol::kTickPeriod * leaders.ticks)};
+  const std::uint64_t ticks = arena.totals(variant).ticks;
+  // At the first look during a hold, /proc gives nothing to compare with.
+  if (user_cpu_.empty() && held_up > Duration::zero())
+    observation.follower_user_cpu =
+        Duration(protocol::kTickPeriod * (ticks - std::min(ticks, ticks_)));
+  ticks_ = ticks;
   inspect(held_up > Duration::zero() ? processes.pids(variant) : std::vector<pid_t>(), observation);
   return rule_.observe(observation);
 }

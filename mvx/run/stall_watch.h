@@ -33,6 +33,7 @@ class StallWatch {
 
   StallRule rule_;
   std::uint64_t progress_ = 0;
+  std::uint64_t ticks_ = 0;
   Duration waited_for_{};
   std::map<pid_t, Duration> user_cpu_;  // As of the last look, if that found the leader waiting.
 };

@@ -12,10 +12,11 @@ namespace mvx {
 
 class RingMapping {
  public:
-  RingMapping(int arena, protocol::Geometry geometry, std::uint32_t ring)
-      : start_(mmap(nullptr, protocol::kMaxRingSize, PROT_READ | PROT_WRITE, MAP_SHARED, arena,
-                    static_cast<off_t>(geometry.ring_offset(ring)))) {
+  RingMapping(int file, std::uint32_t ring)
+      : start_(mmap(nullptr, protocol::kMaxRingSize, PROT_READ | PROT_WRITE, MAP_SHARED, file,
+                    static_cast<off_t>(protocol::Geometry::ring_offset(ring)))) {
     if (start_ == MAP_FAILED) throw_errno("cannot map a thread's ring");
+    madvise(start_, protocol::kMaxRingSize, MADV_DONTDUMP);
   }
   RingMapping(const RingMapping&) = delete;
   RingMapping& operator=(const RingMapping&) = delete;

@@ -46,6 +46,8 @@ void Tap::look_at_rings() {
     protocol::VariantSlot& own = arena_.slot(id_, slot);
     // In this order, since the leader resets `done` while the slot is fresh.
     if (own.done || shared.state == protocol::SlotState::kFresh) continue;
+    // A new process gets its file after its slot, and before it writes anything.
+    if (shared.head.published() == 0 && !shared.head.closed()) continue;
     Ring& ring = rings_.try_emplace(slot, arena_, slot).first->second;
     ring.is_new = !std::exchange(ring.is_open, true);
     if (ring.is_new) {
@@ -70,7 +72,6 @@ double Tap::read_round() {
   tell(&RingReader::begin_round);
   double fullest = 0;
   for (auto& [slot, ring] : rings_) {
-    if (!ring.is_open) continue;
     if (ring.is_new) tell(&RingReader::open, slot, arena_.ring(slot));
     std::size_t size = 0;
     for (int part = 0; part < 2; ++part) {  // Before and after the ring's end.
@@ -86,6 +87,8 @@ double Tap::read_round() {
     ring.is_open = false;
     arena_.slot(id_, slot).done = true;
   }
+  // The slot's next thread may have its ring in another file.
+  std::erase_if(rings_, [](const auto& entry) { return !entry.second.is_open; });
   tell(&RingReader::end_round);
   return fullest;
 }

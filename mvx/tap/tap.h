@@ -3,6 +3,8 @@
 // It works in rounds. In each it notes how far all rings have got, and then reads them that far.
 #pragma once
 
+#include <fcntl.h>
+
 #include <atomic>
 #include <map>
 #include <mutex>
@@ -31,7 +33,7 @@ class Tap {
  private:
   struct Ring {
     Ring(const SharedArena& arena, std::uint32_t slot)
-        : data(arena.descriptor(), arena.geometry(), slot) {}
+        : data(arena.rings().of_thread(slot, O_RDWR).get(), slot) {}
 
     RingMapping data;
     ringbuf::Consumer consumer;

@@ -14,6 +14,8 @@ constinit std::uint64_t record_count = 0;
 
 }  // namespace
 
+std::uint64_t last_sequence() { return record_count; }
+
 std::span<const std::byte> plain_end() { return std::as_bytes(std::span(&kEnd, 1)); }
 
 std::string_view Record::path(std::size_t index) const {

@@ -87,6 +87,9 @@ class Backlog {
   Buffer bytes_;
 };
 
+// The sequence number of the last record that any thread has reached.
+std::uint64_t last_sequence();
+
 // An End frame, for a call that leaves the ring alone.
 std::span<const std::byte> plain_end();
 

@@ -31,7 +31,7 @@ std::span<std::byte> allocate(std::size_t size) {
   if (!place || !heap.has_room() ||
       interpose::failed(sys(SYS_mmap, *place, size, PROT_READ | PROT_WRITE,
                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0))) {
-    interpose::fail("no memory for what the leader has done and the follower not yet");
+    interpose::fail("no memory for the monitor");
   }
   heap.assign({*place, *place + size}, {});
   heap_lock.unlock();

@@ -18,6 +18,15 @@ class Buffer {
   // Returns the new bytes. The old ones may have moved.
   std::byte* extend(std::size_t count);
   void append(std::span<const std::byte> bytes);
+  // For a buffer that holds nothing but values of one type.
+  template <typename T>
+  std::span<T> as() const {
+    return {reinterpret_cast<T*>(data()), size() / sizeof(T)};
+  }
+  template <typename T>
+  void push(const T& value) {
+    append(std::as_bytes(std::span(&value, 1)));
+  }
   void drop_front(std::size_t count);
   void drop_back(std::size_t count) { end_ -= count; }
   void clear() { drop_front(size()); }

@@ -31,7 +31,7 @@ long keep_in_step(Call& call) {
     return 0;
   Record& record = backlog.complete(replica, 0);
   record.taken = true;
-  return (record.detail & protocol::kInjected) != 0 ? record.result : 0;
+  return (record.detail & (protocol::kInjected | protocol::kForbidden)) != 0 ? record.result : 0;
 }
 
 // The leader took a signal in place of its next call. If the follower made that call first, its
@@ -53,7 +53,9 @@ void follow_clock(Call& call) {
   if (place) backlog.complete(call.replica, *place).taken = true;
   // One further on is only a guess.
   if (place == 0) backlog.turns.carry_out(call.replica, backlog.at(0).sequence);
-  finish(call, tell_time(call, place ? &backlog.at(*place) : nullptr));
+  const long result = tell_time(call, place ? &backlog.at(*place) : nullptr);
+  note_state(call, result);
+  finish(call, result);
 }
 
 // It may want a file that the leader has had at a number which is in use again.
@@ -190,7 +192,9 @@ void follow_loosely(Call& call) {
       if (call.number == SYS_close) run_own(call);
       return finish(call, call.number == SYS_close ? error : result_of_failure(call, error));
     }
-    return finish(call, kind == CallClass::kOwn ? run_own(call) : 0);
+    if (kind == CallClass::kOwn) return finish(call, run_own(call));
+    note_state(call, 0);
+    return finish(call, 0);
   }
   if (is_on_private_descriptor(call)) return finish(call, run_on_private_descriptor(call));
   const Policy policy = policy_for_call(call);

@@ -10,6 +10,7 @@
 #include "variants/calls/dispatch.h"
 #include "variants/divergence.h"
 #include "variants/holdings.h"
+#include "variants/mapped_stores.h"
 #include "variants/pointers.h"
 #include "variants/signal_delivery.h"
 
@@ -126,6 +127,8 @@ void take(Call& call, Place place) {
   backlog.turns.carry_out(call.replica, record.sequence);
   call.replica.replay = record.frames().last(call.rest);
   call.leaders = record.entry;
+  if (has_stores_to_compare() && (record.is_held() || class_of(record) == CallClass::kStrict))
+    compare_stores(call, record.sequence);
   if (record.is_held()) agree(call.replica);
   record.taken = record.whole = true;
   backlog.last_taken = record.sequence;

@@ -108,7 +108,8 @@ std::optional<long> probe_shared(Call& call, int index) {
 
 long run_here(Call& call) {
   const Replica::OnItsOwn alone(call.replica);
-  call.leaders_detail &= ~protocol::kInjected;  // That was about a record which it has passed.
+  // Those were about a record which it has passed.
+  call.leaders_detail &= ~(protocol::kInjected | protocol::kForbidden);
   announce(call);
   return dispatch(call);
 }
@@ -184,8 +185,8 @@ long open_stand_in(Call& call, bool copies) {
   if (copies && !real.valid() && (flags & O_CREAT) == 0) return real.get();
   protocol::Message request = make_message(call.replica, protocol::Topic::kFetchPrivateCopy);
   const bool is_kept = copies && !failed(interpose::copy_string(request.text, call.arguments[1]));
-  const long file = make_private(call.replica, is_kept ? fetch(call.replica, request)
-                                                       : sys(SYS_memfd_create, "mvx-private", 0));
+  const long file = make_private(
+      call.replica, is_kept ? fetch(request) : sys(SYS_memfd_create, "mvx-private", 0));
   if (failed(file)) return file;
   holding(call.replica, static_cast<int>(file)).is_stand_in = true;
 

@@ -9,6 +9,7 @@
 #include "variants/builds/streams.h"
 #include "variants/divergence.h"
 #include "variants/holdings.h"
+#include "variants/mapped_stores.h"
 
 namespace variants {
 namespace {
@@ -88,6 +89,9 @@ void follow_write(Call& call) {
           diverge(call, DivergenceKind::kData, 1);
         continue;
       }
+      if (const Record& held = replica.backlog.at(*place);
+          has_stores_to_compare() && held.is_held())
+        compare_stores(call, held.sequence);
       Record& record = replica.backlog.complete(replica, *place);
       record.taken = true;
       absorb_write(call, record);

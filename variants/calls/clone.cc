@@ -21,9 +21,13 @@
 #include "variants/exchange.h"
 #include "variants/failover/keeper.h"
 #include "variants/failover/pids.h"
+#include "variants/failover/thread_settings.h"
 #include "variants/failover/timers.h"
+#include "variants/mapped_stores.h"
 #include "variants/mirrors.h"
+#include "variants/own_pipes.h"
 #include "variants/plugins/plugins.h"
+#include "variants/privileges.h"
 #include "variants/signal_delivery.h"
 #include "variants/slots.h"
 
@@ -35,7 +39,10 @@ using protocol::Domain;
 
 // The rest is about things that a follower does not have, such as descriptors and namespaces.
 constexpr std::uint64_t kFollowerFlags =
-    CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SETTLS;
+    CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM | CLONE_SETTLS;
+
+constexpr std::uint64_t kNewNamespaces =
+    CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWNET;
 
 struct Child {
   std::uint32_t slot = 0;
@@ -129,10 +136,12 @@ void begin(Replica& child) {
   child.counters().real_pid = thread.process->real_pid;
   if (child.slot() == child.process->slot) {
     child.process->pid = child.tid;
+    leave_parents_rings(child, child.new_rings);
     publish_executable(child);
     announce_process(child, {child.slot(), child.counters().generation}, thread.real_tid, false);
     start_keeper(child);
   }
+  save_thread_settings(child);
   if (has(child.birth, CLONE_CLEAR_SIGHAND)) clear_handlers(thread);
   interpose::apply_real_mask(interpose::real_mask(thread, thread.signals.blocked));
   child.open_ring();
@@ -145,20 +154,28 @@ void begin(Replica& child) {
 // Makes the real child, and returns its real tid. In the child of a fork it returns 0, and `parent`
 // has become the child's Replica.
 long spawn(Replica& parent, const CloneRequest& request, std::uint32_t slot, VirtualPid tid,
-           Thread*& made) {
+           int rings, Thread*& made) {
   CloneRequest real = request;
   if (parent.follows())
     real.flags = (request.flags & (kFollowerFlags | CLONE_CHILD_CLEARTID)) |
                  (has(request, CLONE_THREAD) ? 0 : SIGCHLD);
   const auto create = [&, role = parent.role(), process = parent.process, pid = parent.process->pid,
-                       flow = parent.flow](Thread& thread) -> Replica& {
+                       flow = parent.flow, sandbox = parent.sandbox,
+                       counter_faults = parent.counter_faults,
+                       bar = parent.process->state.bar](Thread& thread) -> Replica& {
     Replica& child =
         Replica::create(thread, role, slot, has(request, CLONE_THREAD) ? process : nullptr);
     child.tid = tid;
     child.birth = request;
+    child.new_rings = rings;
     child.flow = flow;
     child.flow.before.reset();
-    if (!has(request, CLONE_THREAD)) child.process->parent = pid;
+    child.counter_faults = counter_faults;
+    apply_sandbox(child, sandbox);
+    if (has(request, CLONE_THREAD)) return child;
+    child.process->parent = pid;
+    child.process->state.bar =
+        has(request, kNewNamespaces) ? Bar{protocol::Hindrance::kNamespaces, SYS_clone} : bar;
     return child;
   };
 
@@ -170,6 +187,7 @@ long spawn(Replica& parent, const CloneRequest& request, std::uint32_t slot, Vir
     if (result == 0) {
       reset_domain(shares_memory_with_children());
       forget_timers();
+      mark_pipes_inherited();
       forget_streams();
       const OpenDetour detour = parent.detour;
       const OpenFunctions functions = parent.functions;
@@ -202,6 +220,8 @@ void await_vfork_child(Call& call, Thread& thread, const Child& child) {
   yield_turn(parent);
   if (parent.follows()) parent.next();
   await_departure(thread);
+  sys(SYS_munmap, thread.attachment(),
+      Thread::kAttachmentSize);  // The child goes on with that ring.
   if (parent.records()) recover_turn_from(child.slot, child.generation);
   take_turn(parent);
   const Locked locked(parent);
@@ -217,7 +237,9 @@ long handle_clone(Call& call) {
   if (failed(result)) return confirm_result(call, result);
 
   const bool makes_process = !has(request, CLONE_THREAD);
-  if (makes_process) forget_inheritable_pipes(replica);
+  if (makes_process) mark_inheritable_pipes_shared();
+  if (has(request, CLONE_PARENT_SETTID | CLONE_PIDFD))
+    expose_to_kernel(replica, request.parent_tid, sizeof(int));
   if (makes_process && (request.flags & CSIGNAL) != SIGCHLD)
     replica.process->has_silent_children = true;
   Child child;
@@ -226,11 +248,15 @@ long handle_clone(Call& call) {
   if (replica.leads()) {
     widen_domain(replica, domain_needed(replica, request));
     if (replica.records()) replica.producer().publish();
-    const std::optional<std::uint32_t> slot = allocate_slot(makes_process);
+    const std::optional<std::uint32_t> slot = allocate_slot(replica, makes_process);
     if (!slot) return share_result(call, -EAGAIN);
     child = {*slot, the_variant.arena().ring(*slot).generation};
     if (makes_process) inherit_mirrors(replica, child.slot);
-    result = real_tid = spawn(replica, request, child.slot, {}, made);
+    const int rings = makes_process && !has(request, CLONE_FILES)
+                          ? make_rings_for_child(replica, child.slot)
+                          : -1;
+    result = real_tid = spawn(replica, request, child.slot, {}, rings, made);
+    if (rings >= 0 && real_tid != 0) sys(SYS_close, rings);
     if (failed(result)) the_variant.arena().abandon_slot(child.slot);
     if (result > 0 && has(request, CLONE_PIDFD))
       child.pidfd = interpose::load<int>(request.parent_tid).value_or(-1);
@@ -244,7 +270,8 @@ long handle_clone(Call& call) {
   }
   if (replica.follows()) {
     await_slot(child);
-    real_tid = spawn(replica, request, child.slot, VirtualPid{static_cast<pid_t>(result)}, made);
+    real_tid =
+        spawn(replica, request, child.slot, VirtualPid{static_cast<pid_t>(result)}, -1, made);
     if (failed(real_tid)) cannot_follow(call, "the follower cannot make a child");
     if (real_tid != 0 && makes_process)
       announce_process(replica, child, static_cast<pid_t>(real_tid), true);

@@ -2,14 +2,21 @@
 #include <fcntl.h>
 #include <linux/close_range.h>
 #include <linux/openat2.h>
+#include <sys/ioctl.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "interpose/program_memory.h"
 #include "variants/arguments.h"
 #include "variants/calls/handlers.h"
 #include "variants/calls/proc_files.h"
 #include "variants/descriptor_table.h"
+#include "variants/failover/notifications.h"
+#include "variants/failover/pids.h"
+#include "variants/failover/pids_in_proc.h"
 #include "variants/mirrors.h"
+#include "variants/own_pipes.h"
 #include "variants/pointers.h"
 #include "variants/transcript.h"
 
@@ -36,12 +43,39 @@ void describe_new(const Call& call, int descriptor, const DescriptorInfo& descri
   if (DescriptorInfo* info = info_of(call.replica, descriptor)) *info = description;
 }
 
-void make_signal_values_own(Address buffer, std::size_t size) {
-  for (Address at = buffer; at < buffer + size; at += sizeof(signalfd_siginfo)) {
-    const auto record = load<signalfd_siginfo>(at);
-    if (record && carries_cookie(record->ssi_code))
+void take_signals(const Call& call, std::size_t size) {
+  for (Address at = call.arguments[1]; at < call.arguments[1] + size;
+       at += sizeof(signalfd_siginfo)) {
+    const auto record = load<signalfd_siginfo>(at).value_or(signalfd_siginfo{});
+    note_signal_taken(call.replica, static_cast<int>(record.ssi_signo));
+    if (call.replica.follows() && carries_cookie(record.ssi_code))
       make_cookie_own(at + offsetof(signalfd_siginfo, ssi_ptr));
   }
+}
+
+// The kernel lets nobody write to a file that is being executed, but what it executes is the
+// monitor. Returns 0 or that error.
+long check_not_running(int directory, Address path, int flags) {
+  struct stat status{};
+  if (failed(sys(SYS_newfstatat, directory, path, &status, flags)) || !S_ISREG(status.st_mode))
+    return 0;
+  if (!is_being_executed({status.st_dev, status.st_ino})) return 0;
+  const long error = sys(SYS_faccessat2, directory, path, W_OK, AT_EACCESS);
+  return failed(error) ? error : -ETXTBSY;
+}
+
+long open_unless_running(Call& call, int flags) {
+  constexpr int kExclusive = O_CREAT | O_EXCL;
+  const bool writes =
+      (flags & O_ACCMODE) == O_WRONLY || (flags & O_ACCMODE) == O_RDWR || (flags & O_TRUNC) != 0;
+  if (call.replica.follows() || !writes || (flags & O_PATH) != 0 ||
+      (flags & kExclusive) == kExclusive)
+    return perform(call);
+  const int path = *call.description.paths;
+  const long error =
+      check_not_running(path == 0 ? AT_FDCWD : static_cast<int>(call.real[0]), call.real[path],
+                        (flags & O_NOFOLLOW) != 0 ? AT_SYMLINK_NOFOLLOW : 0);
+  return failed(error) ? error : perform(call);
 }
 
 }  // namespace
@@ -54,7 +88,10 @@ void make_signal_values_own(Address buffer, std::size_t size) {
                           : find_own_file(call.replica, call.arguments[relative ? 1 : 0]);
   // Through that, every variant would reach the leader's memory.
   if (seldom(own == OwnFile::kMemory)) return share_result(call, -EACCES);
-  const long result = run_once(call);
+  const long result = conclude(call, open_unless_running(call, flags));
+  if (result >= 0 && seldom(the_variant.run().failover) &&
+      has_pids_inside(call.arguments[relative ? 1 : 0]))
+    describe_new(call, static_cast<int>(result), {.kind = Kind::kWithPids, .identity = {}});
   if (result < 0 || call.replica.alone()) return result;
   if (seldom((flags & O_CREAT) != 0) &&
       apart<holds_stale_pointers>(call.arguments[relative ? 1 : 0])) {
@@ -67,7 +104,8 @@ void make_signal_values_own(Address buffer, std::size_t size) {
 }
 
 long handle_truncate(Call& call) {
-  const long result = run_once(call);
+  const long error = call.replica.leads() ? check_not_running(AT_FDCWD, call.real[0], 0) : 0;
+  const long result = conclude(call, failed(error) ? error : perform(call));
   if (result == 0) resize_mirror(call, call.arguments[0]);
   return result;
 }
@@ -76,10 +114,11 @@ long handle_truncate(Call& call) {
   const DescriptorInfo* kept = info_of(call.replica, call.integer(0));
   const DescriptorInfo info = kept != nullptr ? *kept : DescriptorInfo{};
   if (seldom(info.kind == Kind::kOwnCopy)) return apart<read_own_copy>(call, info.other);
+  if (seldom(info.kind == Kind::kWithPids) && pids_are_aliased() && call.replica.leads())
+    return conclude(call, apart<read_with_known_pids>(call));
   const long result = run_once(call);
-  if (!call.replica.follows() || call.number != SYS_read || result <= 0) return result;
-  if (info.kind == Kind::kPipe) apart<receive_own_pointers>(call.arguments[1], result);
-  if (info.kind == Kind::kSignals) make_signal_values_own(call.arguments[1], result);
+  if (seldom(info.kind == Kind::kSignals) && call.number == SYS_read && result > 0)
+    apart<take_signals>(call, result);
   return result;
 }
 
@@ -103,10 +142,22 @@ long handle_close_range(Call& call) {
   return result;
 }
 
+long handle_close_on_exec(Call& call) {
+  const long result = run_once(call);
+  if (result != 0) return result;
+  note_close_on_exec(
+      call.replica, call.integer(0),
+      call.number == SYS_ioctl ? call.amount(1) == FIOCLEX : (call.integer(2) & FD_CLOEXEC) != 0);
+  return result;
+}
+
 long handle_dup(Call& call) {
   if (call.number == SYS_fcntl) make_room_for(call.replica, call.integer(2));
   const long result = run_once(call);
-  if (result >= 0) copy_descriptor_info(call.replica, call.integer(0), static_cast<int>(result));
+  if (result < 0) return result;
+  copy_descriptor_info(call.replica, call.integer(0), static_cast<int>(result));
+  note_close_on_exec(call.replica, static_cast<int>(result),
+                     call.number == SYS_fcntl && call.integer(1) == F_DUPFD_CLOEXEC);
   return result;
 }
 
@@ -116,11 +167,15 @@ long handle_dup_onto(Call& call) {
   if (call.replica.leads()) {
     const Locked locked(call.replica);
     interpose::HiddenDescriptors& hidden = call.thread().process->hidden;
-    result = hidden.contains(target) && !hidden.vacate(target) ? -EMFILE : perform(call);
-    publish_executable(call.replica);
+    const bool is_taken = hidden.contains(target);
+    result = is_taken && !hidden.vacate(target) ? -EMFILE : perform(call);
+    if (is_taken) publish_executable(call.replica);
   }
   result = conclude(call, result);
-  if (result >= 0) copy_descriptor_info(call.replica, call.integer(0), target);
+  if (result < 0 || target == call.integer(0)) return result;
+  copy_descriptor_info(call.replica, call.integer(0), target);
+  note_close_on_exec(call.replica, target,
+                     call.number == SYS_dup3 && (call.integer(2) & O_CLOEXEC) != 0);
   return result;
 }
 
@@ -131,8 +186,9 @@ long handle_pair(Call& call, std::size_t index) {
   make_room_for(call.replica, ends->back());
   // SOCK_CLOEXEC has the same value, and is in the same argument.
   const bool close_on_exec = call.number != SYS_pipe && (call.integer(1) & O_CLOEXEC) != 0;
-  describe_new(call, ends->front(), {Kind::kPipe, close_on_exec, ends->back(), {}});
-  describe_new(call, ends->back(), {Kind::kPipe, close_on_exec, ends->front(), {}});
+  const DescriptorInfo::Pipe pipe{.id = new_pipe_id(), .close_on_exec = close_on_exec};
+  describe_new(call, ends->front(), {Kind::kPipe, ends->back(), {}, pipe});
+  describe_new(call, ends->back(), {Kind::kPipe, ends->front(), {}, pipe});
   return result;
 }
 

@@ -6,6 +6,11 @@
 #include "variants/calls/handlers.h"
 #include "variants/calls/proc_files.h"
 #include "variants/failover/keeper.h"
+#include "variants/failover/notifications.h"
+#include "variants/failover/thread_settings.h"
+#include "variants/privileges.h"
+#include "variants/sandbox/landlock.h"
+#include "variants/sandbox/seccomp.h"
 #include "variants/tools/injection.h"
 
 namespace variants {
@@ -50,7 +55,7 @@ namespace {
     case SYS_rt_sigpending:
       return handle_sigpending(call);
     case SYS_rt_sigtimedwait:
-      return handle_sigtimedwait(call);
+      return note_signal_taken(call.replica, static_cast<int>(handle_sigtimedwait(call)));
     case SYS_rt_sigsuspend:
       return handle_wait_with_mask(call, 0);
     case SYS_ppoll:
@@ -84,8 +89,9 @@ namespace {
     case SYS_close_range:
       return handle_close_range(call);
     case SYS_dup:
-    case SYS_fcntl:
       return handle_dup(call);
+    case SYS_fcntl:
+      return call.integer(1) == F_SETFD ? handle_close_on_exec(call) : handle_dup(call);
     case SYS_dup2:
     case SYS_dup3:
       return handle_dup_onto(call);
@@ -101,6 +107,8 @@ namespace {
       return handle_transfer(call, 0, -EINVAL);
     case SYS_splice:
       return handle_transfer(call, 2, -EINVAL);
+    case SYS_tee:
+      return run_once(call);  // Its row is special so that it takes no shortcut past own_pipes.h.
     case SYS_copy_file_range:
       return handle_transfer(call, 2, -EXDEV);
     case SYS_getdents:
@@ -146,6 +154,12 @@ namespace {
     case SYS_setrlimit:
     case SYS_prlimit64:
       return handle_set_limit(call);
+    case SYS_seccomp:
+      return handle_seccomp(call);
+    case SYS_landlock_create_ruleset:
+    case SYS_landlock_add_rule:
+    case SYS_landlock_restrict_self:
+      return handle_landlock(call);
     case SYS_unshare:
     case SYS_setns:
       return handle_namespace_change(call);
@@ -165,9 +179,14 @@ long dispatch_by_table(Call& call) {
 }  // namespace
 
 long dispatch(Call& call) {
+  if (seldom(is_forbidden(call))) return apart<carry_out_verdict>(call);
   if (is_injected(call)) [[unlikely]] {
     return apart<fail_as_injected>(call);
   }
+  if (seldom(call.description.leaves == syscalls::Leaves::kSameInAll ||
+             call.description.leaves == syscalls::Leaves::kFilters ||
+             call.description.leaves == syscalls::Leaves::kLandlockDomain))
+    prepare_for_fewer_privileges(call);
   bool renews = false;
   if (seldom(call.concerns_heir) && call.replica.records()) {
     accept_deaths_by(call);
@@ -175,7 +194,10 @@ long dispatch(Call& call) {
   }
   if (seldom(renews)) apart<end_keeper>(call.replica);
   const long result = dispatch_by_table(call);
-  if (seldom(renews)) apart<start_keeper>(call.replica);
+  if (seldom(renews)) {
+    apart<start_keeper>(call.replica);
+    apart<save_thread_settings>(call.replica);  // New credentials clear the parent-death signal.
+  }
   return result;
 }
 

@@ -3,8 +3,13 @@
 
 #include "interpose/exec_target.h"
 #include "variants/protocol/messages.h"
+#include "variants/sandbox/exec_rules.h"
 
 namespace variants {
+
+// Takes execveat's arguments, and makes all of its checks. Returns 0 or the error for the program.
+long open_program(const Replica& replica, int directory, const char* path, int flags,
+                  interpose::ExecTarget& target, Label& label);
 
 inline protocol::Notice notice_for(interpose::Objection objection) {
   switch (objection) {

@@ -33,11 +33,8 @@ void stop_following(const Replica& replica) {
   for (;;) sys(is_last && the_variant.run().tools.has_plugins ? SYS_exit_group : SYS_exit, status);
 }
 
-}  // namespace
-
-void handle_exit(Call& call) {
+[[noreturn]] void leave(Call& call, int status, bool whole_process) {
   Replica& replica = call.replica;
-  const bool whole_process = call.number == SYS_exit_group;
   whole_process || replica.process->thread_count == 1 ? finish_plugins(replica)
                                                       : end_plugins_of_thread(replica);
   if (whole_process) {
@@ -51,10 +48,16 @@ void handle_exit(Call& call) {
   close_record(call);
   replica.backlog.free();
   replica.follows() ? finish_ticket(replica) : yield_turn(replica);
-  if (!whole_process) end_thread(replica, call.integer(0));
+  if (!whole_process) end_thread(replica, status);
   stop_following(replica);
-  for (;;) sys(SYS_exit_group, call.integer(0));
+  for (;;) sys(SYS_exit_group, status);
 }
+
+}  // namespace
+
+void exit_thread(Call& call, int status) { leave(call, status, false); }
+
+void handle_exit(Call& call) { leave(call, call.integer(0), call.number == SYS_exit_group); }
 
 void die_by(Replica& replica, int signal) {
   if (replica.records()) replica.producer().publish();

@@ -7,6 +7,8 @@ namespace variants {
 
 // exit and exit_group.
 [[noreturn]] void handle_exit(Call& call);
+// Ends the thread as exit does, in the midst of another call.
+[[noreturn]] void exit_thread(Call& call, int status);
 
 // For a signal whose default action the monitor has to carry out, in all variants.
 [[noreturn]] void die_by(Replica& replica, int signal);

@@ -11,8 +11,6 @@ namespace {
 
 using interpose::load;
 
-constexpr int kMaxRobustMutexes = 2048;
-
 bool replace(Address word, std::uint32_t expected, std::uint32_t desired) {
   return mvx_compare_exchange(word, expected, desired) == expected;
 }
@@ -81,32 +79,17 @@ long handle_priority_futex(Call& call) {
 }
 
 void release_robust_mutexes(Replica& replica) {
-  const Address list = replica.thread.robust_list;
-  const auto head = load<robust_list_head>(list);
-  if (!head) return;
-  // The low bit of a link marks a mutex with priority inheritance.
-  const auto target = [](const void* link) { return interpose::address_of(link) & ~Address{1}; };
-  Address entry = target(head->list.next);
-  for (int i = 0; entry != list && entry != 0 && i < kMaxRobustMutexes; ++i) {
-    const auto link = load<robust_list>(entry);
-    mark_owner_dead(replica, entry + head->futex_offset);
-    entry = link ? target(link->next) : 0;
-  }
-  if (head->list_op_pending != nullptr)
-    mark_owner_dead(replica, target(head->list_op_pending) + head->futex_offset);
+  if (replica.thread.robust_list == 0) return;
+  for_each_robust_mutex(replica.thread, [&](Address word) { mark_owner_dead(replica, word); });
   // The list's memory may be reused as soon as the tid is cleared.
-  if (replica.leads()) sys(SYS_set_robust_list, nullptr, sizeof *head);
+  if (replica.leads()) sys(SYS_set_robust_list, nullptr, sizeof(robust_list_head));
 }
 
 void release_robust_mutexes_of_process(Replica& replica) {
   // A lone leader's other threads are still running, and its kernel will see to it.
   if (replica.alone()) return;
   const Locked locked(replica);
-  for (std::size_t i = 0; i < interpose::thread_count(); ++i) {
-    Thread& thread = interpose::thread_at(i);
-    if (thread.alive != 0 && thread.process == replica.thread.process)
-      release_robust_mutexes(Replica::of(thread));
-  }
+  for_each_sibling(replica, release_robust_mutexes);
 }
 
 void clear_thread_id(const Replica& replica) {

@@ -2,12 +2,32 @@
 // the turn. The monitor does them itself, with plain waits and wakes of the leader's.
 #pragma once
 
+#include <linux/futex.h>
+
+#include "interpose/program_memory.h"
 #include "variants/call.h"
 
 namespace variants {
 
 // The priority-inheritance operations. They lock and unlock, but lend no priority.
 long handle_priority_futex(Call& call);
+
+// Calls `visit` with the futex word of each robust mutex that the thread holds or is about to.
+template <typename Visit>
+void for_each_robust_mutex(const Thread& thread, Visit visit) {
+  constexpr int kMaxRobustMutexes = 2048;
+  const auto head = interpose::load<robust_list_head>(thread.robust_list);
+  if (!head) return;
+  // The low bit of a link marks a mutex with priority inheritance.
+  const auto target = [](const void* link) { return interpose::address_of(link) & ~Address{1}; };
+  Address entry = target(head->list.next);
+  for (int i = 0; entry != thread.robust_list && entry != 0 && i < kMaxRobustMutexes; ++i) {
+    const auto link = interpose::load<robust_list>(entry);
+    visit(entry + head->futex_offset);
+    entry = link ? target(link->next) : 0;
+  }
+  if (head->list_op_pending != nullptr) visit(target(head->list_op_pending) + head->futex_offset);
+}
 
 // What the kernel does for a thread that ends: marks its robust mutexes, and clears its tid.
 void release_robust_mutexes(Replica& replica);

@@ -41,6 +41,7 @@ long handle_truncate(Call& call);
 long handle_read(Call& call);
 long handle_close(Call& call);
 long handle_close_range(Call& call);
+long handle_close_on_exec(Call& call);
 long handle_dup(Call& call);
 long handle_dup_onto(Call& call);
 long handle_pair(Call& call, std::size_t index);

@@ -11,6 +11,8 @@
 #include "variants/divergence.h"
 #include "variants/evidence.h"
 #include "variants/exchange.h"
+#include "variants/failover/mappings.h"
+#include "variants/mapped_stores.h"
 #include "variants/new_code.h"
 #include "variants/plugins/functions.h"
 
@@ -84,6 +86,8 @@ Address map_in_follower(Call& call, const Backing& backing, Address leaders) {
                                    descriptor < 0 ? 0 : call.arguments[5], backing.tag(shared)))) {
     cannot_follow(call, "the follower cannot map what the leader has");
   }
+  if ((call.integer(3) & MAP_LOCKED) != 0 && the_variant.may_hand_over())
+    sys(SYS_mlock, address, size);
   return address;
 }
 
@@ -106,6 +110,13 @@ bool changes_memory(int advice) {
   constexpr int kEffective[] = {MADV_DONTNEED,   MADV_REMOVE,     MADV_DONTFORK,  MADV_DOFORK,
                                 MADV_WIPEONFORK, MADV_KEEPONFORK, kDontNeedLocked};
   return std::ranges::find(kEffective, advice) != std::end(kEffective);
+}
+
+// Whether the kernel remembers it, so that a new leader should have given it too.
+bool stays_with_mapping(int advice) {
+  constexpr int kLasting[] = {MADV_NORMAL,      MADV_RANDOM,   MADV_SEQUENTIAL, MADV_MERGEABLE,
+                              MADV_UNMERGEABLE, MADV_HUGEPAGE, MADV_NOHUGEPAGE, MADV_DODUMP};
+  return std::ranges::find(kLasting, advice) != std::end(kLasting);
 }
 
 }  // namespace
@@ -136,6 +147,7 @@ long handle_mmap(Call& call) {
   if (failed(result)) return result;
 
   const Range part{call.arguments[5], call.arguments[5] + interpose::align_up(call.arguments[1])};
+  if (replica.records()) let_followers_fetch(replica, backing);
   if (!anonymous) share(call, backing);
   if (replica.follows()) {
     result = static_cast<long>(map_in_follower(call, backing, result));
@@ -143,6 +155,8 @@ long handle_mmap(Call& call) {
     send_backing(call, backing, call.integer(4), part);
     if (replaces_mirror) review_mirrors(replica);
   }
+  if (backing.kind == Backing::Kind::kMirror)
+    note_mirror_mapping(replica, backing, result, call.integer(4));
   if (notes_module) {
     share(call, module);
     note_module(module, result, part);
@@ -182,8 +196,14 @@ long handle_madvise(Call& call) {
   if (advice >= MADV_HWPOISON) return share_result(call, -EINVAL);
   if (advice == MADV_FREE && !call.replica.alone()) advice = MADV_DONTNEED;
   return change_in_each(call, [&] {
-    const bool needless = call.replica.follows() && !changes_memory(advice);
-    return needless ? 0 : interpose::advise_memory(call.arguments[0], call.arguments[1], advice);
+    const auto advise = [&] {
+      note_advice(interpose::pages_of(call.arguments[0], call.arguments[1]), advice);
+      return interpose::advise_memory(call.arguments[0], call.arguments[1], advice);
+    };
+    if (call.replica.leads() || changes_memory(advice)) return advise();
+    if (advice == MADV_DONTDUMP || (the_variant.may_hand_over() && stays_with_mapping(advice)))
+      advise();
+    return 0L;
   });
 }
 

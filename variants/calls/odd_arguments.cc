@@ -13,6 +13,7 @@
 #include "variants/calls/handlers.h"
 #include "variants/exchange.h"
 #include "variants/failover/pids.h"
+#include "variants/mapped_stores.h"
 
 namespace variants {
 namespace {
@@ -24,6 +25,8 @@ long list_interfaces(Call& call) {
   const Address request = call.arguments[2];
   const ifconf before = load<ifconf>(request).value_or(ifconf{});
   if (before.ifc_buf != nullptr) check_value(call, 2, before.ifc_len);
+  expose_to_kernel(call.replica, request, sizeof before);
+  expose_to_kernel(call.replica, address_of(before.ifc_buf), std::max(before.ifc_len, 0));
   const long result = run_once(call);
   if (result != 0) return result;
   copy_memory(call, request, sizeof before.ifc_len);
@@ -35,6 +38,7 @@ long list_interfaces(Call& call) {
 }  // namespace
 
 long handle_ioctl(Call& call) {
+  if (call.amount(1) == FIOCLEX || call.amount(1) == FIONCLEX) return handle_close_on_exec(call);
   return call.amount(1) == FICLONE ? handle_transfer(call, 0, -EOPNOTSUPP) : list_interfaces(call);
 }
 
@@ -56,6 +60,7 @@ long handle_capabilities(Call& call) {
   const bool old = load<std::uint32_t>(call.arguments[0]) == _LINUX_CAPABILITY_VERSION_1;
   const std::size_t size = (old ? 1 : 2) * sizeof(__user_cap_data_struct);
   if (call.number == SYS_capget) {
+    expose_to_kernel(call.replica, call.arguments[1], size);
     const long result = run_once(call);
     if (result == 0) copy_memory(call, call.arguments[1], size);
     return result;

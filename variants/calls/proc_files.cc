@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <poll.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -17,6 +18,7 @@
 #include "variants/descriptor_table.h"
 #include "variants/exchange.h"
 #include "variants/failover/pids.h"
+#include "variants/failover/pids_in_proc.h"
 #include "variants/holdings.h"
 
 namespace variants {
@@ -81,12 +83,12 @@ bool lists_monitor_descriptors(const Call& call, int directory) {
   struct statfs file_system{};
   sys(SYS_fstatfs, directory, &file_system);
   if (file_system.f_type != PROC_SUPER_MAGIC) return false;
-  const int arena = call.thread().process->hidden[Hidden::kArena];
+  const int image = call.thread().process->hidden[Hidden::kImage];
   interpose::Text<32> name;
-  name << "../fd/" << arena;
+  name << "../fd/" << image;
   struct stat ours{};
   struct stat listed{};
-  sys(SYS_fstat, arena, &ours);
+  sys(SYS_fstat, image, &ours);
   sys(SYS_newfstatat, directory, name.c_str(), &listed, 0);
   return ours.st_dev == listed.st_dev && ours.st_ino == listed.st_ino;
 }
@@ -235,14 +237,33 @@ void redirect_proc_path(Call& call, std::size_t index) {
 
 void publish_executable(const Replica& replica) {
   if (the_variant.run().leader != the_variant.id()) return;
-  the_variant.arena().ring(replica.process->slot).executable_descriptor =
-      replica.thread.process->hidden[Hidden::kExecutable];
+  protocol::RingSlot& process = the_variant.arena().ring(replica.process->slot);
+  process.executable_descriptor = replica.thread.process->hidden[Hidden::kExecutable];
+  struct stat status{};
+  sys(SYS_fstat, process.executable_descriptor.load(), &status);
+  process.executable = {status.st_dev, status.st_ino};
+}
+
+bool is_being_executed(protocol::FileIdentity file) {
+  const protocol::Arena& arena = the_variant.arena();
+  for (std::uint32_t slot = 0; slot < arena.slots_used(); ++slot) {
+    if (arena.ring(slot).executable != file ||
+        arena.ring(slot).state != protocol::SlotState::kInUse)
+      continue;
+    // The coordinator may have yet to hear that the process has ended.
+    const pid_t pid = arena.slot(the_variant.id(), slot).real_pid;
+    const interpose::ScopedDescriptor process(sys(SYS_pidfd_open, pid, 0));
+    pollfd end{process.get(), POLLIN, 0};
+    if (process.valid() && sys(SYS_poll, &end, 1, 0) == 0) return true;
+  }
+  return false;
 }
 
 long handle_getdents(Call& call) {
   long result = perform(call);
   // An empty batch would look like the end.
   while (result > 0 && (result = drop_hidden_entries(call, result)) == 0) result = perform(call);
+  if (result > 0 && pids_are_aliased()) result = list_known_pids(call, result);
   return conclude(call, result);
 }
 

@@ -12,6 +12,8 @@ bool may_be_in_proc(Address path);
 void redirect_proc_path(Call& call, std::size_t index);
 // Tells other processes where that file is. Needs the lock.
 void publish_executable(const Replica& replica);
+// Whether one of the leader's processes runs that file.
+bool is_being_executed(protocol::FileIdentity file);
 
 // Leaves the monitor's descriptors out of /proc/PID/fd.
 long handle_getdents(Call& call);

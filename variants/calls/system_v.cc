@@ -11,6 +11,7 @@
 #include "variants/divergence.h"
 #include "variants/exchange.h"
 #include "variants/file_contents.h"
+#include "variants/mapped_stores.h"
 #include "variants/new_code.h"
 
 namespace variants {
@@ -65,6 +66,7 @@ long handle_shmat(Call& call) {
     shmid_ds segment{};
     result = sys(SYS_shmctl, call.integer(0), IPC_STAT, &segment);
     backing.identity = {protocol::kSegmentDevice, call.amount(0)};
+    backing.is_memory = true;
     backing.file_size = interpose::align_up(segment.shm_segsz);
     if (!failed(result) && replica.records()) result = choose_mirror(replica, backing);
   }
@@ -73,6 +75,7 @@ long handle_shmat(Call& call) {
   if (replica.leads() && !failed(result)) result = attach_in_leader(call, backing);
   result = share_result(call, result);
   if (failed(result)) return result;
+  if (replica.records()) let_followers_fetch(replica, backing);
   share(call, backing);
   if ((call.integer(2) & SHM_EXEC) != 0) prepare_unknown_code();
   if (replica.follows()) {
@@ -81,6 +84,7 @@ long handle_shmat(Call& call) {
     use_mirror(replica, backing.identity, backing.mirror);
     if (backing.mirror.fresh) send_memory(replica, result, backing.file_size);
   }
+  if (!replica.alone()) note_mirror_mapping(replica, backing, result, -1);
   interpose::Range* attachment = find_attachment(result);
   *(attachment != nullptr ? attachment : find_attachment(0)) =
       interpose::pages_of(result, backing.file_size);
@@ -107,7 +111,11 @@ long handle_semctl(Call& call) {
   share(call, set.sem_nsems);
   const std::size_t size = set.sem_nsems * sizeof(unsigned short);
   const bool sets = call.integer(2) == SETALL;
-  if (sets) check_memory(call, {3}, call.arguments[3], size);
+  if (sets) {
+    check_memory(call, {3}, call.arguments[3], size);
+  } else {
+    expose_to_kernel(call.replica, call.arguments[3], size);
+  }
   const long result = run_once(call);
   if (!sets && result == 0) copy_memory(call, call.arguments[3], size);
   return result;

@@ -8,9 +8,11 @@
 #include <sys/resource.h>
 
 #include "interpose/program_memory.h"
+#include "rdtsc/traps.h"
 #include "variants/calls/handlers.h"
 #include "variants/channel.h"
 #include "variants/exchange.h"
+#include "variants/sandbox/seccomp.h"
 
 namespace variants {
 namespace {
@@ -31,11 +33,15 @@ long handle_prctl(Call& call) {
     case PR_GET_TID_ADDRESS:
       return answer_with(call, call.arguments[1], call.thread().clear_tid);
     case PR_GET_TSC:
-      return answer_with(call, call.arguments[1], call.replica.tsc_mode);
-    default:  // PR_SET_TSC, which leaves the real trap alone.
+      return answer_with(call, call.arguments[1],
+                         call.replica.counter_faults ? PR_TSC_SIGSEGV : PR_TSC_ENABLE);
+    case PR_SET_SECCOMP:
+      return handle_seccomp(call);
+    default:  // PR_SET_TSC. The real trap is the monitor's, which passes the fault on.
       if (call.integer(1) != PR_TSC_ENABLE && call.integer(1) != PR_TSC_SIGSEGV)
         return share_result(call, -EINVAL);
-      call.replica.tsc_mode = call.integer(1);
+      call.replica.counter_faults = call.integer(1) == PR_TSC_SIGSEGV;
+      if (call.replica.counter_faults) rdtsc::trap_counter();
       return share_result(call, 0);
   }
 }

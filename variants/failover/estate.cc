@@ -17,11 +17,13 @@
 #include "variants/exchange.h"
 #include "variants/failover/keeper.h"
 #include "variants/failover/mappings.h"
+#include "variants/failover/notifications.h"
 #include "variants/failover/pids.h"
 #include "variants/failover/timers.h"
 #include "variants/holdings.h"
 #include "variants/mirrors.h"
 #include "variants/pointers.h"
+#include "variants/write_watch.h"
 
 namespace variants {
 namespace {
@@ -107,22 +109,6 @@ void place_parcel(const Replica& replica, std::span<const Heirloom> parcel,
   }
 }
 
-// A follower has the arena read-only, but for the areas that come from a file of their own.
-void take_arena(interpose::HiddenDescriptors& hidden, int writable) {
-  const protocol::Geometry geometry = the_variant.arena().geometry();
-  for (const interpose::Range part :
-       {interpose::Range{0, geometry.area_offset(1)},
-        interpose::Range{geometry.area_offset(geometry.variant_count), geometry.control_size()}}) {
-    if (part.size() == 0) continue;
-    const Address start = address_of(&the_variant.run()) + part.start;
-    require(sys(SYS_mmap, start, part.size(), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
-                writable, part.start),
-            "it cannot map the run's shared memory");
-    sys(SYS_madvise, start, part.size(), MADV_DONTDUMP);
-  }
-  hidden.hide(interpose::Hidden::kArena, writable);
-}
-
 void take_descriptors(const Replica& replica) {
   interpose::HiddenDescriptors& hidden = replica.thread.process->hidden;
   if (!heirlooms().empty() && hidden.crowded_by(heirlooms().back().number))
@@ -135,7 +121,7 @@ void take_descriptors(const Replica& replica) {
   for (std::span rest = heirlooms(); !rest.empty(); ++request.index) {
     std::array<int, protocol::kParcelSize> storage;
     const std::span received = std::span(storage).first(std::min(rest.size(), storage.size()));
-    fetch_all(replica, request, received);
+    fetch_all(request, received);
     place_parcel(replica, rest.first(received.size()), received);
     rest = rest.subspan(received.size());
   }
@@ -154,29 +140,50 @@ void reserve_unknown_numbers(const Replica& replica) {
   }
 }
 
-// Adding a descriptor reports what it is ready for, so no edge is lost with the old set.
-void rebuild_epoll_sets(const Replica& replica) {
-  for (const Heirloom heirloom : heirlooms()) {
-    if (heirloom.kind != Heirloom::Kind::kEpoll || !is_wanted(replica, heirloom)) continue;
-    move_descriptor(static_cast<int>(sys(SYS_epoll_create1, 0)), heirloom.number,
-                    heirloom.close_on_exec);
-  }
-  const auto add = [](int epoll, int target, std::uint32_t events, std::uint64_t data) {
-    const epoll_event event{events, {.u64 = data}};
-    return sys(SYS_epoll_ctl, epoll, EPOLL_CTL_ADD, target, &event);
+// The heir has the very sets, so what is spent stays spent and a set that processes share stays
+// shared. Only the data in them is the old leader's.
+void make_watches_own(const Replica& replica) {
+  const auto control = [](int epoll, int operation, int target, epoll_event event) {
+    sys(SYS_epoll_ctl, epoll, operation, target, &event);
   };
+  constexpr std::uint32_t kModes = EPOLLONESHOT | EPOLLET | EPOLLWAKEUP | EPOLLEXCLUSIVE;
   cookie_pairs.clear();
   for (const Estate::Watch& watch : watches()) {
     if (!is_wanted(replica, {watch.epoll}) || !is_wanted(replica, {watch.target})) continue;
-    const CookiePair pair{watch.data, own_cookie(watch.data)};
-    require(add(watch.epoll, watch.target, watch.events, pair.after),
-            "it cannot watch all the descriptors");
-    cookie_pairs.append(std::as_bytes(std::span(&pair, 1)));
+    const epoll_event own{watch.events, {.u64 = own_cookie(watch.data)}};
+    cookie_pairs.push(CookiePair{watch.data, own.data.u64});
+    // A spent entry gets new data when the program arms it again.
+    if ((watch.events & ~kModes) == 0 || (own.data.u64 == watch.data && !watch.is_signalfd))
+      continue;
+    // A signalfd wakes the set only for the signals of the process that has added it.
+    const bool adds_anew = watch.is_signalfd || (watch.events & EPOLLEXCLUSIVE) != 0;
+    if (adds_anew) control(watch.epoll, EPOLL_CTL_DEL, watch.target, {});
+    control(watch.epoll, adds_anew ? EPOLL_CTL_ADD : EPOLL_CTL_MOD, watch.target, own);
   }
   for (int number = 0; number < holdings_end(); ++number) {
     const Holding& held = holding(replica, number);
-    if (held.state == State::kPrivate)
-      add(held.watch.epoll_plus_one - 1, number, held.watch.events, held.watch.data);
+    if (held.state == State::kPrivate && held.watch.epoll_plus_one != 0) {
+      control(held.watch.epoll_plus_one - 1, EPOLL_CTL_ADD, number,
+              {held.watch.events, {.u64 = held.watch.data}});
+    }
+  }
+}
+
+// For the old leader, about a descriptor that the heir does not get.
+void stop_watching(const Replica& replica, int descriptor) {
+  if (const int epoll = holding(replica, descriptor).watch.epoll_plus_one - 1; epoll >= 0)
+    sys(SYS_epoll_ctl, epoll, EPOLL_CTL_DEL, descriptor, nullptr);
+}
+
+// A read lock can be taken before the old leader lets go of its own. For a write lock the
+// coordinator keeps every other process from the file meanwhile.
+void take_locks(bool for_writing) {
+  for (const Estate::Lock& lock : locks()) {
+    const flock wanted{lock.writes ? short{F_WRLCK} : short{F_RDLCK}, SEEK_SET, lock.start,
+                       lock.length, 0};
+    if (lock.writes == for_writing)
+      require(sys(SYS_fcntl, lock.descriptor, F_SETLK, &wanted),
+              "it cannot take the leader's locks");
   }
 }
 
@@ -223,10 +230,11 @@ void close_shared_descriptors(const Replica& replica) {
 }  // namespace
 
 void inherit(Replica& replica) {
+  stop_watching_mappings();
   close_copies(replica);
   map_real_files(replica);
-  std::array<int, 4> given{};
-  fetch_all(replica, make_message(replica, Topic::kFetchEstate), given);
+  std::array<int, 3> given{};
+  fetch_all(make_message(replica, Topic::kFetchEstate), given);
   {
     const ScopedDescriptor file(given[0]);
     const ScopedDescriptor folder(given[1]);
@@ -243,10 +251,12 @@ void inherit(Replica& replica) {
   } else {
     sys(SYS_close, given[2]);
   }
-  take_arena(hidden, given[3]);
+  the_variant.map_arena_anew();
   take_descriptors(replica);
   reserve_unknown_numbers(replica);
-  rebuild_epoll_sets(replica);
+  inherit_notifications(replica);
+  // This comes last, since closing any descriptor of a file releases the locks on it.
+  take_locks(false);
 }
 
 void abdicate(Replica& replica) {
@@ -258,7 +268,13 @@ void abdicate(Replica& replica) {
     limit.rlim_cur = limit.rlim_max;
     sys(SYS_setrlimit, resource, &limit);
   }
+  for (const int descriptor : unknown_to_heir(replica)) stop_watching(replica, descriptor);
+  for (int number = 0; number < holdings_end(); ++number) {
+    if (holding(replica, number).state == State::kPrivate) stop_watching(replica, number);
+  }
   for (const int descriptor : unknown_to_heir(replica)) keep_or_replace(replica, descriptor);
+  // What the terminal sends is for the new leader.
+  if (sys(SYS_getpgid, 0) == the_variant.run().group) sys(SYS_setpgid, 0, 0);
   close_shared_descriptors(replica);
   forget_own_copies(replica);
   if (!the_variant.run().handover.after_crash) map_mirrors(replica);
@@ -269,15 +285,14 @@ void settle(const Replica& replica) {
     Holding& file = holding(replica, number);
     if (std::exchange(file.is_detached, false)) sys(SYS_lseek, number, file.offset, SEEK_SET);
   }
-  for (const Estate::Lock& lock : locks()) {
-    const flock wanted{lock.writes ? short{F_WRLCK} : short{F_RDLCK}, SEEK_SET, lock.start,
-                       lock.length, 0};
-    // Another process can have taken it in the moment that it was free.
-    sys(SYS_fcntl, lock.descriptor, F_SETLKW, &wanted);
-  }
+  take_locks(true);
+  store_own_bytes();
+  make_watches_own(replica);
+  restore_notifications(replica);
   for (const Heirloom heirloom : heirlooms()) {
-    if (heirloom.kind == Heirloom::Kind::kAsync)
-      sys(SYS_fcntl, heirloom.number, F_SETOWN, translate_pid(heirloom.owner));
+    if (heirloom.kind != Heirloom::Kind::kAsync) continue;
+    const f_owner_ex owner{heirloom.owner.type, translate_pid(heirloom.owner.pid)};
+    sys(SYS_fcntl, heirloom.number, F_SETOWN_EX, &owner);
   }
   if (estate().group != 0) sys(SYS_setpgid, 0, translate_pid(estate().group));
   restore_timers();

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/close_range.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -13,6 +14,7 @@
 #include "variants/channel.h"
 #include "variants/failover/decoy.h"
 #include "variants/holdings.h"
+#include "variants/sandbox/own_calls.h"
 
 namespace variants {
 namespace {
@@ -65,8 +67,9 @@ class Packer {
 // Only a task that has the table of descriptors is shown the locks that it owns.
 void add_locks(Packer& packer, int descriptor) {
   interpose::Text<48> path;
-  const ScopedDescriptor list(
-      sys(SYS_open, (path << "/proc/self/fdinfo/" << descriptor).c_str(), O_RDONLY | O_CLOEXEC));
+  const ScopedDescriptor list(sys(SYS_openat, AT_FDCWD,
+                                  (path << "/proc/self/fdinfo/" << descriptor).c_str(),
+                                  O_RDONLY | O_CLOEXEC));
   std::array<char, 1024> text;
   const long size = std::max(sys(SYS_pread64, list.get(), text.data(), text.size(), 0), 0L);
   if (std::string_view(text.data(), size).find("POSIX") != std::string_view::npos)
@@ -90,8 +93,9 @@ void hand_over(const Replica& owner, int limit, protocol::Habits habits) {
   packer.add({0, Kind::kExecutable}, hidden[Hidden::kExecutable]);
   // Unlike ".", the link needs no permission to search the folder.
   packer.add_own({0, Kind::kFolder},
-                 ScopedDescriptor(sys(SYS_open, "/proc/self/cwd", O_PATH | O_CLOEXEC)));
-  packer.add_own({0, Kind::kRoot}, ScopedDescriptor(sys(SYS_open, "/", O_PATH | O_CLOEXEC)));
+                 ScopedDescriptor(sys(SYS_openat, AT_FDCWD, "/proc/self/cwd", O_PATH | O_CLOEXEC)));
+  packer.add_own({0, Kind::kRoot},
+                 ScopedDescriptor(sys(SYS_openat, AT_FDCWD, "/", O_PATH | O_CLOEXEC)));
   habits.umask = sys(SYS_umask, 0);
   sys(SYS_umask, habits.umask);
   inspect_decoys();
@@ -140,11 +144,13 @@ void start_keeper(const Replica& replica) {
     return;
   const Locked locked(replica);
   replica.process->has_shed_keeper = false;
-  if (replica.process->keeper != 0) return;
+  // It shares the program's memory, so it must be under the program's filters too.
+  if (replica.process->keeper != 0 || forbidden_by(replica.sandbox.filters, forbidden_for_handover))
+    return;
   // That thread's state lasts as long as the process.
   charge = {replica.process->first, the_variant.arena().ring(replica.process->slot).keeper_orders};
   const interpose::SignalSet mask = interpose::block_all_signals();
-  const long keeper = interpose::spawn_helper(keeper_stack, keep);
+  const long keeper = interpose::spawn_helper(CLONE_FILES | CLONE_FS, keeper_stack, keep);
   interpose::apply_real_mask(mask);
   if (failed(keeper)) return;
   protocol::Message message = make_message(replica, protocol::Topic::kKeeper);
@@ -175,6 +181,10 @@ bool outdates_keeper(const Call& call) {
       return call.arguments[2] != 0;
     case SYS_close_range:
       return (call.integer(2) & CLOSE_RANGE_UNSHARE) != 0;
+    case SYS_prctl:
+      return call.integer(0) == PR_SET_NO_NEW_PRIVS || call.description.has(syscalls::kSensitive);
+    case SYS_seccomp:
+    case SYS_landlock_restrict_self:
     case SYS_setrlimit:
     case SYS_setsid:
     case SYS_unshare:

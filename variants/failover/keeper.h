@@ -2,8 +2,8 @@
 // descriptors. It keeps the connections open even through SIGKILL, and hands them to the
 // coordinator in a handover.
 //
-// It has the credentials and limits that the process had when it was made, and it would keep pipes
-// and locks alive. So it is ended before these change, before execve and before an exit.
+// It has the credentials, limits and sandbox that the process had when it was made, and it would
+// keep pipes and locks alive. So it is ended before these change, before execve and before an exit.
 #pragma once
 
 #include "variants/call.h"

@@ -3,27 +3,47 @@
 #include <sys/mman.h>
 #include <sys/shm.h>
 
+#include <algorithm>
+
 #include "interpose/address_space.h"
 #include "interpose/handler.h"
 #include "interpose/program_memory.h"
+#include "variants/builds/buffer.h"
 #include "variants/channel.h"
+#include "variants/mapped_stores.h"
 #include "variants/mirrors.h"
 
 namespace variants {
 namespace {
 
+using interpose::kPageSize;
 using interpose::Mapping;
-using interpose::sys;
+using protocol::Hindrance;
 
-// `remap` gets each shared mapping of a mirrored file, and the mirror's index.
-template <typename Remap>
-void remap_all(Remap remap) {
+// What the kernel remembers of a mapping. Each has the bit of its index in Attributes::marks.
+struct Advice {
+  int given;
+  int taken_back;
+};
+constexpr std::array kLastingAdvice = {Advice{MADV_DONTDUMP, MADV_DODUMP},
+                                       Advice{MADV_DONTFORK, MADV_DOFORK},
+                                       Advice{MADV_RANDOM, MADV_NORMAL}};
+constexpr std::uint8_t kLocked = 1 << kLastingAdvice.size();
+
+// A byte that the program has stored in the heir and that the file lacks: one that tells the heir's
+// pointer from the old leader's, or one that the leader has crashed before.
+struct OwnByte {
+  Address address;
+  std::byte value;
+};
+constinit Buffer own_bytes;
+
+// `visit` gets each shared mapping of a mirrored file, and the mirror's index.
+template <typename Visit>
+void for_each_mapping(Visit visit) {
   for (const Mapping& mapping : interpose::address_map().all()) {
     const std::uint32_t index = mapping.attributes.tag - 1;
-    if (index < protocol::kMaxMirrors && mapping.attributes.shared &&
-        interpose::failed(remap(mapping, index))) {
-      interpose::fail("it cannot map a shared file anew");
-    }
+    if (index < protocol::kMaxMirrors && mapping.attributes.shared) visit(mapping, index);
   }
 }
 
@@ -31,52 +51,133 @@ bool is_writable(const Mapping& mapping) {
   return (mapping.attributes.protection & PROT_WRITE) != 0;
 }
 
+std::optional<int> segment_of(std::uint32_t index) {
+  const protocol::FileIdentity identity = the_variant.run().mirrors[index].identity;
+  return identity.device == protocol::kSegmentDevice ? std::optional<int>(identity.inode)
+                                                     : std::nullopt;
+}
+
+long fetch_real_file(const Replica& replica, std::uint32_t index) {
+  protocol::Message request = make_message(replica, protocol::Topic::kFetchSource);
+  request.index = index;
+  return Answer(request).take();
+}
+
 long map_over(const Mapping& mapping, int file) {
   return sys(SYS_mmap, mapping.range.start, mapping.range.size(), mapping.attributes.protection,
              MAP_SHARED | MAP_FIXED, file, mapping.range.start - mapping.attributes.origin);
 }
 
-long map_real_file(const Replica& replica, const Mapping& mapping, std::uint32_t index) {
-  const protocol::FileIdentity identity = the_variant.run().mirrors[index].identity;
-  if (identity.device == protocol::kSegmentDevice) {
-    return sys(SYS_shmat, identity.inode, mapping.attributes.origin,
-               SHM_REMAP | (is_writable(mapping) ? 0 : SHM_RDONLY));
+void finish_mapping(const Mapping& mapping, long result) {
+  if (failed(result)) interpose::fail("it cannot map a shared file anew");
+  const auto [start, end] = mapping.range;
+  for (unsigned bit = 1; const Advice advice : kLastingAdvice) {
+    if ((mapping.attributes.marks & bit) != 0) sys(SYS_madvise, start, end - start, advice.given);
+    bit <<= 1;
   }
-  protocol::Message request = make_message(replica, protocol::Topic::kFetchSource);
-  request.index = index;
-  return map_over(mapping, interpose::ScopedDescriptor(fetch(replica, request)).get());
+  if ((mapping.attributes.marks & kLocked) != 0) sys(SYS_mlock, start, end - start);
 }
 
-// Only pages that differ are touched, so that the rest stay clean.
-void write_back(interpose::Address start, std::span<const std::byte> contents) {
-  for (std::size_t at = 0; at < contents.size(); at += interpose::kPageSize) {
-    const interpose::Address page = interpose::address_of(&contents[at]);
-    if (mvx_common_prefix(page, start + at, interpose::kPageSize) != interpose::kPageSize)
-      mvx_copy(start + at, page, interpose::kPageSize);
+// Whether the real file holds what the mirror does, but for the heir's own bytes.
+bool is_up_to_date(const Replica& replica, const Mapping& mapping, std::uint32_t index,
+                   bool has_crashed) {
+  const std::optional<int> segment = segment_of(index);
+  const long attached = segment ? sys(SYS_shmat, *segment, nullptr, SHM_RDONLY) : -1;
+  const interpose::ScopedDescriptor file(segment ? -1 : fetch_real_file(replica, index));
+  bool is_same = segment ? !failed(attached) : file.valid();
+  alignas(8) std::array<std::byte, kPageSize> real;
+  alignas(8) std::array<std::byte, kPageSize> own;
+  for (Address page = mapping.range.start; page < mapping.range.end; page += kPageSize) {
+    const std::uint64_t offset = page - mapping.attributes.origin;
+    const long size = !segment ? sys(SYS_pread64, file.get(), real.data(), kPageSize, offset)
+                      : failed(attached) ? 0
+                                         : static_cast<long>(interpose::copy_readable_part(
+                                               real.data(), attached + offset, kPageSize));
+    if (size <= 0) break;
+    if (mvx_common_prefix(interpose::address_of(real.data()), page, size) == size ||
+        mapping.attributes.protection == PROT_NONE)
+      continue;
+    is_same &= interpose::copy_from_program(own.data(), page, kPageSize);
+    std::ranges::fill(std::span(real).subspan(size), std::byte{0});
+    const protocol::PageStores* later =
+        has_crashed ? stores_past_crash(index, offset, real) : nullptr;
+    for (long at = 0; at < size; ++at) {
+      if (real[at] == own[at]) continue;
+      const bool is_own = bytes_agree(index, real, own, at) ||
+                          (later != nullptr && (later->changed[at / 64] >> at % 64 & 1) != 0);
+      if (is_own && is_writable(mapping)) own_bytes.push(OwnByte{page + at, own[at]});
+      is_same &= is_own;
+    }
   }
+  if (segment) sys(SYS_shmdt, attached);
+  return is_same;
 }
 
 }  // namespace
 
+void note_advice(interpose::Range pages, int advice) {
+  if (!the_variant.run().failover || !interpose::address_map().has_room()) return;
+  for (std::uint8_t bit = 1; const Advice lasting : kLastingAdvice) {
+    if (advice == lasting.given || advice == lasting.taken_back)
+      interpose::address_map().mark(pages, bit, advice == lasting.given);
+    bit <<= 1;
+  }
+}
+
+void note_memory_lock(const Call& call) {
+  const bool locks = call.number == SYS_mlock || call.number == SYS_mlock2 ||
+                     (call.number == SYS_mlockall && (call.integer(0) & MCL_CURRENT) != 0);
+  const bool is_for_all = call.number == SYS_mlockall || call.number == SYS_munlockall;
+  if (!locks && call.number != SYS_munlock && call.number != SYS_munlockall) return;
+  const Locked locked(call.replica);
+  if (!interpose::address_map().has_room()) return;
+  interpose::address_map().mark(is_for_all
+                                    ? interpose::Range{0, interpose::kAddressLimit}
+                                    : interpose::pages_of(call.arguments[0], call.arguments[1]),
+                                kLocked, locks);
+}
+
+Hindrance appraise_mappings(Replica& replica) {
+  own_bytes.clear();
+  bool has_crashed = false;
+  // It does no harm if the file has changed since the process last ran.
+  bool has_slept_through = true;
+  for_each_sibling(replica, [&](const Replica& sibling) {
+    has_crashed |= sibling.slot() == the_variant.run().handover.crashed_slot;
+    has_slept_through &= sibling.view_is_current;
+  });
+  const bool is_settled = are_stores_settled(replica);
+  if (!is_settled && !has_crashed) return Hindrance::kUnsettledStores;
+  bool is_current = true;
+  for_each_mapping([&](const Mapping& mapping, std::uint32_t index) {
+    is_current &= is_up_to_date(replica, mapping, index, has_crashed) || is_ignored_by_rule(index);
+  });
+  if (is_current || (is_settled && has_slept_through)) return Hindrance::kNone;
+  return is_settled ? Hindrance::kOutsideWriter : Hindrance::kUnsettledStores;
+}
+
 void map_real_files(const Replica& replica) {
-  remap_all([&](const Mapping& mapping, std::uint32_t index) {
-    // A leader that has crashed has not made the heir's last stores, and may have made others.
-    const std::size_t size =
-        the_variant.run().handover.after_crash && is_writable(mapping) ? mapping.range.size() : 0;
-    Buffer own;
-    const std::size_t readable =
-        interpose::copy_readable_part(own.extend(size), mapping.range.start, size);
-    const long result = map_real_file(replica, mapping, index);
-    write_back(mapping.range.start, {own.data(), readable});
-    own.free();
-    return result;
+  for_each_mapping([&](const Mapping& mapping, std::uint32_t index) {
+    const std::optional<int> segment = segment_of(index);
+    finish_mapping(
+        mapping,
+        segment ? sys(SYS_shmat, *segment, mapping.attributes.origin,
+                      SHM_REMAP | (is_writable(mapping) ? 0 : SHM_RDONLY))
+                : map_over(mapping,
+                           interpose::ScopedDescriptor(fetch_real_file(replica, index)).get()));
   });
 }
 
+void store_own_bytes() {
+  for (const OwnByte byte : own_bytes.as<OwnByte>()) interpose::store(byte.address, byte.value);
+  own_bytes.free();
+}
+
 void map_mirrors(const Replica& replica) {
-  remap_all([&](const Mapping& mapping, std::uint32_t index) {
-    return map_over(mapping,
-                    mirror_descriptor(replica, index, the_variant.run().mirrors[index].generation));
+  for_each_mapping([&](const Mapping& mapping, std::uint32_t index) {
+    const std::uint32_t generation = the_variant.run().mirrors[index].generation;
+    finish_mapping(mapping, map_over(mapping, mirror_descriptor(replica, index, generation)));
+    sys(SYS_madvise, mapping.range.start, mapping.range.size(), MADV_DONTDUMP);
   });
 }
 

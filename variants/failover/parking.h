@@ -1,9 +1,9 @@
 // A thread's part in a handover. See protocol/handover.h.
 //
-// The leader's threads park at the start of a call, and one that is blocked in a call is made to
-// start it again. The coordinator then pauses the rings, so each follower's threads park once they
-// have come equally far. If the leader changes, every thread takes up its new role and handles its
-// event from the start; nothing of the old role's is left on its stack.
+// The leader's threads park at the start of a call, or in the midst of one that is blocked (see
+// blocked_calls.h). The coordinator then pauses the rings, so each follower's threads park once
+// they have come equally far. If the leader changes, every thread takes up its new role and handles
+// its event from the start; nothing of the old role's is left on its stack.
 #pragma once
 
 #include "variants/replica.h"
@@ -18,5 +18,7 @@ inline bool must_park(const Replica& replica) {
 
 // Returns if the leader stays the same.
 void park(Replica& replica);
+// The same for a leader at the start of a call, unless it is to make a few more first.
+void park_before_call(Replica& replica);
 
 }  // namespace variants

@@ -8,6 +8,7 @@
 #include "interpose/text.h"
 #include "variants/channel.h"
 #include "variants/failover/pids.h"
+#include "variants/failover/semaphores.h"
 #include "variants/failover/timers.h"
 
 namespace variants {
@@ -21,7 +22,8 @@ void leave(const Replica& replica, Remnant::Kind kind, siginfo_t info,
            Target target = Target::kProcess) {
   protocol::Message message = make_message(replica, protocol::Topic::kRemnant);
   translate_sender(info);
-  message.remnant = {kind, target == Target::kThread ? static_cast<pid_t>(replica.tid) : 0, info};
+  message.remnant = {
+      kind, target == Target::kThread ? static_cast<pid_t>(replica.tid) : 0, info, {}};
   send(replica, message);
 }
 
@@ -29,23 +31,28 @@ void leave(const Replica& replica, Remnant::Kind kind, siginfo_t info,
 bool has_signals_of_its_own() {
   constexpr std::string_view kLabel = "SigPnd:\t";
   const interpose::ScopedDescriptor file(
-      sys(SYS_open, "/proc/thread-self/status", O_RDONLY | O_CLOEXEC));
+      sys(SYS_openat, AT_FDCWD, "/proc/thread-self/status", O_RDONLY | O_CLOEXEC));
   std::array<char, interpose::kPageSize> storage;
   const std::string_view status(
-      storage.data(), std::max(sys(SYS_read, file.get(), storage.data(), storage.size()), 0L));
+      storage.data(),
+      std::max(sys(SYS_pread64, file.get(), storage.data(), storage.size(), 0), 0L));
   const std::size_t at = status.find(kLabel);
   return at != std::string_view::npos &&
          !interpose::begins(interpose::after(status, at + kLabel.size()), "0000000000000000");
 }
 
+bool reap_child(siginfo_t& info) {
+  return sys(SYS_waitid, P_ALL, 0, &info, WEXITED | WNOHANG, nullptr) == 0 && info.si_pid != 0;
+}
+
 // The heir's counterpart of the child has been reaped, so another ends in its place.
 void raise_the_dead(Replica& replica, const siginfo_t& death) {
-  const long child = sys(SYS_fork);
+  const long child = sys(SYS_clone, SIGCHLD);
   if (child == 0) {
     if (death.si_code == CLD_EXITED) sys(SYS_exit_group, death.si_status);
     sys(SYS_prctl, PR_SET_DUMPABLE, 0);
     replica.thread.process->real_pid = replica.thread.real_tid =
-        static_cast<pid_t>(sys(SYS_getpid));
+        static_cast<pid_t>(sys(SYS_gettid));
     interpose::die_by_signal(replica.thread, death.si_status);
   }
   if (failed(child)) return;
@@ -93,22 +100,39 @@ void leave_remnants(Replica& replica) {
     leave(replica, Remnant::Kind::kSignal, info,
           is_own || info.si_code == SI_TKILL ? Target::kThread : Target::kProcess);
   }
-  while (sys(SYS_waitid, P_ALL, 0, &info, WEXITED | WNOHANG, nullptr) == 0 && info.si_pid != 0) {
-    leave(replica, Remnant::Kind::kChild, info);
+  while (reap_child(info)) leave(replica, Remnant::Kind::kChild, info);
+}
+
+void leave_adjustments(const Replica& replica) {
+  const ProcessState& state = replica.process->state;
+  for (const SemaphoreUse& use : std::span(state.semaphores).first(state.semaphore_count)) {
+    if (const auto adjustment = give_up_adjustment(use)) {
+      protocol::Message message = make_message(replica, protocol::Topic::kRemnant);
+      message.remnant = {Remnant::Kind::kSemaphore, 0, {}, *adjustment};
+      send(replica, message);
+    }
+  }
+}
+
+void reap_early_leavers() {
+  siginfo_t info{};
+  while (reap_child(info)) {
   }
 }
 
 void take_remnants(Replica& replica) {
   const interpose::ScopedDescriptor file(
-      fetch(replica, make_message(replica, protocol::Topic::kFetchRemnants)));
-  for (const Remnant::Kind kind : {Remnant::Kind::kChild, Remnant::Kind::kSignal}) {
+      fetch(make_message(replica, protocol::Topic::kFetchRemnants)));
+  for (const Remnant::Kind kind :
+       {Remnant::Kind::kChild, Remnant::Kind::kSignal, Remnant::Kind::kSemaphore}) {
     Remnant remnant{};
     for (std::size_t at = 0;
          sys(SYS_pread64, file.get(), &remnant, sizeof remnant, at) == sizeof remnant;
          at += sizeof remnant) {
       if (remnant.kind != kind) continue;
-      kind == Remnant::Kind::kChild ? raise_the_dead(replica, remnant.info)
-                                    : queue_again(replica.thread, remnant);
+      if (kind == Remnant::Kind::kChild) raise_the_dead(replica, remnant.info);
+      if (kind == Remnant::Kind::kSignal) queue_again(replica.thread, remnant);
+      if (kind == Remnant::Kind::kSemaphore) take_adjustment(remnant.adjustment);
     }
   }
 }

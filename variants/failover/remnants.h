@@ -1,5 +1,6 @@
 // What the kernel was keeping for the old leader's process until it should ask: its pending
-// signals, and its children that have ended. They go by way of the coordinator.
+// signals, its children that have ended, and what to undo at its end. They go by way of the
+// coordinator.
 #pragma once
 
 #include "variants/replica.h"
@@ -8,7 +9,13 @@ namespace variants {
 
 // For each of the old leader's threads, in kAbdicate.
 void leave_remnants(Replica& replica);
+// And for each of its processes.
+void leave_adjustments(const Replica& replica);
 // For each of the heir's processes, in kSettle, once it hears signals.
 void take_remnants(Replica& replica);
+
+// For a demoted leader. A follower's children leave no zombies, but one may have gone on and ended
+// before its parent had taken up that role.
+void reap_early_leavers();
 
 }  // namespace variants

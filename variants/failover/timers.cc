@@ -103,8 +103,8 @@ bool is_left_to_heir(const Timer& timer) {
 
 }  // namespace
 
-void note_timers(Call& call, long result) {
-  if (failed(result) || call.thread().process->borrows_memory) return;
+void note_timers(Call& call) {
+  if (call.thread().process->borrows_memory) return;
   if (call.number == SYS_alarm || call.number == SYS_setitimer) return note_interval_timers(call);
   if (call.number == SYS_timer_create) return note_new_timer(call);
   if (call.number != SYS_timer_settime && call.number != SYS_timer_delete) return;

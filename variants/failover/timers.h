@@ -6,8 +6,9 @@
 
 namespace variants {
 
-// After each call, in all variants. For the leader's timer_create it may change the id.
-void note_timers(Call& call, long result);
+// After a call on a timer has succeeded, in all variants. For the leader's timer_create it may
+// change the id.
+void note_timers(Call& call);
 // At the start of a program, since interval timers survive execve.
 void note_interval_timers(Call& call);
 // In the child of a fork.

@@ -35,7 +35,7 @@ constexpr plugins::Services kServices{
 
 void load(Replica& replica) {
   std::array<int, 2> files{};
-  fetch_all(replica, make_message(replica, protocol::Topic::kFetchPluginHost), files);
+  fetch_all(make_message(replica, protocol::Topic::kFetchPluginHost), files);
   const interpose::ScopedDescriptor executable(files[0]);
   const interpose::ScopedDescriptor strings(files[1]);
   interpose::start_guest(replica.thread, {executable.get(),

@@ -17,6 +17,16 @@ std::size_t Geometry::area_offset(unsigned variant) const {
          variant * whole_pages(sizeof(VariantHeader) + slot_count * sizeof(VariantSlot));
 }
 
+ArenaPart Geometry::part(unsigned index) const {
+  constexpr std::size_t kLeadersStart = offsetof(Run, followers);
+  if (index == 0) return {0, kLeadersStart};
+  if (index == 1) return {kLeadersStart, area_offset(0) - kLeadersStart};
+  const unsigned last_part = part_of(variant_count - 1);
+  const unsigned first = index > last_part ? tap() : index - kFirstAreaPart;
+  const unsigned end = index == last_part ? variant_count : first + 1;
+  return {area_offset(first), area_offset(end) - area_offset(first)};
+}
+
 void VariantSlot::forget_unpublished_call(const ringbuf::Head& head) {
   if (std::exchange(end_of_last_call, 0) <= head.published()) return;
   calls.set(earlier_calls);
@@ -32,23 +42,34 @@ std::uint32_t Arena::slots_used() const {
 
 bool Arena::is_mirror_mapped(std::uint32_t index) const {
   for (std::uint32_t i = 0; i < slots_used(); ++i) {
-    if ((ring(i).mirrors_used[index / 64] >> index % 64 & 1) != 0 &&
-        ring(i).state == SlotState::kInUse)
-      return true;
+    if (ring(i).mirrors_used.has(index) && ring(i).state == SlotState::kInUse) return true;
   }
   return false;
 }
 
-void Arena::prepare_slot(std::uint32_t index, std::uint32_t ring_size) const {
+std::uint32_t Arena::users_of(std::uint32_t index) const {
+  std::uint32_t users = run().followers.members.load(std::memory_order_acquire);
+  for (unsigned i = 0; i < geometry_.area_count(); ++i) {
+    if ((users >> i & 1) != 0 && slot(i, index).done.load(std::memory_order_acquire))
+      users &= ~(1U << i);
+  }
+  return users;
+}
+
+void Arena::prepare_slot(std::uint32_t index, std::uint32_t ring_size,
+                         std::uint64_t ring_file) const {
   RingSlot& shared = ring(index);
   shared.head.position = 0;
   shared.head.wanted = 0;
   shared.ring_size = ring_size;
+  shared.ring_file = ring_file;
   ++shared.generation;
   shared.executable_descriptor = -1;
-  shared.doomed = shared.abandoned = false;
+  shared.executable = {};
+  shared.progress.is_suspended = shared.settings.are_known = false;
+  shared.doomed = shared.abandoned = shared.was_killed = false;
   shared.ticket_position = UINT64_MAX;
-  for (auto& word : shared.mirrors_used) word.store(0, std::memory_order_relaxed);
+  shared.mirrors_used.assign({});
   const std::uint32_t users = run().followers.members | 1U << run().leader;
   for (unsigned variant = 0; variant < geometry_.area_count(); ++variant) {
     if ((users >> variant & 1) != 0) prepare_for(variant, index, shared.generation, false);

@@ -1,27 +1,32 @@
-// The shared memory of a run. It is sparse:
+// The shared memory of a run. It is sparse, and made of several files, so that each process can be
+// given just what it may read or write. The **arena** is mapped in one piece, of these parts:
 //
-//   Run, then a RingSlot for each ring               written by the leader and the coordinator
+//   the start of Run                                  written by the coordinator only
+//   the rest of Run, a RingSlot for each ring         written by the leader and the coordinator
 //   for each variant, and then for the tap:
-//     VariantHeader, then a VariantSlot for each slot            written by that variant
-//   for each ring: its data                          written by the leader
+//     VariantHeader, a VariantSlot for each slot      written by that variant and the leader
+//
+// The rings' data, which is all that the program reads and sends, is not in the arena. Each of the
+// program's processes has a file for its own rings, which no other gets (mvx/run/ring_files.h).
 //
 // A slot stands for one thread of the program, in all variants. A process is known by the slot of
 // its first thread. A slot has one ring, and in a run that replays a recording a second one, which
 // the coordinator fills.
 //
-// The areas of the variants but the first come from a file of their own, which is all that a
-// confined follower can write. Nobody trusts what is in those. Nothing here holds a pointer, since
-// each process maps it somewhere else.
+// Nobody trusts what is in a follower's area. Nothing here holds a pointer, since each process maps
+// it somewhere else.
 #pragma once
 
 #include <linux/limits.h>
 #include <sys/stat.h>
 #include <sys/types.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "ringbuf/ring.h"
 #include "variants/protocol/behaviours.h"
@@ -106,10 +111,33 @@ struct Mirror {
 inline constexpr std::size_t kMaxKnownFiles = 1024;
 inline constexpr std::size_t kMaxMirrors = 1024;
 
+template <std::size_t kSize>
+class AtomicBits {
+ public:
+  bool has(std::size_t index) const {
+    return index < kSize && (words_[index / 64] >> index % 64 & 1) != 0;
+  }
+  void add(std::size_t index) { words_[index / 64] |= std::uint64_t{1} << index % 64; }
+  void assign(const AtomicBits& other) {
+    for (std::size_t i = 0; i < words_.size(); ++i)
+      words_[i].store(other.words_[i].load(std::memory_order_relaxed), std::memory_order_relaxed);
+  }
+
+ private:
+  std::array<std::atomic<std::uint64_t>, kSize / 64> words_{};
+};
+
+// One file of the arena, and where it is mapped.
+struct ArenaPart {
+  std::size_t offset;
+  std::size_t size;
+};
+
 // What the size of the arena follows from.
 struct Geometry {
-  std::uint16_t variant_count = 0;  // With those that may yet join.
-  bool has_tap = false;             // The coordinator reads the rings too.
+  std::uint8_t variant_count = 0;  // With those that may yet join.
+  std::uint8_t joiner_count = 0;   // Those last ones. Their areas share a file.
+  bool has_tap = false;            // The coordinator reads the rings too.
   bool has_replay = false;
   std::uint32_t slot_count = 0;
 
@@ -121,8 +149,18 @@ struct Geometry {
 
   std::size_t area_offset(unsigned variant) const;
   std::size_t control_size() const { return area_offset(area_count()); }
-  std::size_t ring_offset(std::uint32_t ring) const { return control_size() + ring * kMaxRingSize; }
-  std::size_t total_size() const { return ring_offset(ring_count()); }
+
+  // The first two are the coordinator's and the leader's. Then come the areas, and last the tap's.
+  static constexpr unsigned kFirstAreaPart = 2;
+  unsigned part_count() const { return part_of(variant_count - 1) + (has_tap ? 2 : 1); }
+  unsigned part_of(unsigned variant) const {
+    return kFirstAreaPart + std::min<unsigned>(variant, variant_count - joiner_count);
+  }
+  ArenaPart part(unsigned index) const;
+
+  // In any file of rings.
+  static std::size_t ring_offset(std::uint32_t ring) { return ring * kMaxRingSize; }
+  std::size_t total_size() const { return control_size() + ring_offset(ring_count()); }
 };
 
 // How a variant differs from the first.
@@ -153,6 +191,9 @@ struct Run {
   pid_t coordinator;
   Behaviours behaviours;
   Waivers waived;
+  std::optional<Protection> labelling_module;  // AppArmor or SELinux, if one is in force.
+  std::uint64_t shared_memory_device;          // Of /dev/shm.
+  pid_t group;                                 // mvx's own process group.
   // A bit for each variant that rules take for the leader. Grows in a join.
   std::uint32_t first_build;
   bool has_tools;
@@ -171,27 +212,31 @@ struct Run {
   std::int64_t started_at;  // CLOCK_REALTIME, in nanoseconds.
   std::array<std::uint64_t, kMaxVariants> windows;
 
-  ringbuf::Audience followers;
-  ringbuf::Audience replayers;  // Only its alarm is used.
-  std::atomic<std::uint32_t> slots_used;
-  std::atomic<bool> is_recorded;
-  // Orders notes among threads.
-  alignas(ringbuf::kCacheLine) std::atomic<std::uint64_t> note_count;
-  Turn turn;  // Of the domain of all processes that share memory.
   // Every call looks at its start, which is on the same page as the above.
   alignas(ringbuf::kCacheLine) Handover handover;
 
   // The files of this machine are those between these. In a replay, the recording's come first.
   alignas(ringbuf::kCacheLine) std::atomic<std::uint32_t> first_known_file;
   std::atomic<std::uint32_t> known_file_count;
-  std::atomic<std::uint32_t> mirror_limit;  // None from here on is in use. Changed under the turn.
   std::array<KnownFile, kMaxKnownFiles> known_files;
-  std::array<Mirror, kMaxMirrors> mirrors;
 
   std::array<struct stat, 3> standard_streams;
   std::array<Build, kMaxVariants> builds;
   Rules rules;
   Tools tools;
+
+  // From here on, each of the leader's processes can write it. So it holds no code, path or
+  // setting.
+  alignas(4096) ringbuf::Audience followers;
+  ringbuf::Audience replayers;  // Only its alarm is used.
+  std::atomic<std::uint32_t> slots_used;
+  std::atomic<bool> is_recorded;
+  std::atomic<std::uint32_t> mirror_limit;  // None from here on is in use. Changed under the turn.
+  // Orders notes among threads.
+  alignas(ringbuf::kCacheLine) std::atomic<std::uint64_t> note_count;
+  Turn turn;  // Of the domain of all processes that share memory.
+  std::array<std::atomic<std::uint64_t>, kMaxInjections> injection_occurrences;
+  std::array<Mirror, kMaxMirrors> mirrors;
 };
 
 enum class SlotState : std::uint32_t {
@@ -204,6 +249,7 @@ struct RingSlot {
   ringbuf::Head head;
   std::atomic<SlotState> state;
   std::uint32_t ring_size;
+  std::atomic<std::uint64_t> ring_file;  // The inode of the file that has its data, or 0.
   std::uint32_t generation;              // How many threads have had the slot.
   std::atomic<bool> abandoned;           // The thread could not be made.
   pid_t tid;                             // As the program knows it.
@@ -213,18 +259,25 @@ struct RingSlot {
   std::atomic<bool>
       is_crashing;  // It is being held at one with kCrash. No follower's word is taken for that.
   bool has_read_nothing;  // The thread was killed in a read that had yet to take anything.
+  CallProgress progress;
+  ThreadSettings settings;
 
   // The rest of these are about a process.
   std::atomic<bool> doomed;  // If it dies now, that is what the program or the user wants.
+  bool was_killed;           // The leader's is dead, and an heir is to take its place.
   // The coordinator has the keeper hand over the descriptors below `descriptor_limit`.
   std::atomic<std::uint32_t> keeper_orders;
   int descriptor_limit;
   std::uint32_t executor;  // The slot of the thread that acts for it in a handover.
   std::atomic<int> executable_descriptor;
+  FileIdentity executable;
   // The thread's last ticket, and where in the ring it is.
   Ticket ticket;
   std::uint64_t ticket_position;
-  std::array<std::atomic<std::uint64_t>, kMaxMirrors / 64> mirrors_used;  // By a process.
+  // By a process: the mirrors that it has mapped now, and all that its followers may ask for.
+  AtomicBits<kMaxMirrors> mirrors_used;
+  AtomicBits<kMaxMirrors> mirrors_seen;
+  AtomicBits<kMaxKnownFiles> files_seen;
 };
 
 // Only its thread adds to it, so that takes no locked instruction.
@@ -256,8 +309,9 @@ struct VariantSlot {
   std::atomic<std::uint64_t> ticks;  // Of kTickPeriod of CPU time.
   // The coordinator adds one when it has dealt with a message that the thread waits on.
   std::atomic<std::uint32_t> answers;
-  std::uint32_t build_answer;  // To Topic::kIdentify.
-  Detour detour_answer;        // To Topic::kFindFunction. It replaces nothing if there is none.
+  std::uint32_t build_answer;   // To Topic::kIdentify.
+  std::uint64_t offset_answer;  // To Topic::kFindData.
+  Detour detour_answer;         // To Topic::kFindFunction. It replaces nothing if there is none.
   std::atomic<std::uint32_t> agreed;      // The last of RingSlot::holds that a follower has met.
   std::atomic<std::uint32_t> disagreed;   // Or has diverged at.
   std::atomic<bool> may_nap;              // Kept under lockstep only.
@@ -271,7 +325,8 @@ struct VariantSlot {
   // In a handover.
   std::atomic<std::uint32_t> stage;  // The last Handover::word that the thread has dealt with.
   Hindrance hindrance;
-  Entry in_doubt;  // The call whose record the leader has not finished, if any.
+  std::uint32_t hindering_call;  // The number of the call that it is about, if any.
+  Entry in_doubt;                // The call whose record the leader has not finished, if any.
   // Of an heir's process: the descriptors that its build does not have.
   std::uint32_t unknown_count;
   std::array<int, 32> unknown;
@@ -299,6 +354,9 @@ struct VariantHeader {
   std::atomic<bool> inexact;
   std::array<std::atomic<std::uint64_t>, kMaxRules> rule_hits;
   std::atomic<std::uint64_t> breakpoint_count;
+  // See variants/own_pipes.h.
+  std::atomic<std::uint64_t> pipe_count;
+  std::array<std::atomic<std::uint64_t>, 2048> pipes;
 };
 
 // A view of the mapped control part: everything but the rings' data.
@@ -330,8 +388,11 @@ class Arena {
   // A killed process cannot give its mirrors up, so this is worked out when needed.
   bool is_mirror_mapped(std::uint32_t index) const;
 
+  // The followers, and the tap, that have not finished with a slot.
+  std::uint32_t users_of(std::uint32_t index) const;
+
   // Readies a free slot for a new thread.
-  void prepare_slot(std::uint32_t index, std::uint32_t ring_size) const;
+  void prepare_slot(std::uint32_t index, std::uint32_t ring_size, std::uint64_t ring_file) const;
   // Its part for one variant. The leader does that for those that read its rings.
   void prepare_for(unsigned variant, std::uint32_t index, std::uint32_t generation,
                    bool is_replayed) const;

@@ -2,6 +2,7 @@
 // each thread writes the phase word into its slot when it has done its part.
 #pragma once
 
+#include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/types.h>
 
@@ -17,6 +18,7 @@ namespace protocol {
 enum class Phase : std::uint32_t {
   kRunning,
   kPause,     // The leader's threads park between calls. Then the followers come to the same place.
+  kAppraise,  // The heir looks whether it could lead, and changes nothing.
   kInherit,   // The heir takes the descriptors. Up to here the old leader can still go on.
   kAbdicate,  // The old leader lets go of them and its locks, and leaves its Remnants.
   kSettle,    // The heir takes what only one process can have.
@@ -53,6 +55,11 @@ struct Handover {
   std::uint32_t heir;
   std::uint32_t predecessor;
   bool after_crash;
+  std::uint32_t crashed_slot;  // The thread that is held at its fault, or UINT32_MAX.
+
+  // How many more calls each of the leader's threads makes before it parks. Attempts differ in
+  // that, since a pause that comes at a random time nearly always follows the slowest call.
+  std::uint32_t calls_to_pass;
   ringbuf::Nanoseconds committed_at;  // On the monotonic clock.
 
   Alias group;
@@ -64,12 +71,43 @@ struct Handover {
 // Why a follower's thread could not lead from where it has parked.
 enum class Hindrance : std::uint32_t {
   kNone,
-  kUnmatchedOutput,  // These four pass by themselves.
+  // These four would keep any follower from going on under another leader.
+  kUnmatchedOutput,
   kUnreadInput,
   kUnmatchedCalls,
   kLoading,
+  // The rest matter in the heir only.
   kPrivateCopy,
+  kHalfMadeCall,
+  kOwnCopy,
+  kUnsettledStores,
+  kOutsideWriter,
   kManyTimers,
+  kManySemaphores,
+  kUndoneSemaphores,
+  kSpentNotification,
+  kFilterForbids,
+  kFilterNeedsPrivilege,
+  kNotRepeated,
+  kNamespaces,
+  kLandlockDomain,
+  kTerminal,
+};
+
+// How far the leader's thread has got with a call that may block.
+struct CallProgress {
+  ringbuf::Nanoseconds began_at;  // On the coarse monotonic clock.
+  std::uint64_t done;             // Bytes that it has sent or received.
+  std::uint32_t number;
+  bool is_suspended;  // It has been interrupted for a handover, and whoever leads goes on with it.
+};
+
+// What a follower's thread takes on only when it comes to lead.
+struct ThreadSettings {
+  bool are_known;
+  int death_signal;
+  std::array<std::uint64_t, 16> affinity;
+  std::array<char, 16> name;  // Empty unless the old leader's thread has just left it.
 };
 
 // As many descriptors as the kernel passes with one message.
@@ -78,7 +116,7 @@ inline constexpr std::size_t kParcelSize = 253;
 struct Heirloom {
   enum class Kind : std::uint8_t {
     kDescriptor,
-    kEpoll,     // The heir makes its own, since the data in it is the old leader's.
+
     kAsync,     // It sends SIGIO to an owner.
     kReserved,  // Some variant uses the number for itself.
     kLockList,  // The fdinfo file of a descriptor with POSIX locks. These are from keepers only.
@@ -90,7 +128,7 @@ struct Heirloom {
   int number = 0;
   Kind kind = Kind::kDescriptor;
   bool close_on_exec = false;
-  pid_t owner = 0;  // With kAsync, as the program knows it.
+  f_owner_ex owner{};  // With kAsync, as the program knows it.
 };
 
 // What belongs to a process and is not a descriptor.
@@ -100,13 +138,19 @@ struct Habits {
 };
 
 struct Remnant {
-  enum class Kind : std::uint8_t { kSignal, kChild };
+  enum class Kind : std::uint8_t { kSignal, kChild, kSemaphore };
 
   Kind kind;
   // These two have the pids that the program knows. The first is 0 if any thread may have the
   // signal.
   pid_t tid;
   siginfo_t info;
+  // What is to be added to a semaphore when the process ends.
+  struct Adjustment {
+    int set;
+    std::uint16_t number;
+    int amount;
+  } adjustment;
 };
 
 // The start of a file from the coordinator. That many of the three kinds of entry follow.
@@ -115,6 +159,7 @@ struct Estate {
     int epoll;
     int target;
     std::uint32_t events;
+    bool is_signalfd;
     std::uint64_t data;
   };
   struct Lock {
@@ -125,7 +170,8 @@ struct Estate {
   };
 
   Habits habits;
-  pid_t group;  // As the program knows it, or 0 if that is the one of its oldest process.
+  // As the program knows it, or 0 if that is the one of its oldest process and not mvx's own.
+  pid_t group;
   std::uint32_t heirloom_count;
   std::uint32_t watch_count;
   std::uint32_t lock_count;

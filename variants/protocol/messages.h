@@ -1,5 +1,6 @@
-// What monitors tell the coordinator, over one SOCK_SEQPACKET socket that they all share. Nothing
-// comes back on it.
+// What monitors tell the coordinator. Each variant has a SOCK_SEQPACKET socket for that, which its
+// processes share. Nothing comes back on it. A request for descriptors brings a socket for the
+// answer, and then the sender's file of rings, which proves which process it is.
 #pragma once
 
 #include <sys/types.h>
@@ -21,7 +22,15 @@ enum class Topic : std::uint32_t {
   kOffer,
   // The same for one with code that cannot be a KnownFile, in a recorded run.
   kCode,
-  // A follower wants a descriptor, through the attached socket.
+  // The arena's files, one to a message, and if the index is 1 the sender's file of rings. They are
+  // for
+  // writing as far as the variant's role allows.
+  kFetchArena,
+  // The file of rings for the process in the slot. The leader's parent asks, which makes the file,
+  // and
+  // then each follower's child.
+  kFetchRings,
+  // For a follower.
   kFetchFile,
   kFetchMirror,
   // So does an heir: for a mirrored file, for an Estate with its folder and executable, and for the
@@ -31,6 +40,10 @@ enum class Topic : std::uint32_t {
   kFetchParcel,
   kFetchRemnants,
   kFetchPrivateCopy,  // Of the path in the text. Its position is 1 if it has yet to be filled.
+  // The leader wants the file with the security label of the task whose tid is the index.
+  kFetchLabel,
+  // Where the attached file next has data, from the offset on. The leader waits for an answer.
+  kFindData,
   kRemnant,
   kAlias,    // The heir has made a zombie.
   kSource,   // The attached file is the one behind a mirror.
@@ -64,6 +77,8 @@ enum class Notice : std::uint32_t {
   kFixedAddress,
   kJemalloc,
   kUnconfined,
+  kFileCapabilities,
+  kNotDumpable,  // The program keeps other processes of its user out of its memory.
 };
 
 enum class DivergenceKind : std::uint32_t {
@@ -118,6 +133,7 @@ struct Divergence {
   Name follower_path;
   Name stream_name;
   bool stream_is_peer;
+  bool is_in_mapping;  // The stream is a mapped file, to which only a policy applies.
   bool leader_was_held;
   bool after_inexact_preemption;
   std::uint32_t history_size;
@@ -134,6 +150,7 @@ struct Message {
   std::uint32_t generation = 0;   // Of the slot with kStarted, and of the mirror with kFetchMirror.
   Notice notice = Notice::kNone;  // kNotice, kCannotRun
   int error = 0;                  // kCannotRun
+  std::uint64_t offset = 0;       // kFindData
   std::array<char, 256> text{};   // A path for a notice, or the reason for a failure.
   Divergence divergence{};
   std::array<Heirloom, kParcelSize> parcel{};  // One for each attached descriptor.

@@ -1,7 +1,8 @@
 // What the leader writes to a thread's ring. Each time the thread is in the monitor it writes one
 // record, which is a run of frames:
 //
-//   Entry  Input...  [Announced]  [Yield  Turn]  Result  Output...  Signal...  End       a call
+//   Stores...  [View]  Entry  Input...  [Announced]  [Yield  Turn]                       a call
+//       Stored...  Result  Output...  Signal...  End
 //   Signal...  End                                  signals that came before a call was started
 //   Preempted  [Yield  Turn]  Signal...  End        a thread that makes no calls
 //   [Turn]  Signal...  End                          a new thread
@@ -12,6 +13,7 @@
 
 #include <array>
 #include <csignal>
+#include <cstddef>
 #include <cstdint>
 
 #include "variants/protocol/turn.h"
@@ -33,6 +35,9 @@ enum class Tag : std::uint16_t {
   kEnd,        // The detail is an EndDetail.
   kFunction,   // A Detour for a plugin, in the code that has just been mapped.
   kNote,       // For the tap, anywhere. Followers pass over it. The detail is a Note.
+  kStores,     // PageStores. A handover may bring these in the midst of a record.
+  kView,       // A uint64_t: the digest of all that the process has mapped shared from files.
+  kStored,     // An address, and bytes from there, which the kernel may have stored.
 };
 
 enum class Note : std::uint16_t {
@@ -77,6 +82,8 @@ enum EntryDetail : std::uint16_t {
   kLoads = 8,
   // It is made to fail: the record has its result and no more.
   kInjected = 16,
+  // The program's seccomp filter forbids it. The record has its result and no more.
+  kForbidden = 32,
 };
 
 enum EndDetail : std::uint16_t {
@@ -123,6 +130,17 @@ struct Preemption {
   };
   using Tallies = std::array<Tally, 16>;
   Tallies tallies;
+};
+
+// What a process has stored in one page of a mirrored file, since its last call.
+struct PageStores {
+  static constexpr std::size_t kSize = 4096;
+
+  std::uint64_t mirror;
+  std::uint64_t offset;
+  std::uint64_t earlier_digest;                   // Of the page before the first store.
+  std::array<std::uint64_t, kSize / 64> changed;  // A bit for each byte.
+  std::array<std::byte, kSize> bytes;             // The whole page now.
 };
 
 // The leader has changed a mirrored file with the current call.

@@ -4,7 +4,6 @@
 #include <sys/types.h>
 
 #include <array>
-#include <atomic>
 #include <bitset>
 #include <compare>
 #include <csignal>
@@ -72,7 +71,6 @@ struct Injections {
   std::uint32_t count = 0;
   std::uint64_t seed = 0;
   std::array<Injection, kMaxInjections> rules;
-  std::array<std::atomic<std::uint64_t>, kMaxInjections> occurrences;
 };
 
 // A thread's state is its last call, or one of these.

@@ -8,6 +8,7 @@
 #include "variants/domain.h"
 #include "variants/shortcuts/plain_memory.h"
 #include "variants/signal_delivery.h"
+#include "variants/stray_output.h"
 
 namespace variants {
 
@@ -60,7 +61,11 @@ bool record_plain_result(const PlainCall<Row>& call, long result) {
   const auto add = [&](syscalls::Kind /*kind*/, Address address, std::size_t size) {
     return draft.add_memory(Tag::kOutput, address, size);
   };
-  if (!draft.add(Tag::kResult, result) || !for_each_output(call, result, add)) return false;
+  const bool fills_buffer = call.is(SYS_read) || call.is(SYS_pread64) || call.is(SYS_recvfrom);
+  if (seldom(either(result == -EFAULT, result == -EIO)) ||
+      (fills_buffer && may_have_hit_bad_page(call.argument(1), call.argument(2), result)) ||
+      !draft.add(Tag::kResult, result) || !for_each_output(call, result, add))
+    return false;
   draft.commit_to(call.replica.producer());
   return true;
 }

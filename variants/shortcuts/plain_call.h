@@ -9,6 +9,7 @@
 #include "variants/calls/proc_files.h"
 #include "variants/descriptor_table.h"
 #include "variants/mirrors.h"
+#include "variants/own_pipes.h"
 
 namespace variants {
 
@@ -82,7 +83,12 @@ bool is_plain(const PlainCall<Row>& call) {
   if (Row::kIsKnown && !call.all_of(call.description.paths, is_ordinary)) return false;
   if (call.is(SYS_read) || call.is(SYS_pread64))
     return is_read_as_it_is(call.replica, call.integer(0));
-  if (call.is(SYS_openat)) return (call.integer(2) & (O_CREAT | O_TRUNC)) == 0;
+  if (call.is(SYS_recvfrom))
+    return (call.integer(3) & MSG_TRUNC) == 0 && is_read_as_it_is(call.replica, call.integer(0));
+  if (call.is(SYS_openat)) {
+    return (call.integer(2) & (O_ACCMODE | O_CREAT | O_TRUNC)) == O_RDONLY &&
+           !(call.replica.follows() && has_piped_pointers());
+  }
   if (call.is(SYS_epoll_pwait)) return call.argument(4) == 0;
   return !writes_to_mirror(call);
 }

@@ -1,6 +1,7 @@
 #include "variants/shortcuts/shortcuts.h"
 
 #include "interpose/syscalls/rows.h"
+#include "variants/mapped_stores.h"
 #include "variants/shortcuts/following.h"
 #include "variants/shortcuts/leading.h"
 #include "variants/tools/flow.h"
@@ -73,7 +74,7 @@ void choose(Replica& replica) {
 
 void try_shortcut(Replica& replica) {
   const Thread& thread = replica.thread;
-  if (seldom(!replica.has_shortcuts) ||
+  if (seldom(either(!replica.has_shortcuts, has_mirrors())) ||
       seldom(either(either(thread.stepping, thread.holding), replica.owed.due)))
     return;
   if (seldom(replica.has_flow_policy) && !take_known_step(replica)) return;

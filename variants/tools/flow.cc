@@ -91,7 +91,7 @@ void start_flow(Replica& replica) {
   if (settings().mode == Mode::kOff) return;
   protocol::Message request = make_message(replica, protocol::Topic::kFetchFlowTable);
   request.index = executable = executable_module().build;
-  const interpose::ScopedDescriptor file(fetch(replica, request));
+  const interpose::ScopedDescriptor file(fetch(request));
   const long size = sys(SYS_lseek, file.get(), 0, SEEK_END);
   // A table that stops the program is never changed.
   const long start = sys(SYS_mmap, interpose::reserve_monitor_range(size), size,

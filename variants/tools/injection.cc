@@ -22,12 +22,12 @@ std::uint64_t draw(std::uint64_t seed, std::uint32_t rule, std::uint64_t occurre
 
 void inject_fault(Call& call) {
   if (call.replica.follows() || call.skippable || is_vdso_call(call.thread())) return;
-  protocol::Injections& injections = the_variant.run().tools.injections;
+  const protocol::Injections& injections = the_variant.run().tools.injections;
   const std::uint32_t number = tool_number(call.thread());
   for (std::uint32_t i = 0; i < injections.count; ++i) {
     const protocol::Injection& rule = injections.rules[i];
     if (rule.errors[number] == 0) continue;
-    const std::uint64_t occurrence = ++injections.occurrences[i];
+    const std::uint64_t occurrence = ++the_variant.run().injection_occurrences[i];
     if (call.answer || occurrence < rule.first || occurrence > rule.last ||
         draw(injections.seed, i, occurrence) > rule.threshold) {
       continue;

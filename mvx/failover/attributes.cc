@@ -1,0 +1,95 @@
+#include "mvx/failover/attributes.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/syscall.h>
+
+#include <array>
+#include <filesystem>
+
+#include "mvx/descriptor.h"
+#include "mvx/failover/refusal.h"
+#include "mvx/proc.h"
+
+namespace mvx {
+namespace {
+
+[[noreturn]] void refuse(std::string_view what) {
+  throw Refusal(fmt::format("the follower cannot be given the leader's {}", what));
+}
+
+// Links that may not be read count as the same. The monitor has seen the calls that change them.
+void compare_namespaces(pid_t leaders, pid_t heirs) {
+  for (const char* kind : {"mnt", "net", "user", "ipc", "uts", "cgroup", "time"}) {
+    std::error_code first;
+    std::error_code second;
+    const auto a =
+        std::filesystem::read_symlink(fmt::format("/proc/{}/ns/{}", leaders, kind), first);
+    const auto b =
+        std::filesystem::read_symlink(fmt::format("/proc/{}/ns/{}", heirs, kind), second);
+    if (!first && !second && a != b) throw Refusal("the program has entered other namespaces");
+  }
+}
+
+void compare_credentials(pid_t leaders, pid_t heirs) {
+  auto theirs = read_status(leaders);
+  auto own = read_status(heirs);
+  for (const char* label :
+       {"Uid", "Gid", "Groups", "CapInh", "CapPrm", "CapEff", "CapBnd", "CapAmb", "NoNewPrivs"}) {
+    if (theirs[label] != own[label]) refuse(fmt::format("credentials ({})", label));
+  }
+}
+
+void compare_terminals(pid_t leaders, pid_t heirs) {
+  constexpr std::size_t kTerminal = 4;
+  const std::vector<std::string> theirs = read_stat(leaders);
+  const std::vector<std::string> own = read_stat(heirs);
+  if (theirs.size() > kTerminal && own.size() > kTerminal && theirs[kTerminal] != own[kTerminal])
+    refuse("controlling terminal");
+}
+
+// `prefix` makes the kernel read the number in the base in which it has printed it.
+void copy_file(pid_t leaders, pid_t heirs, const char* name, std::string_view prefix) {
+  const std::string value = read_proc_file(leaders, name);
+  if (value.empty() || value == read_proc_file(heirs, name)) return;
+  const Descriptor file(
+      open(fmt::format("/proc/{}/{}", heirs, name).c_str(), O_WRONLY | O_CLOEXEC));
+  if (!write_fully(file.get(), fmt::format("{}{}", prefix, value))) refuse(name);
+}
+
+}  // namespace
+
+void match_process(pid_t leaders, pid_t heirs) {
+  compare_namespaces(leaders, heirs);
+  compare_credentials(leaders, heirs);
+  compare_terminals(leaders, heirs);
+  for (const auto& [name, what] : {std::pair{"cgroup", "control group"},
+                                   {"attr/current", "AppArmor profile or SELinux context"},
+                                   {"loginuid", "login id"}}) {
+    if (read_proc_file(leaders, name) != read_proc_file(heirs, name)) refuse(what);
+  }
+  copy_file(leaders, heirs, "oom_score_adj", "");
+  copy_file(leaders, heirs, "coredump_filter", "0x");
+}
+
+void match_thread(pid_t leaders, pid_t heirs) {
+  // The first version of struct sched_attr: the policy, the nice value and the priority.
+  using Scheduling = std::array<std::uint32_t, 12>;
+  const auto scheduling_of = [](pid_t tid) {
+    Scheduling attributes{};
+    syscall(SYS_sched_getattr, tid, &attributes, sizeof attributes, 0);
+    return attributes;
+  };
+  if (const Scheduling theirs = scheduling_of(leaders);
+      theirs != Scheduling{} && theirs != scheduling_of(heirs) &&
+      syscall(SYS_sched_setattr, heirs, &theirs, 0) != 0)
+    refuse("scheduling policy and priority");
+
+  constexpr int kOfProcess = 1;  // IOPRIO_WHO_PROCESS
+  if (const long theirs = syscall(SYS_ioprio_get, kOfProcess, leaders);
+      theirs >= 0 && theirs != syscall(SYS_ioprio_get, kOfProcess, heirs) &&
+      syscall(SYS_ioprio_set, kOfProcess, heirs, theirs) != 0)
+    refuse("I/O priority");
+}
+
+}  // namespace mvx

@@ -1,0 +1,192 @@
+#include "variants/failover/blocked_calls.h"
+
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "interpose/kernel_vdso.h"
+#include "interpose/syscalls/meanings.h"
+#include "interpose/traps.h"
+#include "variants/failover/decoy.h"
+#include "variants/failover/parking.h"
+#include "variants/failover/remainder.h"
+#include "variants/stray_output.h"
+
+namespace variants {
+namespace {
+
+using interpose::address_of;
+using interpose::load;
+using protocol::CallProgress;
+using ringbuf::kMicrosecond;
+using ringbuf::kMillisecond;
+using ringbuf::kSecond;
+using ringbuf::Nanoseconds;
+using syscalls::Kind;
+
+// Every blocking call reads it, and the vDSO gives it without the time-stamp counter.
+Nanoseconds coarse_now() {
+  timespec now{};
+  const syscalls::Arguments arguments{CLOCK_MONOTONIC_COARSE, address_of(&now)};
+  if (!interpose::read_clock(SYS_clock_gettime, arguments))
+    sys(SYS_clock_gettime, CLOCK_MONOTONIC_COARSE, &now);
+  return now.tv_sec * kSecond + now.tv_nsec;
+}
+
+// Never more than has really passed, so that no timeout ends early.
+Nanoseconds time_spent(const CallProgress& progress) {
+  timespec tick{};
+  sys(SYS_clock_getres, CLOCK_MONOTONIC_COARSE, &tick);
+  return std::max(coarse_now() - progress.began_at - tick.tv_nsec, Nanoseconds{0});
+}
+
+std::optional<int> index_of_timeout(const Call& call) {
+  // An absolute time needs no change, and a sleep on a CPU clock does not go by the wall.
+  if (call.number == SYS_clock_nanosleep &&
+      ((call.integer(1) & TIMER_ABSTIME) != 0 || call.integer(0) < 0 ||
+       call.integer(0) == CLOCK_PROCESS_CPUTIME_ID))
+    return std::nullopt;
+  const auto& all = call.description.arguments;
+  const auto* found = std::ranges::find_if(all, &syscalls::Argument::is_timeout);
+  return found != all.end() ? std::optional(found - all.begin()) : std::nullopt;
+}
+
+// A timeval is a timespec in other units.
+void shorten(timespec& time, Nanoseconds unit, Nanoseconds spent) {
+  time.tv_sec -= spent / kSecond;
+  time.tv_nsec -= spent % kSecond / unit;
+  if (time.tv_nsec < 0) {
+    --time.tv_sec;
+    time.tv_nsec += kSecond / unit;
+  }
+  if (time.tv_sec < 0) time = {};
+}
+
+// The kernel gets a copy of a timeout that is in memory, since select and others write to it.
+class Timeout {
+ public:
+  explicit Timeout(const Call& call) : call_(call), index_(index_of_timeout(call)) {}
+
+  void put_into(syscalls::Arguments& arguments, Nanoseconds spent) {
+    if (!index_) return;
+    const syscalls::Argument argument = call_.description.arguments[*index_];
+    if (argument.kind == Kind::kInt) {
+      const Nanoseconds whole = call_.integer(*index_);
+      if (whole > 0) arguments[*index_] = std::max(whole - spent / kMillisecond, Nanoseconds{0});
+    } else if (spent != 0 || argument.kind == Kind::kInOut) {
+      copy_ = load<timespec>(call_.real[*index_]);
+      if (!copy_) return;
+      if (spent != 0)
+        shorten(*copy_, argument.meaning == syscalls::Meaning::kTimeval ? kMicrosecond : 1, spent);
+      arguments[*index_] = address_of(&*copy_);
+    }
+  }
+
+  void write_back() const {
+    if (copy_ && call_.description.arguments[*index_].kind == Kind::kInOut)
+      interpose::store(call_.real[*index_], *copy_);
+  }
+
+ private:
+  const Call& call_;
+  std::optional<int> index_;
+  std::optional<timespec> copy_;
+};
+
+std::optional<Nanoseconds> timeout_of_socket(std::uint64_t descriptor, int option) {
+  timeval limit{};
+  socklen_t size = sizeof limit;
+  if (failed(sys(SYS_getsockopt, descriptor, SOL_SOCKET, option, &limit, &size)) ||
+      (limit.tv_sec == 0 && limit.tv_usec == 0))
+    return std::nullopt;
+  return std::min<Nanoseconds>(limit.tv_sec, INT32_MAX) * kSecond + limit.tv_usec * kMicrosecond;
+}
+
+// SO_SNDTIMEO or SO_RCVTIMEO, if the call is on a socket that has that.
+std::optional<Nanoseconds> socket_timeout(const Call& call) {
+  if (call.number == SYS_splice) {
+    const std::optional<Nanoseconds> sending = timeout_of_socket(call.real[2], SO_SNDTIMEO);
+    return sending ? sending : timeout_of_socket(call.real[0], SO_RCVTIMEO);
+  }
+  if (!call.description.descriptors.contains(0)) return std::nullopt;
+  return timeout_of_socket(call.real[0],
+                           call.description.has(syscalls::kSensitive) ? SO_SNDTIMEO : SO_RCVTIMEO);
+}
+
+long error_of_socket_timeout(const Call& call) {
+  int domain = AF_UNIX;
+  socklen_t size = sizeof domain;
+  if (call.number == SYS_connect)
+    sys(SYS_getsockopt, call.real[0], SOL_SOCKET, SO_DOMAIN, &domain, &size);
+  return domain == AF_UNIX ? -EAGAIN : -EINPROGRESS;
+}
+
+void suspend(Call& call, CallProgress& progress) {
+  // Whoever goes on needs what has been received so far, or the offset that sendfile has moved.
+  if (progress.done != 0)
+    send_output_buffers(call, call.number == SYS_recvmmsg ? UINT64_MAX : progress.done);
+  progress.is_suspended = true;
+  park(call.replica);
+  progress.is_suspended = false;
+}
+
+// Takes over from the first attempt at a call, which has been disturbed, or from the old leader.
+[[gnu::noinline]] long go_on(Call& call, CallProgress& progress, bool is_nudged) {
+  Thread& thread = call.thread();
+  for (;;) {
+    if (!thread.holding && !is_nudged && must_park(call.replica)) suspend(call, progress);
+    const Nanoseconds spent = time_spent(progress);
+    syscalls::Arguments arguments = call.real;
+    Timeout timeout(call);
+    timeout.put_into(arguments, spent);
+    Remainder remainder(call, progress.done, arguments);
+    std::optional<Nanoseconds> rest = socket_timeout(call);
+    if (rest) rest = std::max(*rest - spent, Nanoseconds{0});
+    std::optional<interpose::Nudge> deadline;
+    if (rest) deadline.emplace(thread, std::max(*rest, Nanoseconds{1}));
+
+    thread.signals.disturbed = false;
+    if (progress.done == 0 && needs_decoy(call)) lay_decoy(call);
+    const long result = make_real_call(call, remainder.number(), arguments);
+    lift_decoy(call.replica, result);
+
+    const bool is_cut = is_cut_short(thread, result);
+    const bool has_more = remainder.advance(progress.done, result);
+    const bool is_late = rest && time_spent(progress) - spent >= *rest;
+    if ((is_cut || has_more) && !thread.holding && !is_nudged && !is_late) continue;
+    timeout.write_back();
+    if (progress.done != 0) return static_cast<long>(progress.done);
+    if (is_cut && is_late && !thread.holding) return error_of_socket_timeout(call);
+    return result;
+  }
+}
+
+}  // namespace
+
+long make_resumable_call(Call& call, bool is_nudged) {
+  Thread& thread = call.thread();
+  CallProgress& progress = call.replica.ring_slot().progress;
+  if (seldom(std::exchange(progress.is_suspended, false)) && progress.number == call.number)
+    return go_on(call, progress, is_nudged);
+  progress = {coarse_now(), 0, static_cast<std::uint32_t>(call.number), false};
+
+  syscalls::Arguments arguments = call.real;
+  std::optional<Timeout> timeout;
+  if (call.description.has(syscalls::kWaits) || seldom(call.number == SYS_recvmmsg))
+    timeout.emplace(call).put_into(arguments, 0);
+  if (needs_decoy(call)) lay_decoy(call);
+  const long result = make_real_call(call, call.number, arguments);
+  lift_decoy(call.replica, result);
+
+  if (seldom(thread.signals.disturbed) && !thread.holding && !is_nudged) {
+    if (is_cut_short(thread, result) ||
+        Remainder(call, 0, arguments).advance(progress.done, result))
+      return go_on(call, progress, false);
+  }
+  if (timeout) timeout->write_back();
+  return result;
+}
+
+}  // namespace variants

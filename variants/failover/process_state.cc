@@ -1,0 +1,101 @@
+#include "variants/failover/process_state.h"
+
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+#include "variants/call.h"
+#include "variants/failover/mappings.h"
+#include "variants/failover/notifications.h"
+#include "variants/failover/pids.h"
+#include "variants/failover/semaphores.h"
+#include "variants/failover/thread_settings.h"
+#include "variants/failover/timers.h"
+
+namespace variants {
+namespace {
+
+using protocol::Hindrance;
+using syscalls::Leaves;
+
+void bar_promotion(const Call& call, Hindrance hindrance) {
+  Bar& bar = call.replica.process->state.bar;
+  if (bar.hindrance == Hindrance::kNone) bar = {hindrance, static_cast<std::uint32_t>(call.number)};
+}
+
+// The first argument of these says what kind of id the second is.
+bool names_task(const Call& call) {
+  constexpr int kIoPriorityOfProcess = 1;
+  if (call.number == SYS_setpriority) return call.integer(0) == PRIO_PROCESS;
+  return call.number != SYS_ioprio_set || call.integer(0) == kIoPriorityOfProcess;
+}
+
+// The follower makes the call now, since by the time that it is promoted the program may have given
+// up the privilege. If it is about a task outside the run, the leader's call was all that is
+// needed.
+long repeat(const Call& call) {
+  syscalls::Arguments own = call.arguments;
+  if (!names_task(call)) return 0;
+  for (const int i : call.description.pids) {
+    if (call.integer(i) == 0) continue;
+    own[i] = own_tid_of(call.integer(i));
+    if (own[i] == 0) return 0;
+  }
+  if (call.number == SYS_mlockall && (own[0] & (MCL_CURRENT | MCL_FUTURE)) != 0)
+    own[0] |= MCL_ONFAULT;
+  return sys(static_cast<long>(call.number), own[0], own[1], own[2], own[3], own[4], own[5]);
+}
+
+// A follower's first process leads a group of its own, so it has to leave that before setsid.
+void repeat_change_of_group(const Call& call) {
+  if (call.number == SYS_setsid && sys(SYS_getpgid, 0) == call.thread().process->real_pid)
+    sys(SYS_setpgid, 0, the_variant.run().group);
+  repeat(call);
+}
+
+bool changes_namespaces(const Call& call) {
+  return call.number == SYS_setns ||
+         (call.integer(0) & ~(CLONE_VM | CLONE_SIGHAND | CLONE_THREAD)) != 0;
+}
+
+}  // namespace
+
+void note_state(Call& call, long result) {
+  if (!the_variant.run().failover || failed(result)) return;
+  const bool repeats = call.replica.follows() && the_variant.may_hand_over();
+  switch (call.description.leaves) {
+    case Leaves::kRepeated:
+      note_memory_lock(call);
+      // What is set for a task is compared again in a handover, and the task may be gone by now.
+      if (repeats && failed(repeat(call)) && call.description.pids.bits == 0)
+        bar_promotion(call, Hindrance::kNotRepeated);
+      return;
+    case Leaves::kTimers:
+      return note_timers(call);
+    case Leaves::kCpuTime:
+      return note_cpu_times(call);
+    case Leaves::kGroups:
+      if (repeats) repeat_change_of_group(call);
+      return;
+    case Leaves::kAffinity:
+      return save_affinity(call);
+    case Leaves::kDeathSignal:
+      return save_thread_settings(call.replica);
+    case Leaves::kSemaphoreUndo:
+      if (!note_semaphore_use(call)) bar_promotion(call, Hindrance::kManySemaphores);
+      return;
+    case Leaves::kNotifications:
+      return note_notification(call);
+    case Leaves::kNamespaces:
+      if (changes_namespaces(call)) bar_promotion(call, Hindrance::kNamespaces);
+      return;
+    case Leaves::kLandlockDomain:
+      return bar_promotion(call, Hindrance::kLandlockDomain);
+    case Leaves::kTerminal:
+      return bar_promotion(call, Hindrance::kTerminal);
+    default:
+      return;
+  }
+}
+
+}  // namespace variants

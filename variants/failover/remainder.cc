@@ -1,0 +1,136 @@
+#include "variants/failover/remainder.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "interpose/program_memory.h"
+#include "variants/arguments.h"
+
+namespace variants {
+namespace {
+
+using interpose::address_of;
+using interpose::load;
+using syscalls::Kind;
+
+constexpr std::uint64_t kMostBytesAtOnce = 0x7ffff000;
+
+bool is_batch(const Call& call) {
+  return call.number == SYS_sendmmsg || call.number == SYS_recvmmsg;
+}
+
+std::uint64_t size_of_vector(Address vector, std::uint64_t count) {
+  return std::min<std::uint64_t>(for_each_segment(vector, count, {}, [](Address, std::size_t) {}),
+                                 kMostBytesAtOnce);
+}
+
+std::uint64_t size_of(const msghdr& message) {
+  return size_of_vector(address_of(message.msg_iov), message.msg_iovlen);
+}
+
+std::uint64_t size_of_whole(const Call& call) {
+  const auto waits_for_all = [&](int index) {
+    return (call.integer(index) & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL;
+  };
+  if (call.number == SYS_recvmmsg && (call.integer(3) & MSG_WAITFORONE) != 0) return 0;
+  if (is_batch(call)) return std::min<std::uint64_t>(call.amount(2), UIO_MAXIOV);
+  if (call.number == SYS_sendfile) return std::min(call.real[3], kMostBytesAtOnce);
+  const Kind data = call.description.arguments[1].kind;
+  if (data == Kind::kData || (call.number == SYS_recvfrom && waits_for_all(3)))
+    return std::min(call.real[2], kMostBytesAtOnce);
+  if (data == Kind::kDataVector) return size_of_vector(call.real[1], call.amount(2));
+  if (data == Kind::kMessageIn || (data == Kind::kMessageOut && waits_for_all(2)))
+    return size_of(load<msghdr>(call.real[1]).value_or(msghdr{}));
+  return 0;
+}
+
+Address place_of_message(const Call& call, std::uint64_t index) {
+  return call.real[1] + index * sizeof(mmsghdr);
+}
+
+// sendmmsg counts a message that a stream has taken only a part of.
+std::optional<mmsghdr> half_sent_message(const Call& call, std::uint64_t done) {
+  if (call.number != SYS_sendmmsg || done == 0) return std::nullopt;
+  const std::optional<mmsghdr> last = load<mmsghdr>(place_of_message(call, done - 1));
+  return last && last->msg_len < size_of(last->msg_hdr) ? last : std::nullopt;
+}
+
+// A short write to a regular file has another cause.
+bool is_on_stream(const Call& call) {
+  struct stat status{};
+  return !failed(sys(SYS_fstat, call.real[0], &status)) && !S_ISREG(status.st_mode);
+}
+
+// recvmmsg leaves what has stopped it as the socket's error, for the next call.
+void forget_interruption(const Call& call) {
+  int error = 0;
+  socklen_t size = sizeof error;
+  sys(SYS_getsockopt, call.real[0], SOL_SOCKET, SO_ERROR, &error, &size);
+}
+
+}  // namespace
+
+Remainder::Remainder(const Call& call, std::uint64_t done, syscalls::Arguments& arguments)
+    : call_(call), number_(call.number), whole_(size_of_whole(call)), asked_(whole_ - done) {
+  if (done == 0) return;
+  const Kind data = call.description.arguments[1].kind;
+  if (is_batch(call)) {
+    ask_for_messages(done, arguments);
+  } else if (call.number == SYS_sendfile) {
+    arguments[3] = asked_;
+  } else if (data == Kind::kData || data == Kind::kOutResult) {
+    arguments[1] += done;
+    arguments[2] = asked_;
+  } else if (data == Kind::kDataVector) {
+    ask_for_first_buffer(call.real[1], call.amount(2), done);
+    arguments[1] = address_of(&segment_);
+    arguments[2] = 1;
+  } else {
+    const msghdr given = load<msghdr>(call.real[1]).value_or(msghdr{});
+    ask_for_first_buffer(address_of(given.msg_iov), given.msg_iovlen, done);
+    arguments[1] = address_of(&message_);
+  }
+}
+
+// The name and the control messages have gone with the first bytes.
+void Remainder::ask_for_first_buffer(Address vector, std::uint64_t count, std::uint64_t done) {
+  for_each_segment(vector, count, {done, kMostBytesAtOnce},
+                   [this](Address start, std::size_t size) {
+                     if (segment_.iov_len == 0) segment_ = {reinterpret_cast<void*>(start), size};
+                   });
+  message_.msg_iov = &segment_;
+  message_.msg_iovlen = 1;
+  asked_ = segment_.iov_len;
+}
+
+void Remainder::ask_for_messages(std::uint64_t done, syscalls::Arguments& arguments) {
+  if (const std::optional<mmsghdr> last = half_sent_message(call_, done)) {
+    ask_for_first_buffer(address_of(last->msg_hdr.msg_iov), last->msg_hdr.msg_iovlen,
+                         last->msg_len);
+    number_ = SYS_sendmsg;
+    arguments = {call_.real[0], address_of(&message_), call_.real[3]};
+  } else {
+    arguments[1] = place_of_message(call_, done);
+    arguments[2] = asked_;
+  }
+}
+
+bool Remainder::advance(std::uint64_t& done, long result) const {
+  if (whole_ == 0 || result <= 0) return false;
+  if (number_ == call_.number) {
+    done += result;
+  } else {
+    const Address length = place_of_message(call_, done - 1) + offsetof(mmsghdr, msg_len);
+    interpose::store(length, static_cast<unsigned>(load<unsigned>(length).value_or(0) + result));
+  }
+  const bool has_more = done < whole_ || half_sent_message(call_, done);
+  if (!has_more) return false;
+  if (!call_.thread().signals.disturbed)
+    return static_cast<std::uint64_t>(result) == asked_ &&
+           (number_ != call_.number || !is_batch(call_));
+  if (call_.number == SYS_recvmmsg) forget_interruption(call_);
+  return is_on_stream(call_);
+}
+
+}  // namespace variants
