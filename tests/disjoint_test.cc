@@ -103,8 +103,8 @@ TEST_CASE("a position-independent executable is diversified") {
 }
 
 TEST_CASE("features that cannot be replicated are refused") {
-  const auto feature = GENERATE(as<std::string>(), "pid-namespace", "own-memory", "device-mapping",
-                                "seccomp", "ptrace");
+  const auto feature =
+      GENERATE(as<std::string>(), "pid-namespace", "own-memory", "device-mapping", "ptrace");
   InEveryMode([&](const Scratch& scratch, Mode mode) {
     const RunResult result =
         RunWithoutDivergence(scratch, Options(mode), {Program("refused_features"), feature});

@@ -19,10 +19,14 @@ TEST_CASE("relaxed threads compute at the same time") {
   CheckAgreesWithNative({Program("parallel_rally")}, {.options = Relaxed(), .modes = Modes()});
 }
 
-TEST_CASE("relaxed threads take locks in the leader's order") {
+TEST_CASE("relaxed threads take locks in the leader's order, also in another build") {
   const auto program = GENERATE(as<std::string>(), "mutexes", "condition_variables", "barriers",
                                 "semaphores", "reader_writer_locks");
   CheckAgreesWithNative({Program(program)}, {.options = Relaxed(), .modes = Modes()});
+  InEveryMode([&](const Scratch& scratch, Mode mode) {
+    CheckAllAgreed(
+        RunUnderMvx(scratch, Options(mode, Concat({Relaxed(), kNewBuild})), {Program(program)}));
+  });
 }
 
 TEST_CASE("nginx's workers run relaxed") {

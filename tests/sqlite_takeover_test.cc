@@ -114,7 +114,7 @@ class Trial {
     Send(first_, Between(1, 5));
     const int last_of_first = last_number_;
     if (company_ != Company::kNone) Send(second_, Between(1, 5));
-    return Finish().contains(last_of_first);
+    return Finish(moment).contains(last_of_first);
   }
 
   const std::set<std::string>& refusals() const { return refusals_; }
@@ -139,7 +139,7 @@ class Trial {
   }
 
   // Returns the transactions that were acknowledged.
-  std::set<int> Finish() {
+  std::set<int> Finish(Moment moment) {
     first_.Close();
     // The outsider stays until the run has ended, so that it is left with what mvx has done.
     if (!outsider_) second_.Close();
@@ -153,8 +153,9 @@ class Trial {
       INFO(outside);
       CHECK(outside.status == 0);
       acknowledged.merge(Acknowledged(outside.out));
-    } else {
-      // Only an outsider's stores may set the variants apart.
+    } else if (moment != Moment::kUnderLoad || company_ == Company::kNone) {
+      // Only an outsider's stores may set the variants apart, or those that a killed writer has not
+      // got to and that its follower makes in the sight of the second.
       for (const Json& report : result.reports) CHECK(report.at("kind") == "crash");
       CHECK(result.reports.size() <= 1);
     }

@@ -12,6 +12,8 @@
 #include "tests/harness/http.h"
 #include "tests/harness/loopback.h"
 #include "tests/harness/nginx.h"
+#include "tests/harness/promotion.h"
+#include "tests/harness/starving.h"
 #include "tests/harness/text.h"
 
 namespace mvx::test {
@@ -106,8 +108,8 @@ TEST_CASE("Apache's event MPM serves load") {
   CHECK_THAT(ReadFile(scratch.work() / "error.log"), !Catch::Contains(":error]"));
 }
 
-TEST_CASE("HAProxy forwards load") {
-  const Scratch scratch;
+// Starts an nginx, and returns the port on which HAProxy will forward to that.
+int ConfigureHaproxy(const Scratch& scratch) {
   const int origin_port = FreePort();
   ConfigureNginx(scratch, fmt::format("server {{ listen 127.0.0.1:{}; }}", origin_port));
   scratch.Output(Nginx(scratch));
@@ -126,6 +128,12 @@ TEST_CASE("HAProxy forwards load") {
       server origin 127.0.0.1:{}
 )",
                                            port, origin_port));
+  return port;
+}
+
+TEST_CASE("HAProxy forwards load") {
+  const Scratch scratch;
+  const int port = ConfigureHaproxy(scratch);
   MvxRun run(scratch, {}, {"haproxy", "-D", "-f", "haproxy.cfg"});
   AwaitListening(run.process(), port);
 
@@ -134,6 +142,28 @@ TEST_CASE("HAProxy forwards load") {
   // Asks for a graceful stop.
   run.process().Signal(SIGUSR1);
   CheckCleanEnd(run);
+}
+
+TEST_CASE("HAProxy's clients do not wait for a follower that cannot keep up") {
+  for (const Mode mode : OneModePerUser()) {
+    CAPTURE(mode);
+    const Scratch scratch(mode.user);
+    const int port = ConfigureHaproxy(scratch);
+    MvxRun run(scratch, {"--stall-timeout", "0.2", "--failover", "on"},
+               {"haproxy", "-f", "haproxy.cfg"});
+    AwaitListening(run.process(), port);
+    REQUIRE(Fetch(scratch, port, "/index.html") == kPage);
+
+    const Starvation starvation(scratch, run.AwaitOnlyProcess(1));
+    // A request that takes ten times the stall timeout fails.
+    CheckServesPage(scratch, Url(port, "/index.html"), kRequests, {"-k", "-s", "2"});
+    run.process().Signal(SIGUSR1);
+    const RunResult result = run.Wait();
+    INFO(result);
+    CHECK(result.outcome.status == 0);
+    CHECK(result.summary.at("divergences") == 0);
+    CHECK(result.variant(1).at("state") == "dropped");
+  }
 }
 
 }  // namespace

@@ -57,6 +57,13 @@ bool CanTrapCpuid() { return ReadFile("/proc/cpuinfo").find("cpuid_fault") != st
 
 void InEveryMode(const std::function<void(const Scratch&, Mode)>& test) { InEachOf(Modes(), test); }
 
+void AsEachUser(const std::function<void(const Scratch&)>& test) {
+  for (const Mode mode : Modes()) {
+    INFO("mode: " << mode);
+    if (mode.rewrite) test(Scratch(mode.user));
+  }
+}
+
 void InEveryModeWithFailover(const std::function<void(const Scratch&, Mode)>& test) {
   InEachOf(ModesWithFailover(), test);
 }

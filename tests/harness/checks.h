@@ -21,6 +21,8 @@ bool CanTrapCpuid();
 // Runs `test` in each mode, with a new Scratch.
 void InEveryMode(const std::function<void(const Scratch&, Mode)>& test);
 void InEveryModeWithFailover(const std::function<void(const Scratch&, Mode)>& test);
+// For what rewriting has no bearing on.
+void AsEachUser(const std::function<void(const Scratch&)>& test);
 
 struct Agreement {
   // How the program must end natively. Two runs that fail alike prove nothing.

@@ -176,6 +176,20 @@ CALL(Recvmmsg) {
   return recvmmsg(scene->fd, message, 1, 0, NULL) == 1 ? Received(message->msg_len) : -1;
 }
 
+// The first message is there already. Had anything stopped the wait for the second, the kernel
+// would give its error to the next call.
+CALL(RecvmmsgBoth) {
+  struct iovec halves[] = {{buffer, kSmall}, {buffer + kSmall, kSmall}};
+  struct mmsghdr messages[] = {{.msg_hdr = {.msg_iov = &halves[0], .msg_iovlen = 1}},
+                               {.msg_hdr = {.msg_iov = &halves[1], .msg_iovlen = 1}}};
+  const int count = recvmmsg(scene->fd, messages, COUNT_OF(messages), 0, NULL);
+  CHECK(Received(messages[0].msg_len) > 0);
+  int error = 0;
+  socklen_t size = sizeof error;
+  CHECK(getsockopt(scene->fd, SOL_SOCKET, SO_ERROR, &error, &size) == 0 && error == 0);
+  return count;
+}
+
 CALL(SpliceIn) {
   const struct Pipe pipe = MakePipe(0);
   const long count = splice(scene->fd, NULL, pipe.writer, NULL, kSmall, 0);
@@ -274,6 +288,7 @@ static const struct Scenario kScenarios[] = {
     {"recvmsg", kEither, Unix, Recvmsg, Feed},
     {"recvmsg/all", kEither, HalfTcp, RecvmsgAll, Feed},
     {"recvmmsg", kEither, Unix, Recvmmsg, Feed},
+    {"recvmmsg/both", kEither, HalfTcp, RecvmmsgBoth, Feed},
     {"splice/from-tcp", kEither, Tcp, SpliceIn, Feed},
     {"splice/from-pipe", kWoken, PipeIn, SpliceIn, Feed},
     {"tee/from-pipe", kWoken, PipeIn, TeeIn, Feed},

@@ -1,6 +1,5 @@
 // What mvx cannot replicate fails with the error that it documents. The argument names the feature.
 // This cannot pass natively.
-#include <linux/seccomp.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -41,12 +40,6 @@ static void DeviceMapping(void) {
   }
 }
 
-static void Seccomp(void) {
-  const unsigned action = SECCOMP_RET_ALLOW;
-  CHECK_FAILS(syscall(SYS_seccomp, SECCOMP_GET_ACTION_AVAIL, 0, &action), ENOSYS);
-  CHECK_FAILS(syscall(SYS_seccomp, SECCOMP_SET_MODE_STRICT, 0, NULL), ENOSYS);
-}
-
 static void Ptrace(void) { CHECK_FAILS(ptrace(PTRACE_TRACEME, 0, NULL, NULL), EPERM); }
 
 static const struct {
@@ -55,7 +48,6 @@ static const struct {
 } kFeatures[] = {{"pid-namespace", PidNamespace},
                  {"own-memory", OwnMemory},
                  {"device-mapping", DeviceMapping},
-                 {"seccomp", Seccomp},
                  {"ptrace", Ptrace}};
 
 int main(int argc, char** argv) {

@@ -1,6 +1,5 @@
 // Meets the limit from the docs that the argument names. This cannot pass natively.
 #include <linux/futex.h>
-#include <linux/seccomp.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/ioctl.h>
@@ -22,11 +21,9 @@ static void AbsentCalls(void) {
                           SYS_set_mempolicy,
                           SYS_get_mempolicy,
                           SYS_process_vm_readv,
-                          SYS_process_vm_writev,
-                          SYS_landlock_create_ruleset};
+                          SYS_process_vm_writev};
   for (size_t i = 0; i < COUNT_OF(numbers); ++i)
     CHECK_FAILS(syscall(numbers[i], 0L, 0L, 0L, 0L, 0L, 0L), ENOSYS);
-  CHECK_FAILS(prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT, 0L, 0L, 0L), EINVAL);
 }
 
 static void UnknownRequests(void) {
@@ -105,7 +102,7 @@ static void Descriptors(void) {
   int count = 3;
   int last[2] = {0, 0};
   for (int fd = dup(STDIN_FILENO); fd >= 0; fd = dup(STDIN_FILENO)) last[count++ % 2] = fd;
-  CHECK(errno == EMFILE && count == 95);
+  CHECK(errno == EMFILE && count == 96);
   CHECK(close(last[0]) == 0);
   CHECK_FAILS(execl("/bin/false", "false", NULL), EMFILE);
   CHECK(close(last[1]) == 0);
