@@ -59,7 +59,7 @@ TEST_CASE("the 16,385th thread cannot be made") {
   CHECK(outcome.out == "16384 threads\nmet\n");
 }
 
-TEST_CASE("at its hard limit a program has four descriptors fewer, and execve needs two") {
+TEST_CASE("at its hard limit a program has four descriptors fewer, and execve needs three") {
   CheckMeets("descriptors", {}, {"prlimit", "--nofile=100"});
 }
 

@@ -5,6 +5,8 @@
 #include <sched.h>
 #include <sys/prctl.h>
 
+#include <utility>
+
 #include "interpose/lock.h"
 #include "variants/channel.h"
 #include "variants/slots.h"
@@ -37,17 +39,24 @@ bool gives_up_privileges(const Call& call) {
   }
 }
 
+// Their slots may have gone to other processes since, so this goes by what is still in use.
 void erase_rings_of_ended_threads(const Replica& replica) {
+  while (replica.process->threads_leaving != 0) sys(SYS_sched_yield);
   const protocol::Arena& arena = the_variant.arena();
-  for (std::uint32_t slot = 0; slot < arena.slots_used(); ++slot) {
+  const std::uint32_t end = arena.slots_used();
+  std::uint32_t first = 0;
+  const auto erase_up_to = [&](std::uint32_t slot) {
+    const std::size_t start = protocol::Geometry::ring_offset(std::exchange(first, slot + 1));
+    sys(SYS_fallocate, file_of_rings(replica), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, start,
+        protocol::Geometry::ring_offset(slot) - start);
+  };
+  for (std::uint32_t slot = 0; slot < end; ++slot) {
     const protocol::RingSlot& ring = arena.ring(slot);
-    if (ring.ring_file != replica.ring_slot().ring_file ||
-        ring.state != protocol::SlotState::kRetired)
-      continue;
+    if (ring.ring_file != replica.ring_slot().ring_file) continue;
     wait_until_unused(slot);
-    sys(SYS_fallocate, file_of_rings(replica), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-        protocol::Geometry::ring_offset(slot), protocol::kMaxRingSize);
+    if (ring.state != protocol::SlotState::kRetired) erase_up_to(slot);
   }
+  erase_up_to(end);
 }
 
 // A follower keeps each thread's last inputs for a report. Those of threads that have ended, or

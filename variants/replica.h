@@ -49,7 +49,8 @@ struct ReplicaProcess {
   bool has_silent_children = false;  // Which send no SIGCHLD, as a keeper does not.
   std::atomic<std::uint32_t> handovers_seen = 0;
   std::atomic<int> thread_count = 1;
-  std::atomic<bool> exiting = false;  // Changed under the turn.
+  std::atomic<int> threads_leaving = 0;  // The program may take them for gone, but they have slots.
+  std::atomic<bool> exiting = false;     // Changed under the turn.
   ProcessState state;
 };
 

@@ -54,9 +54,10 @@ struct Origin {
 };
 
 void take_descriptors(interpose::HiddenDescriptors& hidden, const Launch& launch) {
-  if (!launch.is_first())
-    return hidden.adopt(
-        {launch.image, launch.old_executable, launch.rings, launch.replay_rings, launch.channel});
+  if (!launch.is_first()) {
+    if (launch.old_executable >= 0) sys(SYS_close, launch.old_executable);
+    return hidden.adopt({launch.image, -1, launch.rings, launch.replay_rings, launch.channel});
+  }
   hidden.hide(Hidden::kChannel, launch.channel);
   hidden.hide(Hidden::kRings, launch.rings);
   hidden.hide(Hidden::kReplayRings, launch.replay_rings);

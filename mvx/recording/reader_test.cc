@@ -317,7 +317,7 @@ TEST_CASE("a behaviour that is unknown or comes late is refused") {
 
 TEST_CASE("a writer that has no room stops after a whole block, and says why") {
   std::uint64_t room = UINT64_MAX;
-  Writer writer(file_with({}), UINT64_MAX, [&] { return room; });
+  Writer writer(file_with({}), UINT64_MAX, [&] { return Writer::Space{room}; });
   for (const Items& block : sample()) {
     for (const Item& entry : block) writer.add(entry.kind, entry.subject, entry.body);
     writer.flush();

@@ -111,17 +111,18 @@ void RecordingFile::keep() {
   surplus_size_ = 0;
 }
 
-std::uint64_t RecordingFile::room() const {
+Writer::Space RecordingFile::room() const {
   // The surplus is about to be deleted, so it counts as free. It is read first, or it could be
   // missed both here and in the free space.
   const std::uint64_t surplus = surplus_size_;
   struct statvfs space{};
   // A file system without a size, such as ramfs, has no blocks.
-  if (!is_regular_ || fstatvfs(file_.get(), &space) != 0 || space.f_blocks == 0) return UINT64_MAX;
+  if (!is_regular_ || fstatvfs(file_.get(), &space) != 0 || space.f_blocks == 0)
+    return {UINT64_MAX};
   const std::uint64_t reserve = std::clamp<std::uint64_t>(
       space.f_blocks * space.f_frsize / kReserveDivisor, kSmallestReserve, kLargestReserve);
   const std::uint64_t available = space.f_bavail * space.f_frsize + surplus;
-  return available - std::min(available, reserve);
+  return {available - std::min(available, reserve), surplus};
 }
 
 }  // namespace mvx::recording

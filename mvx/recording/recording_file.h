@@ -13,6 +13,7 @@
 
 #include "mvx/descriptor.h"
 #include "mvx/recording/earlier_recordings.h"
+#include "mvx/recording/writer.h"
 
 namespace mvx::recording {
 
@@ -32,7 +33,7 @@ class RecordingFile {
   void keep();
 
   // How many more bytes it may take, with a reserve left in its file system. For any thread.
-  std::uint64_t room() const;
+  Writer::Space room() const;
 
  private:
   void lock(const Descriptor& file) const;

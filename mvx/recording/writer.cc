@@ -43,7 +43,7 @@ void Writer::add(Kind kind, std::uint32_t subject, std::string_view body) {
     block_ += part;
     if (block_.size() < kBlockSize) continue;
     end_block();
-    if (batch_.size() >= kBatchSize) write_batch();
+    if (batch_.size() >= kBatchSize) write_batch_if_space_is_free();
   } while (!body.empty());
 }
 
@@ -80,7 +80,7 @@ void Writer::end_block() {
   const std::uint64_t growth = batch_.size() + headers.size() + frame.size();
   if (size_ + growth > size_limit_) return stop_after_batch({End::Cause::kSizeLimit});
   // The first block has the prelude, without which the file could not even say why it ends.
-  if (number != 0 && room_ && growth > room_()) {
+  if (number != 0 && room_ && growth > room_().spare) {
     return stop_after_batch(
         {End::Cause::kWriteError, describe_errno(ENOSPC) + ", but for a reserve for other files"});
   }
@@ -110,10 +110,16 @@ void Writer::write_batch() {
   loop_.run_once(0s);
 }
 
+void Writer::write_batch_if_space_is_free() {
+  if (batch_.empty()) return;
+  const Space space = room_ ? room_() : Space{UINT64_MAX};
+  if (space.promised == 0 || batch_.size() + space.promised <= space.spare) write_batch();
+}
+
 void Writer::tend() {
   if (std::chrono::steady_clock::now() - batch_begun_ > kLongestDelay) {
     end_block();
-    write_batch();
+    write_batch_if_space_is_free();
   }
   if (loop_.is_writing()) loop_.run_once(0s);
 }

@@ -23,8 +23,12 @@ class Writer {
     std::string reason{};  // Of a write error.
   };
 
-  // Says how many more bytes the file system can spare.
-  using Room = std::function<std::uint64_t()>;
+  // How many more bytes the file system can spare, and how many of those it has yet to free.
+  struct Space {
+    std::uint64_t spare;
+    std::uint64_t promised = 0;
+  };
+  using Room = std::function<Space()>;
 
   Writer(Descriptor file, std::uint64_t size_limit, Room room = {});
   ~Writer();
@@ -49,6 +53,8 @@ class Writer {
   void end_block();
   void stop_after_batch(Failure failure);
   void write_batch();
+  // Until then the batch grows in memory, by no more than has been promised.
+  void write_batch_if_space_is_free();
   void await_write();
 
   Descriptor file_;

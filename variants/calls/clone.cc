@@ -155,6 +155,9 @@ void begin(Replica& child) {
 // has become the child's Replica.
 long spawn(Replica& parent, const CloneRequest& request, std::uint32_t slot, VirtualPid tid,
            int rings, Thread*& made) {
+  // The child shows its parent's file to get its own, and a joining parent may have none yet.
+  if (parent.follows() && !the_variant.arena().slot(the_variant.id(), slot).is_replayed)
+    file_of_rings(parent);
   CloneRequest real = request;
   if (parent.follows())
     real.flags = (request.flags & (kFollowerFlags | CLONE_CHILD_CLEARTID)) |

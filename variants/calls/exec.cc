@@ -116,6 +116,15 @@ long exec_in_leader(Call& call, ExecTarget& target, const Label& label) {
   return result;
 }
 
+// The new monitor asks for the arena through a socket pair. Closing the old executable makes room
+// for one end, and it can raise a soft limit.
+bool has_room_for_new_monitor(const ExecTarget& target) {
+  rlimit limit{};
+  sys(SYS_getrlimit, RLIMIT_NOFILE, &limit);
+  return limit.rlim_cur < limit.rlim_max ||
+         interpose::ScopedDescriptor(sys(SYS_fcntl, target.executable, F_DUPFD, 0)).valid();
+}
+
 }  // namespace
 
 long open_program(const Replica& replica, int directory, const char* path, int flags,
@@ -123,6 +132,7 @@ long open_program(const Replica& replica, int directory, const char* path, int f
   if (!replica.leads()) return open_own_target(directory, path, flags, target);
   check_filters_allow_loading(replica);
   long error = open_own_target(directory, path, flags, target);
+  if (!failed(error) && !has_room_for_new_monitor(target)) error = -EMFILE;
   if (!failed(error)) error = try_exec(replica, directory, path, flags, label);
   if (failed(error)) target.close_files();
   return error;

@@ -29,6 +29,7 @@ void stop_following(const Replica& replica) {
   // The slot of a process's first thread stands for the process, and is the coordinator's to free.
   if (replica.slot() != replica.process->slot)
     the_variant.arena().release_slot(the_variant.id(), replica.slot());
+  --replica.process->threads_leaving;
   // A plugin's threads must not keep the process alive.
   for (;;) sys(is_last && the_variant.run().tools.has_plugins ? SYS_exit_group : SYS_exit, status);
 }
@@ -44,6 +45,7 @@ void stop_following(const Replica& replica) {
   } else {
     release_robust_mutexes(replica);
   }
+  if (!whole_process) ++replica.process->threads_leaving;
   if (!whole_process || replica.thread.process->borrows_memory) clear_thread_id(replica);
   close_record(call);
   replica.backlog.free();
@@ -70,6 +72,7 @@ void die_by(Replica& replica, int signal) {
 
 // Other threads of the process may have records left, so only this one ends.
 void follow_leader_out(Replica& replica) {
+  ++replica.process->threads_leaving;
   finish_ticket(replica);
   end_thread(replica, 0);
 }

@@ -100,12 +100,13 @@ static void Threads(void) {
 // For a hard limit of 100.
 static void Descriptors(void) {
   int count = 3;
-  int last[2] = {0, 0};
-  for (int fd = dup(STDIN_FILENO); fd >= 0; fd = dup(STDIN_FILENO)) last[count++ % 2] = fd;
+  int last[3] = {0};
+  for (int fd = dup(STDIN_FILENO); fd >= 0; fd = dup(STDIN_FILENO)) last[count++ % 3] = fd;
   CHECK(errno == EMFILE && count == 96);
-  CHECK(close(last[0]) == 0);
-  CHECK_FAILS(execl("/bin/false", "false", NULL), EMFILE);
-  CHECK(close(last[1]) == 0);
+  for (int i = 0; i < 3; ++i) {
+    CHECK_FAILS(execl("/bin/false", "false", NULL), EMFILE);
+    CHECK(close(last[i]) == 0);
+  }
   CHECK(execl("/bin/echo", "echo", "met", NULL) == 0);
 }
 
