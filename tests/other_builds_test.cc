@@ -116,6 +116,12 @@ TEST_CASE("harmless changes need no rule") {
   }
 }
 
+TEST_CASE("another build stays in step when a signal comes just before sigreturn") {
+  InEveryMode([](const Scratch& scratch, Mode mode) {
+    CheckAllAgreed(RunUnderMvx(scratch, Options(mode, kNewBuild), {Program("queues_among_ticks")}));
+  });
+}
+
 TEST_CASE("another binary can follow") {
   const std::string other = GENERATE("line_count_stdio", "line_count_static");
   const bool other_leads = GENERATE(false, true);

@@ -22,7 +22,7 @@ using protocol::Policy;
 using State = Holding::State;
 
 // Where the builds are in step the leader has made the same call, and may have passed the turn.
-// Returns the error that has been injected there, or 0.
+// Returns the error that has been injected there, kNotStarted if a signal has come first, or 0.
 long keep_in_step(Call& call) {
   Replica& replica = call.replica;
   Backlog& backlog = replica.backlog;
@@ -31,6 +31,7 @@ long keep_in_step(Call& call) {
     return 0;
   Record& record = backlog.complete(replica, 0);
   record.taken = true;
+  if (record.result == interpose::kNotStarted && backlog.signals_are_due) return record.result;
   return (record.detail & (protocol::kInjected | protocol::kForbidden)) != 0 ? record.result : 0;
 }
 
@@ -189,6 +190,7 @@ void follow_loosely(Call& call) {
   if (kind <= CallClass::kHint) {
     if (signal_comes_first(call)) return finish(call, interpose::kNotStarted);
     if (const long error = keep_in_step(call); error != 0) {
+      if (error == interpose::kNotStarted) return finish(call, error);
       if (call.number == SYS_close) run_own(call);
       return finish(call, call.number == SYS_close ? error : result_of_failure(call, error));
     }
