@@ -1,5 +1,9 @@
 // Corners of the kernel's behaviour that real programs rely on.
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <catch2/catch.hpp>
+#include <cerrno>
 #include <csignal>
 #include <filesystem>
 #include <string>
@@ -88,6 +92,29 @@ TEST_CASE("a core dump has the program's backtrace, and not what it has kept out
     const std::string backtrace =
         scratch.Output({"gdb", "-batch", "-nx", "-ex", "bt", Program("dumps_core"), cores.front()});
     CHECK_THAT(backtrace, Contains("MeetTheEnd") && Contains("in main"));
+  });
+}
+
+TEST_CASE("nobody outside the run can write to an executable, for as long as it runs") {
+  AsEachUser([](const Scratch& scratch) {
+    const std::filesystem::path program = scratch.work() / "cat";
+    scratch.Output({"cp", "/bin/cat", program});
+    const auto is_busy = [&] {
+      const int file = open(program.c_str(), O_WRONLY | O_CLOEXEC);
+      const bool busy = file < 0 && errno == ETXTBSY;
+      if (file >= 0) close(file);
+      return busy;
+    };
+    // The script itself may write to it as soon as it has ended.
+    MvxRun run(scratch, {}, {"sh", "-ec", "./cat; echo more >>cat; echo written"});
+    run.process().Send("ready\n");
+    run.process().ReadUntil("ready\n");
+    run.process().WaitUntil("the executable to be busy", is_busy);
+    run.process().CloseInput();
+    const RunResult result = run.Wait();
+    CheckAllAgreed(result);
+    CHECK(result.outcome.out == "ready\nwritten\n");
+    CHECK(!is_busy());
   });
 }
 

@@ -114,9 +114,10 @@ void Coordinator::launch(unsigned variant, const Program& program) {
 
 void Coordinator::supervise() {
   loop_.watch(signals_.descriptor(), [this] { on_signals(); });
+  guards_.note_change();
   while (!processes_.empty() || succession_.has_keepers() || !first_status() ||
          reporter_.is_busy()) {
-    loop_.run_once(kStallCheckPeriod);
+    loop_.run_once(std::min<Clock::duration>(kStallCheckPeriod, guards_.tend()));
     keep_outputs_if_started();
     serve_requests();
     if (join_) tend_join();
@@ -139,6 +140,7 @@ void Coordinator::write_summary(files::OutputFile& file) {
 }
 
 void Coordinator::on_process_end(ProcessId process) {
+  guards_.note_change();
   // It may have announced a child, said why it had to end, or signalled its group.
   if (processes_.find(process.pid)) {
     read_messages();

@@ -32,6 +32,7 @@
 #include "mvx/run/stall_watch.h"
 #include "mvx/run/summary.h"
 #include "mvx/tap/tap.h"
+#include "mvx/run/executable_guards.h"
 
 namespace mvx {
 
@@ -172,7 +173,8 @@ class Coordinator {
   std::deque<Channel> channels_;  // By variant.
   FileStore files_;
   Reporter reporter_;
-  ProcessTable processes_;
+  ProcessTable processes_;  ExecutableGuards guards_{arena_, processes_};
+
   Succession succession_;
   Launcher launcher_;
   Program first_program_;

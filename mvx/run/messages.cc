@@ -93,6 +93,9 @@ void Coordinator::handle_leader(Received& received, ProcessId sender) {
     arena_.answer(sender.variant, message.slot);
   } else if (message.topic == Topic::kNotice) {
     on_notice(message);
+  } else if (message.topic == Topic::kUnguard) {
+    guards_.release(message.offset);
+    arena_.answer(sender.variant, message.slot);
   } else if (message.topic == Topic::kFindData) {
     arena_.slot(sender.variant, message.slot).offset_answer =
         find_data(received.first(), message.offset);

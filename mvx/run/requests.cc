@@ -15,6 +15,7 @@ bool Coordinator::serve_descriptors(Received& received) {
   const protocol::Handover& handover = arena_.run().handover;
   const bool leads = message.variant == leader();
   if (message.topic == Topic::kFetchArena) {
+    if (leads) guards_.note_change();  // Each new monitor asks.
     const bool as_leader = leads || (handover.phase() >= protocol::Phase::kInherit &&
                                      message.variant == handover.heir);
     arena_.send_parts(received.first(), message.variant, as_leader);

@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "interpose/program_memory.h"
 #include "variants/arguments.h"
 #include "variants/calls/handlers.h"
@@ -19,6 +21,7 @@
 #include "variants/own_pipes.h"
 #include "variants/pointers.h"
 #include "variants/transcript.h"
+#include "variants/channel.h"
 
 namespace variants {
 namespace {
@@ -53,13 +56,25 @@ void take_signals(const Call& call, std::size_t size) {
   }
 }
 
+// The coordinator may not have noticed yet that nobody runs the file any more.
+void end_guard_of(Replica& replica, std::uint64_t inode) {
+  const auto is_it = [inode](const std::atomic<std::uint64_t>& guarded) { return guarded == inode; };
+  if (inode == 0 || std::ranges::none_of(the_variant.run().guarded_inodes, is_it)) return;
+  protocol::Message message = make_message(replica, protocol::Topic::kUnguard);
+  message.offset = inode;
+  ask(replica, message);
+}
+
 // The kernel lets nobody write to a file that is being executed, but what it executes is the
 // monitor. Returns 0 or that error.
-long check_not_running(int directory, Address path, int flags) {
+long check_not_running(Replica& replica, int directory, Address path, int flags) {
   struct stat status{};
   if (failed(sys(SYS_newfstatat, directory, path, &status, flags)) || !S_ISREG(status.st_mode))
     return 0;
-  if (!is_being_executed({status.st_dev, status.st_ino})) return 0;
+  if (!is_being_executed({status.st_dev, status.st_ino})) {
+    end_guard_of(replica, status.st_ino);
+    return 0;
+  }
   const long error = sys(SYS_faccessat2, directory, path, W_OK, AT_EACCESS);
   return failed(error) ? error : -ETXTBSY;
 }
@@ -73,7 +88,7 @@ long open_unless_running(Call& call, int flags) {
     return perform(call);
   const int path = *call.description.paths;
   const long error =
-      check_not_running(path == 0 ? AT_FDCWD : static_cast<int>(call.real[0]), call.real[path],
+      check_not_running(call.replica, path == 0 ? AT_FDCWD : static_cast<int>(call.real[0]), call.real[path],
                         (flags & O_NOFOLLOW) != 0 ? AT_SYMLINK_NOFOLLOW : 0);
   return failed(error) ? error : perform(call);
 }
@@ -104,7 +119,7 @@ long open_unless_running(Call& call, int flags) {
 }
 
 long handle_truncate(Call& call) {
-  const long error = call.replica.leads() ? check_not_running(AT_FDCWD, call.real[0], 0) : 0;
+  const long error = call.replica.leads() ? check_not_running(call.replica, AT_FDCWD, call.real[0], 0) : 0;
   const long result = conclude(call, failed(error) ? error : perform(call));
   if (result == 0) resize_mirror(call, call.arguments[0]);
   return result;

@@ -41,6 +41,7 @@ namespace protocol {
 
 inline constexpr unsigned kMaxVariants = ringbuf::kMaxConsumers - 1;  // One is the tap.
 inline constexpr std::uint32_t kMaxSlots = 16 * 1024;
+inline constexpr std::size_t kMaxGuards = 64;
 inline constexpr std::size_t kMaxRingSize = std::size_t{2} << 20;
 inline constexpr ringbuf::Nanoseconds kTickPeriod = 4 * ringbuf::kMillisecond;
 inline constexpr std::size_t kWindowSize = std::size_t{1} << 40;
@@ -220,7 +221,10 @@ struct Run {
   std::atomic<std::uint32_t> known_file_count;
   std::array<KnownFile, kMaxKnownFiles> known_files;
 
-  std::array<struct stat, 3> standard_streams;
+    // Of the executables that may have a guard. See mvx/run/executable_guards.h.
+  std::array<std::atomic<std::uint64_t>, kMaxGuards> guarded_inodes;
+
+std::array<struct stat, 3> standard_streams;
   std::array<Build, kMaxVariants> builds;
   Rules rules;
   Tools tools;
