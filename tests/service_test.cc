@@ -1,6 +1,7 @@
 // mvx under a service manager, as the first process of a container, and watched by Prometheus.
 #include <sched.h>
 
+#include <algorithm>
 #include <catch2/catch.hpp>
 #include <csignal>
 #include <regex>
@@ -125,8 +126,11 @@ TEST_CASE("as pid 1, mvx reaps orphans, and SIGTERM ends a program that does not
                  {"sh", "-c", "for i in 1 2 3 4 5; do (true &); done; echo ready; read line"});
   REQUIRE(run.process().ReadLine() == "ready");
   const pid_t mvx = FirstProcessOf(run.process());
-  run.process().WaitUntil("only each variant's shell to be left",
-                          [&] { return ChildrenOf(mvx).size() == 2; });
+  run.process().WaitUntil("only each variant's shell to be left", [&] {
+    // The shell's guard is stopped.
+    return std::ranges::count_if(ChildrenOf(mvx), [](Child child) { return child.state != 'T'; }) ==
+           2;
+  });
   SignalDescendant(mvx, SIGTERM);
   const Outcome outcome = run.process().Wait();
   CHECK(outcome.status == 128 + SIGTERM);

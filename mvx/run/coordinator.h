@@ -21,6 +21,7 @@
 #include "mvx/rules/rules_file.h"
 #include "mvx/run/channel.h"
 #include "mvx/run/ending.h"
+#include "mvx/run/executable_guards.h"
 #include "mvx/run/file_store.h"
 #include "mvx/run/inheritance.h"
 #include "mvx/run/injector.h"
@@ -32,7 +33,6 @@
 #include "mvx/run/stall_watch.h"
 #include "mvx/run/summary.h"
 #include "mvx/tap/tap.h"
-#include "mvx/run/executable_guards.h"
 
 namespace mvx {
 
@@ -173,7 +173,8 @@ class Coordinator {
   std::deque<Channel> channels_;  // By variant.
   FileStore files_;
   Reporter reporter_;
-  ProcessTable processes_;  ExecutableGuards guards_{arena_, processes_};
+  ProcessTable processes_;
+  ExecutableGuards guards_{arena_, processes_};
 
   Succession succession_;
   Launcher launcher_;

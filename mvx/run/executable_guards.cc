@@ -77,7 +77,8 @@ pid_t start_stopped(int file, const Lifeline& lifeline) {
   }
   // The coordinator would take the stop for the program's.
   int status = 0;
-  return child > 0 && waitpid(child, &status, WUNTRACED) == child && WIFSTOPPED(status) ? child : -1;
+  return child > 0 && waitpid(child, &status, WUNTRACED) == child && WIFSTOPPED(status) ? child
+                                                                                        : -1;
 }
 
 }  // namespace
@@ -90,11 +91,13 @@ void ExecutableGuards::note_change() { due_ = std::min(due_, Clock::now() + kDel
 
 void ExecutableGuards::start(pid_t runner, const protocol::RingSlot& process) {
   const protocol::FileIdentity wanted = process.executable;
-  const std::size_t index = std::ranges::find(guards_, false, &std::optional<Guard>::has_value) - guards_.begin();
+  const std::size_t index =
+      std::ranges::find(guards_, false, &std::optional<Guard>::has_value) - guards_.begin();
   if (index == guards_.size() || !has_processes_to_spare()) return;
   // This comes first, so that a monitor which has seen the runner end knows that it has to ask.
   arena_.run().guarded_inodes[index] = wanted.inode;
-  const std::string path = fmt::format("/proc/{}/fd/{}", runner, process.executable_descriptor.load());
+  const std::string path =
+      fmt::format("/proc/{}/fd/{}", runner, process.executable_descriptor.load());
   const Descriptor file(open(path.c_str(), O_PATH | O_CLOEXEC));
   struct stat status{};
   if (fstat(file.get(), &status) != 0 || !may_keep(file.get()) ||

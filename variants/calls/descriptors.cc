@@ -13,6 +13,7 @@
 #include "variants/arguments.h"
 #include "variants/calls/handlers.h"
 #include "variants/calls/proc_files.h"
+#include "variants/channel.h"
 #include "variants/descriptor_table.h"
 #include "variants/failover/notifications.h"
 #include "variants/failover/pids.h"
@@ -21,7 +22,6 @@
 #include "variants/own_pipes.h"
 #include "variants/pointers.h"
 #include "variants/transcript.h"
-#include "variants/channel.h"
 
 namespace variants {
 namespace {
@@ -58,7 +58,9 @@ void take_signals(const Call& call, std::size_t size) {
 
 // The coordinator may not have noticed yet that nobody runs the file any more.
 void end_guard_of(Replica& replica, std::uint64_t inode) {
-  const auto is_it = [inode](const std::atomic<std::uint64_t>& guarded) { return guarded == inode; };
+  const auto is_it = [inode](const std::atomic<std::uint64_t>& guarded) {
+    return guarded == inode;
+  };
   if (inode == 0 || std::ranges::none_of(the_variant.run().guarded_inodes, is_it)) return;
   protocol::Message message = make_message(replica, protocol::Topic::kUnguard);
   message.offset = inode;
@@ -88,8 +90,8 @@ long open_unless_running(Call& call, int flags) {
     return perform(call);
   const int path = *call.description.paths;
   const long error =
-      check_not_running(call.replica, path == 0 ? AT_FDCWD : static_cast<int>(call.real[0]), call.real[path],
-                        (flags & O_NOFOLLOW) != 0 ? AT_SYMLINK_NOFOLLOW : 0);
+      check_not_running(call.replica, path == 0 ? AT_FDCWD : static_cast<int>(call.real[0]),
+                        call.real[path], (flags & O_NOFOLLOW) != 0 ? AT_SYMLINK_NOFOLLOW : 0);
   return failed(error) ? error : perform(call);
 }
 
@@ -119,7 +121,8 @@ long open_unless_running(Call& call, int flags) {
 }
 
 long handle_truncate(Call& call) {
-  const long error = call.replica.leads() ? check_not_running(call.replica, AT_FDCWD, call.real[0], 0) : 0;
+  const long error =
+      call.replica.leads() ? check_not_running(call.replica, AT_FDCWD, call.real[0], 0) : 0;
   const long result = conclude(call, failed(error) ? error : perform(call));
   if (result == 0) resize_mirror(call, call.arguments[0]);
   return result;

@@ -221,10 +221,10 @@ struct Run {
   std::atomic<std::uint32_t> known_file_count;
   std::array<KnownFile, kMaxKnownFiles> known_files;
 
-    // Of the executables that may have a guard. See mvx/run/executable_guards.h.
+  // Of the executables that may have a guard. See mvx/run/executable_guards.h.
   std::array<std::atomic<std::uint64_t>, kMaxGuards> guarded_inodes;
 
-std::array<struct stat, 3> standard_streams;
+  std::array<struct stat, 3> standard_streams;
   std::array<Build, kMaxVariants> builds;
   Rules rules;
   Tools tools;

@@ -22,9 +22,11 @@ enum class Topic : std::uint32_t {
   kOffer,
   // The same for one with code that cannot be a KnownFile, in a recorded run.
   kCode,
-  // The arena's files, one to a message, and if the index is 1 the sender's file of rings. They are for writing as far as the variant's role allows.
+  // The arena's files, one to a message, and if the index is 1 the sender's file of rings. They are
+  // for writing as far as the variant's role allows.
   kFetchArena,
-  // The file of rings for the process in the slot. The leader's parent asks, which makes the file, and then each follower's child.
+  // The file of rings for the process in the slot. The leader's parent asks, which makes the file,
+  // and then each follower's child.
   kFetchRings,
   // For a follower.
   kFetchFile,
@@ -39,7 +41,8 @@ enum class Topic : std::uint32_t {
   // The leader wants the file with the security label of the task whose tid is the index.
   kFetchLabel,
   // Where the attached file next has data, from the offset on. The leader waits for an answer.
-  kFindData,  // The leader is about to write to the file whose inode is the offset, and waits for an answer.
+  kFindData,  // The leader is about to write to the file whose inode is the offset, and waits for
+              // an answer.
   kUnguard,
 
   kRemnant,
