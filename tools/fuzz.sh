@@ -27,7 +27,7 @@ describe() {
       seeds=("$WORK"/seeds/{library,function})
       ;;
     recording)
-      sources=(mvx/{error,event_loop}.cc mvx/recording/{feeder,format,reader,replay_ring}.cc
+      sources=(mvx/{error,event_loop}.cc mvx/recording/{entries,feeder,format,reader,replay_ring,version1}.cc
         ringbuf/ring.cc variants/protocol/!(*_test).cc)
       seeds=("$STORED"/*.mvx)
       ;;

@@ -13,14 +13,6 @@ constexpr std::size_t kLargestRound = std::size_t{1} << 30;
 constexpr std::size_t kMostReadAhead = std::size_t{64} << 20;
 constexpr std::chrono::milliseconds kPatience{10};
 
-bool is_sound(const protocol::KnownFile& file) {
-  const auto fits = [](const protocol::Detour& detour) {
-    return detour.moved_size <= detour.moved.size();
-  };
-  return file.detour_count <= file.detours.size() &&
-         file.sites.count <= file.sites.offsets.size() && std::ranges::all_of(file.detours, fits);
-}
-
 }  // namespace
 
 Feeder::Feeder(const protocol::Arena& arena, int rings_file,
@@ -71,7 +63,7 @@ bool Feeder::must_read_ahead() const {
   return queued_ < kMostReadAhead && Clock::now() - last_progress_ > kPatience;
 }
 
-// Returns false if the entry is out of place.
+// Returns false if the entry is malformed or out of place.
 bool Feeder::take(const Entry& entry) {
   switch (entry.kind) {
     case Kind::kOpen:
@@ -83,16 +75,17 @@ bool Feeder::take(const Entry& entry) {
     case Kind::kPiece:
       if (handlers_.on_file) reader_.add_piece(entry);
       return true;
-    case Kind::kFile:
-      if (entry.subject >= protocol::kMaxKnownFiles ||
-          !is_sound(value_in<protocol::KnownFile>(entry.body)))
-        return false;
-      if (handlers_.on_file) handlers_.on_file(entry.subject, entry.body, reader_.take_pieces());
+    case Kind::kFile: {
+      const auto file = decode<protocol::KnownFile>(entry.body);
+      if (!file || entry.subject >= protocol::kMaxKnownFiles) return false;
+      if (handlers_.on_file) handlers_.on_file(entry.subject, *file, reader_.take_pieces());
       return true;
-    case Kind::kSymbols:
-      if (handlers_.on_symbols)
-        handlers_.on_symbols(value_in<protocol::FileIdentity>(entry.body), reader_.take_pieces());
-      return true;
+    }
+    case Kind::kSymbols: {
+      const auto identity = decode<protocol::FileIdentity>(entry.body);
+      if (identity && handlers_.on_symbols) handlers_.on_symbols(*identity, reader_.take_pieces());
+      return identity.has_value();
+    }
     case Kind::kEvidence:
       reader_.take_pieces();
       return true;
@@ -100,9 +93,8 @@ bool Feeder::take(const Entry& entry) {
       if (handlers_.on_round) handlers_.on_round(value_in<Round>(entry.body));
       return true;
     case Kind::kEnd:
-      if (value_in<End>(entry.body).cause > End::Cause::kPromotion) return false;
-      ending_ = value_in<End>(entry.body);
-      return true;
+      ending_ = decode<End>(entry.body);
+      return ending_.has_value();
     default:
       return false;
   }

@@ -20,7 +20,8 @@ class Feeder {
  public:
   // Each may be empty.
   struct Handlers {
-    std::function<void(std::uint32_t index, std::string_view known, Descriptor contents)> on_file{};
+    std::function<void(std::uint32_t index, const protocol::KnownFile& known, Descriptor contents)>
+        on_file{};
     std::function<void(protocol::FileIdentity identity, Descriptor contents)> on_symbols{};
     ReplayRing::NoteHandler on_note{};
     // Comes when a round has been read, and so after all notes of the one before.

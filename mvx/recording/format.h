@@ -1,15 +1,11 @@
-// The layout of a recording, which docs/recording.md describes. All of it is fixed for a format
+// The framing of a recording, which docs/recording.md describes. All of it is fixed for a format
 // version. What the frames hold also depends on the behaviours that the prelude names.
 #pragma once
-
-#include <sys/stat.h>
 
 #include <array>
 #include <cstdint>
 #include <cstring>
 #include <string_view>
-
-#include "variants/protocol/arena.h"
 
 namespace mvx::recording {
 
@@ -34,6 +30,7 @@ inline constexpr std::size_t kMaxBlockSize = 3 * kBlockSize;
 // CRC-32, started from the block's number so that none can go missing unnoticed.
 std::uint32_t checksum_of(std::uint32_t block_number, std::string_view compressed);
 
+// entries.h has the types that this header does not.
 enum class Kind : std::uint16_t {
   // The prelude.
   kArgument = 1,
@@ -65,22 +62,7 @@ struct EntryHeader {
   std::uint32_t size;
 };
 
-// What the frames depend on, and what the program inherited.
-struct Settings {
-  std::uint64_t blocked_signals;
-  std::uint64_t ignored_signals;
-  std::uint64_t stack_limit;
-  std::array<std::uint64_t, 16> windows;
-  std::array<struct stat, 3> standard_streams;
-  std::uint8_t failover;
-  std::uint8_t lockstep;
-  std::uint8_t relaxed;
-  std::uint8_t rewrite;
-  std::uint8_t trap_cpuid;
-  std::uint8_t layouts_differ;
-  std::uint16_t unused;
-};
-
+// The bodies of the frequent entries are little-endian numbers. A later mvx may append more.
 struct Opening {
   std::uint32_t generation;
   std::uint32_t ring_size;
@@ -93,14 +75,7 @@ struct Round {
   std::uint64_t ticks;
 };
 
-struct End {
-  enum class Cause : std::uint32_t { kExit, kSizeLimit, kWriteError, kPromotion };
-
-  Cause cause;
-  std::int32_t status;  // With kExit, as from wait.
-};
-
-static_assert(sizeof(Settings) == 592 && sizeof(protocol::KnownFile) == 3512);
+static_assert(sizeof(Opening) == 8 && sizeof(Round) == 16);
 
 template <typename T>
 std::string_view bytes_of(const T& value) {

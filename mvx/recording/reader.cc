@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <new>
 
+#include "mvx/recording/version1.h"
+
 namespace mvx::recording {
 namespace {
 
@@ -14,33 +16,15 @@ constexpr std::size_t kLargestPrelude = std::size_t{16} << 20;
 constexpr std::size_t kLongestQuotedName = 64;
 
 bool has_right_size(const EntryHeader& header) {
-  switch (header.kind) {
-    case Kind::kArgument:
-    case Kind::kVariable:
-    case Kind::kPath:
-    case Kind::kFolder:
-    case Kind::kFrames:
-    case Kind::kPiece:
-    case Kind::kBehaviour:
-      return true;
-    case Kind::kSettings:
-      return header.size == sizeof(Settings);
-    case Kind::kOpen:
-      return header.size == sizeof(Opening);
-    case Kind::kClose:
-      return header.size == sizeof(std::uint32_t);
-    case Kind::kFile:
-      return header.size == sizeof(protocol::KnownFile);
-    case Kind::kSymbols:
-      return header.size == sizeof(protocol::FileIdentity);
-    case Kind::kEvidence:
-      return header.size == sizeof(std::uint64_t);
-    case Kind::kRound:
-      return header.size == sizeof(Round);
-    case Kind::kEnd:
-      return header.size == sizeof(End);
-  }
-  return false;
+  if (header.kind == Kind::kOpen) return header.size >= sizeof(Opening);
+  if (header.kind == Kind::kClose) return header.size >= sizeof(std::uint32_t);
+  if (header.kind == Kind::kEvidence) return header.size >= sizeof(std::uint64_t);
+  if (header.kind == Kind::kRound) return header.size >= sizeof(Round);
+  return header.kind >= Kind::kArgument && header.kind <= Kind::kBehaviour;
+}
+
+bool is_window(std::uint64_t start) {
+  return start % protocol::kWindowSize == 0 && start >> 47 == 0;
 }
 
 }  // namespace
@@ -113,7 +97,8 @@ std::optional<Entry> Reader::next(std::uint64_t end) {
   if (body.size() != header.size || !has_right_size(header))
     throw damage("an entry has the wrong kind or size");
   rest_.remove_prefix(sizeof header + body.size());
-  return Entry{header.kind, header.subject, body};
+  if (version_ == 1) upgraded_body_ = upgrade_from_version1(header.kind, body);
+  return Entry{header.kind, header.subject, version_ == 1 ? upgraded_body_ : body};
 }
 
 void Reader::read_prelude() {
@@ -132,18 +117,14 @@ void Reader::read_prelude() {
     } else if (entry->kind == Kind::kBehaviour && version_ > kOldestVersion) {
       add_behaviour(entry->body);
     } else if (entry->kind == Kind::kSettings && !prelude_.arguments.empty()) {
-      prelude_.settings = value_in<Settings>(entry->body);
-      break;
+      const std::optional<Settings> settings = decode<Settings>(entry->body);
+      if (!settings || !std::ranges::all_of(settings->windows, is_window))
+        throw damage("its settings are impossible");
+      prelude_.settings = *settings;
+      return;
     } else {
       throw Error(name_ + " does not say how the program was started");
     }
-  }
-  const auto is_window = [](std::uint64_t start) {
-    return start % protocol::kWindowSize == 0 && start >> 47 == 0;
-  };
-  if (prelude_.settings.lockstep > static_cast<std::uint8_t>(protocol::Lockstep::kAll) ||
-      !std::ranges::all_of(prelude_.settings.windows, is_window)) {
-    throw damage("its settings are impossible");
   }
 }
 

@@ -8,13 +8,15 @@
 
 #include "mvx/descriptor.h"
 #include "mvx/error.h"
+#include "mvx/recording/entries.h"
 #include "mvx/recording/format.h"
 
 struct ZSTD_DCtx_s;
 
 namespace mvx::recording {
 
-// Its kind is known, and its body has the size of that kind's structure.
+// An entry in today's format, whatever the file's version. Its kind is known, and a body of plain
+// numbers is long enough.
 struct Entry {
   Kind kind;
   std::uint32_t subject;
@@ -62,6 +64,7 @@ class Reader {
   std::string compressed_;
   std::unique_ptr<char[]> block_;
   std::string_view rest_;
+  std::string upgraded_body_;
   std::uint32_t version_ = 0;
   std::uint64_t offset_ = 0;
   std::uint64_t block_offset_ = 0;

@@ -5,6 +5,7 @@
 
 #include <catch2/catch.hpp>
 #include <random>
+#include <ranges>
 
 #include "mvx/recording/test_support.h"
 #include "mvx/recording/writer.h"
@@ -45,7 +46,7 @@ Items prelude() {
   settings.stack_limit = 12345;
   return {{Kind::kPath, 0, "/bin/echo"}, {Kind::kFolder, 0, "/"},
           {Kind::kArgument, 0, "echo"},  {Kind::kArgument, 0, ""},
-          {Kind::kVariable, 0, "A=b"},   item(Kind::kSettings, 0, settings)};
+          {Kind::kVariable, 0, "A=b"},   {Kind::kSettings, 0, encode(settings)}};
 }
 
 // Block by block. It has each kind of entry, a frame in two parts and a slot that is used twice.
@@ -53,7 +54,7 @@ std::vector<Items> sample() {
   const std::string split = frame(Tag::kNote, "two ");
   return {prelude(),
           {{Kind::kPiece, 0, "contents"},
-           item(Kind::kFile, 0, protocol::KnownFile{}),
+           {Kind::kFile, 0, encode(protocol::KnownFile{})},
            item(Kind::kOpen, 0, Opening{1, protocol::kMaxRingSize}),
            {Kind::kFrames, 0, frame(Tag::kNote, "one ") + frame(Tag::kEnd, "")},
            item(Kind::kRound, 0, Round{1, 0})},
@@ -63,7 +64,7 @@ std::vector<Items> sample() {
            item(Kind::kClose, 1, 0U),
            item(Kind::kRound, 0, Round{2, 0})},
           {{Kind::kPiece, 0, std::string(9, '\0')},
-           item(Kind::kSymbols, 0, protocol::FileIdentity{1, 2}),
+           {Kind::kSymbols, 0, encode(protocol::FileIdentity{1, 2})},
            {Kind::kPiece, 0, "stack"},
            item(Kind::kEvidence, 0, std::uint64_t{2}),
            item(Kind::kOpen, 1, Opening{2, ringbuf::kMinCapacity}),
@@ -71,7 +72,7 @@ std::vector<Items> sample() {
            item(Kind::kClose, 1, 1U),
            item(Kind::kClose, 0, 0U),
            item(Kind::kRound, 0, Round{3, 1})},
-          {item(Kind::kEnd, 0, End{End::Cause::kExit, 7 << 8})}};
+          {{Kind::kEnd, 0, encode(End{End::Cause::kExit, 7 << 8})}}};
 }
 
 std::string contents_of(int file) {
@@ -126,17 +127,17 @@ std::string seal(const std::vector<std::string>& blocks) {
   return bytes;
 }
 
-std::string encode(const Item& entry) {
+std::string pack(const Item& entry) {
   return std::string(bytes_of(EntryHeader{entry.kind, static_cast<std::uint16_t>(entry.subject),
                                           static_cast<std::uint32_t>(entry.body.size())})) +
          entry.body;
 }
 
-std::vector<std::string> encode(const std::vector<Items>& blocks) {
+std::vector<std::string> pack(const std::vector<Items>& blocks) {
   std::vector<std::string> encoded;
   for (const Items& block : blocks) {
     encoded.emplace_back();
-    for (const Item& entry : block) encoded.back() += encode(entry);
+    for (const Item& entry : block) encoded.back() += pack(entry);
   }
   return encoded;
 }
@@ -219,7 +220,7 @@ TEST_CASE("what is written is read back") {
     CHECK((items == blocks[i]));
   }
 
-  for (const std::string& bytes : {written.bytes, seal(encode(blocks))}) {
+  for (const std::string& bytes : {written.bytes, seal(pack(blocks))}) {
     const Outcome outcome = drive_to_end(bytes, kMostSteps);
     CHECK(outcome.has_ended());
     CHECK(!outcome.failure);
@@ -268,19 +269,30 @@ TEST_CASE("a cut at any byte gives the whole blocks before it, and then an error
 }
 
 TEST_CASE("a newer version is refused by name") {
-  std::string bytes = seal(encode(sample()));
+  std::string bytes = seal(pack(sample()));
   bytes.replace(0, sizeof(FileHeader), bytes_of(FileHeader{.version = kVersion + 1}));
   CHECK_THAT(require_end(bytes),
              Contains("format version " + std::to_string(kVersion + 1) + ", which is too new"));
   CHECK_THAT(require_end("#!/bin/sh\nexit 0\n"), Contains("is not a recording"));
 }
 
+// The same entries, with version 1's structs in place of JSON. All of their fields are zero.
+std::vector<Items> sample_of_version1() {
+  const std::map<Kind, std::size_t> sizes = {
+      {Kind::kSettings, 592}, {Kind::kFile, 3512}, {Kind::kSymbols, 16}, {Kind::kEnd, 8}};
+  std::vector<Items> blocks = sample();
+  for (Item& entry : blocks | std::views::join) {
+    if (sizes.contains(entry.kind)) entry.body.assign(sizes.at(entry.kind), '\0');
+  }
+  return blocks;
+}
+
 std::string with_behaviours(const std::vector<std::string_view>& names,
                             std::uint32_t version = kVersion) {
-  std::vector<Items> blocks = sample();
+  std::vector<Items> blocks = version == 1 ? sample_of_version1() : sample();
   for (const std::string_view name : names)
     blocks.front().insert(blocks.front().begin(), {Kind::kBehaviour, 0, std::string(name)});
-  return seal(encode(blocks))
+  return seal(pack(blocks))
       .replace(0, sizeof(FileHeader), bytes_of(FileHeader{.version = version}));
 }
 
@@ -307,12 +319,52 @@ TEST_CASE("format 1 has no behaviours") {
   CHECK(!require_end(with_behaviours({protocol::kBehaviourNames.front()}, 1)).empty());
 }
 
+TEST_CASE("a mapped file is stored under fixed keys") {
+  const std::string body =
+      R"({"changed_at":-3,"detours":[{"buffer_argument":1,"displacement_at":3,"kind":"in-turn",)"
+      R"("moved":[144,195],"offset":4096,"replaced_size":5,"size_argument":2}],"device":1,)"
+      R"("has_jemalloc":false,"has_other_counter":true,"has_other_cpuid":false,)"
+      R"("inode":18446744073709551615,"installed":true,"searched_end":9,"searched_start":7,)"
+      R"("sites":[8]})";
+  const auto file = decode<protocol::KnownFile>(body).value_or(protocol::KnownFile{});
+  CHECK(file.identity.inode == UINT64_MAX);
+  CHECK(file.detour_count == 1);
+  CHECK(file.detours[0].moved_size == 2);
+  CHECK((file.detours[0].kind == protocol::Detour::Kind::kInTurn));
+  CHECK(encode(file) == body);
+}
+
+TEST_CASE("an unknown key is ignored, and a value that does not fit is refused") {
+  CHECK(decode<End>(R"({"status":7,"later":[{}]})").value_or(End{}).status == 7);
+  for (const char* body :
+       {"", "[]", R"({"status":"7"})", R"({"status":1.5})", R"({"status":4294967296})",
+        R"({"cause":"boredom"})", R"({"cause":0})"}) {
+    CAPTURE(body);
+    CHECK(!decode<End>(body));
+  }
+  CHECK(!decode<protocol::FileIdentity>(R"({"inode":-1})"));
+  CHECK(!decode<Settings>(R"({"standard_streams":[{},{},{},{}]})"));
+  CHECK(!decode<Settings>(R"({"windows":)" + std::string(100'000, '[') + std::string(100'000, ']') +
+                          "}"));
+}
+
+TEST_CASE("a mutated file of version 1 comes to an end") {
+  for (unsigned seed = 0; seed < 300; ++seed) {
+    CAPTURE(seed);
+    Mutator mutator(seed);
+    std::vector<Items> blocks = sample_of_version1();
+    for (std::size_t count = 1 + mutator.below(3); count > 0; --count) mutator.change(blocks);
+    require_end(
+        seal(pack(blocks)).replace(0, sizeof(FileHeader), bytes_of(FileHeader{.version = 1})));
+  }
+}
+
 TEST_CASE("a behaviour that is unknown or comes late is refused") {
   CHECK_THAT(require_end(with_behaviours({"time-travel"})),
              Contains("\"time-travel\"") && Contains("newer mvx"));
   std::vector<Items> blocks = sample();
   blocks[1].push_back({Kind::kBehaviour, 0, std::string(protocol::kBehaviourNames.front())});
-  CHECK_THAT(require_end(seal(encode(blocks))), Contains("out of place"));
+  CHECK_THAT(require_end(seal(pack(blocks))), Contains("out of place"));
 }
 
 TEST_CASE("a writer that has no room stops after a whole block, and says why") {
@@ -354,7 +406,7 @@ TEST_CASE("a file that is mutated before it gets its checksums comes to an end")
     Mutator mutator(seed);
     std::vector<Items> blocks = original;
     for (std::size_t count = 1 + mutator.below(3); count > 0; --count) mutator.change(blocks);
-    std::vector<std::string> encoded = encode(blocks);
+    std::vector<std::string> encoded = pack(blocks);
     if (mutator.below(4) == 0) mutator.change(encoded[mutator.below(encoded.size())]);
     const std::string failure = require_end(seal(encoded));
     failures += failure;

@@ -16,12 +16,12 @@ void Recorder::begin(Prelude prelude) {
   Settings& settings = prelude.settings;
   settings.windows = run.windows;
   settings.standard_streams = run.standard_streams;
-  settings.failover = run.failover ? 1 : 0;
-  settings.lockstep = static_cast<std::uint8_t>(run.lockstep);
-  settings.relaxed = run.relaxed ? 1 : 0;
-  settings.rewrite = run.rewrite ? 1 : 0;
-  settings.trap_cpuid = run.trap_cpuid ? 1 : 0;
-  settings.layouts_differ = run.layouts_differ ? 1 : 0;
+  settings.failover = run.failover;
+  settings.lockstep = run.lockstep;
+  settings.relaxed = run.relaxed;
+  settings.rewrite = run.rewrite;
+  settings.trap_cpuid = run.trap_cpuid;
+  settings.layouts_differ = run.layouts_differ;
 
   for (std::size_t i = 0; i < protocol::kBehaviourNames.size(); ++i) {
     if (run.behaviours.has(static_cast<protocol::Behaviour>(i)))
@@ -31,7 +31,7 @@ void Recorder::begin(Prelude prelude) {
   writer_.add(Kind::kFolder, 0, prelude.folder);
   for (const std::string& argument : prelude.arguments) writer_.add(Kind::kArgument, 0, argument);
   for (const std::string& variable : prelude.environment) writer_.add(Kind::kVariable, 0, variable);
-  writer_.add(Kind::kSettings, 0, bytes_of(settings));
+  writer_.add(Kind::kSettings, 0, encode(settings));
   writer_.flush();
 }
 
@@ -41,8 +41,7 @@ void Recorder::attach(Attachment attachment) {
 }
 
 void Recorder::add_file(std::uint32_t index, Descriptor contents) {
-  attach({Kind::kFile, index, std::string(bytes_of(arena_.run().known_files[index])),
-          std::move(contents)});
+  attach({Kind::kFile, index, encode(arena_.run().known_files[index]), std::move(contents)});
 }
 
 void Recorder::add_symbols(Descriptor file) {
@@ -52,7 +51,7 @@ void Recorder::add_symbols(Descriptor file) {
     return;
   }
   const protocol::FileIdentity identity{version.device, version.inode};
-  attach({Kind::kSymbols, 0, std::string(bytes_of(identity)), std::move(file)});
+  attach({Kind::kSymbols, 0, encode(identity), std::move(file)});
 }
 
 void Recorder::add_evidence(std::uint32_t slot, Descriptor evidence) {

@@ -8,6 +8,7 @@
 
 #include "mvx/recording/format.h"
 #include "mvx/tap/ring_mapping.h"
+#include "variants/protocol/arena.h"
 
 namespace mvx::recording {
 

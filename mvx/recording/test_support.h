@@ -67,12 +67,13 @@ inline Outcome drive_to_end(std::string_view bytes, std::size_t most_steps) {
     return outcome;
   }
 
-  Feeder feeder(arena, arena.descriptor(), consumers, std::move(*reader),
-                {.on_file = [&](std::uint32_t, std::string_view, Descriptor) { ++outcome.files; },
-                 .on_symbols = [&](protocol::FileIdentity, Descriptor) { ++outcome.files; },
-                 .on_note = [&](protocol::Note, std::string_view body,
-                                ReplayRing::Mark) { outcome.notes += body; },
-                 .on_round = [&](Round) { ++outcome.rounds; }});
+  Feeder feeder(
+      arena, arena.descriptor(), consumers, std::move(*reader),
+      {.on_file = [&](std::uint32_t, const protocol::KnownFile&, Descriptor) { ++outcome.files; },
+       .on_symbols = [&](protocol::FileIdentity, Descriptor) { ++outcome.files; },
+       .on_note = [&](protocol::Note, std::string_view body,
+                      ReplayRing::Mark) { outcome.notes += body; },
+       .on_round = [&](Round) { ++outcome.rounds; }});
   for (std::size_t step = 0; step < most_steps && !outcome.is_dry; ++step)
     outcome.is_dry = feeder.step() == Feeder::State::kDry;
   outcome.ending = feeder.ending();

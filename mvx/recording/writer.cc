@@ -17,7 +17,7 @@ constexpr int kLevel = -4;
 constexpr auto kLongestDelay = 100ms;
 // Each write wakes a thread of the kernel's, which costs more than compressing a block.
 constexpr std::size_t kBatchSize = 128 << 10;
-constexpr std::uint64_t kRoomForEnd = 64;
+constexpr std::uint64_t kRoomForEnd = 128;
 
 }  // namespace
 
@@ -138,7 +138,7 @@ void Writer::finish(End end) {
     lseek(file_.get(), 0, SEEK_END);
   size_limit_ += kRoomForEnd;
   room_ = nullptr;
-  add(Kind::kEnd, 0, bytes_of(end));
+  add(Kind::kEnd, 0, encode(end));
   flush();
   if (failure) failure_ = failure;
 }

@@ -10,6 +10,7 @@
 
 #include "mvx/descriptor.h"
 #include "mvx/event_loop.h"
+#include "mvx/recording/entries.h"
 #include "mvx/recording/format.h"
 
 struct ZSTD_CCtx_s;

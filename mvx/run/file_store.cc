@@ -159,11 +159,12 @@ void FileStore::offer(Descriptor file) {
   run_.is_replay ? --run_.first_known_file : ++run_.known_file_count;
 }
 
-void FileStore::add_recorded(std::uint32_t index, std::string_view known, Descriptor contents) {
+void FileStore::add_recorded(std::uint32_t index, const protocol::KnownFile& known,
+                             Descriptor contents) {
   const std::scoped_lock lock(mutex_);
   if (known_files_.contains(index))
     throw Error("the recording and the follower map too many files");
-  std::memcpy(static_cast<void*>(&run_.known_files[index]), known.data(), known.size());
+  run_.known_files[index] = known;
   known_files_[index] = reopen(contents, O_RDONLY);
 }
 

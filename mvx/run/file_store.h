@@ -22,8 +22,8 @@ class FileStore {
   // Adds a file that the leader has mapped to the run's known files.
   void offer(Descriptor file);
 
-  // For the thread that reads a recording. `known` has the bytes of a KnownFile.
-  void add_recorded(std::uint32_t index, std::string_view known, Descriptor contents);
+  // For the thread that reads a recording.
+  void add_recorded(std::uint32_t index, const protocol::KnownFile& known, Descriptor contents);
   void add_symbols(protocol::FileIdentity identity, Descriptor contents);
   // For any thread. Invalid if the recording has no such file.
   Descriptor recorded_file(protocol::FileIdentity identity) const;

@@ -3,6 +3,7 @@
 #include <zstd.h>
 
 #include "mvx/recording/test_support.h"
+#include "mvx/recording/version1.h"
 #include "tests/fuzz/support.h"
 
 extern "C" std::size_t LLVMFuzzerMutate(char* bytes, std::size_t size, std::size_t room);
@@ -39,10 +40,26 @@ std::string compress(std::string_view entries) {
   return block;
 }
 
-std::string file_of(const std::string& block) {
+// The seeds are of version 1. This is how inputs of today's version come about.
+std::string upgrade(std::string_view entries) {
+  std::string upgraded;
+  while (entries.size() >= sizeof(recording::EntryHeader)) {
+    auto header = recording::value_in<recording::EntryHeader>(entries);
+    const std::string_view old = entries.substr(sizeof header, header.size);
+    const std::string body = recording::upgrade_from_version1(header.kind, old);
+    entries.remove_prefix(sizeof header + old.size());
+    header.size = body.size();
+    upgraded.append(bytes_of(header)).append(body);
+  }
+  return upgraded;
+}
+
+std::string file_of(const std::string& block, std::uint32_t version) {
   const BlockHeader header{static_cast<std::uint32_t>(block.size()),
                            recording::checksum_of(0, block)};
-  return std::string(bytes_of(FileHeader{})).append(bytes_of(header)).append(block);
+  return std::string(bytes_of(FileHeader{.version = version}))
+      .append(bytes_of(header))
+      .append(block);
 }
 
 std::string mutate(std::string bytes) {
@@ -63,9 +80,12 @@ void fuzz(std::string_view input) {
 extern "C" std::size_t LLVMFuzzerCustomMutator(char* bytes, std::size_t size, std::size_t room,
                                                unsigned seed) {
   if (seed % 16 == 0) return LLVMFuzzerMutate(bytes, size, room);
-  const std::string entries = unpack({bytes, size});
+  std::string entries = unpack({bytes, size});
+  const bool is_old = std::string_view(bytes, size).starts_with(bytes_of(FileHeader{.version = 1}));
+  const bool stays_old = is_old && seed % 3 != 0;
+  if (is_old && !stays_old) entries = upgrade(entries);
   const std::string block = seed % 16 == 1 ? mutate(compress(entries)) : compress(mutate(entries));
-  return file_of(block).copy(bytes, room);
+  return file_of(block, stays_old ? 1 : recording::kVersion).copy(bytes, room);
 }
 
 }  // namespace mvx::fuzzing
