@@ -286,6 +286,59 @@ TEST_CASE("a follower that diverges does not join, and the next one can") {
   CHECK(result.variant(id).at("calls") == result.variant(0).at("calls"));
 }
 
+TEST_CASE("more followers join and are dropped than a run has room for at a time") {
+  constexpr size_t kRoom = 16;
+  constexpr size_t kLast = 2 * kRoom + 3;
+  const Scratch scratch;
+  MvxRun run(scratch, kRecordAlone, {"sh", "-c", R"("$0"; exit)", Program("counting_server")});
+  const auto check_counts = [&](size_t number) {
+    run.process().Send("count\n");
+    REQUIRE(run.process().ReadLine() == std::to_string(number));
+  };
+  check_counts(1);
+  for (size_t id = 1; id <= kLast; ++id) {
+    REQUIRE(Join(scratch) == id);
+    check_counts(id + 1);
+    if (id != kLast) scratch.Output({Mvx(), "drop", std::to_string(id)});
+  }
+  CHECK_THAT(scratch.Run({Mvx(), "drop", "3"}).err, Contains("variant 3 has ended"));
+  CHECK_THAT(scratch.Output({Mvx(), "promote", "--check", std::to_string(kLast)}),
+             Contains(fmt::format("variant {} has made", kLast)));
+  run.Promote(kLast);
+  check_counts(kLast + 2);
+  run.process().CloseInput();
+
+  const RunResult result = run.Wait();
+  INFO(result);
+  CHECK(result.outcome.status == 0);
+  CHECK(result.summary.at("divergences") == 0);
+  REQUIRE(result.summary.at("variants").size() == kRoom);
+  for (size_t row = 1; row < kRoom; ++row) {
+    CHECK(result.variant(row).at("id") == kLast - (kRoom - 1) + row);
+    CHECK(result.variant(row).at("state") == (row == kRoom - 1 ? "exited" : "dropped"));
+  }
+  CHECK(result.variant(kRoom - 1).at("role") == "leader");
+  CHECK(result.variant(kRoom - 1).at("calls") == result.variant(0).at("calls"));
+  CHECK(AwaitDescendants());
+}
+
+TEST_CASE("a follower keeps nothing of the one whose place it takes") {
+  WaitingRun waiting({"--variants", "15", "--record", kRecording});
+  CheckCannotJoin(waiting.scratch, kNewBuild, "variant 15 cannot join");
+  CheckCannotJoin(waiting.scratch, kNewBuild, "variant 16 cannot join");
+  REQUIRE(Join(waiting.scratch) == 17);
+  const RunResult result = waiting.End();
+  INFO(result);
+  REQUIRE(result.reports.size() == 2);
+  CHECK(result.summary.at("divergences") == 2);
+  CHECK_THAT(result.outcome.err,
+             Contains("variant 15 diverged") && Contains("variant 16 diverged"));
+  CHECK(result.variant(15).at("id") == 17);
+  CHECK(result.variant(15).at("state") == "exited");
+  CHECK(result.variant(15).at("calls") == result.variant(0).at("calls"));
+  CHECK(!result.variant(15).contains("join_failure"));
+}
+
 TEST_CASE("a follower that cannot catch up is given up") {
   WaitingRun waiting(kRecordAlone);
   CheckCannotJoin(waiting.scratch, {"--follower", "BUILD=stuck", "--timeout", "1"}, "catch up");

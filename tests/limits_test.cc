@@ -166,13 +166,14 @@ TEST_CASE("other builds count towards the 16 variants") {
       RunUnderMvx(Scratch(), Concat({{"--variants", "16"}, kNewBuild}), {"true"}).outcome, "16");
 }
 
-TEST_CASE("a run has 16 variants in its life") {
+TEST_CASE("a run has 16 variants at a time") {
   const Scratch scratch;
   MvxRun run(scratch, {"--variants", "16", "--record", kRecording}, {Program("counting_server")});
   run.process().Send("count\n");
   REQUIRE(run.process().ReadLine() == "1");
-  scratch.Output({Mvx(), "drop", "15"});
   CheckRefusedWith(scratch.Run({Mvx(), "join"}), "16 variants");
+  scratch.Output({Mvx(), "drop", "15"});
+  CHECK(scratch.Output({Mvx(), "join"}) == "variant 16 has joined\n");
 }
 
 TEST_CASE("followers join one at a time") {

@@ -27,25 +27,25 @@ describe() {
       seeds=("$WORK"/seeds/{library,function})
       ;;
     recording)
-      sources=(mvx/{error,event_loop}.cc mvx/recording/{entries,feeder,format,reader,replay_ring,version1}.cc
+      sources=(mvx/base/{error,event_loop}.cc mvx/recording/{entries,feeder,format,reader,replay_ring,version1}.cc
         ringbuf/ring.cc variants/protocol/!(*_test).cc)
       seeds=("$STORED"/*.mvx)
       ;;
     rules)
-      sources=(mvx/error.cc mvx/rules/{pattern_syntax,rule_calls,rule_tables,rules_file,toml_file}.cc
+      sources=(mvx/base/error.cc mvx/rules/{pattern_syntax,rule_calls,rule_tables,rules_file,toml_file}.cc
         variants/protocol/pattern.cc "${calls[@]}")
       seeds=("$STORED"/*.toml examples/rules/*.toml)
       ;;
     report)
-      sources=(mvx/error.cc mvx/view/!(report_command).cc)
+      sources=(mvx/base/error.cc mvx/view/!(report_command).cc)
       seeds=("$STORED"/*.json tests/data/reports/*.json)
       ;;
     flow)
-      sources=(mvx/error.cc mvx/flow/policy_file.cc mvx/rules/toml_file.cc "${calls[@]}")
+      sources=(mvx/base/error.cc mvx/flow/policy_file.cc mvx/rules/toml_file.cc "${calls[@]}")
       seeds=("$STORED"/*.flow)
       ;;
     evidence)
-      sources=(mvx/report/testimony.cc)
+      sources=(mvx/report/thread_dump.cc)
       seeds=("$WORK/seeds/zeroes")
       ;;
     *) fail "there is no fuzzer \"$1\"; there are: ${FUZZERS[*]}" ;;

@@ -34,3 +34,45 @@ def hosted_binary(name, **kwargs):
 
 def hosted_test(name, **kwargs):
     _hosted(native.cc_test, name = name, testonly = True, **kwargs)
+
+def mvx_package(used_by, uses = [], deps = [], sanitized_test = False, **kwargs):
+    """Makes one folder of mvx/ a library, and its *_test.cc files a test. Both bear its name.
+
+    Args:
+      used_by: The only packages that may depend on it: folders of mvx/, or labels of others.
+      uses: The folders of mvx/ that it depends on.
+      deps: What it needs from outside mvx/, besides the protocol, fmt and JSON.
+      sanitized_test: Whether the test compiles the folder's code again, with ASan and UBSan.
+      **kwargs: For the library.
+    """
+    name = native.package_name().split("/")[-1]
+    tests = native.glob(["*_test.cc"], allow_empty = True)
+    sources = native.glob(["*.cc"], exclude = tests)
+    headers = native.glob(["*.h"])
+    deps = deps + ["//mvx/" + folder for folder in uses]
+    deps += ["//third_party:fmt", "//third_party:json", "//variants/protocol"]
+    hosted_library(
+        name = name,
+        srcs = sources,
+        hdrs = headers,
+        visibility = [(user if user.startswith("//") else "//mvx/" + user) + ":__pkg__" for user in used_by],
+        deps = deps,
+        **kwargs
+    )
+    if sanitized_test:
+        native.cc_test(
+            name = name + "_test",
+            size = "small",
+            srcs = sources + headers + tests,
+            copts = UNOPTIMISED + ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"],
+            linkopts = ["-fsanitize=address,undefined"],
+            tags = ["no-tsan"],
+            deps = deps + ["//third_party:catch2_main"],
+        )
+    elif tests:
+        hosted_test(
+            name = name + "_test",
+            size = "small",
+            srcs = tests,
+            deps = [name, "//third_party:catch2_main"],
+        )

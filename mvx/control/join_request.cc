@@ -3,7 +3,7 @@
 namespace mvx {
 
 Json JoinRequest::to_json() const {
-  Json json = {{"command", "join"}, {"rules", rules}, {"patience", patience}};
+  Json json = {{"command", "join"}, {"rules", rules}, {"timeout", timeout}};
   if (!build) return json;
   json["build"] = {{"command", build->command},
                    {"variables", build->variables},
@@ -15,7 +15,7 @@ Json JoinRequest::to_json() const {
 }
 
 JoinRequest JoinRequest::from_json(const Json& json) {
-  JoinRequest request{std::nullopt, json.at("rules"), json.at("patience")};
+  JoinRequest request{std::nullopt, json.at("rules"), json.at("timeout")};
   if (!json.contains("build")) return request;
   const Json& given = json.at("build");
   Build& build =

@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "mvx/json.h"
-#include "mvx/run/builds.h"
+#include "mvx/base/json.h"
+#include "mvx/options/builds.h"
 
 namespace mvx {
 
@@ -15,7 +15,7 @@ struct JoinRequest {
 
   std::optional<Build> build;  // Or else it is one more copy.
   std::string rules;           // Empty for the run's.
-  double patience = 0;         // In seconds.
+  double timeout = 0;          // In seconds.
 };
 
 }  // namespace mvx

@@ -6,7 +6,7 @@
 #include <span>
 #include <string>
 
-#include "mvx/json.h"
+#include "mvx/base/json.h"
 
 namespace mvx {
 

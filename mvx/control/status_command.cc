@@ -5,10 +5,10 @@
 #include <chrono>
 #include <thread>
 
-#include "mvx/control/control.h"
+#include "mvx/base/error.h"
+#include "mvx/base/json.h"
 #include "mvx/control/metrics.h"
-#include "mvx/error.h"
-#include "mvx/json.h"
+#include "mvx/control/socket.h"
 
 namespace mvx {
 namespace {
@@ -61,19 +61,26 @@ int show_metrics(const std::string& name) {
 
 }  // namespace
 
+Json find_variant(const Json& status, unsigned id) {
+  for (const Json& variant : status.at("variants")) {
+    if (variant.at("id") == id) return variant;
+  }
+  return {};
+}
+
 void print_evidence(const std::string& text, unsigned id) {
-  const Json variants = Json::parse(text).at("variants");
-  if (id >= variants.size()) return;
-  const Json& variant = variants[id];
+  const Json status = Json::parse(text);
+  const Json variant = find_variant(status, id);
+  if (variant.is_null()) return;
   const auto count = [&](const char* key) { return variant.at(key).get<std::uint64_t>(); };
   fmt::print("variant {} has made {} calls, and has a lag of {}\n", id, count("calls"),
              count("lag"));
   fmt::print("variant {} has had {} bytes compared and {} ignored\n", id, count("bytes_compared"),
              count("bytes_ignored"));
   bool has_control = false;
-  for (const Json& other : variants) {
+  for (const Json& other : status.at("variants")) {
     has_control |= other.at("control").get<bool>();
-    if (other.at("control") || &other == &variant) print_remarks(other);
+    if (other.at("control") || other.at("id") == id) print_remarks(other);
   }
   if (!has_control) fmt::print("there is no control follower\n");
 }

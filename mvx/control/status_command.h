@@ -1,7 +1,7 @@
 // `mvx status`.
 #pragma once
 
-#include <string>
+#include "mvx/base/json.h"
 
 namespace mvx {
 
@@ -14,6 +14,10 @@ struct StatusOptions {
 
 // Returns the exit status.
 int show_status(const StatusOptions& options);
+
+// The entry of a status with that id, or null. After a run's first 16 variants, ids are not
+// indices.
+Json find_variant(const Json& status, unsigned id);
 
 // What speaks for and against promoting a variant, from the JSON of a status.
 void print_evidence(const std::string& text, unsigned id);

@@ -1,16 +1,15 @@
 #include "mvx/elf/debug_files.h"
 
 #include <elfutils/libdwelf.h>
-#include <fcntl.h>
-#include <sys/stat.h>
 #include <zlib.h>
 
 #include <array>
 #include <cstring>
 #include <vector>
 
+#include "mvx/base/file.h"
+#include "mvx/base/text.h"
 #include "mvx/elf/elf_file.h"
-#include "mvx/hex.h"
 
 namespace mvx {
 namespace {
@@ -52,14 +51,6 @@ std::vector<std::string> places_to_look(const std::string& path, const std::stri
 }
 
 }  // namespace
-
-Descriptor open_regular_file(const std::string& path) {
-  const Descriptor place(open(path.c_str(), O_PATH | O_CLOEXEC));
-  struct stat status{};
-  if (!place.valid() || fstat(place.get(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
-  const std::string same_file = "/proc/self/fd/" + std::to_string(place.get());
-  return Descriptor(open(same_file.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-}
 
 int find_debug_file(Dwfl_Module* module, void** /*user_data*/, const char* name,
                     Dwarf_Addr /*start*/, const char* /*file_name*/, const char* link,

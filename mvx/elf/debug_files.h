@@ -1,16 +1,9 @@
-// Opening the files that a variant names, and finding their separate debug files on this host.
+// Finding, on this host, the separate debug files of the files that a variant names.
 #pragma once
 
 #include <elfutils/libdwfl.h>
 
-#include <string>
-
-#include "mvx/descriptor.h"
-
 namespace mvx {
-
-// Anything else is not opened at all: a FIFO would block, and a device might act.
-Descriptor open_regular_file(const std::string& path);
 
 // For Dwfl_Callbacks. The search that libdw has would also ask debuginfod servers.
 int find_debug_file(Dwfl_Module* module, void** user_data, const char* name, Dwarf_Addr start,

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <catch2/catch.hpp>
 
-#include "mvx/descriptor.h"
+#include "mvx/base/descriptor.h"
 
 extern "C" const char real_rdtsc[], real_rdtscp[], real_cpuid[], inside_constant[], inside_table[];
 

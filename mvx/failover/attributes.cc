@@ -7,9 +7,9 @@
 #include <array>
 #include <filesystem>
 
-#include "mvx/descriptor.h"
+#include "mvx/base/descriptor.h"
+#include "mvx/base/proc.h"
 #include "mvx/failover/refusal.h"
-#include "mvx/proc.h"
 
 namespace mvx {
 namespace {

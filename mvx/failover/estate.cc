@@ -15,23 +15,13 @@
 #include <span>
 #include <sstream>
 
+#include "mvx/base/file.h"
 #include "mvx/failover/refusal.h"
 
 namespace mvx {
 namespace {
 
 using Kind = protocol::Heirloom::Kind;
-
-struct stat status_of(int descriptor) {
-  struct stat status{};
-  fstat(descriptor, &status);
-  return status;
-}
-
-std::string link_of(int descriptor) {
-  std::error_code ignored;
-  return std::filesystem::read_symlink(fmt::format("/proc/self/fd/{}", descriptor), ignored);
-}
 
 // If the link is to a file about one of the leader's tasks, opens the same one about the heir's.
 void redirect_to_heir(Descriptor& file, std::filesystem::path link,
@@ -132,12 +122,8 @@ void Estate::appraise(const protocol::Handover& handover, pid_t group, pid_t pro
                       const std::map<pid_t, pid_t>& heirs_ids) {
   if (error_ != 0)
     throw Refusal("the leader's descriptors cannot be passed on: " + describe_errno(error_));
-  struct stat own_root{};
-  stat("/", &own_root);
-  if (const struct stat root = status_of(root_.get());
-      root.st_dev != own_root.st_dev || root.st_ino != own_root.st_ino || !folder_.valid()) {
+  if (!is_same_file(status_of(root_.get()), status_of("/")) || !folder_.valid())
     throw Refusal("the program has changed its root folder");
-  }
 
   std::vector<protocol::Heirloom> heirlooms;
   for (Item& item : items_) {

@@ -4,7 +4,7 @@
 #include <map>
 #include <vector>
 
-#include "mvx/run/channel.h"
+#include "mvx/supervisor/channel.h"
 #include "variants/protocol/handover.h"
 
 namespace mvx {
@@ -30,7 +30,9 @@ class Estate {
   int descriptor(int number) const;
 
   // The answers to kFetchEstate and kFetchParcel.
-  std::vector<int> papers() const { return {file_.get(), folder_.get(), executable_.get()}; }
+  std::vector<int> description_files() const {
+    return {file_.get(), folder_.get(), executable_.get()};
+  }
   std::vector<int> parcel(std::size_t index) const;
 
  private:

@@ -2,69 +2,71 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
-#include "mvx/failover/succession.h"
-#include "mvx/proc.h"
+#include "mvx/base/proc.h"
+#include "mvx/failover/promoter.h"
 
 namespace mvx {
 
 using protocol::Phase;
 using protocol::Topic;
 
-bool Succession::handle(Received& received) {
-  const protocol::Message& message = received.message;
-  if (const auto keeper = keepers_.find(received.sender)) {
-    if (message.topic == Topic::kParcel && estates_.contains(keeper->slot))
-      estates_[keeper->slot].add_parcel(received);
-    return true;
-  }
-  const std::optional<ProcessId> sender = processes_.find(received.sender);
-  if (!sender || sender->variant != message.variant) return false;
-  if (message.topic == Topic::kKeeper && sender->variant == arena_.run().leader) {
-    const auto pid = static_cast<pid_t>(message.index);
-    // mvx is going to kill it, with more privileges than the sender may have.
-    const std::optional<pid_t> parent = parent_of(pid);
-    if ((parent != sender->pid && parent != getpid()) || processes_.find(pid)) return true;
-    std::optional<Lifeline> lifeline(std::in_place);
-    lifeline->tie_to(pid);
-    keepers_.add({pid, sender->variant, sender->slot}, std::move(lifeline));
-    return true;
-  }
-  if (message.topic == Topic::kRemnant && handover().phase() == Phase::kAbdicate &&
-      sender->variant == handover().predecessor) {
-    remnants_[sender->slot].push_back(message.remnant);
-    return true;
-  }
-  // Only an heir may have the real things.
-  return handover().phase() >= Phase::kAppraise && sender->variant == handover().heir &&
-         (message.topic == Topic::kAlias ||
-          arena_.rings().belongs_to(sender->slot, received.proof())) &&
-         handle_heir(received, sender->slot);
+Promoter::Promoter(Supervisor& supervisor)
+    : Feature(supervisor),
+      keepers_(supervisor.loop, [this](ProcessId keeper) { keepers_.remove(keeper.pid); }) {
+  on(Topic::kKeeper, From::kLeader, std::bind_front(&Promoter::add_keeper, this));
+  on(Topic::kSource, From::kLeader, [this](Received& received) {
+    supervisor_.file_store.add_source(received.message.index, received.message.generation,
+                                      received.take_first());
+  });
+  on(Topic::kParcel, From::kAnyone, [this](Received& received) {
+    const std::optional<ProcessId> keeper = keepers_.find(received.sender);
+    if (keeper && estates_.contains(keeper->slot)) estates_[keeper->slot].add_parcel(received);
+  });
+  on(Topic::kRemnant, From::kVariant, [this](Received& received) {
+    if (handover().phase() == Phase::kAbdicate && received.variant() == handover().predecessor)
+      remnants_[received.process_slot].push_back(received.message.remnant);
+  });
+  for (const Topic topic : {Topic::kFetchSource, Topic::kFetchEstate, Topic::kFetchParcel,
+                            Topic::kFetchRemnants, Topic::kAlias})
+    on(topic, From::kVariant, std::bind_front(&Promoter::serve_heir, this));
 }
 
-bool Succession::handle_heir(Received& received, std::uint32_t slot) {
+void Promoter::add_keeper(const Received& received) {
+  const auto pid = static_cast<pid_t>(received.message.index);
+  // mvx will kill the keeper one day, with more privileges than the sender may have. So the sender
+  // must not get to name just any process.
+  const std::optional<pid_t> parent = parent_of(pid);
+  if ((parent != received.sender && parent != getpid()) || processes_.find(pid)) return;
+  std::optional<KillSwitch> kill_switch(std::in_place);
+  kill_switch->tie_to(pid);
+  keepers_.add({pid, received.variant(), received.process_slot}, std::move(kill_switch));
+}
+
+// The program's real descriptors go only to the successor, and only during a handover.
+void Promoter::serve_heir(const Received& received) {
   const protocol::Message& message = received.message;
+  const std::uint32_t slot = received.process_slot;
+  if (handover().phase() < Phase::kAppraise || message.variant != handover().heir) return;
+  if (message.topic != Topic::kAlias && !arena_.rings().belongs_to(slot, received.proof())) return;
   if (message.topic == Topic::kFetchSource) {
     if (arena_.ring(slot).mirrors_used.has(message.index))
-      send_descriptors(received.first(), {files_.source(message.index)});
+      received.reply({supervisor_.file_store.source(message.index)});
   } else if (message.topic == Topic::kFetchEstate) {
-    send_descriptors(received.first(), estates_[slot].papers());
+    received.reply(estates_[slot].description_files());
   } else if (message.topic == Topic::kFetchParcel) {
-    send_descriptors(received.first(), estates_[slot].parcel(message.index));
+    received.reply(estates_[slot].parcel(message.index));
   } else if (message.topic == Topic::kFetchRemnants) {
     const Descriptor file(memfd_create("mvx-remnants", MFD_CLOEXEC));
     const bool is_written = write(file.get(), remnants_[slot].data(),
                                   remnants_[slot].size() * sizeof(protocol::Remnant)) >= 0;
-    send_descriptors(received.first(), {is_written ? file.get() : -1});
-  } else if (message.topic == Topic::kAlias && handover().alias_count < handover().aliases.size()) {
+    received.reply({is_written ? file.get() : -1});
+  } else if (handover().alias_count < handover().aliases.size()) {
     handover().aliases[handover().alias_count++] = message.alias;
-    arena_.answer(handover().heir, message.slot);
-  } else {
-    return false;
+    arena_.answer(message);
   }
-  return true;
 }
 
-std::optional<ProcessId> Succession::keeper_of(std::uint32_t slot) const {
+std::optional<ProcessId> Promoter::keeper_of(std::uint32_t slot) const {
   std::optional<ProcessId> newest;
   for (const pid_t pid : keepers_.pids(arena_.run().leader)) {
     if (keepers_.find(pid)->slot == slot) newest = keepers_.find(pid);
@@ -72,9 +74,12 @@ std::optional<ProcessId> Succession::keeper_of(std::uint32_t slot) const {
   return newest;
 }
 
-// Only of its own children does mvx learn the cause. Another's parent sees to it, as it would
-// natively.
-bool Succession::on_leader_process_end(ProcessId process, std::optional<int> status) {
+// mvx learns the cause of death only for its own children. If another process is killed, its parent
+// deals with that, as it would natively.
+bool Promoter::on_process_end(ProcessId process, std::optional<int> status) {
+  if (process.variant != supervisor_.leader()) return false;
+  if (supervisor_.variants[process.variant].end_state || options_.stops_on_divergence())
+    arena_.ring(process.slot).doomed = true;
   if (!arena_.run().failover) return false;
   const std::optional<ProcessId> keeper = keeper_of(process.slot);
   const bool was_killed =
@@ -82,6 +87,7 @@ bool Succession::on_leader_process_end(ProcessId process, std::optional<int> sta
   if (keeper && was_killed && !arena_.ring(process.slot).doomed && !followers().empty()) {
     if (killed_.empty()) was_killed_in_turn_ = false;
     killed_.push_back(process);
+    supervisor_.wake_within({});
     arena_.ring(process.slot).was_killed = true;
     for (std::uint32_t slot = 0; slot < arena_.slots_used(); ++slot) {
       if (arena_.slot(process.variant, slot).real_pid != process.pid) continue;
@@ -94,14 +100,19 @@ bool Succession::on_leader_process_end(ProcessId process, std::optional<int> sta
   return false;
 }
 
-void Succession::release_killed_processes() {
+void Promoter::release_killed_processes() {
   for (const ProcessId process : std::exchange(killed_, {})) {
     if (const auto keeper = keeper_of(process.slot)) keepers_.send_signal(keeper->pid, SIGKILL);
     arena_.release_process(process.variant, process.pid, process.slot);
   }
 }
 
-void Succession::end_keepers() {
+// Keepers are of no use once nobody is left to take over.
+void Promoter::on_kill(unsigned id) {
+  if (id != supervisor_.leader() && !arena_.has_followers()) end_keepers();
+}
+
+void Promoter::end_keepers() {
   for (unsigned variant = 0; variant < arena_.geometry().variant_count; ++variant) {
     for (const pid_t pid : keepers_.pids(variant)) keepers_.send_signal(pid, SIGKILL);
   }

@@ -3,9 +3,7 @@
 // open nowhere else, and whoever opens the file then has to wait.
 #pragma once
 
-#include <fcntl.h>
-
-#include "mvx/descriptor.h"
+#include "mvx/base/file.h"
 #include "mvx/failover/refusal.h"
 
 namespace mvx {
@@ -13,7 +11,7 @@ namespace mvx {
 class Lease {
  public:
   // Throws a Refusal if the kernel does not grant it.
-  explicit Lease(int locked) : file_(fcntl(locked, F_DUPFD_CLOEXEC, 0)) {
+  explicit Lease(int locked) : file_(duplicate(locked)) {
     if (fcntl(locked, F_GETLEASE) == F_WRLCK) {
       file_ = {};  // It is there already, and is not this one's to end.
     } else if (fcntl(locked, F_GETOWN) != 0 || fcntl(locked, F_SETLEASE, F_WRLCK) != 0) {

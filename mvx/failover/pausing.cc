@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "mvx/failover/promoter.h"
 #include "mvx/failover/refusal.h"
-#include "mvx/failover/succession.h"
 
 namespace mvx {
 namespace {
@@ -26,7 +26,7 @@ void interrupt(pid_t pid, pid_t tid) {
 
 }  // namespace
 
-void Succession::pause_leader(Clock::time_point deadline) {
+void Promoter::pause_leader(Clock::time_point deadline) {
   const unsigned leader = arena_.run().leader;
   begin(Phase::kPause);
   Clock::time_point interrupted;
@@ -53,17 +53,19 @@ void Succession::pause_leader(Clock::time_point deadline) {
   arena_.run().followers.rouse();
 }
 
-void Succession::await_followers(const Plan& plan, Clock::time_point deadline, Outcome& outcome) {
+void Promoter::await_followers(const Plan& plan, Clock::time_point deadline, Outcome& outcome) {
   const auto has_parked = [&](unsigned variant) { return has_done_phase(variant); };
   const bool has_leader = !plan.crashed_slot && killed_.empty();
   await(deadline, [&] { return !follows(plan.heir) || has_parked(plan.heir); });
-  if (!follows(plan.heir)) throw Refusal(fmt::format("variant {} has just diverged", plan.heir));
+  if (!follows(plan.heir))
+    throw Refusal(fmt::format("variant {} has just diverged", number_of(plan.heir)));
   await(std::min(deadline, Clock::now() + kPatience),
         [&] { return std::ranges::all_of(followers(), has_parked); });
   for (const unsigned variant : followers()) {
     if (!has_parked(variant)) {
       if (has_leader || variant == plan.heir)
-        throw Refusal(fmt::format("variant {} has not caught up with the leader", variant));
+        throw Refusal(
+            fmt::format("variant {} has not caught up with the leader", number_of(variant)));
       outcome.left_behind.push_back(variant);
     } else if (plan.crashed_slot && arena_.slot(variant, *plan.crashed_slot).agreed ==
                                         arena_.ring(*plan.crashed_slot).holds) {
@@ -74,7 +76,7 @@ void Succession::await_followers(const Plan& plan, Clock::time_point deadline, O
   handover().crashed_slot = plan.crashed_slot.value_or(UINT32_MAX);
 }
 
-void Succession::check_hindrances(const Plan& plan) const {
+void Promoter::check_hindrances(const Plan& plan) const {
   for (const unsigned variant : followers()) {
     for (const std::uint32_t slot : live_slots(variant)) {
       const Hindrance hindrance = arena_.slot(variant, slot).hindrance;
@@ -83,13 +85,13 @@ void Succession::check_hindrances(const Plan& plan) const {
       if (hindrance == Hindrance::kLoading && handover().after_crash) continue;
       // The heir sends what the leader had not got to.
       if (hindrance != Hindrance::kUnmatchedOutput || !handover().after_crash)
-        throw refusal_for(hindrance, variant, 0);
+        throw refusal_for(hindrance, number_of(variant), 0);
     }
   }
 }
 
 // One thread of each of the heir's processes acts for it from here on.
-void Succession::appraise_heir(Clock::time_point deadline) {
+void Promoter::appraise_heir(Clock::time_point deadline) {
   const unsigned heir = handover().heir;
   const std::vector<std::uint32_t> threads = live_slots(heir);
   for (const pid_t pid : processes_.pids(heir)) {
@@ -102,11 +104,12 @@ void Succession::appraise_heir(Clock::time_point deadline) {
   for (const std::uint32_t slot : threads) arena_.slot(heir, slot).hindrance = Hindrance::kNone;
   begin(Phase::kAppraise);
   if (!await(deadline, [&] { return !follows(heir) || has_done_phase(heir); }) || !follows(heir))
-    throw Refusal(fmt::format("variant {} has not compared its mapped files in time", heir));
+    throw Refusal(
+        fmt::format("variant {} has not compared its mapped files in time", number_of(heir)));
   for (const std::uint32_t slot : threads) {
     const protocol::VariantSlot& thread = arena_.slot(heir, slot);
     if (thread.hindrance != Hindrance::kNone)
-      throw refusal_for(thread.hindrance, heir, thread.hindering_call);
+      throw refusal_for(thread.hindrance, number_of(heir), thread.hindering_call);
   }
 }
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "mvx/error.h"
+#include "mvx/base/error.h"
 #include "variants/protocol/handover.h"
 
 namespace mvx {

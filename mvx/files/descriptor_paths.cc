@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "mvx/error.h"
-#include "mvx/files/identity.h"
+#include "mvx/base/error.h"
+#include "mvx/base/file.h"
 
 namespace mvx::files {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <fcntl.h>
 
-#include "mvx/error.h"
+#include "mvx/base/error.h"
+#include "mvx/base/file.h"
 #include "mvx/files/descriptor_paths.h"
-#include "mvx/files/identity.h"
 
 namespace mvx::files {
 

@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <string_view>
 
-#include "mvx/descriptor.h"
+#include "mvx/base/descriptor.h"
 
 namespace mvx::files {
 

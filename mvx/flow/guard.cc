@@ -12,10 +12,9 @@
 #include <memory>
 #include <ranges>
 
-#include "mvx/elf/debug_files.h"
+#include "mvx/base/error.h"
+#include "mvx/base/text.h"
 #include "mvx/elf/elf_file.h"
-#include "mvx/error.h"
-#include "mvx/hex.h"
 #include "mvx/report/finding.h"
 
 namespace mvx::flow {
@@ -81,8 +80,7 @@ std::uint32_t Guard::identify(int file) {
   const auto [known, is_new] = files_.try_emplace(version_of(file));
   if (!is_new) return known->second;
   const BuildId build = build_of(file);
-  std::error_code nameless;
-  paths_[build] = std::filesystem::read_symlink(fmt::format("/proc/self/fd/{}", file), nameless);
+  paths_[build] = link_of(file);
   return known->second = number_of(build);
 }
 

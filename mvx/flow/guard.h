@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "mvx/descriptor.h"
-#include "mvx/file_version.h"
+#include "mvx/base/descriptor.h"
+#include "mvx/base/file.h"
 #include "mvx/flow/policy.h"
 #include "variants/protocol/tools.h"
 

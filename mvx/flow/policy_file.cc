@@ -11,8 +11,8 @@
 #include <nlohmann/json.hpp>
 
 #include "interpose/syscalls/table.h"
-#include "mvx/descriptor.h"
-#include "mvx/error.h"
+#include "mvx/base/file.h"
+#include "mvx/base/text.h"
 #include "mvx/rules/toml_file.h"
 #include "variants/protocol/tools.h"
 
@@ -61,9 +61,9 @@ const Node::object_t& section(const Node& parent, const char* name) {
 template <typename Number>
 bool parse_after(std::string_view prefix, std::string_view text, int base, Number& number) {
   if (!text.starts_with(prefix)) return false;
-  text.remove_prefix(prefix.size());
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number, base);
-  return error == std::errc() && end == text.end();
+  const std::optional<Number> parsed = parse_number<Number>(text.substr(prefix.size()), base);
+  number = parsed.value_or(0);
+  return parsed.has_value();
 }
 
 std::uint32_t parse_call(std::string_view name) {
@@ -133,16 +133,9 @@ Node parse_json(std::string_view text) {
 }
 
 std::string read_text(const fs::path& path) {
-  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file.valid()) throw Error(describe_errno(errno));
-  std::string text;
-  std::array<char, 1 << 16> buffer{};
-  while (const ssize_t size = read(file.get(), buffer.data(), buffer.size())) {
-    if (size < 0) throw Error(describe_errno(errno));
-    text.append(buffer.data(), size);
-    check_size(text.size());
-  }
-  return text;
+  std::optional<std::string> text = read_file(path, kMaxPolicySize);
+  if (!text) throw Error(describe_errno(errno));
+  return std::move(*text);
 }
 
 void merge(Policy& policy, const Policy& learned) {

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "mvx/descriptor.h"
-#include "mvx/error.h"
+#include "mvx/base/descriptor.h"
+#include "mvx/base/error.h"
 #include "mvx/flow/policy.h"
 
 namespace mvx::flow {

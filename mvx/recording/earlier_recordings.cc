@@ -9,7 +9,7 @@
 #include <functional>
 #include <map>
 
-#include "mvx/descriptor.h"
+#include "mvx/base/descriptor.h"
 #include "mvx/recording/format.h"
 
 namespace mvx::recording {

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 
+#include "mvx/base/system.h"
+
 namespace mvx::recording {
 namespace {
 
-using Clock = std::chrono::steady_clock;
 using Obstacle = ReplayRing::Obstacle;
 
 // A round has at most a ring's worth for each thread.

@@ -11,6 +11,7 @@
 #include <map>
 #include <optional>
 
+#include "mvx/base/system.h"
 #include "mvx/recording/reader.h"
 #include "mvx/recording/replay_ring.h"
 
@@ -70,7 +71,7 @@ class Feeder {
   const ReplayRing* blocked_ = nullptr;
   std::uint64_t activity_ = 0;
   std::size_t queued_ = 0;
-  std::chrono::steady_clock::time_point last_progress_;
+  Clock::time_point last_progress_;
 
   bool is_in_round_ = false;
   std::optional<End> ending_;

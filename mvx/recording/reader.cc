@@ -1,5 +1,6 @@
 #include "mvx/recording/reader.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <zstd.h>
 
@@ -157,6 +158,12 @@ Descriptor Reader::take_pieces() {
   add_piece({Kind::kPiece, 0, {}});
   pieces_size_ = 0;
   return std::move(pieces_);
+}
+
+Reader open_recording(const std::filesystem::path& path) {
+  return {Descriptor(check(open(path.c_str(), O_RDONLY | O_CLOEXEC),
+                           "cannot open " + quote(path.native()))),
+          path};
 }
 
 }  // namespace mvx::recording

@@ -1,13 +1,14 @@
 // Reading a recording's entries. The file may come from anywhere.
 #pragma once
 
+#include <filesystem>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "mvx/descriptor.h"
-#include "mvx/error.h"
+#include "mvx/base/descriptor.h"
+#include "mvx/base/error.h"
 #include "mvx/recording/entries.h"
 #include "mvx/recording/format.h"
 
@@ -48,6 +49,7 @@ class Reader {
   void add_piece(const Entry& piece);
   Descriptor take_pieces();
 
+  int descriptor() const { return file_.get(); }
   std::uint64_t offset() const { return offset_; }
   Error damage(std::string_view what) const;
 
@@ -74,5 +76,7 @@ class Reader {
   off_t pieces_size_ = 0;
   off_t total_unpacked_ = 0;
 };
+
+Reader open_recording(const std::filesystem::path& path);
 
 }  // namespace mvx::recording

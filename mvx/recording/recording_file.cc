@@ -8,15 +8,12 @@
 #include <array>
 #include <ranges>
 
-#include "mvx/error.h"
+#include "mvx/base/error.h"
+#include "mvx/base/file.h"
 #include "mvx/files/descriptor_paths.h"
-#include "mvx/files/identity.h"
 
 namespace mvx::recording {
 namespace {
-
-using files::is_same_file;
-using files::status_of;
 
 // It holds all of the program's input, so it is for its owner only.
 constexpr mode_t kMode = S_IRUSR | S_IWUSR;
@@ -46,7 +43,7 @@ RecordingFile::RecordingFile(const std::filesystem::path& path,
   lock(file_);
   // Another run may have written it since it was opened.
   check(fstat(file_.get(), &status), refusal_);
-  if (!is_inherited) real_path_ = files::real_path_of(file_.get());
+  if (!is_inherited) real_path_ = real_path_of(file_.get());
   if (status.st_size != 0) {
     take_place_of(status);
   } else if (existed) {

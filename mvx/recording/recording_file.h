@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-#include "mvx/descriptor.h"
+#include "mvx/base/descriptor.h"
 #include "mvx/recording/earlier_recordings.h"
 #include "mvx/recording/writer.h"
 

@@ -5,7 +5,8 @@
 #include <new>
 #include <utility>
 
-#include "mvx/error.h"
+#include "mvx/base/error.h"
+#include "mvx/base/system.h"
 
 namespace mvx::recording {
 namespace {
@@ -34,7 +35,7 @@ Writer::Writer(Descriptor file, std::uint64_t size_limit, Room room)
 Writer::~Writer() { await_write(); }
 
 void Writer::add(Kind kind, std::uint32_t subject, std::string_view body) {
-  if (block_.empty() && batch_.empty()) batch_begun_ = std::chrono::steady_clock::now();
+  if (block_.empty() && batch_.empty()) batch_begun_ = Clock::now();
   do {
     const std::string_view part = body.substr(0, kBlockSize);
     body.remove_prefix(part.size());
@@ -117,7 +118,7 @@ void Writer::write_batch_if_space_is_free() {
 }
 
 void Writer::tend() {
-  if (std::chrono::steady_clock::now() - batch_begun_ > kLongestDelay) {
+  if (Clock::now() - batch_begun_ > kLongestDelay) {
     end_block();
     write_batch_if_space_is_free();
   }

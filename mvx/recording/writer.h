@@ -8,8 +8,9 @@
 #include <optional>
 #include <string>
 
-#include "mvx/descriptor.h"
-#include "mvx/event_loop.h"
+#include "mvx/base/descriptor.h"
+#include "mvx/base/event_loop.h"
+#include "mvx/base/system.h"
 #include "mvx/recording/entries.h"
 #include "mvx/recording/format.h"
 
@@ -67,7 +68,7 @@ class Writer {
   std::string compressed_;
   std::string batch_;  // Whole blocks, to be written together.
   std::uint32_t blocks_in_batch_ = 0;
-  std::chrono::steady_clock::time_point batch_begun_;
+  Clock::time_point batch_begun_;
   std::uint32_t block_count_ = 0;  // In the file.
   std::atomic<std::uint64_t> size_ = 0;
   std::optional<Failure> failure_;

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "interpose/syscalls/table.h"
-#include "mvx/hex.h"
+#include "mvx/base/text.h"
 #include "mvx/report/backtrace.h"
 #include "mvx/report/sanitizer_text.h"
 
@@ -53,14 +53,14 @@ void prefer_excerpt(ArgumentDetails& details, const protocol::Divergence& diverg
 
 std::unique_ptr<Symbols> examine(Side& side, const Descriptor* file, const protocol::Entry& entry,
                                  const FileFinder& recorded_file) {
-  side.testimony = read_testimony(file);
-  if (!side.testimony) return nullptr;
-  const protocol::Evidence& evidence = side.testimony->evidence;
+  side.dump = read_dump(file);
+  if (!side.dump) return nullptr;
+  const protocol::Evidence& evidence = side.dump->evidence;
   side.details = details_from(evidence.own_samples, evidence.own_descriptors);
-  auto symbols = std::make_unique<Symbols>(*side.testimony, recorded_file);
+  auto symbols = std::make_unique<Symbols>(*side.dump, recorded_file);
   // A thread that is killed in a call has a fault without an instruction.
   const bool is_at_fault = is_fault(entry) && entry.arguments[1] == evidence.registers[kRip];
-  side.backtrace = unwind(*side.testimony, *symbols, is_at_fault);
+  side.backtrace = unwind(*side.dump, *symbols, is_at_fault);
   return symbols;
 }
 
@@ -70,8 +70,8 @@ bool is_sanitizers(const Finding& finding, const Analysis& analysis) {
 
 bool follower_crashed(const Finding& finding, const Analysis& analysis) {
   return crash_signal(finding.divergence.follower) != 0 ||
-         (is_sanitizers(finding, analysis) && analysis.follower.testimony &&
-          !analysis.follower.testimony->sanitizer_text.empty());
+         (is_sanitizers(finding, analysis) && analysis.follower.dump &&
+          !analysis.follower.dump->sanitizer_text.empty());
 }
 
 // The side that is nearest to the bug, as far as there is a backtrace for it.
@@ -112,7 +112,7 @@ std::string signature_of(const Finding& finding, const Analysis& analysis, Backt
     // The sanitizer ran on a stack of its own, but its summary ends in the function.
     const std::string_view summary = sanitizer_summary(analysis.sanitizer_text);
     facts += summary.substr(std::min(summary.rfind(" in "), summary.size()));
-  } else if (frames.empty() && !analysis.follower.testimony) {
+  } else if (frames.empty() && !analysis.follower.dump) {
     // Code is mapped at page boundaries, so that much of an address never changes.
     facts += to_hex(finding.divergence.site % 4096);
   }
@@ -160,18 +160,18 @@ Analysis analyse(const Finding& finding) {
   const auto followers_symbols =
       examine(follower, finding.follower_evidence.get(), divergence.follower,
               divergence.follows_rules ? FileFinder() : finding.recorded_file);
-  if (!leader.testimony && follower.testimony) {
-    const protocol::Evidence& evidence = follower.testimony->evidence;
+  if (!leader.dump && follower.dump) {
+    const protocol::Evidence& evidence = follower.dump->evidence;
     leader.details = details_from(evidence.leader_samples, evidence.leader_descriptors);
   }
   prefer_excerpt(leader.details, divergence, divergence.leader, divergence.leader_bytes);
   prefer_excerpt(follower.details, divergence, divergence.follower, divergence.follower_bytes);
   for (const Side* side : {&follower, &leader}) {
-    if (side->testimony && analysis.sanitizer_text.empty())
-      analysis.sanitizer_text = side->testimony->sanitizer_text;
+    if (side->dump && analysis.sanitizer_text.empty())
+      analysis.sanitizer_text = side->dump->sanitizer_text;
   }
-  analysis.hint = hint_for(finding, {leader.testimony.get(), leaders_symbols.get()},
-                           {follower.testimony.get(), followers_symbols.get()});
+  analysis.hint = hint_for(finding, {leader.dump.get(), leaders_symbols.get()},
+                           {follower.dump.get(), followers_symbols.get()});
   const Backtrace frames = own_frames(culprit(finding, analysis).backtrace);
   analysis.signature = signature_of(finding, analysis, frames);
   analysis.message = message_of(finding, analysis, frames);

@@ -8,12 +8,12 @@
 #include "mvx/report/finding.h"
 #include "mvx/report/frame.h"
 #include "mvx/report/hints.h"
-#include "mvx/report/testimony.h"
+#include "mvx/report/thread_dump.h"
 
 namespace mvx {
 
 struct Side {
-  std::unique_ptr<const Testimony> testimony;  // May be null.
+  std::unique_ptr<const ThreadDump> dump;  // May be null.
   ArgumentDetails details;
   Backtrace backtrace;
 };

@@ -37,15 +37,15 @@ std::shared_ptr<const Descriptor> file_with(const std::string& bytes) {
   return file;
 }
 
-std::shared_ptr<const Descriptor> file_with(Testimony testimony) {
-  testimony.evidence.module_count = testimony.modules.size();
-  testimony.evidence.stack_size = testimony.stack.size();
-  std::string bytes = bytes_of(testimony.evidence);
-  for (const protocol::Module& module : testimony.modules) bytes += bytes_of(module);
-  return file_with(bytes + testimony.stack + testimony.sanitizer_text);
+std::shared_ptr<const Descriptor> file_with(ThreadDump dump) {
+  dump.evidence.module_count = dump.modules.size();
+  dump.evidence.stack_size = dump.stack.size();
+  std::string bytes = bytes_of(dump.evidence);
+  for (const protocol::Module& module : dump.modules) bytes += bytes_of(module);
+  return file_with(bytes + dump.stack + dump.sanitizer_text);
 }
 
-int add_modules(dl_phdr_info* object, std::size_t /*size*/, void* testimony) {
+int add_modules(dl_phdr_info* object, std::size_t /*size*/, void* dump) {
   const char* path = object->dlpi_name[0] == '\0' ? "/proc/self/exe" : object->dlpi_name;
   struct stat status{};
   if (stat(path, &status) != 0) return 0;
@@ -55,25 +55,25 @@ int add_modules(dl_phdr_info* object, std::size_t /*size*/, void* testimony) {
     protocol::Module module{
         start, start + segment.p_memsz, segment.p_offset, {status.st_dev, status.st_ino}, 0, {}};
     std::string_view(path).copy(module.path.data(), module.path.size());
-    static_cast<Testimony*>(testimony)->modules.push_back(module);
+    static_cast<ThreadDump*>(dump)->modules.push_back(module);
   }
   return 0;
 }
 
-[[gnu::noinline]] Testimony testify() {
-  Testimony testimony;
-  dl_iterate_phdr(add_modules, &testimony);
-  testimony.stack.resize(protocol::kMaxStackCopy);
+[[gnu::noinline]] ThreadDump take_dump() {
+  ThreadDump dump;
+  dl_iterate_phdr(add_modules, &dump);
+  dump.stack.resize(protocol::kMaxStackCopy);
   // Through the kernel, since a sanitizer would object to the copy.
   const Descriptor memory(open("/proc/self/mem", O_RDONLY | O_CLOEXEC));
   ucontext_t context;
   getcontext(&context);
-  protocol::Evidence& evidence = testimony.evidence;
+  protocol::Evidence& evidence = dump.evidence;
   std::memcpy(evidence.registers.data(), context.uc_mcontext.gregs, sizeof evidence.registers);
   evidence.stack_start = evidence.registers[kRsp];
-  testimony.stack.resize(pread(memory.get(), testimony.stack.data(), testimony.stack.size(),
-                               static_cast<off_t>(evidence.stack_start)));
-  return testimony;
+  dump.stack.resize(pread(memory.get(), dump.stack.data(), dump.stack.size(),
+                          static_cast<off_t>(evidence.stack_start)));
+  return dump;
 }
 
 Finding finding_of(DivergenceKind kind, const protocol::Entry& followers) {
@@ -94,43 +94,43 @@ Finding data(std::string_view leaders, std::string_view followers) {
   return finding;
 }
 
-Analysis analyse_with(Finding finding, const Testimony& testimony) {
-  finding.follower_evidence = file_with(testimony);
+Analysis analyse_with(Finding finding, const ThreadDump& dump) {
+  finding.follower_evidence = file_with(dump);
   return analyse(finding);
 }
 
 TEST_CASE("a backtrace names the functions, and the signature goes by them") {
-  Testimony testimony = testify();
-  const Analysis analysis = analyse_with(data("a", "b"), testimony);
+  ThreadDump dump = take_dump();
+  const Analysis analysis = analyse_with(data("a", "b"), dump);
   REQUIRE(analysis.follower.backtrace.size() > 2);
-  CHECK_THAT(analysis.follower.backtrace[0].function, Contains("testify"));
-  CHECK_THAT(analysis.message, Contains("testify"));
-  CHECK(analyse_with(data("xc", "xd"), testimony).signature == analysis.signature);
-  CHECK(analyse_with(data("a", "b"), testify()).signature != analysis.signature);
+  CHECK_THAT(analysis.follower.backtrace[0].function, Contains("take_dump"));
+  CHECK_THAT(analysis.message, Contains("take_dump"));
+  CHECK(analyse_with(data("xc", "xd"), dump).signature == analysis.signature);
+  CHECK(analyse_with(data("a", "b"), take_dump()).signature != analysis.signature);
 
   SECTION("after a call through the leader's pointer") {
-    auto& registers = testimony.evidence.registers;
-    testimony.stack.insert(0, bytes_of(std::exchange(registers[kRip], kLeaders)));
-    testimony.evidence.stack_start = registers[kRsp] -= 8;
+    auto& registers = dump.evidence.registers;
+    dump.stack.insert(0, bytes_of(std::exchange(registers[kRip], kLeaders)));
+    dump.evidence.stack_start = registers[kRsp] -= 8;
     const Analysis crash = analyse_with(
-        finding_of(DivergenceKind::kCrash, {kFault, {SIGSEGV, kLeaders, kLeaders}}), testimony);
+        finding_of(DivergenceKind::kCrash, {kFault, {SIGSEGV, kLeaders, kLeaders}}), dump);
     CHECK(crash.follower.backtrace.size() == analysis.follower.backtrace.size());
     CHECK(crash.hint.name == kForeignPointer);
   }
   SECTION("but not from a file that has been replaced") {
-    for (protocol::Module& module : testimony.modules) ++module.identity.inode;
-    const Frame frame = analyse_with(data("a", "b"), testimony).follower.backtrace.at(0);
+    for (protocol::Module& module : dump.modules) ++module.identity.inode;
+    const Frame frame = analyse_with(data("a", "b"), dump).follower.backtrace.at(0);
     CHECK(frame.function.empty());
     CHECK(frame.module == "/proc/self/exe");
   }
 }
 
 TEST_CASE("leaks and uninitialised bytes are recognised") {
-  Testimony testimony;
-  testimony.evidence.heap_start = kFollowers;
-  testimony.evidence.heap_end = kFollowers + 0x9000;
+  ThreadDump dump;
+  dump.evidence.heap_start = kFollowers;
+  dump.evidence.heap_end = kFollowers + 0x9000;
   const auto hint = [&](std::uint64_t leaders, std::uint64_t followers) {
-    return analyse_with(data(bytes_of(leaders), bytes_of(followers)), testimony).hint;
+    return analyse_with(data(bytes_of(leaders), bytes_of(followers)), dump).hint;
   };
   CHECK(hint(kLeaders + 64, kFollowers + 64).name == kAddressLeak);
   CHECK_THAT(hint(kLeaders + 64, kFollowers + 64).text, Contains("the heap"));

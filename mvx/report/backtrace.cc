@@ -17,13 +17,13 @@ constexpr std::array<std::size_t, 17> kDwarfOrder = {13, 12, 14, 11, 9, 8, 10, k
                                                      1,  2,  3,  4,  5, 6, 7,  kRip};
 
 struct Walk {
-  const Testimony& testimony;
+  const ThreadDump& dump;
   std::array<std::uint64_t, 18> registers;
   std::vector<std::uint64_t> addresses{};  // Each is inside the instruction that was running.
 
   bool read(std::uint64_t address, std::uint64_t& word) const {
-    const std::uint64_t offset = address - testimony.evidence.stack_start;
-    const std::string& stack = testimony.stack;
+    const std::uint64_t offset = address - dump.evidence.stack_start;
+    const std::string& stack = dump.stack;
     if (offset > stack.size() || stack.size() - offset < sizeof word) return false;
     std::memcpy(&word, &stack[offset], sizeof word);
     return true;
@@ -64,8 +64,8 @@ constexpr Dwfl_Thread_Callbacks kCallbacks{next_thread,   get_thread, read_word,
 
 }  // namespace
 
-Backtrace unwind(const Testimony& testimony, const Symbols& symbols, bool is_at_fault) {
-  Walk walk{testimony, testimony.evidence.registers};
+Backtrace unwind(const ThreadDump& dump, const Symbols& symbols, bool is_at_fault) {
+  Walk walk{dump, dump.evidence.registers};
   std::uint64_t& rip = walk.registers[kRip];
   if (!is_at_fault) --rip;
   // After a call through a bad pointer, or to a stub, the caller is on top of the stack.

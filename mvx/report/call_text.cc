@@ -8,8 +8,8 @@
 #include <cstring>
 
 #include "interpose/syscalls/table.h"
-#include "mvx/error.h"
-#include "mvx/hex.h"
+#include "mvx/base/error.h"
+#include "mvx/base/text.h"
 #include "mvx/report/finding.h"
 #include "mvx/report/frame.h"
 #include "mvx/trace/names.h"

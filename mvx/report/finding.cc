@@ -8,7 +8,7 @@
 #include <cstring>
 
 #include "interpose/syscalls/table.h"
-#include "mvx/error.h"
+#include "mvx/base/error.h"
 
 namespace mvx {
 namespace {

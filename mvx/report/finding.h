@@ -6,7 +6,7 @@
 #include <memory>
 #include <string>
 
-#include "mvx/descriptor.h"
+#include "mvx/base/descriptor.h"
 #include "variants/protocol/messages.h"
 
 namespace mvx {

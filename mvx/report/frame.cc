@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <initializer_list>
 
-#include "mvx/error.h"
-#include "mvx/hex.h"
+#include "mvx/base/error.h"
+#include "mvx/base/text.h"
 
 namespace mvx {
 namespace {

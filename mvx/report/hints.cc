@@ -5,7 +5,7 @@
 #include <csignal>
 #include <optional>
 
-#include "mvx/hex.h"
+#include "mvx/base/text.h"
 #include "variants/protocol/arena.h"
 
 namespace mvx {
@@ -72,28 +72,27 @@ std::optional<std::uint64_t> leaked_address(const Finding& finding) {
   return std::nullopt;
 }
 
-std::string what_is_at(std::uint64_t address, Witness witness) {
-  if (witness.testimony == nullptr) return "the program's memory";
-  const protocol::Evidence& evidence = witness.testimony->evidence;
+std::string what_is_at(std::uint64_t address, DumpView view) {
+  if (view.dump == nullptr) return "the program's memory";
+  const protocol::Evidence& evidence = view.dump->evidence;
   if (address >= evidence.heap_start && address < evidence.heap_end) return "the heap";
-  if (const Frame symbol = witness.symbols->symbol_at(address); !symbol.module.empty())
+  if (const Frame symbol = view.symbols->symbol_at(address); !symbol.module.empty())
     return place_of(symbol);
   const bool is_on_stack = evidence.first_stack_end - address <= kUsualStackSize ||
                            address - (evidence.stack_start - kBelowStackPointer) <
-                               kBelowStackPointer + witness.testimony->stack.size();
+                               kBelowStackPointer + view.dump->stack.size();
   return is_on_stack ? "the stack" : "mapped memory, such as a large block or a thread's heap";
 }
 
 // A pointer into the other variant's window that the crash involves.
-std::optional<std::uint64_t> foreign_pointer(const protocol::Entry& entry, Witness witness,
+std::optional<std::uint64_t> foreign_pointer(const protocol::Entry& entry, DumpView view,
                                              std::uint64_t others_window) {
   if (!is_fault(entry) || others_window == 0) return std::nullopt;
   std::vector suspects = {entry.arguments[1], entry.arguments[2]};
   // A general protection fault has no address.
   const int signal = crash_signal(entry);
-  if ((signal == SIGSEGV || signal == SIGBUS) && entry.arguments[2] == 0 &&
-      witness.testimony != nullptr) {
-    std::ranges::copy(witness.testimony->evidence.registers, std::back_inserter(suspects));
+  if ((signal == SIGSEGV || signal == SIGBUS) && entry.arguments[2] == 0 && view.dump != nullptr) {
+    std::ranges::copy(view.dump->evidence.registers, std::back_inserter(suspects));
   }
   for (const std::uint64_t suspect : suspects) {
     if (suspect - others_window < protocol::kWindowSize) return suspect;
@@ -135,12 +134,11 @@ bool shows_free_list(const Finding& finding) {
 
 }  // namespace
 
-Hint hint_for(const Finding& finding, Witness leader, Witness follower) {
+Hint hint_for(const Finding& finding, DumpView leader, DumpView follower) {
   const protocol::Divergence& divergence = finding.divergence;
   // Copies have the same things at the same offsets, so either can tell what is at one.
   const auto target = [&](std::uint64_t offset, bool is_leaders) {
-    const bool asks_leader =
-        is_leaders ? leader.testimony != nullptr : follower.testimony == nullptr;
+    const bool asks_leader = is_leaders ? leader.dump != nullptr : follower.dump == nullptr;
     if (asks_leader != is_leaders && divergence.follows_rules) return what_is_at(0, {});
     return asks_leader ? what_is_at(finding.leader_window + offset, leader)
                        : what_is_at(finding.follower_window + offset, follower);

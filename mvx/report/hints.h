@@ -5,7 +5,7 @@
 
 #include "mvx/report/finding.h"
 #include "mvx/report/symbols.h"
-#include "mvx/report/testimony.h"
+#include "mvx/report/thread_dump.h"
 
 namespace mvx {
 
@@ -19,11 +19,11 @@ struct Hint {
 };
 
 // What one side has said. Both are null if it has said nothing.
-struct Witness {
-  const Testimony* testimony = nullptr;
+struct DumpView {
+  const ThreadDump* dump = nullptr;
   const Symbols* symbols = nullptr;
 };
 
-Hint hint_for(const Finding& finding, Witness leader, Witness follower);
+Hint hint_for(const Finding& finding, DumpView leader, DumpView follower);
 
 }  // namespace mvx

@@ -3,10 +3,10 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "mvx/error.h"
+#include "mvx/base/error.h"
 #include "mvx/report/analysis.h"
 #include "mvx/report/report_json.h"
-#include "mvx/rules/rule_suggestion.h"
+#include "mvx/report/rule_suggestion.h"
 
 namespace mvx {
 namespace {

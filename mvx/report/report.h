@@ -4,10 +4,10 @@
 #include <filesystem>
 #include <string>
 
-#include "mvx/event_loop.h"
+#include "mvx/base/event_loop.h"
+#include "mvx/base/worker.h"
 #include "mvx/report/finding.h"
 #include "mvx/report/report_hook.h"
-#include "mvx/worker.h"
 
 namespace mvx {
 

@@ -2,12 +2,11 @@
 
 #include <fcntl.h>
 #include <spawn.h>
-#include <sys/syscall.h>
 #include <sys/timerfd.h>
 
 #include <csignal>
 
-#include "mvx/error.h"
+#include "mvx/base/system.h"
 
 namespace mvx {
 namespace {
@@ -57,8 +56,9 @@ void ReportHook::start(const std::string& path) {
   const itimerspec limit{{}, {seconds_allowed_, 0}};
   timerfd_settime(timer.get(), 0, &limit, nullptr);
   const pid_t pid = spawn(command_, path);
-  // SignalRelay reaps it, but on this thread, so not yet.
-  Descriptor pidfd(check(syscall(SYS_pidfd_open, pid, 0), "cannot watch the command"));
+  // SignalRelay reaps it on this same thread, so the pid cannot have been given out again yet.
+  Descriptor pidfd = open_pidfd(pid);
+  check(pidfd.get(), "cannot watch the command");
   const unsigned id = next_id_++;
   loop_.watch(pidfd.get(), [this, id] { finish(id); });
   loop_.watch(timer.get(), [this, id] { cut_short(id); });
@@ -68,7 +68,7 @@ void ReportHook::start(const std::string& path) {
 void ReportHook::cut_short(unsigned id) {
   const Run& run = runs_.at(id);
   // Once it has been reaped, the number may be another's.
-  if (syscall(SYS_pidfd_send_signal, run.pidfd.get(), SIGKILL, nullptr, 0) == 0) {
+  if (signal_pidfd(run.pidfd, SIGKILL)) {
     kill(-run.pid, SIGKILL);
     say("--on-report: the command was killed after " + std::to_string(seconds_allowed_) + " s");
   }

@@ -6,8 +6,8 @@
 #include <map>
 #include <string>
 
-#include "mvx/descriptor.h"
-#include "mvx/event_loop.h"
+#include "mvx/base/descriptor.h"
+#include "mvx/base/event_loop.h"
 
 namespace mvx {
 

@@ -4,10 +4,10 @@
 #include <span>
 
 #include "interpose/syscalls/table.h"
-#include "mvx/error.h"
-#include "mvx/hex.h"
-#include "mvx/json.h"
-#include "mvx/rules/rule_suggestion.h"
+#include "mvx/base/error.h"
+#include "mvx/base/json.h"
+#include "mvx/base/text.h"
+#include "mvx/report/rule_suggestion.h"
 
 namespace mvx {
 namespace {
@@ -69,7 +69,7 @@ void add_descriptor(Json& json, const protocol::Entry& entry, const ArgumentDeta
   }
 }
 
-void add_crash(Json& json, const protocol::Entry& entry, const Testimony* testimony) {
+void add_crash(Json& json, const protocol::Entry& entry, const ThreadDump* dump) {
   if (const int signal = crash_signal(entry)) {
     json["signal"] = signal;
     json["signal_name"] = signal_name(signal);
@@ -77,8 +77,8 @@ void add_crash(Json& json, const protocol::Entry& entry, const Testimony* testim
       json["instruction"] = to_hex(entry.arguments[1]);
       json["address"] = to_hex(entry.arguments[2]);
     }
-    for (std::size_t i = 0; testimony != nullptr && i < kRegisterNames.size(); ++i)
-      json["registers"][std::string(kRegisterNames[i])] = to_hex(testimony->evidence.registers[i]);
+    for (std::size_t i = 0; dump != nullptr && i < kRegisterNames.size(); ++i)
+      json["registers"][std::string(kRegisterNames[i])] = to_hex(dump->evidence.registers[i]);
   }
 }
 
@@ -89,7 +89,7 @@ Json side_of(const Side& side, const protocol::Divergence& divergence, const pro
                {"decoded", call_text(entry, side.details)}};
   add_descriptor(json, entry, side.details);
   json["backtrace"] = frames_of(side.backtrace);
-  add_crash(json, entry, side.testimony.get());
+  add_crash(json, entry, side.dump.get());
   if (divergence.has_excerpts) {
     json["excerpt"] = {{"offset", divergence.excerpt_offset},
                        {"text", quote(text_of(excerpt))},
@@ -157,7 +157,7 @@ std::string report_json(const Finding& finding, const Analysis& analysis, std::t
   if (divergence.has_excerpts) report["first_difference"] = divergence.first_difference;
   if (!analysis.sanitizer_text.empty())
     report["sanitizer"] = analysis.sanitizer_text.substr(0, kLongestSanitizerText);
-  if (analysis.follower.testimony) add_input(report, analysis.follower.testimony->evidence);
+  if (analysis.follower.dump) add_input(report, analysis.follower.dump->evidence);
   report["leader"] =
       side_of(analysis.leader, divergence, divergence.leader, divergence.leader_bytes);
   report["follower"] =

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "mvx/base/file.h"
 #include "mvx/elf/debug_files.h"
 #include "mvx/elf/elf_file.h"
 
@@ -85,19 +86,18 @@ bool find_functions(Dwarf_Die& parent, Dwarf_Addr address, std::vector<Dwarf_Die
 
 Descriptor open_if_unchanged(const protocol::Module& module) {
   Descriptor file = open_regular_file(module.path.data());
-  struct stat status{};
-  fstat(file.get(), &status);
+  const struct stat status = status_of(file.get());
   return module.identity == protocol::FileIdentity{status.st_dev, status.st_ino} ? std::move(file)
                                                                                  : Descriptor();
 }
 
 }  // namespace
 
-Symbols::Symbols(const Testimony& testimony, const FileFinder& recorded_file)
-    : testimony_(testimony), session_(dwfl_begin(&kCallbacks), dwfl_end) {
+Symbols::Symbols(const ThreadDump& dump, const FileFinder& recorded_file)
+    : dump_(dump), session_(dwfl_begin(&kCallbacks), dwfl_end) {
   if (!session_) throw std::bad_alloc();
-  files_.reserve(testimony.modules.size());  // libdw keeps pointers to them.
-  for (const protocol::Module& module : testimony.modules) {
+  files_.reserve(dump.modules.size());  // libdw keeps pointers to them.
+  for (const protocol::Module& module : dump.modules) {
     Descriptor file = recorded_file ? recorded_file(module.identity) : Descriptor();
     add(module, file.valid() ? std::move(file) : open_if_unchanged(module));
   }
@@ -125,7 +125,7 @@ void Symbols::add(const protocol::Module& module, Descriptor file) {
 }
 
 const protocol::Module* Symbols::code_at(std::uint64_t address) const {
-  for (const protocol::Module& module : testimony_.modules) {
+  for (const protocol::Module& module : dump_.modules) {
     if (address >= module.start && address < module.end) return &module;
   }
   return nullptr;

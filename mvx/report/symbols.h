@@ -1,4 +1,4 @@
-// What the addresses in a testimony mean, according to libdw.
+// What the addresses in a dump mean, according to libdw.
 #pragma once
 
 #include <cstdint>
@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "mvx/descriptor.h"
+#include "mvx/base/descriptor.h"
 #include "mvx/report/finding.h"
 #include "mvx/report/frame.h"
-#include "mvx/report/testimony.h"
+#include "mvx/report/thread_dump.h"
 
 struct Dwfl;
 
@@ -18,7 +18,7 @@ namespace mvx {
 class Symbols {
  public:
   // `recorded_file` may be empty. What it has comes before the file system.
-  Symbols(const Testimony& testimony, const FileFinder& recorded_file);
+  Symbols(const ThreadDump& dump, const FileFinder& recorded_file);
 
   Dwfl* session() const { return session_.get(); }
   bool is_code(std::uint64_t address) const { return code_at(address) != nullptr; }
@@ -33,7 +33,7 @@ class Symbols {
   void add(const protocol::Module& module, Descriptor file);
   const protocol::Module* code_at(std::uint64_t address) const;
 
-  const Testimony& testimony_;
+  const ThreadDump& dump_;
   std::vector<Descriptor> files_;
   std::unique_ptr<Dwfl, void (*)(Dwfl*)> session_;
 };

@@ -5,7 +5,7 @@
 #include <boost/locale/utf.hpp>
 #include <charconv>
 
-#include "mvx/error.h"
+#include "mvx/base/text.h"
 #include "mvx/rules/toml_file.h"
 
 namespace mvx {

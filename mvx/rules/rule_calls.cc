@@ -7,7 +7,7 @@
 #include <cstring>
 
 #include "interpose/syscalls/equivalents.h"
-#include "mvx/error.h"
+#include "mvx/base/text.h"
 #include "mvx/rules/pattern_syntax.h"
 
 namespace mvx {
@@ -18,8 +18,6 @@ using protocol::CallMatch;
 using syscalls::Kind;
 using Wanted = CallMatch::Argument::Kind;
 using Kinds = std::array<Kind, 6>;
-
-constexpr int kLargestErrno = 4095;
 
 // A rule need not name the operation of a call that has many, so any number will do there.
 Kinds kinds_of(const syscalls::Syscall& call) {
@@ -122,15 +120,7 @@ std::int64_t read_result(const Setting& result) {
   if (result.type != Setting::Type::kString) {
     throw Mistake{result.line, R"("result" must be an integer or an errno name such as "ENOENT")"};
   }
-  const std::string wanted = lower_case(result.text);
-  // libc gives one name for each number, and these share theirs.
-  if (wanted == "ewouldblock") return -EWOULDBLOCK;
-  if (wanted == "enotsup") return -ENOTSUP;
-  if (wanted == "edeadlock") return -EDEADLOCK;
-  for (int error = 1; error <= kLargestErrno; ++error) {
-    const char* name = strerrorname_np(error);
-    if (name != nullptr && lower_case(name) == wanted) return -error;
-  }
+  if (const int error = errno_named(result.text)) return -error;
   throw Mistake{result.line, "unknown errno name " + excerpt(result.text)};
 }
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <climits>
 
-#include "mvx/error.h"
+#include "mvx/base/text.h"
 #include "mvx/rules/pattern_syntax.h"
 #include "mvx/rules/rule_calls.h"
 

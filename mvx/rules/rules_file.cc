@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "mvx/error.h"
+#include "mvx/base/text.h"
 #include "mvx/rules/rule_tables.h"
 #include "mvx/rules/toml_file.h"
 

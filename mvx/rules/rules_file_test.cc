@@ -5,8 +5,8 @@
 
 #include <catch2/catch.hpp>
 
-#include "mvx/descriptor.h"
-#include "mvx/error.h"
+#include "mvx/base/descriptor.h"
+#include "mvx/base/error.h"
 
 namespace mvx {
 namespace {

@@ -1,12 +1,11 @@
 #include "mvx/rules/toml_file.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 
-#include "mvx/descriptor.h"
-#include "mvx/error.h"
+#include "mvx/base/file.h"
+#include "mvx/base/text.h"
 
 #define TOML_ENABLE_FORMATTERS 0
 #define TOML_MAX_NESTED_VALUES 8
@@ -32,18 +31,11 @@ constexpr std::size_t kLargestFile = 1 << 20;
 constexpr std::size_t kLongestLine = 4096;
 constexpr int kDeepest = 8;
 
-// A pipe or a device has no size to ask for.
 std::string contents_of(const std::filesystem::path& path) {
-  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
-  if (!file.valid()) throw Mistake{0, describe_errno(errno)};
-  std::string text(kLargestFile + 1, '\0');
-  for (std::size_t size = 0; size < text.size();) {
-    const ssize_t count = read(file.get(), &text[size], text.size() - size);
-    if (count == 0) return text.substr(0, size);
-    if (count < 0 && errno != EINTR) throw Mistake{0, describe_errno(errno)};
-    if (count > 0) size += count;
-  }
-  throw Mistake{0, "the file is larger than 1 MiB"};
+  const std::optional<std::string> text = read_file(path, kLargestFile);
+  if (!text) throw Mistake{0, describe_errno(errno)};
+  if (text->size() > kLargestFile) throw Mistake{0, "the file is larger than 1 MiB"};
+  return *text;
 }
 
 // toml++ recurses once for each part of a dotted key, with no limit of its own.
@@ -130,23 +122,9 @@ void sort_by_place(std::vector<Setting>& settings) {
                     [](const Setting& setting) { return std::pair(setting.line, setting.column); });
 }
 
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& letter : lower) {
-    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
-  }
-  return lower;
-}
-
 std::string excerpt(std::string_view text) {
   constexpr std::size_t kLongest = 60;
   return quote(text.substr(0, kLongest)) + (text.size() > kLongest ? "..." : "");
-}
-
-std::string printable(std::string_view text) {
-  const bool plain =
-      std::ranges::all_of(text, [](char byte) { return byte >= ' ' && byte <= '~'; });
-  return plain && !text.empty() ? std::string(text) : quote(text);
 }
 
 }  // namespace mvx

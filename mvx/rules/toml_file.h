@@ -39,10 +39,7 @@ Setting read_toml(const std::filesystem::path& path);
 
 void sort_by_place(std::vector<Setting>& settings);
 
-std::string lower_case(std::string_view text);
-
-// For messages: the start of a text, quoted, and a text that is quoted only if it has to be.
+// The start of a text, quoted, for a message.
 std::string excerpt(std::string_view text);
-std::string printable(std::string_view text);
 
 }  // namespace mvx

@@ -5,7 +5,7 @@
 
 #include <span>
 
-#include "mvx/error.h"
+#include "mvx/base/error.h"
 #include "variants/protocol/arena.h"
 
 namespace mvx {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "mvx/resources.h"
+#include "mvx/base/resources.h"
 
 namespace mvx {
 namespace {
@@ -20,13 +20,12 @@ ringbuf::Nanoseconds next_nap(ringbuf::Nanoseconds last, double fullest) {
 
 }  // namespace
 
-Tap::Tap(const SharedArena& arena, std::vector<RingReader*> readers)
-    : arena_(arena),
-      id_(arena.geometry().tap()),
-      readers_(std::move(readers)),
-      thread_(start_thread([this] { run(); })) {}
+void Tap::start() {
+  if (!readers_.empty()) thread_ = start_thread([this] { run(); });
+}
 
-Tap::~Tap() {
+void Tap::stop() {
+  if (!thread_.joinable()) return;
   is_ending_ = true;
   arena_.run().followers.rouse();
   thread_.join();

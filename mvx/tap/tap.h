@@ -12,7 +12,7 @@
 #include <thread>
 #include <vector>
 
-#include "mvx/run/shared_arena.h"
+#include "mvx/arena/shared_arena.h"
 #include "mvx/tap/ring_mapping.h"
 #include "mvx/tap/ring_reader.h"
 
@@ -22,10 +22,16 @@ class Tap {
  public:
   using Hold = std::unique_lock<std::mutex>;
 
-  Tap(const SharedArena& arena, std::vector<RingReader*> readers);
+  explicit Tap(const SharedArena& arena) : arena_(arena), id_(arena.geometry().tap()) {}
   Tap(const Tap&) = delete;
   Tap& operator=(const Tap&) = delete;
-  ~Tap();
+  ~Tap() { stop(); }
+
+  // Readers are added before the start, and must live until the stop. Without any there is no
+  // thread.
+  void add(RingReader& reader) { readers_.push_back(&reader); }
+  void start();
+  void stop();
 
   // Reads all that has been published, and no more until the result is destroyed.
   Hold hold();

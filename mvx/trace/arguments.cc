@@ -29,7 +29,7 @@ bool is_output(Argument argument) {
 }
 
 // It is printed when the call is made, and gets an addition when that returns.
-bool has_sequel(Argument argument) {
+bool has_continuation(Argument argument) {
   return argument.meaning == Meaning::kOffset || argument.meaning == Meaning::kCloneFlags ||
          argument.meaning == Meaning::kCloneArguments;
 }
@@ -69,7 +69,7 @@ class Printer {
     print_value(out_, call_, index);
   }
 
-  void sequel(std::size_t index) const {
+  void continuation(std::size_t index) const {
     const syscalls::Arguments& values = call_.entry.arguments;
     const bool has_worked = !is_error(call_.result);
     if (row_[index].meaning == Meaning::kOffset) {
@@ -278,7 +278,7 @@ bool print_inputs(Text& out, Call& call, const Style& style) {
     out << comma;
     if (is_output(call.row->arguments[i])) return true;
     printer.print(i);
-    if (has_sequel(call.row->arguments[i])) return true;
+    if (has_continuation(call.row->arguments[i])) return true;
   }
   // The row of a refused call does not say how many arguments it has.
   if (!comma.is_used() && call.row->where == syscalls::Where::kRefused) {
@@ -291,10 +291,10 @@ void print_outputs(Text& out, const Call& call, const Style& style) {
   const Printer printer(out, call, style);
   for (const int i : call.unprinted) {
     const bool is_first = i == *call.unprinted;
-    const bool is_in_two_parts = has_sequel(call.row->arguments[i]);
+    const bool is_in_two_parts = has_continuation(call.row->arguments[i]);
     if (!is_first) out << style.separator;
     if (!is_first || !is_in_two_parts) printer.print(i);
-    if (is_in_two_parts) printer.sequel(i);
+    if (is_in_two_parts) printer.continuation(i);
   }
 }
 

@@ -50,7 +50,7 @@ class Format {
 // No printed argument contains this.
 inline constexpr std::string_view kJsonSeparator = "\n";
 
-std::unique_ptr<Format> make_lines(Text& out, const Options& options);
+std::unique_ptr<Format> make_lines(Text& out, const TraceOptions& options);
 std::unique_ptr<Format> make_json_lines(Text& out);
 std::unique_ptr<Format> make_counts(Text& out, bool as_json);
 

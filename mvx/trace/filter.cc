@@ -1,7 +1,7 @@
 #include "mvx/trace/filter.h"
 
-#include "mvx/call_sets.h"
-#include "mvx/error.h"
+#include "mvx/base/error.h"
+#include "mvx/trace/call_sets.h"
 
 namespace mvx::trace {
 namespace {

@@ -15,7 +15,7 @@ constexpr std::int64_t kSecond = 1'000'000'000;
 
 class Lines final : public Format {
  public:
-  Lines(Text& out, const Options& options)
+  Lines(Text& out, const TraceOptions& options)
       : out_(out),
         is_to_file_(!options.output.empty()),
         shows_durations_(options.shows_durations),
@@ -134,7 +134,7 @@ class Lines final : public Format {
 
 }  // namespace
 
-std::unique_ptr<Format> make_lines(Text& out, const Options& options) {
+std::unique_ptr<Format> make_lines(Text& out, const TraceOptions& options) {
   return std::make_unique<Lines>(out, options);
 }
 

@@ -6,6 +6,7 @@
 #include <ctime>
 #include <utility>
 
+#include "mvx/base/system.h"
 #include "mvx/trace/signals.h"
 #include "ringbuf/ring.h"
 
@@ -19,12 +20,6 @@ using Type = Event::Type;
 constexpr syscalls::Description kInstruction{syscalls::Where::kLeader};
 
 bool is_exec(std::uint64_t number) { return number == SYS_execve || number == SYS_execveat; }
-
-std::int64_t now() {
-  timespec time{};
-  clock_gettime(CLOCK_REALTIME, &time);
-  return time.tv_sec * ringbuf::kSecond + time.tv_nsec;
-}
 
 }  // namespace
 
@@ -61,7 +56,8 @@ void NoteReader::close(std::uint32_t slot, pid_t tid) {
   Thread& thread = threads_[slot];
   if (thread.event.tid == 0) thread.event.tid = tid;
   if (!thread.has_ended)
-    end(thread, {latest_order_, now()}, thread.is_superseded ? 0 : kUnknownStatus);
+    end(thread, {latest_order_, nanoseconds_on(CLOCK_REALTIME)},
+        thread.is_superseded ? 0 : kUnknownStatus);
   threads_.erase(slot);
 }
 

@@ -4,22 +4,22 @@
 
 #include <utility>
 
-#include "mvx/descriptor.h"
-#include "mvx/error.h"
+#include "mvx/base/descriptor.h"
+#include "mvx/base/error.h"
 #include "mvx/trace/filter.h"
 #include "mvx/trace/note_reader.h"
 
 namespace mvx::trace {
 namespace {
 
-std::unique_ptr<Format> make_format(Text& out, const Options& options) {
+std::unique_ptr<Format> make_format(Text& out, const TraceOptions& options) {
   if (options.counts) return make_counts(out, options.json);
   return options.json ? make_json_lines(out) : make_lines(out, options);
 }
 
 class TextTracer final : public Tracer {
  public:
-  TextTracer(const Options& options, const protocol::Tracing& wanted, files::OutputFile* file)
+  TextTracer(const TraceOptions& options, const protocol::Tracing& wanted, files::OutputFile* file)
       : file_(file),
         format_(make_format(out_, options)),
         notes_(timeline_, wanted, {options.string_limit, options.json ? kJsonSeparator : ", "}) {}
@@ -99,7 +99,7 @@ class TextTracer final : public Tracer {
 
 }  // namespace
 
-std::unique_ptr<Tracer> make_tracer(const Options& options, protocol::Tracing& wanted,
+std::unique_ptr<Tracer> make_tracer(const TraceOptions& options, protocol::Tracing& wanted,
                                     files::OutputFile* file) {
   const Filter filter = parse_filter(options.expressions);
   wanted.is_on = true;

@@ -7,7 +7,7 @@
 #include <map>
 #include <set>
 
-#include "mvx/error.h"
+#include "mvx/base/error.h"
 #include "mvx/view/escape.h"
 #include "mvx/view/formats.h"
 #include "mvx/view/report_file.h"

@@ -1,12 +1,9 @@
 #include "mvx/view/report_file.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <charconv>
 
-#include "mvx/error.h"
+#include "mvx/base/error.h"
+#include "mvx/base/file.h"
 #include "mvx/view/escape.h"
 
 namespace mvx::view {
@@ -19,22 +16,13 @@ constexpr int kMaxKeys = 20'000;
 
 std::string read_bytes(const std::string& path) {
   // Before opening, which can block on a FIFO or have an effect on a device.
-  struct stat status{};
-  if (stat(path.c_str(), &status) != 0) throw Error(describe_errno(errno));
-  if (!S_ISREG(status.st_mode)) throw Error("not a regular file");
-  const int file = open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-  if (file < 0) throw Error(describe_errno(errno));
-  std::string bytes;
-  char block[16384];
-  ssize_t size = 0;
-  while (bytes.size() <= kMaxSize && (size = read(file, block, sizeof block)) > 0)
-    bytes.append(block, size);
-  const int error = size < 0 ? errno : 0;
-  close(file);
-  if (error != 0) throw Error(describe_errno(error));
-  if (bytes.size() > kMaxSize) throw Error("larger than 1 MiB");
-  if (bytes.empty()) throw Error("the file is empty");
-  return bytes;
+  const std::optional<struct stat> status = status_of(path);
+  if (status && !S_ISREG(status->st_mode)) throw Error("not a regular file");
+  const std::optional<std::string> bytes = read_file(path, kMaxSize, O_NONBLOCK);
+  if (!bytes) throw Error(describe_errno(errno));
+  if (bytes->size() > kMaxSize) throw Error("larger than 1 MiB");
+  if (bytes->empty()) throw Error("the file is empty");
+  return *bytes;
 }
 
 // Whether `text` starts with the escape for half of a surrogate pair.

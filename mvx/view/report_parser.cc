@@ -2,8 +2,8 @@
 
 #include <charconv>
 
-#include "mvx/error.h"
-#include "mvx/json.h"
+#include "mvx/base/error.h"
+#include "mvx/base/json.h"
 #include "mvx/view/escape.h"
 
 namespace mvx::view {

@@ -1,5 +1,5 @@
 // A flow policy is refused with one line, or survives being written and read again.
-#include "mvx/error.h"
+#include "mvx/base/error.h"
 #include "mvx/flow/policy_file.h"
 #include "tests/fuzz/support.h"
 

@@ -1,7 +1,7 @@
 // A report is refused with one line, or can be shown in every format.
 #include <nlohmann/json.hpp>
 
-#include "mvx/error.h"
+#include "mvx/base/error.h"
 #include "mvx/view/formats.h"
 #include "mvx/view/report_file.h"
 #include "mvx/view/report_parser.h"

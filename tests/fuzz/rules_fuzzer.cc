@@ -1,5 +1,5 @@
 // A rules file is refused with one line, or gives rules that fit the arena.
-#include "mvx/error.h"
+#include "mvx/base/error.h"
 #include "mvx/rules/rules_file.h"
 #include "tests/fuzz/support.h"
 

@@ -12,7 +12,7 @@
 #include <string>
 #include <string_view>
 
-#include "mvx/descriptor.h"
+#include "mvx/base/descriptor.h"
 
 namespace mvx::fuzzing {
 

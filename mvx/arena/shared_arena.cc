@@ -1,0 +1,215 @@
+#include "mvx/arena/shared_arena.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/vfs.h>
+
+#include <algorithm>
+#include <fstream>
+#include <random>
+#include <vector>
+
+#include "mvx/base/error.h"
+#include "mvx/base/machine.h"
+#include "mvx/base/resources.h"
+#include "mvx/base/shared_file.h"
+#include "mvx/base/system.h"
+
+namespace mvx {
+namespace {
+
+// A window is known by the top byte of its addresses. These stay clear of where the kernel may put
+// the monitor under any stack limit, of the heaps of Go and Java, and of the sanitizers.
+constexpr std::pair<unsigned, unsigned> kWindowRanges[] = {{0x17, 0x29}, {0x2d, 0x53}};
+
+std::array<std::uint64_t, protocol::kMaxVariants> choose_windows(Layout layout) {
+  std::vector<std::uint64_t> all;
+  for (const auto& [first, last] : kWindowRanges) {
+    for (unsigned top = first; top <= last; ++top) all.push_back(top * protocol::kWindowSize);
+  }
+  std::uint64_t seed = 0;
+  check(getrandom(&seed, sizeof seed, 0), "cannot get randomness");
+  std::ranges::shuffle(all, std::mt19937_64(seed));
+  std::array<std::uint64_t, protocol::kMaxVariants> windows{};
+  for (std::size_t i = 0; i < windows.size(); ++i)
+    windows[i] = all[layout == Layout::kSame ? 0 : i];
+  return windows;
+}
+
+// The file is sparse, but its size counts against RLIMIT_FSIZE.
+protocol::Geometry choose_geometry(const RunOptions& options, std::size_t variants) {
+  const bool records = !options.record.empty();
+  protocol::Geometry geometry{
+      .variant_count = static_cast<std::uint8_t>(records ? protocol::kMaxVariants : variants),
+      .joiner_count = static_cast<std::uint8_t>(records ? protocol::kMaxVariants - variants : 0),
+      .has_tap = records || options.trace,
+      .has_replay = records || !options.replay.empty(),
+      .slot_count = protocol::kMaxSlots};
+  while (geometry.slot_count > 0 && geometry.total_size() > limit_on(RLIMIT_FSIZE).rlim_cur)
+    geometry.slot_count /= 2;
+  if (geometry.slot_count == 0)
+    throw Error("the limit on file size (ulimit -H -f) leaves no room for the rings");
+  return geometry;
+}
+
+// AppArmor and SELinux give a process a label at execve, from the file that it executes.
+std::optional<protocol::Protection> find_labelling_module() {
+  std::string label;
+  std::getline(std::ifstream("/proc/self/attr/current"), label, '\0');
+  if (label.empty() || label == "kernel") return std::nullopt;  // SELinux has no policy loaded.
+  if (std::ifstream("/sys/module/apparmor/parameters/enabled").get() == 'Y')
+    return protocol::Protection::kAppArmor;
+  return std::ranges::count(label, ':') >= 2 ? std::optional(protocol::Protection::kSelinux)
+                                             : std::nullopt;
+}
+
+std::uint64_t find_shared_memory_device() {
+  struct stat status{};
+  struct statfs file_system{};
+  const bool exists = stat("/dev/shm", &status) == 0 && statfs("/dev/shm", &file_system) == 0;
+  return exists && file_system.f_type == TMPFS_MAGIC ? status.st_dev : 0;
+}
+
+}  // namespace
+
+SharedArena::SharedArena(const RunOptions& options, const std::vector<Build>& builds,
+                         const std::vector<protocol::Rule>& rules) {
+  require_descriptors(builds.size());
+  map(choose_geometry(options, builds.size()));
+  set_up(options, builds, !rules.empty());
+  run().coordinator = getpid();
+  run().keeps_books = run().mixed || run().failover;
+  if (run().mixed) set_rules(rules);
+  run().slots_used = 1;
+  prepare_slot(kFirstSlot, protocol::kMaxRingSize, 0);
+  if (!run().is_replay) rings_.make(kFirstSlot, -1);
+}
+
+void SharedArena::map(protocol::Geometry geometry) {
+  auto* base = static_cast<char*>(
+      mmap(nullptr, geometry.control_size(), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  for (unsigned i = 0; i < geometry.part_count(); ++i) {
+    const auto [offset, size] = geometry.part(i);
+    const Descriptor& file = parts_.emplace_back(
+        make_shared_file(i < protocol::Geometry::kFirstAreaPart ? "mvx-arena" : "mvx-areas", size));
+    if (base == MAP_FAILED || mmap(base + offset, size, PROT_READ | PROT_WRITE,
+                                   MAP_SHARED | MAP_FIXED, file.get(), 0) == MAP_FAILED)
+      throw_errno("cannot map shared memory");
+  }
+  madvise(base, geometry.control_size(), MADV_DONTDUMP);
+  if (geometry.has_replay) {
+    replay_rings_ = make_shared_file("mvx-arena-replay",
+                                     protocol::Geometry::ring_offset(geometry.ring_count()));
+  }
+  static_cast<Arena&>(*this) = {base, geometry};
+}
+
+void SharedArena::send_parts(int socket, unsigned variant, bool as_leader) const {
+  for (unsigned i = 0; i < parts_.size(); ++i) {
+    const bool may_write = i != 0 && (as_leader || i == geometry().part_of(variant));
+    send_descriptors(socket, {share_file(parts_[i], may_write ? O_RDWR : O_RDONLY).get()});
+  }
+}
+
+void SharedArena::set_up(const RunOptions& options, const std::vector<Build>& builds,
+                         bool has_rules) const {
+  const bool has_variants = geometry().variant_count > 1;
+  const std::uint32_t followers = (1U << builds.size()) - 2;
+  run().started_at = nanoseconds_on(CLOCK_REALTIME);
+  run().leader = 0;
+  run().behaviours = protocol::Behaviours::all();
+  run().waived = options.waived;
+  run().followers.members = followers | (geometry().has_tap ? 1U << geometry().tap() : 0);
+  run().is_replay = !options.replay.empty();
+  run().is_recorded = !options.record.empty();
+  run().rewrite = run().rewrite_calls = !options.no_rewrite;
+  run().relaxed = options.order == Order::kRelaxed;
+  run().trap_cpuid = has_variants && can_trap_cpuid();
+  run().windows = choose_windows(options.layout);
+  run().layouts_differ = has_variants && options.layout == Layout::kDisjoint;
+  run().failover = has_variants && options.has_failover();
+  run().confined = !run().failover || run().is_replay;
+  run().lockstep = options.lockstep;
+  run().labelling_module = find_labelling_module();
+  run().shared_memory_device = find_shared_memory_device();
+  run().group = getpgrp();
+  if (options.lockstep == protocol::Lockstep::kOff) {
+    // The margin is for what else the program has to do before its client hears from it.
+    constexpr double kShareOfTimeout = 0.95;
+    run().followers.evictable = (1U << geometry().variant_count) - 1;
+    run().followers.longest_hold = static_cast<ringbuf::Nanoseconds>(
+        kShareOfTimeout * options.stall_timeout * ringbuf::kSecond);
+  }
+
+  // Without another build, rules can only be meant for the copies.
+  const bool rules_are_for_copies = has_rules && builds.size() == options.copies();
+  run().first_build = rules_are_for_copies ? 1 : (1U << options.copies()) - 1;
+  run().loose = followers & ~run().first_build;
+  run().mixed = run().loose != 0 || run().is_recorded || run().is_replay;
+  for (std::size_t i = options.copies(); i < builds.size(); ++i) run().builds[i] = builds[i].files;
+  if (!run().mixed) return;
+  for (int number = 0; struct stat & status : run().standard_streams) fstat(number++, &status);
+}
+
+void SharedArena::set_rules(const std::vector<protocol::Rule>& rules) const {
+  run().rules.count = 0;
+  std::ranges::copy(rules, run().rules.storage.begin());
+  run().rules.count = rules.size();
+}
+
+Totals SharedArena::totals(unsigned variant) const {
+  Totals sum;
+  for (std::uint32_t i = 0; i < slots_used(); ++i) {
+    const protocol::VariantSlot& counters = slot(variant, i);
+    sum.calls += counters.calls.get();
+    sum.slow_calls += counters.slow_calls.get();
+    sum.bytes_compared += counters.bytes_compared.get();
+    sum.progress += counters.progress.get();
+    sum.bytes_ignored += counters.bytes_ignored.get();
+    sum.ticks += counters.ticks;
+  }
+  return sum;
+}
+
+std::uint64_t SharedArena::lag_of(unsigned variant) const {
+  const std::uint64_t leaders = variant == run().leader ? 0 : totals(run().leader).progress;
+  return leaders - std::min(leaders, totals(variant).progress);
+}
+
+void SharedArena::answer(const protocol::Message& message) const {
+  slot_of(message).answers.fetch_add(1, std::memory_order_release);
+  ringbuf::futex_wake(&slot_of(message).answers);
+}
+
+void SharedArena::clear_area(unsigned variant) const {
+  // An area is whole pages. This frees them, and they read as zeroes again.
+  check(madvise(&header(variant),
+                geometry().area_offset(variant + 1) - geometry().area_offset(variant), MADV_REMOVE),
+        "cannot clear shared memory");
+  run().followers.waited_for[variant] = 0;
+  run().loose &= ~(1U << variant);
+  run().first_build &= ~(1U << variant);
+}
+
+void SharedArena::change_leader(unsigned heir, std::uint32_t followers) const {
+  for (std::uint32_t i = 0; i < slots_used(); ++i) {
+    protocol::VariantSlot& predecessors = slot(run().leader, i);
+    predecessors.cursor.position = ring(i).head.published();
+    predecessors.done = ring(i).state != protocol::SlotState::kInUse;
+    ring(i).is_crashing = false;
+    predecessors.agreed = ring(i).holds.load();
+  }
+  new (&run().turn) protocol::Turn;
+  for (unsigned variant = 0; variant < geometry().variant_count; ++variant)
+    new (&header(variant).order) protocol::TicketOrder;
+  // Once a build has placed its own memory, no other can repeat that.
+  if ((run().loose & (followers | 1U << heir) & ~(1U << geometry().tap())) != 0) run().loose = ~0U;
+  // The tap may leave at any moment.
+  run().followers.members &= followers | 1U << geometry().tap();
+  run().followers.members |= followers & ~(1U << geometry().tap());
+  run().leader = heir;
+}
+
+}  // namespace mvx

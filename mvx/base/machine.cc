@@ -1,0 +1,99 @@
+#include "mvx/base/machine.h"
+
+#include <asm/prctl.h>
+#include <fmt/format.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include <filesystem>
+
+#include "mvx/base/error.h"
+#include "mvx/base/event_loop.h"
+#include "mvx/base/shared_file.h"
+#include "mvx/base/system.h"
+
+namespace mvx {
+namespace {
+
+struct Feature {
+  std::string_view name;
+  bool (*present)();
+  bool essential;
+  std::string_view without;
+};
+
+bool has_call_dispatch() {
+  return prctl(PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF, 0, 0, 0) == 0;
+}
+
+bool has_counter_trap() { return prctl(PR_SET_TSC, PR_TSC_ENABLE) == 0; }
+
+bool has_pidfd() { return open_pidfd(getpid()).valid(); }
+
+bool has_xsave() { return __builtin_cpu_supports("xsave") != 0; }
+
+// That of another pid namespace would describe the wrong processes.
+bool has_proc() {
+  std::error_code missing;
+  return std::filesystem::read_symlink("/proc/self", missing) == std::to_string(getpid());
+}
+
+bool has_executable_memfd() { return make_executable_memfd("mvx-probe").valid(); }
+
+bool has_process_map() {
+  unsigned size = 0;
+  return prctl(PR_SET_MM, PR_SET_MM_MAP_SIZE, &size, 0, 0) == 0;
+}
+
+constexpr Feature kFeatures[] = {
+    {"Syscall User Dispatch", has_call_dispatch, true,
+     "mvx needs Linux 5.11 or later, and a seccomp policy that allows this prctl"},
+    {"RDTSC trap", has_counter_trap, true, "mvx needs a seccomp policy that allows PR_SET_TSC"},
+    {"pidfd_open", has_pidfd, true, "mvx needs a seccomp policy that allows it"},
+    {"XSAVE", has_xsave, true, "mvx needs a CPU that has it"},
+    {"/proc", has_proc, true, "mvx needs it mounted, for its own pid namespace"},
+    {"Executable memfd", has_executable_memfd, false,
+     "the monitor runs from an unnamed file in the temporary folder"},
+    {"CPUID faulting", can_trap_cpuid, false,
+     "RDRAND and RDSEED cannot be hidden, so a program that uses them diverges; OpenSSL is told "
+     "not to, through OPENSSL_ia32cap"},
+    {"seccomp filters", can_confine, false,
+     "followers are not confined, and recordings are not replayed"},
+    {"io_uring", EventLoop::can_use_io_uring, false,
+     "the coordinator uses poll, at no cost to the program"},
+    {"PR_SET_MM_MAP", has_process_map, false,
+     "ps shows three arguments of mvx's after the program's, and a program cannot change its "
+     "title"},
+};
+
+}  // namespace
+
+void require_essentials() {
+  for (const Feature& feature : kFeatures) {
+    if (feature.essential && !feature.present()) {
+      throw Error(fmt::format("{} is not available: {}", feature.name, feature.without));
+    }
+  }
+}
+
+// Allowing the instruction, as it already is, fails only where it cannot be forbidden.
+bool can_trap_cpuid() { return syscall(SYS_arch_prctl, ARCH_SET_CPUID, 1) == 0; }
+
+bool can_confine() {
+  return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, nullptr) != 0 && errno == EFAULT;
+}
+
+int run_doctor() {
+  bool usable = true;
+  for (const Feature& feature : kFeatures) {
+    const bool present = feature.present();
+    usable &= present || !feature.essential;
+    fmt::print("{:<23}{}\n", feature.name,
+               present ? "yes" : fmt::format("no: {}", feature.without));
+  }
+  fmt::print("\nmvx {} run on this machine.\n", usable ? "can" : "cannot");
+  return usable ? 0 : kFailureStatus;
+}
+
+}  // namespace mvx

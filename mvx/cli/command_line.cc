@@ -1,0 +1,490 @@
+// The command line. Only the command that is asked for has its options set up, since that takes as
+// long as a short program runs.
+#include "mvx/cli/command_line.h"
+
+#include <CLI/CLI.hpp>
+#include <functional>
+#include <map>
+
+#include "mvx/base/machine.h"
+#include "mvx/base/text.h"
+#include "mvx/cli/sessions.h"
+#include "mvx/control/client_commands.h"
+#include "mvx/control/socket.h"
+#include "mvx/control/status_command.h"
+#include "mvx/flow/policy.h"
+#include "mvx/replay/debugger.h"
+#include "mvx/rules/rules_file.h"
+#include "mvx/view/report_command.h"
+
+namespace mvx {
+namespace {
+
+using FlowMode = protocol::FlowSettings::Mode;
+
+// Where the parser puts what it finds.
+struct Given {
+  RunOptions run;
+  StatusOptions status;
+  ControlOptions control;
+  std::filesystem::path path;
+  ReportFormat format = ReportFormat::kText;
+  bool as_dot = false;
+  // From `--` on. The parser must not give that a meaning.
+  std::span<char*> tail;
+};
+
+// Carries out a command that has been parsed, and returns the exit status.
+using Action = std::function<int()>;
+
+// An option whose value is one of a few words, in any letter case.
+template <typename T>
+CLI::Option* add_choice(CLI::App& command, const std::string& name, T& target,
+                        const std::map<std::string, T>& choices, const std::string& help) {
+  return command.add_option(name, help)
+      ->transform(CLI::IsMember(choices, CLI::ignore_case))
+      ->each([&target, choices](const std::string& word) { target = choices.at(word); })
+      ->type_name("");
+}
+
+// CLI::Range lets NaN through, since that is neither below nor above a bound.
+std::string check_seconds(const std::string& text) {
+  double seconds = 0;
+  const bool is_valid =
+      CLI::detail::lexical_cast(text, seconds) && seconds >= 0.001 && seconds <= 1e6;
+  return is_valid ? "" : quote(text) + " is not a number of seconds from 0.001 to 1000000";
+}
+
+// The parser would wrap a negative number around.
+std::string refuse_negative(const std::string& text) {
+  if (text.find('-') != std::string::npos) throw CLI::ValidationError(quote(text) + " is negative");
+  return text;
+}
+
+// An empty value is usually a shell variable that is not set, and would pass for the default.
+void refuse_empty_values(CLI::App& command) {
+  const CLI::Validator has_text(
+      [](const std::string& text) {
+        return text.find_first_not_of(" \t\n") == std::string::npos ? "its value is empty" : "";
+      },
+      "");
+  for (CLI::Option* option : command.get_options()) {
+    // As a transformation, it comes before the option's other checks.
+    if (option->get_expected_min() > 0 && !option->check_lname("plugin-arg"))
+      option->transform(has_text);
+  }
+  for (CLI::App* subcommand : command.get_subcommands({})) refuse_empty_values(*subcommand);
+}
+
+void add_name(CLI::App& command, std::string& name, const std::string& help) {
+  command.add_option("--name", name, help)->check(check_run_name, "NAME")->type_name("");
+}
+
+// Variants are numbered in the order of these options.
+void add_builds(CLI::App& command, std::vector<OtherBuild>& builds) {
+  const auto add = [&](const char* name, bool replaces, const char* help) {
+    return command
+        .add_option_function<std::string>(
+            name,
+            [&builds, replaces](const std::string& text) { builds.push_back({replaces, text}); },
+            help)
+        ->trigger_on_parse();
+  };
+  add("--follower", false,
+      "One more follower, from another build; without arguments it gets the leader's")
+      ->type_name("'[NAME=VALUE...] [PROGRAM [ARG...]]'");
+  add("--replace", true, "One more follower, which executes or loads NEW where the leader does OLD")
+      ->type_name("OLD=NEW");
+}
+
+// What a run and a replay have in common.
+void add_comparison(CLI::App& command, RunOptions& options) {
+  add_builds(command, options.other_builds);
+  command.add_option("--rules", options.rules, "The differences to expect between builds")
+      ->type_name("FILE");
+  add_choice(command, "--layout", options.layout,
+             {{"disjoint", Layout::kDisjoint}, {"same", Layout::kSame}},
+             "Whether variants have different addresses (the default) or equal ones");
+  command
+      .add_option("--stall-timeout", options.stall_timeout,
+                  "Seconds for which a follower may hold up the leader")
+      ->check(check_seconds)
+      ->type_name("SECONDS")
+      ->capture_default_str();
+  command
+      .add_option("--report-dir", options.report_dir,
+                  "Where reports go; by default under $XDG_STATE_HOME/mvx")
+      ->type_name("DIR");
+  command
+      .add_option("--on-report", options.on_report,
+                  "Run this for each report, with its path as an argument")
+      ->type_name("CMD");
+  command
+      .add_option("--max-reports", options.max_reports,
+                  "With this many in the folder, only new signatures are saved")
+      ->capture_default_str();
+  command.add_option("--summary", options.summary, "Write a JSON summary here at the end")
+      ->type_name("FILE");
+  command
+      .add_option("--divergence-exit-code", options.divergence_exit_code,
+                  "The exit status after a divergence; 0 keeps the program's")
+      ->check(CLI::Range(0, 255))
+      ->capture_default_str();
+  command.add_flag("--no-rewrite", options.no_rewrite,
+                   "Leave the program's code alone: every call takes the signal path");
+}
+
+void add_tools(CLI::App& command, RunOptions& options) {
+  command
+      .add_option("--inject", options.injections,
+                  "Make calls fail; WHAT is a list of calls and %families")
+      ->type_name("WHAT[:error=ERRNO][:when=N[+]][:rate=P]")
+      ->allow_extra_args(false);
+  command.add_option("--seed", options.seed, "Repeats the injections of an earlier run")
+      ->check(CLI::NonNegativeNumber.description(""))
+      ->type_name("N");
+  const auto add_word = [&](const char* name, const std::function<void(const std::string&)>& add,
+                            const char* help) {
+    return command.add_option_function<std::string>(name, add, help)->trigger_on_parse();
+  };
+  add_word(
+      "--plugin", [&options](const std::string& path) { options.plugins.push_back({path}); },
+      "A library that sees and changes calls")
+      ->type_name("LIB");
+  add_word(
+      "--plugin-arg",
+      [&options](const std::string& word) {
+        if (options.plugins.empty()) throw Error("--plugin-arg comes after its --plugin");
+        options.plugins.back().push_back(word);
+      },
+      "An argument for the plugin before it");
+}
+
+void add_flow_check(CLI::App& command, RunOptions& options) {
+  CLI::Option* file =
+      command.add_option("--flow", options.flow_file, "Check each call against this policy")
+          ->type_name("FILE");
+  file->each([&options](const std::string&) { options.flow.mode = FlowMode::kStop; });
+  add_choice(command, "--flow-action", options.flow.mode,
+             {{"stop", FlowMode::kStop}, {"report", FlowMode::kReport}},
+             "Kill a process before a violation (the default), or only report it")
+      ->needs(file);
+  command.add_option("--flow-check", "What to check; both by default")
+      ->transform(CLI::IsMember({"order", "sites", "both"}, CLI::ignore_case))
+      ->each([&options](const std::string& word) {
+        options.flow.checks_order = word != "sites";
+        options.flow.checks_sites = word != "order";
+      })
+      ->type_name("")
+      ->needs(file);
+}
+
+void add_waivers(CLI::App& command, protocol::Waivers& waived) {
+  const std::vector<std::string> names(protocol::kProtectionNames.begin(),
+                                       protocol::kProtectionNames.end());
+  command
+      .add_option_function<std::string>(
+          "--waive",
+          [&waived](const std::string& name) {
+            const auto& known = protocol::kProtectionNames;
+            waived.at(std::ranges::find(known, name) - known.begin()) = true;
+          },
+          "Run without this protection of the program's where mvx cannot keep it")
+      ->transform(CLI::IsMember(names, CLI::ignore_case))
+      ->trigger_on_parse()
+      ->type_name("");
+}
+
+void add_recording(CLI::App& command, RunOptions& options) {
+  command.add_option("--record", options.record, "Write a recording, for mvx replay and mvx join")
+      ->type_name("FILE");
+  command
+      .add_option("--record-limit", options.record_limit,
+                  "Recording stops at this size; 16G by default")
+      ->transform(CLI::AsSizeValue(false).description(""))
+      ->transform(refuse_negative)
+      ->check(CLI::Range(std::uint64_t{4096}, UINT64_MAX).description(""))
+      ->type_name("SIZE");
+  command
+      .add_option_function<std::string>(
+          "--record-keep",
+          [&options](const std::string& text) {
+            if (CLI::detail::to_lower(text) == "all") return;
+            options.record_keep = parse_number<unsigned>(text);
+            if (!options.record_keep)
+              throw Error("--record-keep takes a number from 0, or `all`, not " + quote(text));
+          },
+          "How many earlier recordings stay beside the new one; all by default")
+      ->type_name("N");
+}
+
+int run_program(const CLI::App& command, Given& given) {
+  RunOptions& options = given.run;
+  options.command = command.remaining();
+  if (!options.command.empty() && options.command.front().starts_with('-'))
+    throw Error("unknown option " + quote(options.command.front()) + " (see --help)");
+  if (!given.tail.empty())
+    options.command.insert(options.command.end(),
+                           given.tail.begin() + (options.command.empty() ? 1 : 0),
+                           given.tail.end());
+  if (options.command.empty()) throw Error("no program given: it comes after the options and `--`");
+  if (options.has_failover() && options.lockstep != protocol::Lockstep::kOff)
+    throw Error("--failover on cannot be used with --lockstep");
+  return run_session(options);
+}
+
+Action set_up_program(CLI::App& command, Given& given) {
+  RunOptions& options = given.run;
+  command
+      .add_option("--variants", options.variants,
+                  "Copies of the program, the leader included: 2, or 1 with another build")
+      ->check(CLI::Range(1U, protocol::kMaxVariants));
+  add_comparison(command, options);
+  add_choice(command, "--failover", options.failover, {{"on", true}, {"off", false}},
+             "Whether a follower may take over; on with --record or another build, unless that has "
+             "a sanitizer");
+  add_choice(
+      command, "--order", options.order, {{"exact", Order::kExact}, {"relaxed", Order::kRelaxed}},
+      "Whether threads take turns (the default), or run in parallel between locks and calls");
+  add_choice(command, "--lockstep", options.lockstep,
+             {{"off", protocol::Lockstep::kOff},
+              {"sensitive", protocol::Lockstep::kSensitive},
+              {"all", protocol::Lockstep::kAll}},
+             "Which calls wait until all variants agree; none by default");
+  add_choice(command, "--on-divergence", options.on_divergence,
+             {{"drop", OnDivergence::kDrop}, {"stop", OnDivergence::kStop}},
+             "Drop the follower and carry on (the default), or end all variants (the default with "
+             "lockstep)");
+  add_name(command, options.name, "A name for other mvx commands to find the run by");
+  add_recording(command, options);
+  add_waivers(command, options.waived);
+  add_tools(command, options);
+  // As with env, the first word that is not an option starts the program's own command line.
+  command.prefix_command();
+  return [&] { return run_program(command, given); };
+}
+
+Action set_up_run(CLI::App& command, Given& given) {
+  Action action = set_up_program(command, given);
+  add_flow_check(command, given.run);
+  return action;
+}
+
+Action set_up_trace(CLI::App& command, Given& given) {
+  TraceOptions& options = given.run.trace.emplace();
+  command.add_option("-o,--output", options.output, "Write the trace here, not to stderr")
+      ->type_name("FILE");
+  command
+      .add_option("-e", options.expressions,
+                  "Which calls: names and %families, after trace= or alone; ! negates")
+      ->type_name("CALLS")
+      ->allow_extra_args(false);
+  command.add_flag("-c,--summary-only", options.counts,
+                   "Print only a table of calls, errors and times");
+  command
+      .add_option("-s,--string-limit", options.string_limit, "The most bytes of a string to print")
+      ->check(CLI::Range(0U, 1U << 24).description(""))
+      ->capture_default_str();
+  command.add_flag("-t", options.time_detail,
+                   "Show the time of day; twice with microseconds; thrice in seconds");
+  command.add_flag("-T", options.shows_durations, "Show how long each call takes");
+  command.add_flag("-f,--follow-forks", options.shows_pids,
+                   "Show pids as strace -f does; children are followed anyway");
+  command.add_flag("--json", options.json, "Print a JSON object on each line");
+  return set_up_run(command, given);
+}
+
+Action set_up_flow(CLI::App& command, Given& given) {
+  command.require_subcommand(1);
+  CLI::App& learn =
+      *command.add_subcommand("learn", "Run a program, and add what it does to a policy");
+  learn.add_option("-o,--output", given.run.flow_file, "The policy")->required()->type_name("FILE");
+  given.run.flow.mode = FlowMode::kLearn;
+  CLI::App& show = *command.add_subcommand("show", "Say how tight a policy is");
+  show.add_option("file", given.path)->required()->type_name("");
+  show.add_flag("--dot", given.as_dot, "Print a drawing for Graphviz");
+  return [&, run = set_up_program(learn, given)] {
+    return show.parsed() ? flow::show_policy(given.path, given.as_dot) : run();
+  };
+}
+
+Action set_up_replay(CLI::App& command, Given& given) {
+  RunOptions& options = given.run;
+  command.add_option("file", options.replay)->required()->type_name("");
+  add_comparison(command, options);
+  command
+      .add_option_function<std::string>(
+          "--gdb",
+          [&options](const std::string& text) { options.breakpoint = parse_breakpoint(text); },
+          "Wait for a debugger at the divergence, at the Nth call, or at the Nth of that name")
+      ->type_name("divergence|N|CALL[:N]")
+      ->expected(0, 1)
+      ->default_str("divergence");
+  return [&] { return replay_session(options); };
+}
+
+void add_run_choice(CLI::App& command, std::string& name) {
+  add_name(command, name, "Which run, if you have several");
+}
+
+Action set_up_status(CLI::App& command, Given& given) {
+  add_run_choice(command, given.status.name);
+  CLI::Option* json = command.add_flag("--json", given.status.json, "Print JSON");
+  CLI::Option* watch = command.add_flag("--watch", given.status.watch,
+                                        "Print it again every second, until the run ends");
+  command
+      .add_flag("--prometheus", given.status.prometheus,
+                "Print metrics for Prometheus; without --name, of all your runs")
+      ->excludes(json, watch);
+  return [&] { return show_status(given.status); };
+}
+
+Action set_up_drop(CLI::App& command, Given& given) {
+  add_run_choice(command, given.control.name);
+  command.add_option("variant", given.control.variant, "Its id")->required();
+  return [&] { return drop_variant(given.control); };
+}
+
+Action set_up_promote(CLI::App& command, Given& given) {
+  set_up_drop(command, given);
+  command.add_flag("--check", given.control.check, "Only give the evidence and the verdict");
+  return [&] { return promote_variant(given.control); };
+}
+
+Action set_up_kill(CLI::App& command, Given& given) {
+  add_run_choice(command, given.control.name);
+  command.add_option("signal", given.control.signal, "A name or a number")->capture_default_str();
+  return [&] { return signal_program(given.control); };
+}
+
+Action set_up_join(CLI::App& command, Given& given) {
+  ControlOptions& options = given.control;
+  add_run_choice(command, options.name);
+  add_builds(command, options.builds);
+  command.add_option("--rules", options.rules, "The differences to expect, in place of the run's")
+      ->type_name("FILE");
+  command
+      .add_option("--timeout", options.timeout,
+                  "Give up after this many seconds without coming closer")
+      ->check(check_seconds)
+      ->type_name("SECONDS")
+      ->capture_default_str();
+  return [&] { return join_run(options); };
+}
+
+Action set_up_rules(CLI::App& command, Given& given) {
+  command.add_option("file", given.path)->required()->type_name("");
+  return [&] { return check_rules(given.path); };
+}
+
+Action set_up_report(CLI::App& command, Given& given) {
+  command.add_option("path", given.path)->required()->type_name("");
+  add_choice(command, "--format", given.format,
+             {{"text", ReportFormat::kText},
+              {"json", ReportFormat::kJson},
+              {"html", ReportFormat::kHtml},
+              {"sarif", ReportFormat::kSarif}},
+             "By default, text");
+  return [&] { return show_reports(given.path, given.format); };
+}
+
+Action set_up_doctor(CLI::App& /*command*/, Given& /*given*/) { return run_doctor; }
+
+struct Command {
+  const char* name;
+  const char* purpose;
+  Action (*set_up)(CLI::App&, Given&);
+  const char* examples;
+};
+
+// clang-format off
+constexpr Command kCommands[] = {
+    {"run", "Run several variants of a program as one", set_up_run,
+     "  mvx run --variants 2 -- nginx\n"
+     "  mvx run --follower new/usr/sbin/nginx -- nginx\n"
+     "  mvx run --inject write:error=ENOSPC:when=1 -- cp a b"},
+    {"status", "Show the variants of a live run", set_up_status,
+     "  mvx status --watch\n"
+     "  mvx status --name web --json\n"
+     "  mvx status --prometheus >mvx.prom"},
+    {"promote", "Make a follower the leader", set_up_promote,
+     "  mvx promote --check 1\n"
+     "  mvx promote 1"},
+    {"drop", "End a follower", set_up_drop,
+     "  mvx drop --name web 0"},
+    {"kill", "Signal the program, whichever variant leads", set_up_kill,
+     "  mvx kill --name web HUP"},
+    {"join", "Add a follower to a live, recorded run", set_up_join,
+     "  mvx join --follower new/usr/bin/redis-server --rules update.toml"},
+    {"replay", "Run a follower against a recording", set_up_replay,
+     "  mvx replay web.rec --follower new/usr/sbin/nginx\n"
+     "  mvx replay web.rec --gdb divergence"},
+    {"trace", "Print a program's calls, as strace does", set_up_trace,
+     "  mvx trace -e trace=%file -- ls\n"
+     "  mvx trace -c -o counts.txt -- make"},
+    {"flow", "Learn or show a syscall-flow policy", set_up_flow,
+     "  mvx flow learn -o web.flow -- nginx\n"
+     "  mvx flow show web.flow --dot"},
+    {"rules", "Check a rules file", set_up_rules,
+     "  mvx rules update.toml"},
+    {"report", "Print a report, or a folder of them", set_up_report,
+     "  mvx report ~/.local/state/mvx --format html >reports.html"},
+    {"doctor", "Say what this machine supports", set_up_doctor,
+     "  mvx doctor"},
+};
+// clang-format on
+
+int parse_and_run(std::span<char*> words, const char* version) {
+  CLI::App app(
+      "Runs several variants of an unmodified program as one, and reports where they differ.",
+      "mvx");
+  app.require_subcommand(0, 1);
+  app.set_version_flag("--version", std::string("mvx ") + version);
+  app.footer("Examples:\n  mvx run --variants 2 -- nginx\n  mvx run --help");
+
+  Given given;
+  given.tail = {std::ranges::find(words, std::string_view("--")), words.end()};
+  const auto is_asked_for = [&](const Command& command) {
+    return words.size() > 1 && std::string_view(words[1]) == command.name;
+  };
+  const bool has_command = std::ranges::any_of(kCommands, is_asked_for);
+  Action action;
+  for (const Command& command : kCommands) {
+    if (has_command && !is_asked_for(command)) continue;
+    CLI::App& parser = *app.add_subcommand(command.name, command.purpose);
+    parser.footer(std::string("Examples:\n") + command.examples);
+    if (has_command) action = command.set_up(parser, given);
+    refuse_empty_values(parser);
+  }
+  try {
+    app.parse(static_cast<int>(words.size() - given.tail.size()), words.data());
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    throw Error(std::string(error.what()) + " (see mvx --help)");
+  }
+  if (!action) throw Error("no command given (see mvx --help)");
+  return action();
+}
+
+}  // namespace
+
+int run_command_line(std::span<char*> words, const char* version) {
+  try {
+    obey_signals_as_init();
+    const int status = parse_and_run(words, version);
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) throw_errno("cannot write to stdout");
+    return status;
+  } catch (const Error& error) {
+    say(error.what());
+    return error.status();
+  } catch (const std::bad_alloc&) {
+    say("out of memory");
+    return kFailureStatus;
+  } catch (const std::exception& error) {
+    say(error.what());
+    return kFailureStatus;
+  }
+}
+
+}  // namespace mvx

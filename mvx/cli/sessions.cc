@@ -1,0 +1,62 @@
+// The one place that knows all features. A new feature is one more line here.
+#include "mvx/cli/sessions.h"
+
+#include "mvx/base/machine.h"
+#include "mvx/failover/failover.h"
+#include "mvx/join/join.h"
+#include "mvx/replay/replay.h"
+#include "mvx/services/services.h"
+#include "mvx/tools/tools.h"
+
+namespace mvx {
+namespace {
+
+Divergences& add_common_features(Supervisor& supervisor) {
+  add_executable_guards(supervisor);
+  add_file_service(supervisor);
+  add_notices(supervisor);
+  return supervisor.add<Divergences>();
+}
+
+Ending supervise_run(const RunOptions& options) {
+  Supervisor supervisor(options);
+  Divergences& divergences = add_common_features(supervisor);
+  add_stall_checks(supervisor, divergences);
+  add_injection(supervisor);
+  auto& commands = supervisor.add<Commands>();
+  add_failover(supervisor, divergences, commands);
+  supervisor.find_programs();
+  auto& outputs = supervisor.add<Outputs>();
+  add_flow_check(supervisor, divergences, outputs);
+  add_plugins(supervisor);
+  add_tracing(supervisor, outputs);
+  add_join(supervisor, commands, recording::add_recorder(supervisor, outputs.recording()));
+  return supervisor.run();
+}
+
+}  // namespace
+
+int run_session(RunOptions parsed) {
+  require_essentials();
+  // A follower that may be promoted cannot be confined. A sanitizer build is there to meet attacks,
+  // so it should be.
+  if (!parsed.failover && has_sanitizer_build(parsed)) parsed.failover = false;
+  // The supervisor has closed all its files by the time that a signal may end mvx.
+  return pass_on(supervise_run(parsed));
+}
+
+int replay_session(RunOptions parsed) {
+  require_essentials();
+  if (!can_confine())
+    throw Error("seccomp filters are not available, and a recording's code is not run without one");
+  recording::Reader reader = recording::open_recording(parsed.replay);
+  parsed.command = reader.prelude().arguments;
+
+  Supervisor supervisor(parsed);
+  add_replay(supervisor, add_common_features(supervisor), std::move(reader));
+  supervisor.find_programs();
+  supervisor.add<Outputs>();
+  return supervisor.run().exit_status;
+}
+
+}  // namespace mvx

@@ -1,0 +1,101 @@
+#include "mvx/control/client_commands.h"
+
+#include <fmt/core.h>
+#include <strings.h>
+
+#include <charconv>
+#include <csignal>
+#include <cstring>
+#include <thread>
+
+#include "mvx/base/error.h"
+#include "mvx/base/json.h"
+#include "mvx/base/progress_bar.h"
+#include "mvx/control/join_request.h"
+#include "mvx/control/socket.h"
+#include "mvx/control/status_command.h"
+
+namespace mvx {
+namespace {
+
+Json carry_out(const ControlClient& run, const Json& request, std::string_view what) {
+  const std::optional<std::string> text = run.ask(request);
+  if (!text) throw Error(fmt::format("cannot {}: the run has just ended", what));
+  Json answer = Json::parse(*text);
+  if (answer.contains("error"))
+    throw Error(fmt::format("cannot {}: {}", what, answer.at("error").get<std::string>()));
+  return answer;
+}
+
+JoinRequest join_request(const ControlOptions& options) {
+  JoinRequest request{std::nullopt,
+                      options.rules.empty() ? "" : std::filesystem::absolute(options.rules),
+                      options.timeout};
+  if (options.builds.size() > 1) throw Error("followers join one at a time");
+  if (options.builds.empty()) return request;
+  Build& build = request.build.emplace(parse_build(options.builds.front()));
+  if (build.files.has_own_program)
+    build.path = std::filesystem::absolute(find_program(build.command.front()));
+  return request;
+}
+
+// A number, or a name in any letter case, with or without SIG.
+int parse_signal(const std::string& word) {
+  const char* name = word.c_str() + (strncasecmp(word.c_str(), "SIG", 3) == 0 ? 3 : 0);
+  for (int signal = 1; signal < NSIG; ++signal) {
+    const char* known = sigabbrev_np(signal);
+    if (word == std::to_string(signal) || (known != nullptr && strcasecmp(name, known) == 0))
+      return signal;
+  }
+  throw Error(fmt::format("there is no signal {}", quote(word)));
+}
+
+}  // namespace
+
+int promote_variant(const ControlOptions& options) {
+  const ControlClient run(options.name);
+  if (options.check) {
+    if (const std::optional<std::string> status = run.status())
+      print_evidence(*status, options.variant);
+    std::fflush(stdout);
+  }
+  carry_out(run, {{"command", "promote"}, {"variant", options.variant}, {"check", options.check}},
+            fmt::format("promote variant {}", options.variant));
+  fmt::print("variant {} {}\n", options.variant, options.check ? "can be promoted" : "leads");
+  return 0;
+}
+
+int drop_variant(const ControlOptions& options) {
+  carry_out(ControlClient(options.name), {{"command", "drop"}, {"variant", options.variant}},
+            fmt::format("drop variant {}", options.variant));
+  return 0;
+}
+
+int signal_program(const ControlOptions& options) {
+  const int signal = parse_signal(options.signal);
+  carry_out(ControlClient(options.name), {{"command", "kill"}, {"signal", signal}},
+            "send the signal");
+  return 0;
+}
+
+int join_run(const ControlOptions& options) {
+  const JoinRequest request = join_request(options);
+  const ControlClient run(options.name);
+  const unsigned id = carry_out(run, request.to_json(), "join").at("variant");
+  ProgressBar bar(fmt::format("variant {} is catching up", id));
+  for (;; std::this_thread::sleep_for(std::chrono::milliseconds(20))) {
+    const Json variant = find_variant(carry_out(run, {{"command", "status"}}, "join"), id);
+    if (variant.is_null()) throw Error(fmt::format("variant {} cannot join: it has ended", id));
+    if (variant.contains("join_failure"))
+      throw Error(fmt::format("variant {} cannot join: {}", id,
+                              variant.at("join_failure").get<std::string>()));
+    if (!variant.at("joining")) break;
+    const std::uint64_t calls = variant.at("calls");
+    bar.show(calls, calls + variant.at("lag").get<std::uint64_t>());
+  }
+  bar.clear();
+  fmt::print("variant {} has joined\n", id);
+  return 0;
+}
+
+}  // namespace mvx

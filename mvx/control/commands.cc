@@ -1,0 +1,63 @@
+#include "mvx/control/commands.h"
+
+#include <fmt/core.h>
+
+#include "mvx/supervisor/summary.h"
+
+namespace mvx {
+
+Commands::Commands(Supervisor& supervisor)
+    : Feature(supervisor),
+      server_(supervisor.loop, options_.name, std::bind_front(&Commands::on_request, this)) {
+  add("kill", [this](const Json& request, Json& /*answer*/) {
+    const std::vector<pid_t> pids = processes_.pids(supervisor_.leader());
+    if (pids.empty()) throw Error("the program has ended");
+    const int signal = request.at("signal");
+    // The user wants this process dead, so no follower may take over from it.
+    if (signal == SIGKILL) arena_.ring(processes_.find(pids.front())->slot).doomed = true;
+    processes_.send_signal(pids.front(), signal);
+  });
+  add("drop", [this](const Json& request, Json& /*answer*/) {
+    const unsigned id = follower_in(request);
+    supervisor_.drop(id, "it has been dropped");
+    while (!processes_.pids(id).empty()) supervisor_.loop.run_once(std::chrono::seconds(1));
+  });
+}
+
+unsigned Commands::follower_in(const Json& request) const {
+  const unsigned number = request.at("variant");
+  if (number > supervisor_.last_number())
+    throw Error(
+        fmt::format("there is no variant {}; the last is {}", number, supervisor_.last_number()));
+  const auto variant = std::ranges::find(supervisor_.variants, number, &Variant::number);
+  if (variant == supervisor_.variants.end())
+    throw Error(fmt::format("variant {} has ended", number));
+  const unsigned id = variant - supervisor_.variants.begin();
+  if (id == supervisor_.leader()) throw Error(fmt::format("variant {} is the leader", number));
+  if (!variant->end_state) return id;
+  throw Error(fmt::format("variant {} {}", number,
+                          variant->end_state == VariantState::kDropped   ? "has been dropped"
+                          : variant->end_state == VariantState::kCrashed ? "has crashed"
+                                                                         : "has diverged"));
+}
+
+// The status changes nothing, so it is given at once, even in the midst of another command.
+void Commands::on_request(ControlServer::Request request) {
+  if (request.body["command"] == "status") return request.answer(summarise(supervisor_));
+  requests_.push_back(std::move(request));
+}
+
+void Commands::after_events() {
+  for (; !requests_.empty(); requests_.pop_front()) {
+    const ControlServer::Request& request = requests_.front();
+    Json answer = Json::object();
+    try {
+      handlers_.at(request.body.at("command"))(request.body, answer);
+    } catch (const std::exception& error) {
+      answer["error"] = error.what();
+    }
+    request.answer(to_text(answer));
+  }
+}
+
+}  // namespace mvx

@@ -1,0 +1,102 @@
+#include "mvx/divergence/divergences.h"
+
+#include <fmt/core.h>
+
+#include "mvx/base/json.h"
+#include "mvx/base/resources.h"
+
+namespace mvx {
+
+using protocol::DivergenceKind;
+using protocol::Topic;
+
+Divergences::Divergences(Supervisor& supervisor)
+    : Feature(supervisor),
+      reporter_(supervisor.loop, {options_.report_dir, options_.on_report, options_.max_reports}) {
+  for (const Topic topic : {Topic::kDivergence, Topic::kSurvived})
+    on(topic, From::kFollower, std::bind_front(&Divergences::on_divergence, this));
+  on(Topic::kEvidence, From::kLeader, [this](Received& received) {
+    leader_evidence_[received.message.slot] = std::make_shared<Descriptor>(received.take_first());
+  });
+  on(Topic::kEvidence, From::kFollower, [this](Received& received) {
+    received.attached.resize(1);
+    stall_evidence_[received.variant()] = {received.message, std::move(received.attached)};
+  });
+  on(Topic::kFailure, From::kFollower, [this](Received& received) {
+    diverge(received.variant(), VariantState::kDropped, DivergenceKind::kUnsupported,
+            blame_limits(received.text()));
+  });
+}
+
+void Divergences::on_divergence(Received& received) {
+  const protocol::Message& message = received.message;
+  const protocol::Divergence& divergence = message.divergence;
+  Finding finding{message.variant,
+                  divergence,
+                  received.text(),
+                  arena_.run().windows[supervisor_.leader()],
+                  arena_.run().windows[message.variant],
+                  std::make_shared<Descriptor>(received.take_first()),
+                  divergence.leader_was_held ? leader_evidence_[message.slot] : nullptr};
+  if (divergence.kind == DivergenceKind::kUnsupported)
+    finding.reason = blame_limits(finding.reason);
+  if (add_evidence) add_evidence(finding, message.slot);
+  if (message.topic == Topic::kSurvived && on_survivor && on_survivor(finding, message.slot))
+    return;
+  // When a sanitizer ends the follower, there is neither a fault nor a call.
+  const bool crashed =
+      is_fault(divergence.follower) || (divergence.kind == DivergenceKind::kCrash &&
+                                        divergence.follower.number == protocol::kNoCall.number);
+  diverge(crashed ? VariantState::kCrashed : VariantState::kDiverged, std::move(finding));
+}
+
+void Divergences::diverge(unsigned id, VariantState state, DivergenceKind kind,
+                          std::string reason) {
+  Finding finding{id, divergence_without_calls(kind), std::move(reason)};
+  if (kind == DivergenceKind::kStall && stall_evidence_.contains(id)) {
+    // The evidence has the thread's count of calls, and is out of date if it has made any since.
+    Received& last = stall_evidence_[id];
+    if (last.message.index ==
+        static_cast<std::uint32_t>(arena_.slot(id, last.message.slot).calls.get()))
+      finding.follower_evidence = std::make_shared<Descriptor>(last.take_first());
+  }
+  if (add_evidence) add_evidence(finding, kFirstSlot);
+  diverge(state, std::move(finding));
+}
+
+void Divergences::diverge(VariantState state, Finding finding) {
+  const Variant& variant = supervisor_.variants[finding.variant];
+  if (variant.end_state) return;
+  // A joining follower has diverged from the past, which stopping the run could not undo.
+  const bool stops = options_.stops_on_divergence() && !variant.is_joining;
+  // The leader is ended first, or it would make the call that it is being held at.
+  if (stops) supervisor_.end_leader();
+  supervisor_.end_variant(finding.variant, state);
+  if (stops) supervisor_.end_all_variants();
+  report(std::move(finding));
+}
+
+void Divergences::report(Finding finding) {
+  ++count_;
+  const Variant& variant = supervisor_.variants[finding.variant];
+  finding.variant = variant.number;
+  finding.program = variant.build.command.front();
+  reporter_.report(finding);
+}
+
+bool Divergences::on_process_end(ProcessId process, std::optional<int> /*status*/) {
+  if (process.variant != supervisor_.leader() &&
+      arena_.slot(process.variant, process.slot).following)
+    diverge(process.variant, VariantState::kCrashed, DivergenceKind::kCrash,
+            fmt::format("its process {} was killed", process.pid));
+  return false;
+}
+
+void Divergences::on_finish() {
+  if (count_ != 0 && options_.divergence_exit_code != 0 && !supervisor_.exit_status)
+    supervisor_.exit_status = options_.divergence_exit_code;
+}
+
+void Divergences::describe_run(Json& run) const { run["divergences"] = count_; }
+
+}  // namespace mvx

@@ -1,0 +1,42 @@
+// Runs a busy leader's follower in the machine's spare time, for as long as that is enough.
+//
+// The kernel wakes a task on its waker's core if no other is idle. So an ordinary follower drives a
+// local client, or a server's other worker, onto the leader's core. A core that runs only
+// SCHED_IDLE tasks counts as idle.
+#pragma once
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <cstdint>
+#include <vector>
+
+#include "mvx/divergence/stall_rule.h"
+
+namespace mvx {
+
+class SpareTimeRule {
+ public:
+  // Whether spare time is to be all that the follower gets until the next observation.
+  bool observe(const Observation& now);
+
+ private:
+  Observation last_;
+  bool is_on_ = false;
+  Duration penalty_{};  // It doubles each time that spare time has not been enough.
+  Duration to_wait_{};
+};
+
+class SpareTime {
+ public:
+  void tend(const Observation& now, const std::vector<pid_t>& pids);
+  // Gives it back its share.
+  void end(const std::vector<pid_t>& pids);
+
+ private:
+  SpareTimeRule rule_;
+  // After the first, a thread that was being made during the change is still to be found.
+  int restorations_owed_ = 0;
+};
+
+}  // namespace mvx

@@ -1,0 +1,85 @@
+#include "mvx/divergence/stall_watch.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <string>
+
+#include "mvx/base/proc.h"
+
+namespace mvx {
+namespace {
+
+struct TaskState {
+  char letter = 'X';
+  Duration user_cpu{};
+};
+
+// A process's id gives the time of all its threads.
+TaskState read_state(pid_t id) {
+  constexpr std::size_t kUserTime = 11;
+  const std::vector<std::string> fields = read_stat(id);
+  if (fields.size() <= kUserTime) return {};
+  return {fields[0][0],
+          Duration(std::chrono::seconds(1)) / sysconf(_SC_CLK_TCK) * std::stoll(fields[kUserTime])};
+}
+
+bool is_runnable(char letter) { return letter == 'R' || letter == 'D'; }
+
+bool has_runnable_thread(pid_t pid) {
+  return std::ranges::any_of(threads_of(pid),
+                             [](pid_t thread) { return is_runnable(read_state(thread).letter); });
+}
+
+}  // namespace
+
+void StallWatch::inspect(const std::vector<pid_t>& pids, Observation& observation) {
+  std::map<pid_t, Duration> user_cpu;
+  for (const pid_t pid : pids) {
+    const TaskState state = read_state(pid);
+    user_cpu[pid] = state.user_cpu;
+    if (const auto before = user_cpu_.find(pid); before != user_cpu_.end()) {
+      observation.follower_user_cpu += std::max(state.user_cpu - before->second, Duration::zero());
+    }
+    observation.stopped |= state.letter == 'T' || state.letter == 't';
+    observation.runnable = observation.runnable || has_runnable_thread(pid);
+  }
+  user_cpu_ = std::move(user_cpu);
+}
+
+Duration StallWatch::judge(const SharedArena& arena, const ProcessTable& processes,
+                           unsigned variant, Duration elapsed, Duration held_up) {
+  const Totals leaders = arena.totals(arena.run().leader);
+  Observation observation{.elapsed = elapsed,
+                          .held_up = held_up,
+                          .leader_calls = leaders.progress,
+                          .follower_calls = arena.totals(variant).progress,
+                          .leader_cpu = Duration(protocol::kTickPeriod * leaders.ticks)};
+  const std::uint64_t ticks = arena.totals(variant).ticks;
+  // At the first look during a hold, /proc gives nothing to compare with.
+  if (user_cpu_.empty() && held_up > Duration::zero())
+    observation.follower_user_cpu =
+        Duration(protocol::kTickPeriod * (ticks - std::min(ticks, ticks_)));
+  ticks_ = ticks;
+  inspect(held_up > Duration::zero() ? processes.pids(variant) : std::vector<pid_t>(), observation);
+  return rule_.observe(observation);
+}
+
+Duration StallWatch::look(const SharedArena& arena, const ProcessTable& processes, unsigned variant,
+                          Duration elapsed) {
+  const Duration waited_for(arena.run().followers.waited_for[variant]);
+  const Duration held_up = waited_for - std::exchange(waited_for_, waited_for);
+  return judge(arena, processes, variant, elapsed,
+               processes.pids(arena.run().leader).empty() ? elapsed : held_up);
+}
+
+Duration StallWatch::look_without_leader(const SharedArena& arena, const ProcessTable& processes,
+                                         unsigned variant, Duration elapsed, bool is_awaited) {
+  const std::uint64_t progress = arena.totals(variant).progress;
+  const bool stands_still = std::exchange(progress_, progress) == progress;
+  if (!stands_still) rule_.forgive();
+  return judge(arena, processes, variant, elapsed,
+               stands_still && is_awaited ? elapsed : Duration::zero());
+}
+
+}  // namespace mvx

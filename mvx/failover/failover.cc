@@ -1,0 +1,125 @@
+// Decides when the leader changes, and which follower succeeds it. The Promoter then does the work.
+#include "mvx/failover/failover.h"
+
+#include <fmt/format.h>
+
+#include "mvx/failover/promoter.h"
+
+namespace mvx {
+namespace {
+
+class Failover : public Feature {
+ public:
+  Failover(Supervisor& supervisor, Divergences& divergences, Commands& commands)
+      : Feature(supervisor), divergences_(divergences), promoter_(supervisor.add<Promoter>()) {
+    divergences.on_survivor = std::bind_front(&Failover::add_survivor, this);
+    commands.add("promote", [this, &commands](const Json& request, Json& /*answer*/) {
+      const unsigned id = commands.follower_in(request);
+      const Variant& variant = supervisor_.variants[id];
+      if (variant.is_joining)
+        throw Error(fmt::format("variant {} is still joining", variant.number));
+      if (!arena_.run().failover) throw Error("the run was started without --failover on");
+      change_leader({.heir = id, .is_rehearsal = request.at("check")});
+    });
+  }
+
+ private:
+  // A follower that has got past the place where the leader's thread in `slot` has crashed.
+  struct Survivor {
+    std::uint32_t slot;
+    Finding finding;
+  };
+
+  bool add_survivor(const Finding& finding, std::uint32_t slot) {
+    if (arena_.run().confined || options_.stops_on_divergence() ||
+        supervisor_.variants[finding.variant].is_joining || !arena_.ring(slot).is_crashing)
+      return false;
+    survivors_.emplace(finding.variant, Survivor{slot, finding});
+    // A command may be running the event loop, and this feature's turn may have passed by its end.
+    supervisor_.wake_within({});
+    return true;
+  }
+
+  Promoter::Outcome change_leader(const Promoter::Plan& plan) {
+    const unsigned predecessor = supervisor_.leader();
+    const Variant& successor = supervisor_.variants[plan.heir];
+    if (!successor.cannot_lead.empty()) throw Refusal(successor.cannot_lead);
+    Promoter::Outcome outcome = promoter_.hand_over(plan);
+    if (plan.is_rehearsal) return outcome;
+    if (processes_.find(successor.first_pid)) supervisor_.first_leader = plan.heir;
+    if (arena_.run().handover.after_crash)
+      supervisor_.end_variant(predecessor, VariantState::kCrashed);
+    for (const unsigned id : outcome.crashed_too)
+      supervisor_.end_variant(id, VariantState::kCrashed);
+    for (const unsigned id : outcome.left_behind)
+      supervisor_.end_variant(id, VariantState::kDropped);
+    supervisor_.notify(&Feature::after_promotion);
+    return outcome;
+  }
+
+  // After a crash, only a follower that has not crashed there too can take over.
+  std::vector<unsigned> candidates() const {
+    std::vector<unsigned> ids;
+    for (unsigned id = 0; id < supervisor_.variants.size(); ++id) {
+      const Variant& variant = supervisor_.variants[id];
+      if (id != supervisor_.leader() && !variant.end_state && !variant.is_joining &&
+          (survivors_.empty() || survivors_.contains(id)))
+        ids.push_back(id);
+    }
+    std::ranges::sort(ids, {}, [this](unsigned id) { return supervisor_.variants[id].number; });
+    return ids;
+  }
+
+  void after_events() override {
+    if (!survivors_.empty() || promoter_.has_killed_processes()) take_over();
+  }
+
+  void take_over() {
+    const unsigned predecessor = supervisor_.leader();
+    const bool has_crashed = !survivors_.empty();
+    Finding finding{predecessor, divergence_without_calls(protocol::DivergenceKind::kCrash), {}};
+    std::string cause = "the leader was killed";
+    std::string refusals;
+    for (const unsigned id : candidates()) {
+      const unsigned number = supervisor_.variants[id].number;
+      Promoter::Plan plan{.heir = id};
+      if (has_crashed) {
+        plan.crashed_slot = survivors_.at(id).slot;
+        finding = survivors_.at(id).finding;
+        cause = "the leader " + action_of(finding.divergence.leader);
+      }
+      try {
+        const std::vector<std::string> cut_off = change_leader(plan).calls_cut_off;
+        finding.variant = predecessor;
+        finding.reason = fmt::format("{}, and variant {} has taken over", cause, number);
+        if (!cut_off.empty()) {
+          finding.reason += fmt::format("; the connection of each call in doubt was shut down: {}",
+                                        fmt::join(cut_off, ", "));
+        }
+        survivors_.clear();
+        return divergences_.report(std::move(finding));
+      } catch (const Refusal& refusal) {
+        refusals += fmt::format("; variant {} cannot take over: {}", number, refusal.what());
+      }
+    }
+    finding.reason = cause + refusals;
+    if (!has_crashed) divergences_.report(finding);
+    promoter_.release_killed_processes();
+    for (auto& [id, survivor] : std::exchange(survivors_, {})) {
+      survivor.finding.reason = finding.reason;
+      divergences_.diverge(VariantState::kDiverged, std::move(survivor.finding));
+    }
+  }
+
+  Divergences& divergences_;
+  Promoter& promoter_;
+  std::map<unsigned, Survivor> survivors_;
+};
+
+}  // namespace
+
+void add_failover(Supervisor& supervisor, Divergences& divergences, Commands& commands) {
+  supervisor.add<Failover>(divergences, commands);
+}
+
+}  // namespace mvx

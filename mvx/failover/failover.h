@@ -1,0 +1,11 @@
+// Changing the leader: for `mvx promote`, or when the leader has crashed or been killed.
+#pragma once
+
+#include "mvx/control/commands.h"
+#include "mvx/divergence/divergences.h"
+
+namespace mvx {
+
+void add_failover(Supervisor& supervisor, Divergences& divergences, Commands& commands);
+
+}  // namespace mvx

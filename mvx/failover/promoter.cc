@@ -1,0 +1,319 @@
+#include "mvx/failover/promoter.h"
+
+#include <fmt/core.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <csignal>
+#include <set>
+
+#include "mvx/base/proc.h"
+#include "mvx/failover/attributes.h"
+#include "mvx/failover/call_in_doubt.h"
+#include "mvx/failover/refusal.h"
+#include "mvx/report/finding.h"
+
+namespace mvx {
+namespace {
+
+using protocol::Phase;
+using namespace std::chrono_literals;
+
+constexpr auto kPollPeriod = 100us;
+constexpr auto kTimeBetweenAttempts = 20ms;
+constexpr auto kTimeBetweenTakeovers = 1ms;
+
+// See Handover::calls_to_pass.
+constexpr unsigned kMostCallsToPass = 15;
+
+int size_of_descriptor_table(pid_t pid) {
+  return std::strtol(read_status(pid)["FDSize"].c_str(), nullptr, 10);
+}
+
+}  // namespace
+
+std::vector<unsigned> Promoter::followers() const {
+  std::vector<unsigned> all;
+  for (unsigned variant = 0; variant < arena_.geometry().variant_count; ++variant) {
+    if (follows(variant)) all.push_back(variant);
+  }
+  return all;
+}
+
+std::vector<std::uint32_t> Promoter::live_slots(unsigned variant) const {
+  std::vector<std::uint32_t> slots;
+  for (std::uint32_t slot = 0; slot < arena_.slots_used(); ++slot) {
+    const protocol::VariantSlot& thread = arena_.slot(variant, slot);
+    if (thread.real_tid != 0 &&
+        std::ranges::count(killed_, thread.real_pid.load(), &ProcessId::pid) == 0)
+      slots.push_back(slot);
+  }
+  return slots;
+}
+
+bool Promoter::await(Clock::time_point deadline, const std::function<bool()>& is_done) {
+  while (!is_done()) {
+    if (Clock::now() > deadline) return false;
+    supervisor_.loop.run_once(kPollPeriod);
+  }
+  return true;
+}
+
+void Promoter::begin(Phase phase) {
+  constexpr std::uint32_t kCount = protocol::Handover::kPhaseCount;
+  handover().word.store((handover().word / kCount + 1) * kCount + static_cast<std::uint32_t>(phase),
+                        std::memory_order_release);
+  ringbuf::futex_wake(&handover().word);
+}
+
+// A thread may make another in a slot that has been looked at, before it parks. So this looks
+// twice.
+bool Promoter::has_done_phase(unsigned variant) const {
+  const auto is_done = [&](std::uint32_t slot) {
+    return arena_.slot(variant, slot).stage == handover().word;
+  };
+  if (!std::ranges::all_of(live_slots(variant), is_done)) return false;
+  const std::vector<std::uint32_t> slots = live_slots(variant);
+  // A process whose last thread has ended is about to be gone.
+  const auto has_thread = [&](pid_t pid) {
+    return std::ranges::any_of(
+        slots, [&](std::uint32_t slot) { return arena_.slot(variant, slot).real_pid == pid; });
+  };
+  return std::ranges::all_of(slots, is_done) &&
+         std::ranges::all_of(processes_.pids(variant), has_thread);
+}
+
+void Promoter::resume() {
+  estates_.clear();
+  remnants_.clear();
+  leases_.clear();
+  for (std::uint32_t slot = 0; slot < arena_.slots_used(); ++slot) {
+    if (arena_.ring(slot).head.paused()) arena_.ring(slot).head.unpause();
+  }
+  begin(Phase::kRunning);
+}
+
+void Promoter::collect_estates(Clock::time_point deadline) {
+  const unsigned heir = handover().heir;
+  std::map<std::uint32_t, pid_t> groups;
+  std::map<std::uint32_t, pid_t> leader_pids;
+  first_group_ = 0;
+  for (const pid_t pid : processes_.pids(heir)) {
+    const std::uint32_t slot = processes_.find(pid)->slot;
+    const std::optional<ProcessId> keeper = keeper_of(slot);
+    if (!keeper)
+      throw Refusal("a process of the leader's has no keeper of its descriptors",
+                    Refusal::Kind::kPassing);
+
+    const pid_t leaders = arena_.slot(keeper->variant, slot).real_pid;
+    const pid_t stand_in = processes_.find(leaders) ? leaders : keeper->pid;
+    match_process(stand_in, pid);
+    leader_pids[slot] = processes_.find(leaders) ? leaders : -1;
+    if (first_group_ == 0)
+      std::tie(first_group_, first_session_) = std::pair(getpgid(stand_in), getsid(stand_in));
+    const pid_t group = getpgid(stand_in);
+    groups[slot] = group == first_group_ && group != getpgrp() ? 0 : handover().translate(group);
+
+    estates_[slot] = {};
+    protocol::RingSlot& process = arena_.ring(slot);
+    process.descriptor_limit = size_of_descriptor_table(keeper->pid);
+    ++process.keeper_orders;
+    ringbuf::futex_wake(&process.keeper_orders);
+  }
+  const auto is_whole = [](const auto& entry) { return entry.second.is_whole(); };
+  if (!await(deadline, [&] { return std::ranges::all_of(estates_, is_whole); }))
+    throw Refusal("a keeper of the leader's descriptors does not answer");
+  const std::map<pid_t, pid_t> heirs_ids = match_threads();
+  for (auto& [slot, estate] : estates_) {
+    estate.appraise(handover(), groups[slot], leader_pids[slot], heirs_ids);
+    for (const int file : estate.write_locked()) leases_.emplace_back(file);
+  }
+  check_stray_watches();
+}
+
+// Returns the heir's real id for each of the leader's.
+std::map<pid_t, pid_t> Promoter::match_threads() const {
+  std::map<pid_t, pid_t> ids;
+  for (const std::uint32_t slot : live_slots(handover().heir)) {
+    const protocol::VariantSlot& leaders = arena_.slot(handover().predecessor, slot);
+    const protocol::VariantSlot& heirs = arena_.slot(handover().heir, slot);
+    // Both have written these numbers themselves, and mvx acts on them with its own privileges.
+    const auto is_genuine = [this](const protocol::VariantSlot& thread) {
+      return processes_.find(thread.real_pid) && tgkill(thread.real_pid, thread.real_tid, 0) == 0;
+    };
+    if (!is_genuine(heirs)) continue;
+    ids[leaders.real_pid] = heirs.real_pid;
+    ids[leaders.real_tid] = heirs.real_tid;
+    if (is_genuine(leaders)) match_thread(leaders.real_tid, heirs.real_tid);
+  }
+  return ids;
+}
+
+// An epoll set can hold a file that no process has open at that number. Nobody could change its
+// data.
+void Promoter::check_stray_watches() const {
+  const std::uint64_t window = arena_.run().windows[handover().predecessor];
+  if (window == arena_.run().windows[handover().heir]) return;
+  std::set<std::pair<int, std::uint64_t>> changeable;
+  for (const auto& [slot, estate] : estates_) {
+    for (const auto& watch : estate.watches()) changeable.emplace(watch.target, watch.data);
+  }
+  for (const auto& [slot, estate] : estates_) {
+    for (const auto& watch : estate.stray_watches()) {
+      if (watch.data - window < protocol::kWindowSize &&
+          !changeable.contains({watch.target, watch.data}))
+        throw Refusal("an epoll set holds a pointer for a descriptor that has been closed",
+                      Refusal::Kind::kPassing);
+    }
+  }
+}
+
+std::vector<int> Promoter::find_connections_in_doubt(const Plan& plan, Outcome& outcome) const {
+  std::vector<int> connections;
+  for (const std::uint32_t slot : live_slots(plan.heir)) {
+    const protocol::VariantSlot& thread = arena_.slot(plan.heir, slot);
+    const protocol::Entry call = thread.in_doubt;
+    const std::optional<ProcessId> process = processes_.find(thread.real_pid);
+    // A thread that has parked knows how far its call has got.
+    if (std::exchange(arena_.ring(slot).has_read_nothing, false) || slot == plan.crashed_slot ||
+        !process || !arena_.ring(process->slot).was_killed ||
+        arena_.ring(slot).progress.is_suspended)
+      continue;
+    if (const std::optional<int> connection =
+            connection_in_doubt(call, estates_.at(process->slot))) {
+      connections.push_back(*connection);
+      outcome.calls_cut_off.push_back(fmt::format("{} on descriptor {}", call_name(call.number),
+                                                  static_cast<int>(call.arguments[0])));
+    }
+  }
+  return connections;
+}
+
+void Promoter::alias_pids(unsigned heir) const {
+  protocol::Handover& state = handover();
+  const pid_t oldest = processes_.pids(heir).front();
+  // The heir is about to join mvx's group, if that is where the old leader was.
+  const bool joins_mvx = first_group_ == getpgrp() && getsid(oldest) == getsid(0);
+  state.group = {state.translate(first_group_, state.group),
+                 joins_mvx ? getpgrp() : getpgid(oldest)};
+  state.session = {state.translate(first_session_, state.session), getsid(oldest)};
+  state.alias_count = 0;
+  for (std::uint32_t slot = 0; slot < arena_.slots_used(); ++slot) {
+    const protocol::VariantSlot& thread = arena_.slot(heir, slot);
+    const protocol::Alias alias{arena_.ring(slot).tid, thread.real_tid != 0
+                                                           ? thread.real_tid.load()
+                                                           : thread.real_pid.load()};
+    if (alias.real > 0 && alias.real != alias.known) state.aliases[state.alias_count++] = alias;
+  }
+}
+
+// Until the old leader's descriptors are closed, its locks are held and no connection can end.
+void Promoter::retire_leader(unsigned predecessor) {
+  const bool is_lost = handover().after_crash;
+  for (const pid_t pid : processes_.pids(predecessor))
+    arena_.slot(predecessor, processes_.find(pid)->slot).following = !is_lost;
+  begin(Phase::kAbdicate);
+  const bool has_abdicated =
+      await(Clock::now() + kPatienceWithoutLeader, [&] { return has_done_phase(predecessor); });
+  supervisor_.messages.read_all();
+  for (std::uint32_t slot = 0; slot < arena_.slots_used(); ++slot) {
+    protocol::RingSlot& ring = arena_.ring(slot);
+    const pid_t pid = arena_.slot(predecessor, slot).real_pid;
+    if (std::ranges::count(killed_, pid, &ProcessId::pid) == 0) continue;
+    // The heir goes on with a call that the thread was killed in, for the rest of its timeout.
+    ring.progress.is_suspended |=
+        arena_.slot(handover().heir, slot).in_doubt.number == ring.progress.number;
+    ring.was_killed = false;
+  }
+  killed_.clear();
+  if (has_abdicated && !is_lost) return;
+  for (const pid_t pid : processes_.pids(predecessor)) processes_.send_signal(pid, SIGKILL);
+  end_keepers();
+  await(Clock::now() + kPatienceWithoutLeader, [&] { return keepers_.empty(); });
+}
+
+void Promoter::commit(const Plan& plan, const Outcome& outcome) {
+  supervisor_.notify(&Feature::before_promotion);
+  const unsigned predecessor = arena_.run().leader;
+  const bool survives = !handover().after_crash;
+  std::uint32_t members =
+      (arena_.run().followers.members & ~(1U << plan.heir)) | (survives ? 1U << predecessor : 0);
+  for (const auto& lost : {outcome.crashed_too, outcome.left_behind}) {
+    for (const unsigned variant : lost) members &= ~(1U << variant);
+  }
+  if (survives) supervisor_.file_store.fill_mirrors(predecessor, arena_);
+  handover().committed_at = ringbuf::monotonic_now();
+  arena_.change_leader(plan.heir, members);
+  estates_.clear();
+  retire_leader(predecessor);
+  alias_pids(plan.heir);
+  begin(Phase::kSettle);
+  await(Clock::now() + kPatienceWithoutLeader, [&] { return has_done_phase(plan.heir); });
+  ++handover().completed;
+}
+
+Promoter::Outcome Promoter::attempt(const Plan& plan, Clock::time_point deadline) {
+  handover().heir = plan.heir;
+  handover().predecessor = arena_.run().leader;
+  Outcome outcome;
+  pause_leader(deadline);
+  await_followers(plan, deadline, outcome);
+  supervisor_.messages.read_all();
+  if (processes_.pids(plan.heir).empty()) throw Refusal("the program has ended");
+  check_hindrances(plan);
+  appraise_heir(Clock::now() + kPatienceWithoutLeader);
+  collect_estates(Clock::now() + kPatience);
+  const std::vector<int> connections = find_connections_in_doubt(plan, outcome);
+  if (plan.is_rehearsal) return outcome;
+
+  begin(Phase::kInherit);
+  // An heir that has begun cannot go back, so it either finishes or is dropped.
+  while (!await(Clock::now() + kPatienceWithoutLeader,
+                [&] { return !follows(plan.heir) || has_done_phase(plan.heir); })) {
+    for (const pid_t pid : processes_.pids(plan.heir)) processes_.send_signal(pid, SIGKILL);
+  }
+  if (!follows(plan.heir))
+    throw Refusal(fmt::format("variant {} has failed to take the leader's place, and is dropped",
+                              number_of(plan.heir)));
+  for (const int connection : connections) shutdown(connection, SHUT_RDWR);
+  commit(plan, outcome);
+  return outcome;
+}
+
+Promoter::Outcome Promoter::hand_over(const Plan& plan) {
+  const bool has_leader = !plan.crashed_slot && killed_.empty();
+  const Clock::time_point give_up = Clock::now() + kPatience;
+  for (unsigned attempts = 0;; ++attempts) {
+    handover().calls_to_pass = attempts % (kMostCallsToPass + 1);
+    if (has_leader) {
+      // The program need not be paused while the heir works off its lag.
+      const std::uint64_t progress = arena_.totals(arena_.run().leader).progress;
+      arena_.run().followers.rouse();
+      if (!await(Clock::now() + kPatience, [&] {
+            return !follows(plan.heir) || arena_.totals(plan.heir).progress >= progress;
+          })) {
+        throw Refusal(
+            fmt::format("variant {} has not caught up with the leader", number_of(plan.heir)));
+      }
+    }
+    try {
+      Outcome outcome =
+          attempt(plan, Clock::now() + (has_leader ? kPatience : kPatienceWithoutLeader));
+      resume();
+      return outcome;
+    } catch (const Refusal& refusal) {
+      resume();
+      // The processes that a killed one leaves behind can still come to a better place.
+      const bool can_go_on = has_leader || (!plan.crashed_slot && !was_killed_in_turn_ &&
+                                            !live_slots(arena_.run().leader).empty());
+      if (!refusal.may_pass() || !can_go_on || Clock::now() > give_up) throw;
+    }
+    await(Clock::now() + (has_leader ? kTimeBetweenAttempts : kTimeBetweenTakeovers),
+          [] { return false; });
+  }
+}
+
+}  // namespace mvx

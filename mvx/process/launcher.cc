@@ -1,0 +1,170 @@
+#include "mvx/process/launcher.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <linux/close_range.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <charconv>
+#include <filesystem>
+#include <fstream>
+#include <ranges>
+
+#include "mvx/base/shared_file.h"
+#include "mvx/base/system.h"
+#include "variants/protocol/launch.h"
+
+extern "C" const char mvx_monitor_start[], mvx_monitor_end[];
+
+namespace mvx {
+namespace {
+
+// Clears OpenSSL's own record of RDRAND and RDSEED.
+constexpr std::string_view kHideRandomInstructions = "OPENSSL_ia32cap=~0x4000000000000000:~0x40000";
+
+// execvp hands an executable text file without a `#!` line to the shell.
+bool is_plain_script(const std::string& path) {
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(path, ignored) || eaccess(path.c_str(), R_OK | X_OK) != 0)
+    return false;
+  std::string head(128, '\0');
+  head.resize(std::ifstream(path).read(head.data(), std::ssize(head)).gcount());
+  return !head.starts_with("#!") && head.substr(0, head.find('\n')).find('\0') == std::string::npos;
+}
+
+std::vector<const char*> pointers_to(const std::vector<std::string>& strings) {
+  std::vector<const char*> pointers(strings.size() + 1);
+  std::ranges::transform(strings, pointers.begin(), &std::string::c_str);
+  return pointers;
+}
+
+constexpr std::string_view kListener = "LISTEN_PID=";
+
+std::string naming_listener(pid_t pid) { return fmt::format("{}{}", kListener, pid); }
+
+// The first process need not wait for mvx to come to its event loop.
+Descriptor answer_in_advance(const SharedArena& arena, unsigned variant) {
+  auto [ours, theirs] = make_socket_pair();
+  arena.send_parts(ours.get(), variant, variant == arena.run().leader);
+  return std::move(theirs);
+}
+
+// For the child of a vfork.
+void enter_recorded_origin(const Origin& origin) {
+  // Only another build looks at files, and it may do without.
+  [[maybe_unused]] const int entered = chdir(origin.folder.c_str());
+  rlimit stack = limit_on(RLIMIT_STACK);
+  stack.rlim_cur = std::min(origin.stack_limit, stack.rlim_max);
+  setrlimit(RLIMIT_STACK, &stack);
+  // This one limit also keeps a core dump from being piped to a handler.
+  const rlimit no_core{1, 1};
+  setrlimit(RLIMIT_CORE, &no_core);
+}
+
+}  // namespace
+
+Origin Origin::of_mvx(const StartupState& startup) {
+  Origin origin{startup.blocked_signals(),
+                startup.ignored_signals(),
+                limit_on(RLIMIT_STACK).rlim_cur,
+                {},
+                {}};
+  for (char** variable = environ; *variable != nullptr; ++variable)
+    origin.environment.emplace_back(*variable);
+  return origin;
+}
+
+void readdress_sockets(std::vector<std::string>& environment, pid_t leader) {
+  std::ranges::replace(environment, naming_listener(getpid()), naming_listener(leader));
+}
+
+Launcher::Launcher(const StartupState& startup, const SharedArena& arena)
+    : startup_(startup),
+      arena_(arena),
+      image_(make_fixed_file("mvx-monitor", embedded(mvx_monitor_start, mvx_monitor_end))) {}
+
+Program Launcher::prepare(const Build& build, const Origin& origin) const {
+  Program program{build.path.empty() ? find_program(build.command.front()) : build.path,
+                  build.command, origin.environment};
+  if (is_plain_script(program.path)) {
+    program.arguments.front() = std::exchange(program.path, "/bin/sh");
+    program.arguments.insert(program.arguments.begin(), program.path);
+  }
+  std::vector<std::string>& environment = program.environment;
+  if (arena_.geometry().variant_count > 1 && !arena_.run().trap_cpuid && !arena_.run().is_replay &&
+      getenv("OPENSSL_ia32cap") == nullptr) {
+    environment.emplace_back(kHideRandomInstructions);
+  }
+  for (const std::string& variable : build.variables) {
+    const std::string name = variable.substr(0, variable.find('=') + 1);
+    const auto old = std::ranges::find_if(
+        environment, [&](const std::string& other) { return other.starts_with(name); });
+    (old != environment.end() ? *old : environment.emplace_back()) = variable;
+  }
+  return program;
+}
+
+pid_t Launcher::launch(unsigned variant, const Program& program, const Origin& origin,
+                       const KillSwitch& kill_switch, int channel) const {
+  const bool leads = variant == arena_.run().leader;
+  const bool is_replayed = arena_.slot(variant, kFirstSlot).is_replayed;
+  const Descriptor rings =
+      is_replayed ? Descriptor() : arena_.rings().of_thread(kFirstSlot, leads ? O_RDWR : O_RDONLY);
+  const Descriptor replay_rings =
+      is_replayed ? share_file(arena_.replay_rings(), O_RDONLY) : Descriptor();
+  const Descriptor answer = answer_in_advance(arena_, variant);
+  const std::array kept = {image_.get(), rings.get(), replay_rings.get(), answer.get(), channel};
+  const protocol::Launch::Encoded launch =
+      protocol::Launch{.blocked_signals = origin.blocked_signals,
+                       .ignored_signals = origin.ignored_signals,
+                       .geometry = arena_.geometry(),
+                       .variant = variant,
+                       .slot = kFirstSlot,
+                       .process_slot = kFirstSlot,
+                       .first_answer = answer.get(),
+                       .image = image_.get(),
+                       .rings = rings.get(),
+                       .replay_rings = replay_rings.get(),
+                       .channel = channel}
+          .encode();
+
+  std::vector<const char*> arguments = pointers_to(program.arguments);
+  arguments.insert(arguments.end() - 1, {program.path.c_str(), "", launch.data()});
+  std::vector<const char*> environment = pointers_to(program.environment);
+  // Only the child knows the pid that goes here.
+  std::string listener = std::string(kListener).append(sizeof "2147483647", '\0');
+  const std::string mvx_listens = naming_listener(getpid());
+  for (std::size_t i = 0; leads && i < program.environment.size(); ++i) {
+    if (program.environment[i] == mvx_listens) environment[i] = listener.c_str();
+  }
+
+  volatile int error = 0;
+  // NOLINTNEXTLINE(bugprone-unsafe-functions): posix_spawn could not tie the kill switch.
+  const pid_t child = vfork();
+  if (child == 0) {
+    if (leads) {
+      kill_switch.tie_to(getpid());
+      startup_.restore_for_leader();
+      std::to_chars(&listener[kListener.size()], &listener.back(), getpid());
+    } else {
+      // A follower has none of the program's descriptors, and no terminal unless it may come to
+      // lead.
+      arena_.run().confined || arena_.run().group == 0 ? setsid() : setpgid(0, 0);
+      kill_switch.tie_to(-getpid());
+      close_range(0, ~0U, CLOSE_RANGE_CLOEXEC);
+      if (arena_.run().is_replay) enter_recorded_origin(origin);
+    }
+    for (const int descriptor : kept) fcntl(descriptor, F_SETFD, 0);
+    execveat(image_.get(), "", const_cast<char**>(arguments.data()),
+             const_cast<char**>(environment.data()), AT_EMPTY_PATH);
+    error = errno;
+    _exit(kFailureStatus);
+  }
+  if (child < 0 || error != 0) throw_errno("cannot start the monitor", child < 0 ? errno : error);
+  return child;
+}
+
+}  // namespace mvx

@@ -1,0 +1,57 @@
+// Starting the first process of each variant.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "mvx/arena/shared_arena.h"
+#include "mvx/base/descriptor.h"
+#include "mvx/base/error.h"
+#include "mvx/options/builds.h"
+#include "mvx/process/kill_switch.h"
+#include "mvx/process/startup_state.h"
+#include "variants/protocol/messages.h"
+
+namespace mvx {
+
+// What the first process inherits: from mvx, or as a recording says.
+struct Origin {
+  static Origin of_mvx(const StartupState& startup);
+
+  std::uint64_t blocked_signals = 0;
+  std::uint64_t ignored_signals = 0;
+  std::uint64_t stack_limit = 0;
+  std::vector<std::string> environment;
+  std::string folder;  // Empty for mvx's own.
+};
+
+struct Program {
+  std::string path;
+  std::vector<std::string> arguments;
+  std::vector<std::string> environment;
+};
+
+// A service manager names in LISTEN_PID the process that LISTEN_FDS is meant for. If that is mvx,
+// this puts the leader's pid there. Launcher::launch does the same for the leader itself.
+void readdress_sockets(std::vector<std::string>& environment, pid_t leader);
+
+class Launcher {
+ public:
+  Launcher(const StartupState& startup, const SharedArena& arena);
+
+  // Throws if the program is not there.
+  Program prepare(const Build& build, const Origin& origin) const;
+
+  // Returns the new process. The kill switch is tied to the leader, or to a follower's whole group.
+  // `channel` is the monitors' end.
+  pid_t launch(unsigned variant, const Program& program, const Origin& origin,
+               const KillSwitch& kill_switch, int channel) const;
+
+ private:
+  const StartupState& startup_;
+  const SharedArena& arena_;
+
+  Descriptor image_;
+};
+
+}  // namespace mvx

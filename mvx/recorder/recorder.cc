@@ -1,0 +1,139 @@
+#include "mvx/recorder/recorder.h"
+
+namespace mvx::recording {
+
+Recorder* add_recorder(Supervisor& supervisor, const RecordingFile* file) {
+  return file != nullptr ? &supervisor.add<Recorder>(*file) : nullptr;
+}
+
+// Each file is queued before the leader may go on, so it precedes the frames that refer to it.
+Recorder::Recorder(Supervisor& supervisor, const RecordingFile& file)
+    : Feature(supervisor),
+      name_(file.name()),
+      writer_(Descriptor(check(fcntl(file.descriptor(), F_DUPFD_CLOEXEC, 0),
+                               "cannot record to " + quote(name_))),
+              options_.record_limit, [&file] { return file.room(); }) {
+  supervisor.tap.add(*this);
+  supervisor.file_store.on_new_file = [this](std::uint32_t index, Descriptor contents) {
+    attach({Kind::kFile, index, encode(arena_.run().known_files[index]), std::move(contents)});
+  };
+  on(protocol::Topic::kCode, From::kLeader, [this](Received& received) {
+    add_symbols(received.take_first());
+    arena_.answer(received.message);
+  });
+  on(protocol::Topic::kEvidence, From::kLeader, [this](Received& received) {
+    const std::uint64_t progress = arena_.slot_of(received.message).progress.get();
+    attach({Kind::kEvidence, received.message.slot, std::string(bytes_of(progress)),
+            duplicate(received.first())});
+  });
+}
+
+void Recorder::on_start() {
+  const protocol::Run& run = arena_.run();
+  const Origin& origin = supervisor_.origin;
+  const Program& program = supervisor_.variants.front().program;
+  const Settings settings{origin.blocked_signals,
+                          origin.ignored_signals,
+                          origin.stack_limit,
+                          run.windows,
+                          run.standard_streams,
+                          run.failover,
+                          run.lockstep,
+                          run.relaxed,
+                          run.rewrite,
+                          run.trap_cpuid,
+                          run.layouts_differ};
+  for (std::size_t i = 0; i < protocol::kBehaviourNames.size(); ++i) {
+    if (run.behaviours.has(static_cast<protocol::Behaviour>(i)))
+      writer_.add(Kind::kBehaviour, 0, protocol::kBehaviourNames[i]);
+  }
+  writer_.add(Kind::kPath, 0, program.path);
+  writer_.add(Kind::kFolder, 0, std::filesystem::current_path().native());
+  for (const std::string& argument : program.arguments) writer_.add(Kind::kArgument, 0, argument);
+  for (const std::string& variable : program.environment) writer_.add(Kind::kVariable, 0, variable);
+  writer_.add(Kind::kSettings, 0, encode(settings));
+  writer_.flush();
+}
+
+void Recorder::attach(Attachment attachment) {
+  const std::scoped_lock lock(mutex_);
+  if (is_active()) attachments_.push_back(std::move(attachment));
+}
+
+void Recorder::add_symbols(Descriptor file) {
+  const FileVersion version = version_of(file.get());
+  if (files_with_symbols_.size() == protocol::kMaxKnownFiles ||
+      !files_with_symbols_.insert(version).second) {
+    return;
+  }
+  const protocol::FileIdentity identity{version.device, version.inode};
+  attach({Kind::kSymbols, 0, encode(identity), std::move(file)});
+}
+
+void Recorder::begin_round() {
+  std::unique_lock lock(mutex_);
+  const std::vector<Attachment> attachments = std::exchange(attachments_, {});
+  lock.unlock();
+  for (const Attachment& attachment : attachments) {
+    writer_.add_pieces(attachment.contents.get());
+    writer_.add(attachment.kind, attachment.subject, attachment.body);
+  }
+}
+
+void Recorder::open(std::uint32_t slot, const protocol::RingSlot& ring) {
+  writer_.add(Kind::kOpen, slot, bytes_of(Opening{ring.generation, ring.ring_size}));
+  has_news_ = true;
+}
+
+void Recorder::read(std::uint32_t slot, std::span<const std::byte> frames) {
+  writer_.add(Kind::kFrames, slot, {reinterpret_cast<const char*>(frames.data()), frames.size()});
+  has_news_ = true;
+}
+
+void Recorder::close(std::uint32_t slot, const protocol::RingSlot& ring) {
+  writer_.add(Kind::kClose, slot, bytes_of(std::uint32_t{ring.abandoned ? 1U : 0U}));
+  has_news_ = true;
+}
+
+void Recorder::end_round() {
+  const Totals totals = arena_.totals(arena_.run().leader);
+  if (std::exchange(has_news_, false) || totals.ticks != last_round_.ticks) {
+    last_round_ = {totals.progress, totals.ticks};
+    writer_.add(Kind::kRound, 0, bytes_of(last_round_));
+  }
+  writer_.tend();
+  if (writer_.failure()) stop({});
+}
+
+void Recorder::flush() {
+  if (is_active()) writer_.flush();
+  if (writer_.failure()) stop({});
+}
+
+void Recorder::finish(End end) {
+  const Tap::Hold hold = supervisor_.tap.hold();
+  stop(end);
+}
+
+void Recorder::stop(End end) {
+  if (!arena_.run().is_recorded.exchange(false)) return;
+  writer_.finish(end);
+  const std::string name = quote(name_);
+  if (const std::optional<Writer::Failure> failure = writer_.failure()) {
+    say("recording stopped: " + (failure->cause == End::Cause::kSizeLimit
+                                     ? name + " has reached its size limit"
+                                     : "cannot write " + name + ": " + failure->reason));
+  } else if (end.cause == End::Cause::kPromotion) {
+    say("recording stopped: " + name + " ends where another variant takes over");
+  }
+}
+
+Reader Recorder::read_back() const {
+  const std::string link = proc_path_of(writer_.descriptor());
+  if (!std::filesystem::is_regular_file(link)) throw Error(quote(name_) + " is not a regular file");
+  return {
+      Descriptor(check(::open(link.c_str(), O_RDONLY | O_CLOEXEC), "cannot read " + quote(name_))),
+      name_};
+}
+
+}  // namespace mvx::recording

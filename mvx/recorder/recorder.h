@@ -1,0 +1,66 @@
+// `--record`: turns what the tap reads into a recording.
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <set>
+#include <vector>
+
+#include "mvx/recording/reader.h"
+#include "mvx/recording/recording_file.h"
+#include "mvx/recording/writer.h"
+#include "mvx/supervisor/supervisor.h"
+
+namespace mvx::recording {
+
+class Recorder : public Feature, RingReader {
+ public:
+  // The file must outlive it.
+  Recorder(Supervisor& supervisor, const RecordingFile& file);
+
+  // Writes all that the tap has read. The caller must hold the tap.
+  void flush();
+
+  // For any thread.
+  bool is_active() const override { return arena_.run().is_recorded; }
+  std::uint64_t size() const { return writer_.size(); }
+  Reader read_back() const;
+
+ private:
+  // A file that the main thread has queued, for the tap's thread to write in its next round.
+  struct Attachment {
+    Kind kind;
+    std::uint32_t subject;
+    std::string body;
+    Descriptor contents;
+  };
+
+  void on_start() override;
+  void before_promotion() override { finish({End::Cause::kPromotion, 0}); }
+  void on_finish() override { finish({End::Cause::kExit, supervisor_.first_status().value_or(0)}); }
+
+  void attach(Attachment attachment);
+  void add_symbols(Descriptor file);
+  void finish(End end);
+  void stop(End end);
+
+  // The tap calls these, on its own thread.
+  void begin_round() override;
+  void open(std::uint32_t slot, const protocol::RingSlot& ring) override;
+  void read(std::uint32_t slot, std::span<const std::byte> frames) override;
+  void close(std::uint32_t slot, const protocol::RingSlot& ring) override;
+  void end_round() override;
+
+  std::string name_;
+  Writer writer_;
+  Round last_round_{};
+  bool has_news_ = false;
+  std::set<FileVersion> files_with_symbols_;
+  std::mutex mutex_;
+  std::vector<Attachment> attachments_;
+};
+
+// Adds the feature to a run, unless `file` is null. Returns it, or null.
+Recorder* add_recorder(Supervisor& supervisor, const RecordingFile* file);
+
+}  // namespace mvx::recording

@@ -1,0 +1,50 @@
+// `mvx replay`: a thread that feeds a whole recording to the followers, and prints its output.
+#pragma once
+
+#include <atomic>
+#include <filesystem>
+
+#include "mvx/base/worker.h"
+#include "mvx/recording/feeder.h"
+#include "mvx/replay/transcript.h"
+#include "mvx/supervisor/supervisor.h"
+
+namespace mvx::recording {
+
+// What the leader said for a report while it was held at that call of that slot. May be invalid.
+Descriptor find_evidence(const std::filesystem::path& path, std::uint32_t slot,
+                         std::uint64_t progress);
+
+class Playback {
+ public:
+  Playback(Supervisor& supervisor, Reader reader);
+  Playback(const Playback&) = delete;
+  Playback& operator=(const Playback&) = delete;
+  ~Playback() { is_cancelled_ = true; }
+
+  // Whether it is the followers' turn to get on.
+  bool awaits_followers() const { return awaits_followers_; }
+  // The file has ended before the program did, so the followers will not end by themselves.
+  bool is_incomplete() const { return is_incomplete_; }
+
+  // Null until all has been fed.
+  const Feeder* result() const { return worker_.is_busy() ? nullptr : &feeder_; }
+  // From then on: why some of the output could not be printed, or 0.
+  int print_error() const { return transcript_.error(); }
+
+ private:
+  Feeder::Handlers handlers(FileStore& files);
+  void run();
+
+  const SharedArena& arena_;
+  std::uint64_t file_size_;  // 0 for a pipe.
+  ProgressBar bar_{"replaying"};
+  Transcript transcript_{arena_, bar_};
+  Feeder feeder_;
+  std::atomic<bool> awaits_followers_ = false;
+  std::atomic<bool> is_incomplete_ = false;
+  std::atomic<bool> is_cancelled_ = false;
+  Worker worker_;
+};
+
+}  // namespace mvx::recording

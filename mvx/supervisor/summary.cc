@@ -1,0 +1,66 @@
+#include "mvx/supervisor/summary.h"
+
+#include <sys/wait.h>
+
+#include "mvx/base/json.h"
+
+namespace mvx {
+namespace {
+
+constexpr int kFormat = 1;
+constexpr const char* kStateNames[] = {"running", "exited", "crashed", "diverged", "dropped"};
+
+Json describe_variant(const Supervisor& supervisor, unsigned id) {
+  const SharedArena& arena = supervisor.arena;
+  const Variant& variant = supervisor.variants[id];
+  const std::vector<pid_t> pids = supervisor.processes.pids(id);
+  const Totals totals = arena.totals(id);
+  const VariantState state = !pids.empty() ? VariantState::kRunning
+                             : WIFSIGNALED(supervisor.first_status().value_or(0))
+                                 ? VariantState::kCrashed
+                                 : VariantState::kExited;
+  const unsigned copies = supervisor.options.copies();
+  const bool is_control =
+      id != 0 && variant.number < copies && supervisor.first_builds.size() > copies;
+  std::map<std::string, std::uint64_t> rule_hits;
+  for (std::size_t i = 0; i < supervisor.rules.names.size(); ++i) {
+    const std::uint64_t hits = arena.header(id).rule_hits[i];
+    if (hits != 0 || (id != 0 && !is_control)) rule_hits[supervisor.rules.names[i]] = hits;
+  }
+  Json json = {{"id", variant.number},
+               {"role", id == supervisor.leader() ? "leader" : "follower"},
+               {"state", kStateNames[static_cast<int>(variant.end_state.value_or(state))]},
+               {"pids", pids},
+               {"calls", totals.calls},
+               {"slow_calls", totals.slow_calls},
+               {"lag", arena.lag_of(id)},
+               {"bytes_compared", totals.bytes_compared},
+               {"bytes_ignored", totals.bytes_ignored},
+               {"rule_hits", rule_hits},
+               {"control", is_control},
+               {"warnings", Json::array()},
+               {"joining", variant.is_joining},
+               {"confined", id != supervisor.leader() && arena.run().confined}};
+  supervisor.notify(&Feature::describe_variant, id, json);
+  return json;
+}
+
+}  // namespace
+
+// The keys that every summary has are all listed here, which fixes their order. Features set the
+// values of theirs, and may add others.
+std::string summarise(const Supervisor& supervisor) {
+  std::map<unsigned, unsigned> ids;  // By number.
+  for (unsigned id = 0; id < supervisor.variants.size(); ++id)
+    ids[supervisor.variants[id].number] = id;
+  Json json = {{"format", kFormat},
+               {"name", ""},
+               {"divergences", 0},
+               {"variants", Json::array()},
+               {"not_diversified", Json::array()}};
+  for (const auto& [number, id] : ids) json["variants"].push_back(describe_variant(supervisor, id));
+  supervisor.notify(&Feature::describe_run, json);
+  return to_text(json);
+}
+
+}  // namespace mvx
