@@ -27,8 +27,9 @@ describe() {
       seeds=("$WORK"/seeds/{library,function})
       ;;
     recording)
-      sources=(mvx/base/{error,event_loop}.cc mvx/recording/{entries,feeder,format,reader,replay_ring,version1}.cc
-        ringbuf/ring.cc variants/protocol/!(*_test).cc)
+      sources=(mvx/base/{error,event_loop}.cc ringbuf/ring.cc
+        mvx/recording/{entries,feeder,format,reader,replay_ring,version1}.cc
+        variants/protocol/!(*_test).cc)
       seeds=("$STORED"/*.mvx)
       ;;
     rules)
@@ -41,7 +42,7 @@ describe() {
       seeds=("$STORED"/*.json tests/data/reports/*.json)
       ;;
     flow)
-      sources=(mvx/base/error.cc mvx/flow/policy_file.cc mvx/rules/toml_file.cc "${calls[@]}")
+      sources=(mvx/base/error.cc mvx/flow/policy_file.cc "${calls[@]}")
       seeds=("$STORED"/*.flow)
       ;;
     evidence)

@@ -9,8 +9,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cstring>
-#include <filesystem>
 #include <thread>
 #include <utility>
 
@@ -82,12 +80,12 @@ FileStore::FileStore(protocol::Run& run, bool layouts_differ)
 void FileStore::add_source(std::uint32_t index, std::uint32_t generation, Descriptor file) {
   if (index >= protocol::kMaxMirrors) return;
   Mirror& source = sources_[index];
-  // Only the same file can take the place of one that is open for reading only.
+  // Within a generation, a descriptor is replaced only if it is read-only and for the same file.
   if (source.generation == generation &&
       (is_writable(source.file) ||
        !is_same_file(status_of(source.file.get()), status_of(file.get()))))
     return;
-  // The program's own open file would keep its flock alive.
+  // The file is opened again, since holding the program's open file would keep its flock alive.
   Descriptor again = reopen(file.get(), is_writable(file) ? O_RDWR : O_RDONLY);
   source = {generation, again.valid() ? std::move(again) : std::move(file)};
 }
@@ -113,7 +111,7 @@ void FileStore::fill_mirrors(unsigned variant, const protocol::Arena& arena) {
 
 void FileStore::offer(Descriptor file) {
   const std::scoped_lock lock(mutex_);
-  // A replay fills the table from both ends.
+  // In a replay, the recording's files fill the table from the start, so these go from the end.
   const std::uint32_t index =
       run_.is_replay ? run_.first_known_file - 1 : run_.known_file_count.load();
   struct stat status{};

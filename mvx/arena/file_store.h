@@ -7,7 +7,6 @@
 #include <mutex>
 #include <set>
 #include <string>
-#include <vector>
 
 #include "mvx/base/descriptor.h"
 #include "mvx/base/file.h"
@@ -28,7 +27,7 @@ class FileStore {
   // For any thread. Invalid if the recording has no such file.
   Descriptor recorded_file(protocol::FileIdentity identity) const;
 
-  // Told of each new known file, with its contents if a replay would need them.
+  // If set, this is called for each new known file, with its contents if a replay would need them.
   std::function<void(std::uint32_t index, Descriptor contents)> on_new_file;
 
   // Each returns -1 if there is no such file.
@@ -37,7 +36,7 @@ class FileStore {
 
   // A follower's own file for a path, opened anew.
   Descriptor private_copy(unsigned variant, const std::string& path);
-  // With its private copies.
+  // Frees a follower's mirrors and its private copies.
   void drop_mirrors(unsigned variant);
 
   // For failover: the real file behind a mirror.

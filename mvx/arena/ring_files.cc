@@ -1,6 +1,5 @@
 #include "mvx/arena/ring_files.h"
 
-#include <algorithm>
 #include <set>
 #include <utility>
 
@@ -28,7 +27,7 @@ const RingFiles::File* RingFiles::find_by_slot(std::uint32_t slot) const {
 
 Descriptor RingFiles::make(std::uint32_t slot, int parents) {
   const bool is_first = !std::exchange(has_first_, true);
-  // Whoever has asked for the slot before was not its parent.
+  // An earlier request for this slot was not for the process that is now being made.
   for (auto& [inode, earlier] : files_) {
     if (earlier.slot == slot) earlier.slot = protocol::kMaxSlots;
   }

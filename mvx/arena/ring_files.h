@@ -20,7 +20,7 @@ class RingFiles {
   // For the leader's process that is about to be made in `slot`. Invalid if mvx is short of
   // descriptors, and the child then shares its parent's. The first process has no parent.
   Descriptor make(std::uint32_t slot, int parents);
-  // For the same process in a follower.
+  // For the same process in a follower. `parents` is the parent's file, which it shows as proof.
   Descriptor of_child(std::uint32_t slot, int parents) const;
   // The file of the thread in `slot`, for one that is trusted with it. Any thread may call this.
   Descriptor of_thread(std::uint32_t slot, int access) const;
@@ -28,7 +28,7 @@ class RingFiles {
 
   bool belongs_to(std::uint32_t slot, int shown) const;
 
-  // Closes those that nobody will read any more.
+  // Closes the files that nobody will read any more.
   void tidy();
 
  private:

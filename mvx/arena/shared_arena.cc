@@ -136,7 +136,7 @@ void SharedArena::set_up(const RunOptions& options, const std::vector<Build>& bu
   run().shared_memory_device = find_shared_memory_device();
   run().group = getpgrp();
   if (options.lockstep == protocol::Lockstep::kOff) {
-    // The margin is for what else the program has to do before its client hears from it.
+    // The margin leaves the program time to answer its client within the timeout.
     constexpr double kShareOfTimeout = 0.95;
     run().followers.evictable = (1U << geometry().variant_count) - 1;
     run().followers.longest_hold = static_cast<ringbuf::Nanoseconds>(
@@ -206,7 +206,7 @@ void SharedArena::change_leader(unsigned heir, std::uint32_t followers) const {
     new (&header(variant).order) protocol::TicketOrder;
   // Once a build has placed its own memory, no other can repeat that.
   if ((run().loose & (followers | 1U << heir) & ~(1U << geometry().tap())) != 0) run().loose = ~0U;
-  // The tap may leave at any moment.
+  // The tap's thread may clear its own bit at any moment, so that bit is never written here.
   run().followers.members &= followers | 1U << geometry().tap();
   run().followers.members |= followers & ~(1U << geometry().tap());
   run().leader = heir;

@@ -7,7 +7,6 @@
 #include <map>
 #include <memory>
 #include <string>
-#include <vector>
 
 #include "mvx/base/descriptor.h"
 
@@ -25,8 +24,6 @@ class EventLoop {
   static bool can_use_io_uring();
 
   EventLoop();
-  EventLoop(const EventLoop&) = delete;
-  EventLoop& operator=(const EventLoop&) = delete;
   ~EventLoop();
 
   // Calls back whenever `descriptor` is readable, until forget(), which a callback may call.

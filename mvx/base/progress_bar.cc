@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "mvx/base/descriptor.h"
-#include "mvx/base/system.h"
 
 namespace mvx {
 namespace {

@@ -1,7 +1,6 @@
 // A line on stderr that shows how far something has got, if that is a terminal.
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <string>
 

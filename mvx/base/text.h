@@ -1,4 +1,4 @@
-// Reading the words that users write, and printing numbers and bytes.
+// Strings: reading the words that users write, printing numbers, and the bytes of a value.
 #pragma once
 
 #include <algorithm>
@@ -48,6 +48,12 @@ inline std::string printable(std::string_view text) {
   return plain && !text.empty() ? std::string(text) : quote(text);
 }
 
+// For a message: the start of a text, quoted.
+inline std::string excerpt(std::string_view text) {
+  constexpr std::size_t kLongest = 60;
+  return quote(text.substr(0, kLongest)) + (text.size() > kLongest ? "..." : "");
+}
+
 inline std::string to_hex(std::uint64_t value) {
   char digits[16];
   return "0x" + std::string(digits, std::to_chars(digits, std::end(digits), value, 16).ptr);
@@ -58,6 +64,31 @@ inline std::string bytes_to_hex(std::string_view bytes) {
   std::string text;
   for (const unsigned char byte : bytes) text += {kDigits[byte >> 4], kDigits[byte & 15]};
   return text;
+}
+
+inline bool starts_with_any(std::string_view text,
+                            std::initializer_list<std::string_view> prefixes) {
+  return std::ranges::any_of(prefixes, [&](auto prefix) { return text.starts_with(prefix); });
+}
+
+inline std::string base_name(std::string_view path) {
+  return std::string(path.substr(path.rfind('/') + 1));
+}
+
+template <typename T>
+std::string_view bytes_of(const T& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof value};
+}
+
+// The T that `bytes` starts with, which need not be aligned. What `bytes` lacks is zero.
+template <typename T>
+T value_in(std::string_view bytes) {
+  T value{};
+  if (bytes.size() >= sizeof value) [[likely]]
+    std::memcpy(static_cast<void*>(&value), bytes.data(), sizeof value);
+  else
+    bytes.copy(reinterpret_cast<char*>(&value), bytes.size());
+  return value;
 }
 
 }  // namespace mvx

@@ -11,7 +11,8 @@ namespace mvx {
 
 Worker::~Worker() {
   if (!thread_.joinable()) return;
-  available_.release();  // With nothing to do, which ends it.
+  is_ending_ = true;
+  available_.release();  // The thread ends when it wakes up and finds no job.
   thread_.join();
   loop_.forget(finished_.get());
   done_.consume_all(std::default_delete<Task>());

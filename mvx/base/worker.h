@@ -17,11 +17,17 @@ class Worker {
   using Job = std::function<EventLoop::Callback()>;
 
   explicit Worker(EventLoop& loop) : loop_(loop) {}
-  Worker(const Worker&) = delete;
-  Worker& operator=(const Worker&) = delete;
   ~Worker();
 
   void submit(Job job);
+  // For one long job, which has to return soon after is_ending() is true.
+  void start(const std::function<void()>& work) {
+    submit([work] {
+      work();
+      return [] {};
+    });
+  }
+  bool is_ending() const { return is_ending_; }
   bool is_busy() const { return unfinished_ != 0; }
 
  private:
@@ -35,6 +41,7 @@ class Worker {
 
   EventLoop& loop_;
   int unfinished_ = 0;
+  std::atomic<bool> is_ending_ = false;
   boost::lockfree::queue<Task*> to_do_{0};
   boost::lockfree::queue<Task*> done_{0};
   std::counting_semaphore<> available_{0};

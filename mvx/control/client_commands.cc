@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 #include <strings.h>
 
-#include <charconv>
 #include <csignal>
 #include <cstring>
 #include <thread>

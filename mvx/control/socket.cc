@@ -69,8 +69,9 @@ std::set<LiveRun> list_runs() {
   return runs;
 }
 
-// A command could start any program outside that sandbox. All of the program's processes descend
-// from mvx, which adopts their orphans.
+// A sandboxed process of the program must not send commands, since `mvx join` would start any
+// program outside its sandbox. All of the program's processes descend from mvx, which adopts their
+// orphans.
 bool is_in_sandbox_of_program(const ucred& peer) {
   std::optional<pid_t> ancestor = peer.pid;
   while (ancestor > 1 && ancestor != getpid()) ancestor = parent_of(*ancestor);

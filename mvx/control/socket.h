@@ -22,7 +22,7 @@ std::string check_run_name(const std::string& name);
 class ControlServer {
  public:
   struct Request {
-    // Once, and at any time.
+    // May be called once, now or later.
     void answer(const std::string& text) const;
 
     Json body;
@@ -46,7 +46,7 @@ class ControlServer {
   // some time after the process has ended, which would keep the name taken. epoll does not.
   Descriptor arrivals_;
   Handler handler_;
-  std::map<int, Descriptor> clients_;  // That have yet to say what they want.
+  std::map<int, Descriptor> clients_;  // Those that have yet to send their request.
 };
 
 class ControlClient {

@@ -6,7 +6,6 @@
 #include <thread>
 
 #include "mvx/base/error.h"
-#include "mvx/base/json.h"
 #include "mvx/control/metrics.h"
 #include "mvx/control/socket.h"
 
@@ -43,7 +42,7 @@ void print_table(const Json& status) {
   fmt::print("divergences: {}\n", status.at("divergences").get<unsigned>());
 }
 
-// A fleet's monitoring must hear of the other runs, whatever has become of one.
+// One run that does not answer must not keep the others' metrics from being printed.
 int show_metrics(const std::string& name) {
   std::vector<ObservedRun> runs;
   for (const ControlClient& run :

@@ -11,8 +11,7 @@ using protocol::DivergenceKind;
 using protocol::Topic;
 
 Divergences::Divergences(Supervisor& supervisor)
-    : Feature(supervisor),
-      reporter_(supervisor.loop, {options_.report_dir, options_.on_report, options_.max_reports}) {
+    : Feature(supervisor), reporter_(supervisor.loop, options_) {
   for (const Topic topic : {Topic::kDivergence, Topic::kSurvived})
     on(topic, From::kFollower, std::bind_front(&Divergences::on_divergence, this));
   on(Topic::kEvidence, From::kLeader, [this](Received& received) {

@@ -7,8 +7,6 @@
 
 #include <sys/types.h>
 
-#include <chrono>
-#include <cstdint>
 #include <vector>
 
 #include "mvx/divergence/stall_rule.h"
@@ -30,12 +28,12 @@ class SpareTimeRule {
 class SpareTime {
  public:
   void tend(const Observation& now, const std::vector<pid_t>& pids);
-  // Gives it back its share.
+  // Puts the follower back under the ordinary scheduling policy.
   void end(const std::vector<pid_t>& pids);
 
  private:
   SpareTimeRule rule_;
-  // After the first, a thread that was being made during the change is still to be found.
+  // The policy is restored twice, since the first pass misses a thread that is being created.
   int restorations_owed_ = 0;
 };
 

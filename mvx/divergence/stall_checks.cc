@@ -29,7 +29,7 @@ class StallChecks : public Feature {
   }
 
   void check_follower(unsigned id, Duration elapsed, bool is_evicted) {
-    const std::chrono::duration<double> debt = watches_[id].look(arena_, processes_, id, elapsed);
+    const std::chrono::duration<double> debt = watches_[id].look(supervisor_, id, elapsed);
     // Lockstep and handovers need a follower that responds at once.
     if (arena_.run().confined && arena_.run().lockstep == protocol::Lockstep::kOff)
       spare_times_[id].tend(watches_[id].last_look(), processes_.pids(id));

@@ -6,7 +6,6 @@
 // and are slowly forgiven.
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <deque>
 

@@ -47,38 +47,38 @@ void StallWatch::inspect(const std::vector<pid_t>& pids, Observation& observatio
   user_cpu_ = std::move(user_cpu);
 }
 
-Duration StallWatch::judge(const SharedArena& arena, const ProcessTable& processes,
-                           unsigned variant, Duration elapsed, Duration held_up) {
-  const Totals leaders = arena.totals(arena.run().leader);
+Duration StallWatch::judge(const Supervisor& supervisor, unsigned variant, Duration elapsed,
+                           Duration held_up) {
+  const Totals leaders = supervisor.arena.totals(supervisor.leader());
   Observation observation{.elapsed = elapsed,
                           .held_up = held_up,
                           .leader_calls = leaders.progress,
-                          .follower_calls = arena.totals(variant).progress,
+                          .follower_calls = supervisor.arena.totals(variant).progress,
                           .leader_cpu = Duration(protocol::kTickPeriod * leaders.ticks)};
-  const std::uint64_t ticks = arena.totals(variant).ticks;
+  const std::uint64_t ticks = supervisor.arena.totals(variant).ticks;
   // At the first look during a hold, /proc gives nothing to compare with.
   if (user_cpu_.empty() && held_up > Duration::zero())
     observation.follower_user_cpu =
         Duration(protocol::kTickPeriod * (ticks - std::min(ticks, ticks_)));
   ticks_ = ticks;
-  inspect(held_up > Duration::zero() ? processes.pids(variant) : std::vector<pid_t>(), observation);
+  inspect(held_up > Duration::zero() ? supervisor.processes.pids(variant) : std::vector<pid_t>(),
+          observation);
   return rule_.observe(observation);
 }
 
-Duration StallWatch::look(const SharedArena& arena, const ProcessTable& processes, unsigned variant,
-                          Duration elapsed) {
-  const Duration waited_for(arena.run().followers.waited_for[variant]);
+Duration StallWatch::look(const Supervisor& supervisor, unsigned variant, Duration elapsed) {
+  const Duration waited_for(supervisor.arena.run().followers.waited_for[variant]);
   const Duration held_up = waited_for - std::exchange(waited_for_, waited_for);
-  return judge(arena, processes, variant, elapsed,
-               processes.pids(arena.run().leader).empty() ? elapsed : held_up);
+  return judge(supervisor, variant, elapsed,
+               supervisor.processes.pids(supervisor.leader()).empty() ? elapsed : held_up);
 }
 
-Duration StallWatch::look_without_leader(const SharedArena& arena, const ProcessTable& processes,
-                                         unsigned variant, Duration elapsed, bool is_awaited) {
-  const std::uint64_t progress = arena.totals(variant).progress;
+Duration StallWatch::look_without_leader(const Supervisor& supervisor, unsigned variant,
+                                         Duration elapsed, bool is_awaited) {
+  const std::uint64_t progress = supervisor.arena.totals(variant).progress;
   const bool stands_still = std::exchange(progress_, progress) == progress;
   if (!stands_still) rule_.forgive();
-  return judge(arena, processes, variant, elapsed,
+  return judge(supervisor, variant, elapsed,
                stands_still && is_awaited ? elapsed : Duration::zero());
 }
 

@@ -16,14 +16,6 @@ namespace {
 
 constexpr char kDebugRoot[] = "/usr/lib/debug";
 
-std::string build_id_of(Elf* elf) {
-  const void* bytes = nullptr;
-  const ssize_t size = elf == nullptr ? 0 : dwelf_elf_gnu_build_id(elf, &bytes);
-  return size <= 0
-             ? ""
-             : bytes_to_hex({static_cast<const char*>(bytes), static_cast<std::size_t>(size)});
-}
-
 GElf_Word checksum_of(const Descriptor& file) {
   std::array<Bytef, 16384> buffer;
   uLong checksum = 0;
@@ -51,6 +43,14 @@ std::vector<std::string> places_to_look(const std::string& path, const std::stri
 }
 
 }  // namespace
+
+std::string build_id_of(Elf* elf) {
+  const void* bytes = nullptr;
+  const ssize_t size = elf == nullptr ? 0 : dwelf_elf_gnu_build_id(elf, &bytes);
+  return size <= 0
+             ? ""
+             : bytes_to_hex({static_cast<const char*>(bytes), static_cast<std::size_t>(size)});
+}
 
 int find_debug_file(Dwfl_Module* module, void** /*user_data*/, const char* name,
                     Dwarf_Addr /*start*/, const char* /*file_name*/, const char* link,

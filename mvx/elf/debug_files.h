@@ -3,7 +3,12 @@
 
 #include <elfutils/libdwfl.h>
 
+#include <string>
+
 namespace mvx {
+
+// In hexadecimal. Empty if the file has none.
+std::string build_id_of(Elf* elf);
 
 // For Dwfl_Callbacks. The search that libdw has would also ask debuginfod servers.
 int find_debug_file(Dwfl_Module* module, void** user_data, const char* name, Dwarf_Addr start,

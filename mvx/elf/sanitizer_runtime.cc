@@ -1,22 +1,12 @@
 #include "mvx/elf/sanitizer_runtime.h"
 
-#include <algorithm>
-#include <span>
+#include "mvx/base/text.h"
 
 namespace mvx {
 namespace {
 
-constexpr std::string_view kRuntimes[] = {"libasan.so", "libhwasan.so", "liblsan.so",
-                                          "libtsan.so", "libubsan.so",  "libclang_rt."};
-constexpr std::string_view kSymbols[] = {"__asan_init", "__hwasan_init", "__lsan_init",
-                                         "__msan_init", "__tsan_init",   "__ubsan_handle_"};
 // Every runtime has the name of this source file of its own in its assertions.
 constexpr std::string_view kRuntimeSource = "sanitizer_common.cpp";
-
-bool starts_with_any(std::string_view name, std::span<const std::string_view> starts) {
-  return std::ranges::any_of(starts,
-                             [&](std::string_view start) { return name.starts_with(start); });
-}
 
 std::string_view string_at(const ElfFile& file, std::size_t table, std::size_t offset) {
   const char* text = elf_strptr(file.get(), table, offset);
@@ -37,7 +27,10 @@ bool has_runtime_symbol(const ElfFile& file, Elf_Data* symbols, std::size_t name
   for (int i = 0; gelf_getsym(symbols, i, &symbol) != nullptr; ++i) {
     // With a weak reference, an ordinary program only asks whether a sanitizer is there.
     if (symbol.st_shndx == SHN_UNDEF && GELF_ST_BIND(symbol.st_info) == STB_WEAK) continue;
-    if (starts_with_any(string_at(file, names, symbol.st_name), kSymbols)) return true;
+    if (starts_with_any(string_at(file, names, symbol.st_name),
+                        {"__asan_init", "__hwasan_init", "__lsan_init", "__msan_init",
+                         "__tsan_init", "__ubsan_handle_"}))
+      return true;
   }
   return false;
 }
@@ -52,7 +45,8 @@ bool has_runtime_text(const Elf_Data* constants) {
 }  // namespace
 
 bool is_sanitizer_runtime(std::string_view library) {
-  return starts_with_any(library.substr(library.rfind('/') + 1), kRuntimes);
+  return starts_with_any(base_name(library), {"libasan.so", "libhwasan.so", "liblsan.so",
+                                              "libtsan.so", "libubsan.so", "libclang_rt."});
 }
 
 bool uses_sanitizer(const ElfFile& file) {

@@ -18,7 +18,8 @@ namespace {
   throw Refusal(fmt::format("the follower cannot be given the leader's {}", what));
 }
 
-// Links that may not be read count as the same. The monitor has seen the calls that change them.
+// A link that mvx may not read counts as equal. That is safe, since the monitor also watches for
+// the calls that change a namespace.
 void compare_namespaces(pid_t leaders, pid_t heirs) {
   for (const char* kind : {"mnt", "net", "user", "ipc", "uts", "cgroup", "time"}) {
     std::error_code first;

@@ -1,12 +1,13 @@
 // What a process has that others can set too, or that is set by writing a file in /proc or /sys. No
-// row of the table accounts for that, so the coordinator compares the heir with the old leader.
+// row of the table accounts for that, so the coordinator compares the successor with the old
+// leader.
 #pragma once
 
 #include <sys/types.h>
 
 namespace mvx {
 
-// Both give the heir what it lacks, or throw a Refusal that names it.
+// Both give the successor what it lacks, or throw a Refusal that names it.
 void match_process(pid_t leaders, pid_t heirs);
 void match_thread(pid_t leaders, pid_t heirs);
 

@@ -1,5 +1,5 @@
-// A call that a leader had begun when it was killed. It may or may not have been made, and the heir
-// is going to make it.
+// A call that a leader had begun when it was killed. It may or may not have been made, and the
+// successor is going to make it.
 #pragma once
 
 #include <optional>

@@ -9,7 +9,6 @@
 #include <sys/vfs.h>
 
 #include <algorithm>
-#include <cinttypes>
 #include <filesystem>
 #include <fstream>
 #include <span>
@@ -23,7 +22,8 @@ namespace {
 
 using Kind = protocol::Heirloom::Kind;
 
-// If the link is to a file about one of the leader's tasks, opens the same one about the heir's.
+// If the link is to a file about one of the leader's tasks, opens the same one about the
+// successor's.
 void redirect_to_heir(Descriptor& file, std::filesystem::path link,
                       const std::map<pid_t, pid_t>& heirs_ids) {
   constexpr std::string_view kDeleted = " (deleted)";
@@ -144,7 +144,7 @@ void Estate::appraise(const protocol::Handover& handover, pid_t group, pid_t pro
     heirlooms.push_back(heirloom);
   }
 
-  // The keeper has the limits as of the program's own last change.
+  // The keeper's limits are those of the program's own last change, but others can change them too.
   for (int i = 0; i < RLIM_NLIMITS; ++i)
     prlimit(process, static_cast<__rlimit_resource>(i), nullptr, &habits_.limits[i]);
   const protocol::Estate header{habits_, group, static_cast<std::uint32_t>(heirlooms.size()),

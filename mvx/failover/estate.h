@@ -1,4 +1,4 @@
-// What one of the leader's processes has, on its way from its keeper to the heir.
+// What one of the leader's processes has, on its way from its keeper to the successor.
 #pragma once
 
 #include <map>
@@ -14,8 +14,8 @@ class Estate {
   void add_parcel(Received& parcel);
   bool is_whole() const { return is_whole_; }
 
-  // Works out what the heir has to restore. Throws a Refusal if it could not.
-  // `heirs_ids` has the heir's real id for each of the leader's tasks, and `process` is the
+  // Works out what the successor has to restore. Throws a Refusal if it could not.
+  // `heirs_ids` has the successor's real id for each of the leader's tasks, and `process` is the
   // leader's.
   void appraise(const protocol::Handover& handover, pid_t group, pid_t process,
                 const std::map<pid_t, pid_t>& heirs_ids);

@@ -1,4 +1,4 @@
-// What keepers and heirs tell the coordinator and ask of it.
+// What keepers and successors tell the coordinator and ask of it.
 #include <sys/mman.h>
 #include <sys/wait.h>
 

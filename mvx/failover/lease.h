@@ -13,7 +13,7 @@ class Lease {
   // Throws a Refusal if the kernel does not grant it.
   explicit Lease(int locked) : file_(duplicate(locked)) {
     if (fcntl(locked, F_GETLEASE) == F_WRLCK) {
-      file_ = {};  // It is there already, and is not this one's to end.
+      file_ = {};  // The lease exists already, so this object must not end it.
     } else if (fcntl(locked, F_GETOWN) != 0 || fcntl(locked, F_SETLEASE, F_WRLCK) != 0) {
       throw Refusal(
           "the program holds a write lock on a file that another process could lock first",

@@ -35,7 +35,7 @@ void Promoter::pause_leader(Clock::time_point deadline) {
     if (Clock::now() - interrupted < kInterruptionPeriod) return false;
     for (const std::uint32_t slot : live_slots(leader)) {
       const protocol::VariantSlot& thread = arena_.slot(leader, slot);
-      // A leader that has been promoted has its slots where followers can write.
+      // Followers can write the slots of a leader that has been promoted, so the pid is checked.
       const std::optional<ProcessId> process = processes_.find(thread.real_pid);
       if (thread.stage != handover().word && thread.real_tid > 0 && process)
         interrupt(process->pid, thread.real_tid);
@@ -83,14 +83,15 @@ void Promoter::check_hindrances(const Plan& plan) const {
       const bool only_bars_heir = handover().after_crash || hindrance >= Hindrance::kPrivateCopy;
       if (hindrance == Hindrance::kNone || (variant != plan.heir && only_bars_heir)) continue;
       if (hindrance == Hindrance::kLoading && handover().after_crash) continue;
-      // The heir sends what the leader had not got to.
+      // After a crash, the successor sends the output that the leader had not got to.
       if (hindrance != Hindrance::kUnmatchedOutput || !handover().after_crash)
         throw refusal_for(hindrance, number_of(variant), 0);
     }
   }
 }
 
-// One thread of each of the heir's processes acts for it from here on.
+// Picks one thread to act for each of the successor's processes, and has those check that they
+// could lead.
 void Promoter::appraise_heir(Clock::time_point deadline) {
   const unsigned heir = handover().heir;
   const std::vector<std::uint32_t> threads = live_slots(heir);

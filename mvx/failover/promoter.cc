@@ -1,9 +1,7 @@
 #include "mvx/failover/promoter.h"
 
 #include <fmt/core.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -69,8 +67,8 @@ void Promoter::begin(Phase phase) {
   ringbuf::futex_wake(&handover().word);
 }
 
-// A thread may make another in a slot that has been looked at, before it parks. So this looks
-// twice.
+// Before a thread parks, it may create another in a slot that has been checked already. So the
+// slots are checked twice.
 bool Promoter::has_done_phase(unsigned variant) const {
   const auto is_done = [&](std::uint32_t slot) {
     return arena_.slot(variant, slot).stage == handover().word;
@@ -134,7 +132,7 @@ void Promoter::collect_estates(Clock::time_point deadline) {
   check_stray_watches();
 }
 
-// Returns the heir's real id for each of the leader's.
+// Returns the successor's real id for each of the leader's.
 std::map<pid_t, pid_t> Promoter::match_threads() const {
   std::map<pid_t, pid_t> ids;
   for (const std::uint32_t slot : live_slots(handover().heir)) {
@@ -152,8 +150,8 @@ std::map<pid_t, pid_t> Promoter::match_threads() const {
   return ids;
 }
 
-// An epoll set can hold a file that no process has open at that number. Nobody could change its
-// data.
+// An epoll set can hold a file that no process has open at that number any more. epoll_ctl cannot
+// reach such an entry, so a pointer in its data could not be changed into the successor's.
 void Promoter::check_stray_watches() const {
   const std::uint64_t window = arena_.run().windows[handover().predecessor];
   if (window == arena_.run().windows[handover().heir]) return;
@@ -195,7 +193,7 @@ std::vector<int> Promoter::find_connections_in_doubt(const Plan& plan, Outcome& 
 void Promoter::alias_pids(unsigned heir) const {
   protocol::Handover& state = handover();
   const pid_t oldest = processes_.pids(heir).front();
-  // The heir is about to join mvx's group, if that is where the old leader was.
+  // The successor is about to join mvx's group, if that is where the old leader was.
   const bool joins_mvx = first_group_ == getpgrp() && getsid(oldest) == getsid(0);
   state.group = {state.translate(first_group_, state.group),
                  joins_mvx ? getpgrp() : getpgid(oldest)};
@@ -223,7 +221,7 @@ void Promoter::retire_leader(unsigned predecessor) {
     protocol::RingSlot& ring = arena_.ring(slot);
     const pid_t pid = arena_.slot(predecessor, slot).real_pid;
     if (std::ranges::count(killed_, pid, &ProcessId::pid) == 0) continue;
-    // The heir goes on with a call that the thread was killed in, for the rest of its timeout.
+    // The successor goes on with a call that the thread was killed in, for the rest of its timeout.
     ring.progress.is_suspended |=
         arena_.slot(handover().heir, slot).in_doubt.number == ring.progress.number;
     ring.was_killed = false;
@@ -270,7 +268,7 @@ Promoter::Outcome Promoter::attempt(const Plan& plan, Clock::time_point deadline
   if (plan.is_rehearsal) return outcome;
 
   begin(Phase::kInherit);
-  // An heir that has begun cannot go back, so it either finishes or is dropped.
+  // A successor that has begun cannot go back, so it either finishes or is dropped.
   while (!await(Clock::now() + kPatienceWithoutLeader,
                 [&] { return !follows(plan.heir) || has_done_phase(plan.heir); })) {
     for (const pid_t pid : processes_.pids(plan.heir)) processes_.send_signal(pid, SIGKILL);
@@ -289,7 +287,7 @@ Promoter::Outcome Promoter::hand_over(const Plan& plan) {
   for (unsigned attempts = 0;; ++attempts) {
     handover().calls_to_pass = attempts % (kMostCallsToPass + 1);
     if (has_leader) {
-      // The program need not be paused while the heir works off its lag.
+      // The program need not be paused while the successor works off its lag.
       const std::uint64_t progress = arena_.totals(arena_.run().leader).progress;
       arena_.run().followers.rouse();
       if (!await(Clock::now() + kPatience, [&] {

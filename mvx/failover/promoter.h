@@ -36,16 +36,16 @@ class Promoter : public Feature {
 
   // Whether processes of the leader's have been killed. Their slots are kept for a successor.
   bool has_killed_processes() const { return !killed_.empty(); }
-  // For when there will be no heir after all.
+  // Frees those slots, if no follower can take over after all.
   void release_killed_processes();
 
-  // Throws a Refusal, and then the leader goes on.
+  // If this throws a Refusal, nothing has changed and the leader goes on.
   Outcome hand_over(const Plan& plan);
 
  private:
   // The longest that a promotion keeps the program paused, and how long it tries for a good moment.
   static constexpr std::chrono::seconds kPatience{2};
-  // After a crash there is nothing to go back to.
+  // After a crash there is no leader to go back to, so it is worth waiting much longer.
   static constexpr std::chrono::seconds kPatienceWithoutLeader{20};
 
   protocol::Handover& handover() const { return arena_.run().handover; }
@@ -85,12 +85,12 @@ class Promoter : public Feature {
 
   ProcessTable keepers_;
   std::vector<ProcessId> killed_;
-  // One of them was running code, so its followers may have stored more to shared memory.
+  // One of those was running program code, so its followers may have stored more to shared memory.
   bool was_killed_in_turn_ = false;
   std::map<std::uint32_t, std::vector<protocol::Remnant>> remnants_;
   std::map<std::uint32_t, Estate> estates_;  // By slot.
   std::vector<Lease> leases_;
-  pid_t first_group_ = 0;  // These two are real, and of the leader's oldest process.
+  pid_t first_group_ = 0;  // The real group and session of the leader's oldest process.
   pid_t first_session_ = 0;
 };
 

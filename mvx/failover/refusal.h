@@ -15,7 +15,7 @@ class Refusal : public Error {
   explicit Refusal(const std::string& reason, Kind kind = Kind::kLasting)
       : Error(reason), kind_(kind) {}
 
-  // It depends on where the program was paused.
+  // Whether the reason depends on where the program was paused, so that another try may succeed.
   bool may_pass() const { return kind_ == Kind::kPassing; }
 
  private:

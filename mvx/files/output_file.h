@@ -15,8 +15,6 @@ class OutputFile {
   // Throws an Error that starts with `what`. If the file is one that mvx has inherited a descriptor
   // for, such as /dev/stdout, the text goes through that and follows what is there.
   OutputFile(const std::filesystem::path& path, std::string_view what);
-  OutputFile(const OutputFile&) = delete;
-  OutputFile& operator=(const OutputFile&) = delete;
   ~OutputFile();
 
   // The program has started, so the earlier contents may go.

@@ -1,10 +1,8 @@
 #include "mvx/flow/guard.h"
 
-#include <elfutils/libdwelf.h>
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <zlib.h>
 
@@ -14,6 +12,7 @@
 
 #include "mvx/base/error.h"
 #include "mvx/base/text.h"
+#include "mvx/elf/debug_files.h"
 #include "mvx/elf/elf_file.h"
 #include "mvx/report/finding.h"
 
@@ -24,9 +23,7 @@ using Mode = protocol::FlowSettings::Mode;
 
 BuildId build_of(int file) {
   const ElfFile elf(file);
-  const void* note = nullptr;
-  if (const ssize_t size = dwelf_elf_gnu_build_id(elf.get(), &note); size > 0)
-    return bytes_to_hex({static_cast<const char*>(note), static_cast<std::size_t>(size)});
+  if (BuildId id = build_id_of(elf.get()); !id.empty()) return id;
   struct {
     std::uint32_t checksum = 0;
     std::uint32_t size = 0;
@@ -36,7 +33,7 @@ BuildId build_of(int file) {
        !(piece = elf.read(digest.size, buffer)).empty() && digest.size < INT32_MAX;
        digest.size += piece.size())
     digest.checksum = crc32_z(digest.checksum, piece.data(), piece.size());
-  return bytes_to_hex({reinterpret_cast<const char*>(&digest), sizeof digest});
+  return bytes_to_hex(bytes_of(digest));
 }
 
 // Whether two events come with one wait or with two is a matter of timing. So what has come after a
@@ -126,10 +123,9 @@ int Guard::table_for(std::uint32_t executable) {
   const int file =
       (cached->second = Descriptor(memfd_create("mvx-flow", MFD_CLOEXEC | MFD_ALLOW_SEALING)))
           .get();
-  const bool is_written =
-      write_fully(file, {reinterpret_cast<const char*>(table.get()), sizeof *table}) &&
-      write_fully(file,
-                  {reinterpret_cast<const char*>(sites.data()), std::span(sites).size_bytes()});
+  const bool is_written = write_fully(file, bytes_of(*table)) &&
+                          write_fully(file, {reinterpret_cast<const char*>(sites.data()),
+                                             std::span(sites).size_bytes()});
   if (!is_written) cached->second = {};
   fcntl(cached->second.get(), F_ADD_SEALS,
         F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL);

@@ -6,14 +6,11 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <array>
-#include <charconv>
 #include <nlohmann/json.hpp>
 
 #include "interpose/syscalls/table.h"
 #include "mvx/base/file.h"
 #include "mvx/base/text.h"
-#include "mvx/rules/toml_file.h"
 #include "variants/protocol/tools.h"
 
 namespace mvx::flow {
@@ -59,19 +56,16 @@ const Node::object_t& section(const Node& parent, const char* name) {
 }
 
 template <typename Number>
-bool parse_after(std::string_view prefix, std::string_view text, int base, Number& number) {
-  if (!text.starts_with(prefix)) return false;
-  const std::optional<Number> parsed = parse_number<Number>(text.substr(prefix.size()), base);
-  number = parsed.value_or(0);
-  return parsed.has_value();
+std::optional<Number> number_after(std::string_view prefix, const std::string& text, int base) {
+  return text.starts_with(prefix) ? parse_number<Number>(text.substr(prefix.size()), base)
+                                  : std::nullopt;
 }
 
 std::uint32_t parse_call(std::string_view name) {
   if (const auto* call = interpose::syscalls::find_syscall_named(name)) return call->number;
-  std::uint32_t number = 0;
-  if (!parse_after(kNameless, lower_case(name), 10, number) || number > protocol::kOtherCall)
-    damaged("there is no system call " + excerpt(name));
-  return number;
+  const auto number = number_after<std::uint32_t>(kNameless, lower_case(name), 10);
+  if (!number || number > protocol::kOtherCall) damaged("there is no system call " + excerpt(name));
+  return *number;
 }
 
 std::uint32_t parse_state(std::string_view name) {
@@ -95,10 +89,8 @@ BuildId parse_listed_build(std::string_view text, const Policy& policy) {
 }
 
 std::uint64_t parse_offset(std::string_view text) {
-  std::uint64_t offset = 0;
-  if (!parse_after("0x", lower_case(text), 16, offset))
-    damaged(excerpt(text) + " is not an offset such as \"0x1f\"");
-  return offset;
+  if (const auto offset = number_after<std::uint64_t>("0x", lower_case(text), 16)) return *offset;
+  damaged(excerpt(text) + " is not an offset such as \"0x1f\"");
 }
 
 void parse_executable(const Node& node, const Policy& policy, Executable& executable) {

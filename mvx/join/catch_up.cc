@@ -11,7 +11,7 @@ using namespace std::chrono_literals;
 
 // A follower that attaches with more lag than this share of a ring would soon hold the leader up.
 constexpr double kMostLag = 0.25;
-// Less than a busy leader takes to fill a ring.
+// The tap is held for less time than a busy leader takes to fill a ring, so the leader never waits.
 constexpr auto kLongestHold = 3ms;
 constexpr auto kTimeBetweenHolds = 10ms;
 
@@ -25,14 +25,11 @@ CatchUp::CatchUp(Supervisor& supervisor, Recorder& recorder, Reader reader, unsi
       consumer_(1U << variant),
       feeder_(arena_, arena_.replay_rings().get(), consumer_, std::move(reader), {}),
       worker_(supervisor.loop) {
-  worker_.submit([this] {
-    run();
-    return [] {};
-  });
+  worker_.start([this] { run(); });
 }
 
 void CatchUp::run() {
-  for (Clock::time_point last_hold; !is_cancelled_;) {
+  for (Clock::time_point last_hold; !worker_.is_ending();) {
     const Feeder::State state = feeder_.step(recorder_.size());
     if (const std::optional<Error>& error = feeder_.failure()) {
       failure_ = error->what();
@@ -76,11 +73,13 @@ bool CatchUp::try_to_attach() {
   return true;
 }
 
-// Those that the leader has taken since the tap's last round, and before it knew of the follower.
+// The leader prepares each new slot for the followers that it knows of. This does so for the slots
+// that it has taken since the tap's last round, and before it knew of this follower.
 void CatchUp::prepare_newer_slots() const {
   for (std::uint32_t slot = 0; slot < arena_.slots_used(); ++slot) {
     const protocol::RingSlot& ring = arena_.ring(slot);
-    while (ring.state == protocol::SlotState::kFresh && !is_cancelled_) std::this_thread::yield();
+    while (ring.state == protocol::SlotState::kFresh && !worker_.is_ending())
+      std::this_thread::yield();
     const protocol::VariantSlot& thread = arena_.slot(variant_, slot);
     if (const std::uint32_t generation = ring.generation; thread.generation != generation)
       arena_.prepare_for(variant_, slot, generation, false);

@@ -18,10 +18,6 @@ namespace mvx::recording {
 class CatchUp {
  public:
   CatchUp(Supervisor& supervisor, Recorder& recorder, Reader reader, unsigned variant);
-  CatchUp(const CatchUp&) = delete;
-  CatchUp& operator=(const CatchUp&) = delete;
-  // Waits for the thread.
-  ~CatchUp() { is_cancelled_ = true; }
 
   // Why it has given up, if it has.
   std::optional<std::string> failure() const { return worker_.is_busy() ? std::nullopt : failure_; }
@@ -40,8 +36,7 @@ class CatchUp {
   std::atomic<std::uint32_t> consumer_;
   Feeder feeder_;
   std::optional<std::string> failure_;
-  std::atomic<bool> is_cancelled_ = false;
-  Worker worker_;
+  Worker worker_;  // It comes last, so that its thread ends before the rest is destroyed.
 };
 
 }  // namespace mvx::recording

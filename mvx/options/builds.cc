@@ -7,7 +7,6 @@
 #include <ranges>
 #include <sstream>
 
-#include "mvx/base/error.h"
 #include "mvx/base/file.h"
 #include "mvx/elf/sanitizer_runtime.h"
 

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <optional>
-#include <vector>
 
 #include "mvx/files/output_file.h"
 #include "mvx/recording/recording_file.h"

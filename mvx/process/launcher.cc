@@ -3,15 +3,12 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <linux/close_range.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <charconv>
 #include <filesystem>
 #include <fstream>
-#include <ranges>
 
 #include "mvx/base/shared_file.h"
 #include "mvx/base/system.h"
@@ -45,7 +42,8 @@ constexpr std::string_view kListener = "LISTEN_PID=";
 
 std::string naming_listener(pid_t pid) { return fmt::format("{}{}", kListener, pid); }
 
-// The first process need not wait for mvx to come to its event loop.
+// Queues the reply to the first process's request for the arena, so that it need not wait for mvx
+// to reach its event loop.
 Descriptor answer_in_advance(const SharedArena& arena, unsigned variant) {
   auto [ours, theirs] = make_socket_pair();
   arena.send_parts(ours.get(), variant, variant == arena.run().leader);
@@ -54,28 +52,17 @@ Descriptor answer_in_advance(const SharedArena& arena, unsigned variant) {
 
 // For the child of a vfork.
 void enter_recorded_origin(const Origin& origin) {
-  // Only another build looks at files, and it may do without.
+  // Only a follower of another build opens files, and it may work without this folder.
   [[maybe_unused]] const int entered = chdir(origin.folder.c_str());
   rlimit stack = limit_on(RLIMIT_STACK);
   stack.rlim_cur = std::min(origin.stack_limit, stack.rlim_max);
   setrlimit(RLIMIT_STACK, &stack);
-  // This one limit also keeps a core dump from being piped to a handler.
+  // Unlike 0, a limit of 1 also keeps the kernel from piping a core dump to a handler.
   const rlimit no_core{1, 1};
   setrlimit(RLIMIT_CORE, &no_core);
 }
 
 }  // namespace
-
-Origin Origin::of_mvx(const StartupState& startup) {
-  Origin origin{startup.blocked_signals(),
-                startup.ignored_signals(),
-                limit_on(RLIMIT_STACK).rlim_cur,
-                {},
-                {}};
-  for (char** variable = environ; *variable != nullptr; ++variable)
-    origin.environment.emplace_back(*variable);
-  return origin;
-}
 
 void readdress_sockets(std::vector<std::string>& environment, pid_t leader) {
   std::ranges::replace(environment, naming_listener(getpid()), naming_listener(leader));

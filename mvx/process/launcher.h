@@ -6,24 +6,12 @@
 
 #include "mvx/arena/shared_arena.h"
 #include "mvx/base/descriptor.h"
-#include "mvx/base/error.h"
 #include "mvx/options/builds.h"
 #include "mvx/process/kill_switch.h"
 #include "mvx/process/startup_state.h"
 #include "variants/protocol/messages.h"
 
 namespace mvx {
-
-// What the first process inherits: from mvx, or as a recording says.
-struct Origin {
-  static Origin of_mvx(const StartupState& startup);
-
-  std::uint64_t blocked_signals = 0;
-  std::uint64_t ignored_signals = 0;
-  std::uint64_t stack_limit = 0;
-  std::vector<std::string> environment;
-  std::string folder;  // Empty for mvx's own.
-};
 
 struct Program {
   std::string path;

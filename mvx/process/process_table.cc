@@ -31,14 +31,14 @@ Descriptor open_process(pid_t pid, const std::string& birth) {
   return {};
 }
 
-// While a process is being reaped, the error is one of the last two.
+// pidfd_open gives EINVAL or ENOENT, and not ESRCH, while a process is being reaped.
 bool says_gone(int error) { return error == ESRCH || error == EINVAL || error == ENOENT; }
 
 }  // namespace
 
 void ProcessTable::add(ProcessId id, std::optional<KillSwitch> kill_switch) {
   Descriptor pidfd = open_process(id.pid, {});
-  // This is readable, as its pidfd would be.
+  // The pidfd of a dead process is readable, so a readable eventfd can stand in for it.
   if (!pidfd.valid() && says_gone(errno)) pidfd = Descriptor(eventfd(1, EFD_CLOEXEC));
   if (may_keep(check(pidfd.get(), "cannot watch another process"))) {
     loop_.watch(pidfd.get(), [this, id] { on_end_(id); });

@@ -46,7 +46,7 @@ class ProcessTable {
     ProcessId id;
     Descriptor pidfd;
     std::optional<KillSwitch> kill_switch;
-    std::string birth;  // Without a pidfd, this tells it from a later process with its pid.
+    std::string birth;  // Its start time, which tells it from a later process with its pid.
   };
 
   std::list<Process>::const_iterator position_of(pid_t pid) const;

@@ -18,7 +18,7 @@ bool is_for_program(const signalfd_siginfo& info, const ProcessTable& processes,
   const auto signal = static_cast<int>(info.ssi_signo);
   const auto sender = static_cast<pid_t>(info.ssi_pid);
   if (sender == getpid()) return false;  // Such as SIGPIPE from our own write.
-  // The program has signalled its group or its parent.
+  // If the program has signalled its group or its parent, it must not get that signal back.
   if (processes.find(sender)) return false;
   if (info.ssi_code != SI_KERNEL) return true;
   // A terminal signals the whole foreground group, but on hanging up only the session's leader.

@@ -4,7 +4,6 @@
 #include <sys/signalfd.h>
 
 #include <functional>
-#include <optional>
 
 #include "mvx/base/descriptor.h"
 #include "mvx/process/process_table.h"

@@ -1,21 +1,19 @@
 #include "mvx/process/startup_state.h"
 
 #include <fcntl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <filesystem>
-#include <string>
 
-#include "mvx/base/error.h"
 #include "mvx/base/proc.h"
+#include "mvx/base/system.h"
 
 namespace mvx {
 namespace {
 
 std::uint64_t bit_of(int signal) { return std::uint64_t{1} << (signal - 1); }
 
-// One read, in place of a call for each of the 64 signals.
+// This takes one read, where sigaction would take a call for each of the 64 signals.
 std::uint64_t read_ignored_signals() {
   const std::string mask = read_status(getpid())["SigIgn"];
   if (mask.empty()) throw Error("cannot read /proc/self/status");
@@ -24,10 +22,15 @@ std::uint64_t read_ignored_signals() {
 
 }  // namespace
 
-StartupState::StartupState() : ignored_(read_ignored_signals()) {
-  syscall(SYS_rt_sigprocmask, SIG_BLOCK, nullptr, &blocked_, sizeof blocked_);
-  // An ignored SIGCHLD would throw the program's exit status away.
-  if ((ignored_ & bit_of(SIGCHLD)) != 0) signal(SIGCHLD, SIG_DFL);
+StartupState::StartupState() {
+  origin_.ignored_signals = read_ignored_signals();
+  origin_.stack_limit = limit_on(RLIMIT_STACK).rlim_cur;
+  for (char** variable = environ; *variable != nullptr; ++variable)
+    origin_.environment.emplace_back(*variable);
+  syscall(SYS_rt_sigprocmask, SIG_BLOCK, nullptr, &origin_.blocked_signals,
+          sizeof origin_.blocked_signals);
+  // If SIGCHLD is ignored, the kernel reaps children at once and their exit status is lost.
+  if ((origin_.ignored_signals & bit_of(SIGCHLD)) != 0) signal(SIGCHLD, SIG_DFL);
 
   for (std::size_t i = 0; i < limits_.size(); ++i) {
     getrlimit(kWidenedLimits[i], &limits_[i]);
@@ -49,7 +52,7 @@ StartupState::StartupState() : ignored_(read_ignored_signals()) {
 
 void StartupState::restore_for_leader() const {
   for (std::size_t i = 0; i < limits_.size(); ++i) setrlimit(kWidenedLimits[i], &limits_[i]);
-  if ((ignored_ & bit_of(SIGCHLD)) != 0) signal(SIGCHLD, SIG_IGN);
+  if ((origin_.ignored_signals & bit_of(SIGCHLD)) != 0) signal(SIGCHLD, SIG_IGN);
 }
 
 void StartupState::close_inherited_descriptors() const {

@@ -1,7 +1,6 @@
 // `--record`: turns what the tap reads into a recording.
 #pragma once
 
-#include <atomic>
 #include <mutex>
 #include <set>
 #include <vector>

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "mvx/base/system.h"
-
 namespace mvx::recording {
 namespace {
 

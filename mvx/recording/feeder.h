@@ -6,7 +6,6 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
 #include <functional>
 #include <map>
 #include <optional>
@@ -35,7 +34,7 @@ class Feeder {
     kDry,      // All that is in the file has been passed on.
   };
 
-  // Readies the first thread's ring. `consumers` has a bit for each follower, which may go off.
+  // Readies the first thread's ring. `consumers` has a bit for each follower, which may be cleared.
   Feeder(const protocol::Arena& arena, int rings_file, const std::atomic<std::uint32_t>& consumers,
          Reader reader, Handlers handlers);
 

@@ -3,9 +3,8 @@
 #pragma once
 
 #include <array>
-#include <cstdint>
-#include <cstring>
-#include <string_view>
+
+#include "mvx/base/text.h"
 
 namespace mvx::recording {
 
@@ -76,18 +75,5 @@ struct Round {
 };
 
 static_assert(sizeof(Opening) == 8 && sizeof(Round) == 16);
-
-template <typename T>
-std::string_view bytes_of(const T& value) {
-  return {reinterpret_cast<const char*>(&value), sizeof value};
-}
-
-// `bytes` starts with a T, which need not be aligned.
-template <typename T>
-T value_in(std::string_view bytes) {
-  T value;
-  std::memcpy(static_cast<void*>(&value), bytes.data(), sizeof value);
-  return value;
-}
 
 }  // namespace mvx::recording

@@ -22,8 +22,6 @@ class RecordingFile {
   // At most `most_earlier` recordings are to stay beside it, and any that `is_in_use`.
   RecordingFile(const std::filesystem::path& path, std::optional<unsigned> most_earlier,
                 const std::function<bool(const struct stat&)>& is_in_use);
-  RecordingFile(const RecordingFile&) = delete;
-  RecordingFile& operator=(const RecordingFile&) = delete;
   ~RecordingFile();
 
   const std::string& name() const { return name_; }

@@ -169,7 +169,7 @@ void ReplayRing::await_room(std::uint32_t consumers) const {
   const bool is_full = thread->cursor.position < wanted;
   ring().head.wanted = wanted;
   arena_.run().replayers.rouse();
-  // Nothing rings when a thread ends.
+  // A thread that ends does not wake the feeder, so this wait has to be short.
   ringbuf::futex_wait(&thread->cursor.doorbell, rung,
                       is_full ? ringbuf::kNap : 300 * ringbuf::kMicrosecond);
 }

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "mvx/base/error.h"
-#include "mvx/base/system.h"
 
 namespace mvx::recording {
 namespace {

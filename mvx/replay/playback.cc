@@ -27,10 +27,7 @@ Playback::Playback(Supervisor& supervisor, Reader reader)
       feeder_(arena_, arena_.replay_rings().get(), arena_.run().followers.members,
               std::move(reader), handlers(supervisor.file_store)),
       worker_(supervisor.loop) {
-  worker_.submit([this] {
-    run();
-    return [] {};
-  });
+  worker_.start([this] { run(); });
 }
 
 Feeder::Handlers Playback::handlers(FileStore& files) {
@@ -48,7 +45,7 @@ Feeder::Handlers Playback::handlers(FileStore& files) {
 }
 
 void Playback::run() {
-  for (Feeder::State state{}; !is_cancelled_ && state != Feeder::State::kDry;) {
+  for (Feeder::State state{}; !worker_.is_ending() && state != Feeder::State::kDry;) {
     awaits_followers_ = false;
     state = feeder_.step();
     const std::optional<End>& ending = feeder_.ending();
@@ -58,9 +55,10 @@ void Playback::run() {
     awaits_followers_ = state != Feeder::State::kBusy;
     if (state == Feeder::State::kBlocked) feeder_.wait();
   }
+  // Output is held back for one round, so it takes two more to release all of it.
   transcript_.end_round();
   transcript_.end_round();
-  while (!transcript_.print() && !is_cancelled_)
+  while (!transcript_.print() && !worker_.is_ending())
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
   bar_.clear();
 }

@@ -11,25 +11,23 @@
 
 namespace mvx::recording {
 
-// What the leader said for a report while it was held at that call of that slot. May be invalid.
+// The registers and stack that the leader's thread in `slot` recorded while it was held at that
+// call. The descriptor is invalid if the recording has none.
 Descriptor find_evidence(const std::filesystem::path& path, std::uint32_t slot,
                          std::uint64_t progress);
 
 class Playback {
  public:
   Playback(Supervisor& supervisor, Reader reader);
-  Playback(const Playback&) = delete;
-  Playback& operator=(const Playback&) = delete;
-  ~Playback() { is_cancelled_ = true; }
 
-  // Whether it is the followers' turn to get on.
+  // Whether the feeder has done all that it can until the followers make progress.
   bool awaits_followers() const { return awaits_followers_; }
   // The file has ended before the program did, so the followers will not end by themselves.
   bool is_incomplete() const { return is_incomplete_; }
 
   // Null until all has been fed.
   const Feeder* result() const { return worker_.is_busy() ? nullptr : &feeder_; }
-  // From then on: why some of the output could not be printed, or 0.
+  // Once there is a result: why some of the output could not be printed, or 0.
   int print_error() const { return transcript_.error(); }
 
  private:
@@ -43,8 +41,7 @@ class Playback {
   Feeder feeder_;
   std::atomic<bool> awaits_followers_ = false;
   std::atomic<bool> is_incomplete_ = false;
-  std::atomic<bool> is_cancelled_ = false;
-  Worker worker_;
+  Worker worker_;  // It comes last, so that its thread ends before the rest is destroyed.
 };
 
 }  // namespace mvx::recording

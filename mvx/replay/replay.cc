@@ -78,8 +78,8 @@ class Replay : public Feature {
       if (supervisor_.variants[id].end_state || processes_.pids(id).empty() ||
           debugger_.has_stopped(id))
         continue;
-      const std::chrono::duration<double> debt = watches_[id].look_without_leader(
-          arena_, processes_, id, elapsed, playback_->awaits_followers());
+      const std::chrono::duration<double> debt =
+          watches_[id].look_without_leader(supervisor_, id, elapsed, playback_->awaits_followers());
       if (playback_->is_incomplete()) {
         if (debt >= kQuietAtEnd) supervisor_.end_variant(id, VariantState::kExited);
       } else if (debt.count() >= options_.stall_timeout) {

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "mvx/base/descriptor.h"
-#include "mvx/recording/format.h"
+#include "mvx/base/text.h"
 
 namespace mvx::recording {
 namespace {
@@ -45,7 +45,7 @@ void Transcript::end_round() {
 void Transcript::write(int descriptor, const std::string& bytes) {
   const bool is_terminal = isatty(descriptor) != 0;
   if (is_terminal) bar_.make_way(bytes.ends_with('\n'));
-  // Output that nobody wants is not lost.
+  // A closed descriptor or pipe means that nobody wants the output, which is not an error.
   if (!write_fully(descriptor, is_terminal ? as_text(bytes) : bytes) && errno != EBADF &&
       errno != EPIPE)
     error_ = errno;

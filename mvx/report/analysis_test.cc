@@ -27,7 +27,7 @@ constexpr std::uint64_t kFollowers = std::uint64_t{0x32} << 40;
 constexpr auto kFault = static_cast<std::uint64_t>(protocol::Pseudo::kFault);
 
 template <typename T>
-std::string bytes_of(const T& value) {
+std::string raw_bytes(const T& value) {
   return {reinterpret_cast<const char*>(&value), sizeof value};
 }
 
@@ -40,8 +40,8 @@ std::shared_ptr<const Descriptor> file_with(const std::string& bytes) {
 std::shared_ptr<const Descriptor> file_with(ThreadDump dump) {
   dump.evidence.module_count = dump.modules.size();
   dump.evidence.stack_size = dump.stack.size();
-  std::string bytes = bytes_of(dump.evidence);
-  for (const protocol::Module& module : dump.modules) bytes += bytes_of(module);
+  std::string bytes = raw_bytes(dump.evidence);
+  for (const protocol::Module& module : dump.modules) bytes += raw_bytes(module);
   return file_with(bytes + dump.stack + dump.sanitizer_text);
 }
 
@@ -110,7 +110,7 @@ TEST_CASE("a backtrace names the functions, and the signature goes by them") {
 
   SECTION("after a call through the leader's pointer") {
     auto& registers = dump.evidence.registers;
-    dump.stack.insert(0, bytes_of(std::exchange(registers[kRip], kLeaders)));
+    dump.stack.insert(0, raw_bytes(std::exchange(registers[kRip], kLeaders)));
     dump.evidence.stack_start = registers[kRsp] -= 8;
     const Analysis crash = analyse_with(
         finding_of(DivergenceKind::kCrash, {kFault, {SIGSEGV, kLeaders, kLeaders}}), dump);
@@ -130,7 +130,7 @@ TEST_CASE("leaks and uninitialised bytes are recognised") {
   dump.evidence.heap_start = kFollowers;
   dump.evidence.heap_end = kFollowers + 0x9000;
   const auto hint = [&](std::uint64_t leaders, std::uint64_t followers) {
-    return analyse_with(data(bytes_of(leaders), bytes_of(followers)), dump).hint;
+    return analyse_with(data(raw_bytes(leaders), raw_bytes(followers)), dump).hint;
   };
   CHECK(hint(kLeaders + 64, kFollowers + 64).name == kAddressLeak);
   CHECK_THAT(hint(kLeaders + 64, kFollowers + 64).text, Contains("the heap"));
@@ -146,7 +146,7 @@ TEST_CASE("calls are decoded") {
   details[1].bytes = "a\x1b";
   CHECK(call_text({SYS_openat, {3, 1, O_WRONLY | O_CREAT, 0644}}, details) ==
         R"(openat(3<pipe>, "a\x1b", O_WRONLY|O_CREAT, 0644))");
-  details[1].bytes = bytes_of(sockaddr_in{AF_INET, htons(80), {htonl(INADDR_LOOPBACK)}, {}});
+  details[1].bytes = raw_bytes(sockaddr_in{AF_INET, htons(80), {htonl(INADDR_LOOPBACK)}, {}});
   CHECK(call_text({SYS_connect, {3, 1, 16}}, details) ==
         "connect(3<pipe>, {AF_INET, 127.0.0.1:80}, 16)");
   CHECK(call_text({SYS_kill, {7, SIGTERM}}, {}) == "kill(7, SIGTERM)");

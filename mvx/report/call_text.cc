@@ -13,7 +13,6 @@
 #include "mvx/report/finding.h"
 #include "mvx/report/frame.h"
 #include "mvx/trace/names.h"
-#include "mvx/trace/snapshot.h"
 
 namespace mvx {
 namespace {
@@ -50,8 +49,8 @@ std::string mode_text(unsigned mode) {
 
 std::string socket_address_text(const std::string& bytes) {
   char host[INET6_ADDRSTRLEN] = {};
-  const auto v4 = trace::decode<sockaddr_in>(bytes);
-  const auto v6 = trace::decode<sockaddr_in6>(bytes);
+  const auto v4 = value_in<sockaddr_in>(bytes);
+  const auto v6 = value_in<sockaddr_in6>(bytes);
   const std::string port = std::to_string(ntohs(v4.sin_port));
   switch (v4.sin_family) {
     case AF_INET:

@@ -1,17 +1,12 @@
 #include "mvx/report/frame.h"
 
 #include <algorithm>
-#include <initializer_list>
 
 #include "mvx/base/error.h"
 #include "mvx/base/text.h"
 
 namespace mvx {
 namespace {
-
-bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> prefixes) {
-  return std::ranges::any_of(prefixes, [&](auto prefix) { return text.starts_with(prefix); });
-}
 
 bool is_of_sanitizer(const Frame& frame) {
   return starts_with_any(base_name(frame.module),
@@ -66,8 +61,6 @@ std::string place_of(const Frame& frame) {
                                 : base_name(frame.module) + "+" + to_hex(frame.offset);
   return escape(frame.function.empty() ? where : frame.function + " (" + where + ")");
 }
-
-std::string base_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
 
 std::string escape(std::string_view bytes) {
   const std::string quoted = quote(bytes);

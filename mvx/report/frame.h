@@ -26,8 +26,6 @@ Backtrace own_frames(const Backtrace& backtrace);
 // Such as "reply (s.c:40)" or "server+0x1234". It is safe in a terminal.
 std::string place_of(const Frame& frame);
 
-std::string base_name(const std::string& path);
-
 // Like quote(), without the quotation marks.
 std::string escape(std::string_view bytes);
 

@@ -30,10 +30,8 @@ std::uint64_t number_in(std::string_view text, std::size_t digits, int base) {
   return value;
 }
 
-std::uint64_t raw_number_in(std::string_view bytes, std::size_t size) {
-  std::uint64_t value = 0;
-  bytes.copy(reinterpret_cast<char*>(&value), size);
-  return value;
+std::uint64_t raw_address_in(std::string_view bytes) {
+  return value_in<std::uint64_t>(bytes.substr(0, kAddressBytes));
 }
 
 // Both sides' bytes, from `back` before the first difference. Empty if the excerpts start later.
@@ -61,8 +59,7 @@ std::optional<std::uint64_t> leaked_address(const Finding& finding) {
   // Windows differ in the last of an address's six bytes, and in the first of its digits.
   for (std::size_t back = 0; back < kAddressBytes; ++back) {
     const auto [leaders, followers] = bytes_from(finding.divergence, back);
-    candidates.emplace_back(raw_number_in(leaders, kAddressBytes),
-                            raw_number_in(followers, kAddressBytes));
+    candidates.emplace_back(raw_address_in(leaders), raw_address_in(followers));
     candidates.emplace_back(number_in(leaders, 12, 16), number_in(followers, 12, 16));
     candidates.emplace_back(number_in(leaders, 14, 10), number_in(followers, 14, 10));
   }
@@ -122,8 +119,8 @@ bool shows_free_list(const Finding& finding) {
   const std::uint64_t windows = finding.leader_window ^ finding.follower_window;
   for (std::size_t back = 0; back < kAddressBytes && windows != 0; ++back) {
     const auto [leaders, followers] = bytes_from(finding.divergence, back);
-    const std::uint64_t first = raw_number_in(leaders, kAddressBytes);
-    const std::uint64_t second = raw_number_in(followers, kAddressBytes);
+    const std::uint64_t first = raw_address_in(leaders);
+    const std::uint64_t second = raw_address_in(followers);
     if (are_one_address(finding, first << kSafeLinkShift, second << kSafeLinkShift) ||
         (first ^ second) == (windows ^ windows >> kSafeLinkShift)) {
       return true;

@@ -18,7 +18,7 @@ struct Hint {
   std::string text;
 };
 
-// What one side has said. Both are null if it has said nothing.
+// One side's dump, and its symbols. Both are null if that side has sent no evidence.
 struct DumpView {
   const ThreadDump* dump = nullptr;
   const Symbols* symbols = nullptr;

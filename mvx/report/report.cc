@@ -89,10 +89,10 @@ void Reporter::save(const Draft& draft) {
     say(message + "; no report: " + why);
   };
   try {
-    const fs::path folder = options_.folder.empty() ? default_folder() : options_.folder;
+    const fs::path folder = options_.report_dir.empty() ? default_folder() : options_.report_dir;
     make_private_folders(folder);
     const std::string ending = "-" + draft.signature + ".json";
-    check_room(folder, options_.most, ending);
+    check_room(folder, options_.max_reports, ending);
     const fs::path path = folder / (draft.stem + ending);
     const std::string name = quote(path.native());
     // Whoever watches the folder sees whole reports only, even if mvx is killed.

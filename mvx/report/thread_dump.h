@@ -1,8 +1,7 @@
-// A file of evidence, read and made safe to use.
+// A thread's registers, stack and modules, read from a file of evidence and made safe to use.
 #pragma once
 
 #include <array>
-#include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>

@@ -3,10 +3,8 @@
 #include <fmt/format.h>
 
 #include <boost/locale/utf.hpp>
-#include <charconv>
 
 #include "mvx/base/text.h"
-#include "mvx/rules/toml_file.h"
 
 namespace mvx {
 namespace {
@@ -25,10 +23,8 @@ std::uint16_t token_for(std::string_view braced) {
   if (word == "{digits}") return Pattern::kDigits;
   if (word == "{text}") return Pattern::kText;
   if (word == "{any}") return Pattern::kAny;
-  std::uint8_t byte = 0;
-  if (word.size() == 4 && word[3] == '}' &&
-      std::from_chars(&word[1], &word[3], byte, 16).ptr == &word[3]) {
-    return byte;
+  if (word.size() == 4 && word[3] == '}') {
+    if (const auto byte = parse_number<std::uint8_t>(word.substr(1, 2), 16)) return *byte;
   }
   throw Error(excerpt(braced) +
               " is not {digits}, {text}, {any} or a byte such as {ff}; write {{ for a brace");

@@ -122,9 +122,4 @@ void sort_by_place(std::vector<Setting>& settings) {
                     [](const Setting& setting) { return std::pair(setting.line, setting.column); });
 }
 
-std::string excerpt(std::string_view text) {
-  constexpr std::size_t kLongest = 60;
-  return quote(text.substr(0, kLongest)) + (text.size() > kLongest ? "..." : "");
-}
-
 }  // namespace mvx

@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <filesystem>
 #include <string>
-#include <string_view>
 #include <vector>
 
 namespace mvx {
@@ -38,8 +37,5 @@ struct Mistake {
 Setting read_toml(const std::filesystem::path& path);
 
 void sort_by_place(std::vector<Setting>& settings);
-
-// The start of a text, quoted, for a message.
-std::string excerpt(std::string_view text);
 
 }  // namespace mvx

@@ -34,8 +34,9 @@ using namespace std::chrono_literals;
 constexpr auto kDelay = 20ms;
 constexpr auto kPeriod = 1s;
 
-// For the child of a vfork. Closing the pipe in execve stops it. Should anyone continue it, the
-// filter kills it at its first call.
+// Runs in the child of a vfork. execve closes one end of the pipe, and the other end then sends
+// SIGSTOP, before the file's first instruction. If anyone continues the process, the seccomp filter
+// kills it at its first call.
 void execute_and_stop(int file) {
   std::array<int, 2> ends{};
   if (setsid() < 0 || dup2(file, 0) != 0 || close_range(1, ~0U, 0) != 0 || pipe(ends.data()) != 0)
@@ -44,7 +45,7 @@ void execute_and_stop(int file) {
   fcntl(ends[0], F_SETOWN, getpid());
   fcntl(ends[0], F_SETSIG, SIGSTOP);
   fcntl(ends[0], F_SETFL, O_ASYNC);
-  const rlimit no_core{1, 1};  // This one limit also keeps a core from being piped to a handler.
+  const rlimit no_core{1, 1};  // Unlike 0, this also keeps a core from being piped.
   setrlimit(RLIMIT_CORE, &no_core);
 
   std::array<sock_filter, 7> code = {{
@@ -78,7 +79,7 @@ pid_t start_stopped(int file, const KillSwitch& kill_switch) {
     execute_and_stop(file);
     _exit(0);
   }
-  // The coordinator would take the stop for the program's.
+  // The stop is collected here, or the SignalRelay would take it for one of the program's.
   int status = 0;
   return child > 0 && waitpid(child, &status, WUNTRACED) == child && WIFSTOPPED(status) ? child
                                                                                         : -1;

@@ -25,7 +25,7 @@ void Feature::on(Topic topic, From from, Dispatcher::Handler handler) const {
 
 Supervisor::Supervisor(const RunOptions& run_options)
     : options(run_options),
-      origin(Origin::of_mvx(startup)),
+      origin(startup.origin()),
       first_builds(plan_builds(options)),
       rules(options.rules.empty() ? RulesFile{} : read_rules(options.rules)),
       arena(options, first_builds, rules.rules),

@@ -1,7 +1,7 @@
 // Puts what the tap has read from several rings in the order in which it happened.
 //
-// Whatever led up to an item was published before that was, and so is read by the round after. An
-// item therefore waits for one round.
+// Whatever caused an item was published before the item was, so the tap has read it by the next
+// round at the latest. Each item is therefore held back for one round.
 #pragma once
 
 #include <algorithm>

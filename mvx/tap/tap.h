@@ -8,7 +8,6 @@
 #include <atomic>
 #include <map>
 #include <mutex>
-#include <span>
 #include <thread>
 #include <vector>
 
@@ -23,8 +22,6 @@ class Tap {
   using Hold = std::unique_lock<std::mutex>;
 
   explicit Tap(const SharedArena& arena) : arena_(arena), id_(arena.geometry().tap()) {}
-  Tap(const Tap&) = delete;
-  Tap& operator=(const Tap&) = delete;
   ~Tap() { stop(); }
 
   // Readers are added before the start, and must live until the stop. Without any there is no

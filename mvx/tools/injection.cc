@@ -3,7 +3,6 @@
 #include <sys/random.h>
 #include <sys/syscall.h>
 
-#include <charconv>
 #include <cmath>
 #include <cstring>
 #include <map>

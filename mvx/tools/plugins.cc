@@ -1,7 +1,5 @@
 // `--plugin`: gives the leader's processes the plugin host, and finds the functions to detour.
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/stat.h>
 
 #include <filesystem>
 

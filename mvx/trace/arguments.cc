@@ -10,7 +10,6 @@
 
 #include "mvx/trace/buffers.h"
 #include "mvx/trace/call.h"
-#include "mvx/trace/signals.h"
 #include "mvx/trace/structures.h"
 
 namespace mvx::trace {
@@ -74,9 +73,9 @@ class Printer {
     const bool has_worked = !is_error(call_.result);
     if (row_[index].meaning == Meaning::kOffset) {
       if (const auto offset = call_.after.at(values[index], sizeof(off_t)))
-        out_ << " => [" << decode<off_t>(*offset) << ']';
+        out_ << " => [" << value_in<off_t>(*offset) << ']';
     } else if (row_[index].meaning == Meaning::kCloneArguments) {
-      const auto flags = decode<std::uint64_t>(call_.before.from(values[index]));
+      const auto flags = value_in<std::uint64_t>(call_.before.from(values[index]));
       if (has_worked && (flags & CLONE_PARENT_SETTID) != 0)
         out_ << " => {parent_tid=[" << call_.result << "]}";
     } else {
@@ -97,14 +96,11 @@ class Printer {
   }
 
   void socket_length(std::uint64_t address) const {
-    const auto before = call_.before.at(address, sizeof(socklen_t));
+    const auto before = Buffers{out_, call_.before, limit_}.fetch(address, sizeof(socklen_t));
     const auto after = call_.after.at(address, sizeof(socklen_t));
-    if (!before) {
-      out_ << Pointer{address};
-      return;
-    }
-    out_ << '[' << decode<int>(*before);
-    if (after && after != before) out_ << " => " << decode<int>(*after);
+    if (!before) return;
+    out_ << '[' << value_in<int>(*before);
+    if (after && after != before) out_ << " => " << value_in<int>(*after);
     out_ << ']';
   }
 
@@ -136,9 +132,9 @@ class Printer {
     if (bytes && print_structure(out_, argument.meaning, *bytes)) return;
     if (size == sizeof(int) || argument.size == sizeof(int))
       return from.array(address, size / sizeof(int), sizeof(int),
-                        [this](std::string_view item) { out_ << decode<int>(item); });
+                        [this](std::string_view item) { out_ << value_in<int>(item); });
     if (!bytes || is_array || size != sizeof(long)) return from.data(address, size);
-    out_ << '[' << decode<long>(*bytes) << ']';
+    out_ << '[' << value_in<long>(*bytes) << ']';
   }
 
   void structure(const Buffers& from, Layout layout, std::uint64_t address) const {
@@ -150,7 +146,7 @@ class Printer {
                 bool have_lengths) const {
     std::uint64_t next = address;
     from.array(address, count, sizeof(mmsghdr), [&](std::string_view item) {
-      const auto entry = decode<mmsghdr>(item);
+      const auto entry = value_in<mmsghdr>(item);
       out_ << "{msg_hdr=";
       from.message(next, have_lengths ? entry.msg_len : UINT64_MAX, entry.msg_hdr.msg_namelen);
       if (have_lengths) out_ << ", msg_len=" << entry.msg_len;
@@ -160,7 +156,7 @@ class Printer {
   }
 
   void poll_entry(std::string_view item) const {
-    const auto entry = decode<pollfd>(item);
+    const auto entry = value_in<pollfd>(item);
     out_ << "{fd=" << entry.fd;
     if (entry.fd >= 0)
       out_ << ", events=" << Named{kPollEventNames, static_cast<std::uint16_t>(entry.events)};
@@ -203,7 +199,7 @@ class Printer {
   }
 
   socklen_t name_room(std::uint64_t message) const {
-    return decode<msghdr>(call_.before.from(message)).msg_namelen;
+    return value_in<msghdr>(call_.before.from(message)).msg_namelen;
   }
 
   bool is_filled(Argument argument) const {
@@ -228,8 +224,8 @@ class Printer {
         return contents(from, argument, address, std::min(result, count) * argument.size);
       case Kind::kOutSized: {
         const std::uint64_t length = call_.entry.arguments[argument.link];
-        const socklen_t size = std::min(decode<socklen_t>(call_.before.from(length)),
-                                        decode<socklen_t>(call_.after.from(length)));
+        const socklen_t size = std::min(value_in<socklen_t>(call_.before.from(length)),
+                                        value_in<socklen_t>(call_.after.from(length)));
         return argument.meaning == Meaning::kOptionValue ? contents(from, argument, address, size)
                                                          : from.socket_address(address, size);
       }

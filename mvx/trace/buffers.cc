@@ -10,7 +10,7 @@ namespace {
 // Up to the null pointer.
 std::size_t count_pointers(std::string_view list) {
   std::size_t count = 0;
-  for (; list.size() >= sizeof(void*) && decode<std::uint64_t>(list) != 0; ++count)
+  for (; list.size() >= sizeof(void*) && value_in<std::uint64_t>(list) != 0; ++count)
     list.remove_prefix(sizeof(void*));
   return count;
 }
@@ -33,7 +33,7 @@ void Buffers::strings(std::uint64_t address) const {
     return;
   }
   array(address, count_pointers(list), sizeof(void*),
-        [this](std::string_view item) { string(decode<std::uint64_t>(item), limit); });
+        [this](std::string_view item) { string(value_in<std::uint64_t>(item), limit); });
 }
 
 void Buffers::environment(std::uint64_t address) const {
@@ -44,21 +44,15 @@ void Buffers::environment(std::uint64_t address) const {
 }
 
 void Buffers::data(std::uint64_t address, std::uint64_t size) const {
-  const auto bytes = memory.at(address, std::min<std::uint64_t>(size, limit));
-  if (!bytes) {
-    out << Pointer{address};
-    return;
-  }
+  const auto bytes = fetch(address, std::min<std::uint64_t>(size, limit));
+  if (!bytes) return;
   out << Quoted{*bytes};
   if (size > limit) out << "...";
 }
 
 void Buffers::hex_data(std::uint64_t address, std::uint64_t size) const {
-  const auto bytes = memory.at(address, std::min<std::uint64_t>(size, limit));
-  if (!bytes) {
-    out << Pointer{address};
-    return;
-  }
+  const auto bytes = fetch(address, std::min<std::uint64_t>(size, limit));
+  if (!bytes) return;
   out << '"';
   for (const unsigned char byte : *bytes) out << "\\x" << Padded{byte, 2, '0', 16};
   out << (size > limit ? "\"..." : "\"");
@@ -71,16 +65,14 @@ void Buffers::directory_entries(std::uint64_t address, std::uint64_t size) const
   if (!entries) return;
   std::size_t count = 0;
   for (std::size_t at = 0; at + kLengthAt < size; ++count)
-    at += std::max<std::size_t>(decode<std::uint16_t>(entries->substr(at + kLengthAt)), kLengthAt);
+    at +=
+        std::max<std::size_t>(value_in<std::uint16_t>(entries->substr(at + kLengthAt)), kLengthAt);
   out << " /* " << count << " entries */";
 }
 
 void Buffers::bit_set(std::uint64_t address, std::uint64_t bits) const {
-  const auto bytes = memory.at(address, bits / 8 + (bits % 8 != 0 ? 1 : 0));
-  if (!bytes) {
-    out << Pointer{address};
-    return;
-  }
+  const auto bytes = fetch(address, bits / 8 + (bits % 8 != 0 ? 1 : 0));
+  if (!bytes) return;
   Separator space(" ");
   out << '[';
   for (std::size_t bit = 0; bit < bits; ++bit) {
@@ -92,7 +84,7 @@ void Buffers::bit_set(std::uint64_t address, std::uint64_t bits) const {
 void Buffers::vector(std::uint64_t address, std::uint64_t count, std::uint64_t filled) const {
   using Segment = std::array<std::uint64_t, 2>;
   array(address, count, sizeof(Segment), [&](std::string_view item) {
-    const auto [base, size] = decode<Segment>(item);
+    const auto [base, size] = value_in<Segment>(item);
     out << "{iov_base=";
     data(base, std::min(size, filled));
     out << ", iov_len=" << size << '}';

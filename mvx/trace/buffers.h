@@ -34,14 +34,18 @@ struct Buffers {
   void message(std::uint64_t address, std::uint64_t filled, std::uint32_t name_room) const;
   void control_messages(std::uint64_t address, std::uint64_t size) const;
 
+  // Prints the address, and returns nothing, if the snapshot lacks some of those bytes.
+  std::optional<std::string_view> fetch(std::uint64_t address, std::uint64_t size) const {
+    const auto bytes = memory.at(address, size);
+    if (!bytes) out << Pointer{address};
+    return bytes;
+  }
+
   template <typename PrintItem>
   void array(std::uint64_t address, std::uint64_t count, std::size_t size, PrintItem print) const {
     const std::uint64_t shown = std::min<std::uint64_t>(count, limit);
-    const auto bytes = memory.at(address, shown * size);
-    if (!bytes) {
-      out << Pointer{address};
-      return;
-    }
+    const auto bytes = fetch(address, shown * size);
+    if (!bytes) return;
     Separator comma;
     out << '[';
     for (std::size_t i = 0; i < shown; ++i) {

@@ -7,8 +7,8 @@
 #include <memory>
 #include <string_view>
 
+#include "mvx/options/options.h"
 #include "mvx/trace/text.h"
-#include "mvx/trace/tracer.h"
 
 namespace mvx::trace {
 

@@ -26,8 +26,6 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <cstdio>
-#include <ctime>
 
 namespace mvx::trace {
 namespace {

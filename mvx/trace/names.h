@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <span>
-#include <string_view>
 
 #include "interpose/syscalls/meanings.h"
 #include "mvx/trace/text.h"

@@ -3,7 +3,6 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include <ctime>
 #include <utility>
 
 #include "mvx/base/system.h"
@@ -27,7 +26,7 @@ void NoteReader::read(std::uint32_t slot, std::span<const std::byte> frames) {
   Thread& thread = threads_[slot];
   std::string_view rest(reinterpret_cast<const char*>(frames.data()), frames.size());
   while (rest.size() >= sizeof(ringbuf::Frame)) {
-    const auto frame = decode<ringbuf::Frame>(rest);
+    const auto frame = value_in<ringbuf::Frame>(rest);
     const std::string_view body = rest.substr(sizeof frame, frame.size);
     rest.remove_prefix(std::min(rest.size(), ringbuf::Producer::footprint(frame.size)));
     if (protocol::Tag{frame.tag} != protocol::Tag::kNote || body.size() < sizeof(std::uint64_t))
@@ -35,16 +34,16 @@ void NoteReader::read(std::uint32_t slot, std::span<const std::byte> frames) {
     switch (Note{frame.detail}) {
       case Note::kMemory:
         (thread.is_in_call ? thread.call.after : thread.call.before)
-            .add(decode<std::uint64_t>(body), body.substr(sizeof(std::uint64_t)));
+            .add(value_in<std::uint64_t>(body), body.substr(sizeof(std::uint64_t)));
         break;
       case Note::kCall:
-        on_call(thread, decode<protocol::TracedCall>(body));
+        on_call(thread, value_in<protocol::TracedCall>(body));
         break;
       case Note::kReturn:
-        on_return(thread, decode<protocol::TracedReturn>(body));
+        on_return(thread, value_in<protocol::TracedReturn>(body));
         break;
       case Note::kSignal:
-        on_signal(thread, decode<protocol::TracedSignal>(body));
+        on_signal(thread, value_in<protocol::TracedSignal>(body));
         break;
       default:
         break;
@@ -115,7 +114,7 @@ void NoteReader::on_return(Thread& thread, const protocol::TracedReturn& note) {
 
   if (is_exec(event.number) && is_error(note.result)) supersede_others(thread, false);
   if (event.number == SYS_wait4 && note.result > 0) {
-    const int status = decode<int>(call.after.from(call.entry.arguments[1]));
+    const int status = value_in<int>(call.after.from(call.entry.arguments[1]));
     if (WIFSIGNALED(status)) statuses_[static_cast<pid_t>(note.result)] = status;
   }
 }

@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <map>
 #include <span>
-#include <vector>
 
 #include "mvx/trace/call.h"
 #include "mvx/trace/timeline.h"

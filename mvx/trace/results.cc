@@ -29,7 +29,7 @@ void print_ready_entries(Text& out, std::string_view entries, std::size_t limit)
   Separator comma;
   out << '[';
   for (; entries.size() >= sizeof(pollfd); entries.remove_prefix(sizeof(pollfd))) {
-    const auto entry = decode<pollfd>(entries);
+    const auto entry = value_in<pollfd>(entries);
     if (entry.revents == 0) continue;
     if (limit-- == 0) {
       out << comma << "...";

@@ -5,8 +5,8 @@
 #include <bit>
 #include <span>
 
+#include "mvx/base/text.h"
 #include "mvx/trace/names.h"
-#include "mvx/trace/snapshot.h"
 
 namespace mvx::trace {
 namespace {
@@ -147,7 +147,7 @@ void print_sigaction(Text& out, std::string_view bytes) {
   struct Action {
     std::uint64_t handler, flags, restorer, mask;
   };
-  const auto action = decode<Action>(bytes);
+  const auto action = value_in<Action>(bytes);
   out << "{sa_handler=";
   if (action.handler <= 1)
     out << (action.handler == 0 ? "SIG_DFL" : "SIG_IGN");
@@ -162,7 +162,7 @@ void print_sigaction(Text& out, std::string_view bytes) {
 }
 
 void print_sigevent(Text& out, std::string_view bytes) {
-  const auto event = decode<sigevent>(bytes);
+  const auto event = value_in<sigevent>(bytes);
   out << '{';
   if (event.sigev_value.sival_ptr != nullptr)
     out << "sigev_value={sival_int=" << event.sigev_value.sival_int
@@ -173,7 +173,7 @@ void print_sigevent(Text& out, std::string_view bytes) {
 }
 
 void print_signal_stack(Text& out, std::string_view bytes) {
-  const auto stack = decode<stack_t>(bytes);
+  const auto stack = value_in<stack_t>(bytes);
   out << "{ss_sp=" << pointer(stack.ss_sp)
       << ", ss_flags=" << Named{kStackFlagNames, static_cast<unsigned>(stack.ss_flags)}
       << ", ss_size=" << stack.ss_size << '}';

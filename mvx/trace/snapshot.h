@@ -6,20 +6,10 @@
 #include <string_view>
 #include <vector>
 
+#include "mvx/base/text.h"
 #include "mvx/trace/text.h"
 
 namespace mvx::trace {
-
-// What `bytes` lacks is zero.
-template <typename T>
-T decode(std::string_view bytes) {
-  T value{};
-  if (bytes.size() >= sizeof value) [[likely]]
-    std::memcpy(static_cast<void*>(&value), bytes.data(), sizeof value);
-  else
-    bytes.copy(reinterpret_cast<char*>(&value), bytes.size());
-  return value;
-}
 
 inline std::string_view up_to_null(std::string_view bytes) {
   return bytes.substr(0, bytes.find('\0'));

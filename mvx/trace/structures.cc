@@ -24,12 +24,12 @@ using interpose::syscalls::Layout;
 using Bytes = std::string_view;
 
 void print_timespec(Text& out, Bytes bytes) {
-  const auto time = decode<timespec>(bytes);
+  const auto time = value_in<timespec>(bytes);
   out << "{tv_sec=" << time.tv_sec << ", tv_nsec=" << time.tv_nsec << '}';
 }
 
 void print_timeval(Text& out, Bytes bytes) {
-  const auto time = decode<timeval>(bytes);
+  const auto time = value_in<timeval>(bytes);
   out << "{tv_sec=" << time.tv_sec << ", tv_usec=" << time.tv_usec << '}';
 }
 
@@ -41,7 +41,7 @@ void print_interval(Text& out, Bytes bytes) {
 }
 
 void print_file_time(Text& out, Bytes bytes) {
-  const auto time = decode<timespec>(bytes);
+  const auto time = value_in<timespec>(bytes);
   if (time.tv_nsec == UTIME_NOW || time.tv_nsec == UTIME_OMIT) {
     out << (time.tv_nsec == UTIME_NOW ? "UTIME_NOW" : "UTIME_OMIT");
     return;
@@ -63,7 +63,7 @@ void print_file_times(Text& out, Bytes bytes) {
 }
 
 void print_stat(Text& out, Bytes bytes) {
-  const auto file = decode<struct stat>(bytes);
+  const auto file = value_in<struct stat>(bytes);
   print_file_mode(out << "{st_mode=", file.st_mode);
   if (S_ISCHR(file.st_mode) || S_ISBLK(file.st_mode))
     out << ", st_rdev=makedev(" << Hex{major(file.st_rdev)} << ", " << Hex{minor(file.st_rdev)}
@@ -74,7 +74,7 @@ void print_stat(Text& out, Bytes bytes) {
 }
 
 void print_statx(Text& out, Bytes bytes) {
-  const auto file = decode<struct statx>(bytes);
+  const auto file = value_in<struct statx>(bytes);
   out << "{stx_mask=" << Named{names_for(Meaning::kStatxMask), file.stx_mask}
       << ", stx_attributes=" << Named{kStatxAttributeNames, file.stx_attributes};
   if ((file.stx_mask & (STATX_TYPE | STATX_MODE)) != 0)
@@ -84,7 +84,7 @@ void print_statx(Text& out, Bytes bytes) {
 }
 
 void print_statfs(Text& out, Bytes bytes) {
-  const auto system = decode<struct statfs>(bytes);
+  const auto system = value_in<struct statfs>(bytes);
   const auto id = [&](int i) { return Hex{static_cast<std::uint32_t>(system.f_fsid.__val[i])}; };
   out << "{f_type=" << Named{kFileSystemNames, static_cast<std::uint64_t>(system.f_type)}
       << ", f_bsize=" << system.f_bsize << ", f_blocks=" << system.f_blocks
@@ -105,7 +105,7 @@ void print_limit(Text& out, std::uint64_t limit) {
 }
 
 void print_rlimit(Text& out, Bytes bytes) {
-  const auto limits = decode<rlimit>(bytes);
+  const auto limits = value_in<rlimit>(bytes);
   print_limit(out << "{rlim_cur=", limits.rlim_cur);
   print_limit(out << ", rlim_max=", limits.rlim_max);
   out << '}';
@@ -118,7 +118,7 @@ void print_rusage(Text& out, Bytes bytes) {
 }
 
 void print_sysinfo(Text& out, Bytes bytes) {
-  const auto info = decode<struct sysinfo>(bytes);
+  const auto info = value_in<struct sysinfo>(bytes);
   out << "{uptime=" << info.uptime << ", loads=[" << info.loads[0] << ", " << info.loads[1] << ", "
       << info.loads[2] << "], totalram=" << info.totalram << ", freeram=" << info.freeram
       << ", sharedram=" << info.sharedram << ", bufferram=" << info.bufferram
@@ -133,7 +133,7 @@ void print_utsname(Text& out, Bytes bytes) {
 }
 
 void print_terminal_modes(Text& out, Bytes bytes) {
-  const auto modes = decode<std::array<std::uint32_t, 4>>(bytes);
+  const auto modes = value_in<std::array<std::uint32_t, 4>>(bytes);
   const auto field = [&](Bytes label, const Names& names, std::uint32_t value) {
     out << label;
     if (value != 0 || names.list[0].value == 0) out << Named{names, value};
@@ -146,14 +146,14 @@ void print_terminal_modes(Text& out, Bytes bytes) {
 }
 
 void print_window_size(Text& out, Bytes bytes) {
-  const auto size = decode<winsize>(bytes);
+  const auto size = value_in<winsize>(bytes);
   out << "{ws_row=" << size.ws_row << ", ws_col=" << size.ws_col << ", ws_xpixel=" << size.ws_xpixel
       << ", ws_ypixel=" << size.ws_ypixel << '}';
 }
 
 void print_clone_arguments(Text& out, Bytes bytes) {
   const auto [flags, pidfd, child_tid, parent_tid, signal, stack, stack_size, tls] =
-      decode<std::array<std::uint64_t, 8>>(bytes);
+      value_in<std::array<std::uint64_t, 8>>(bytes);
   out << "{flags=" << Named{kCloneFlagNames, flags};
   if ((flags & CLONE_PIDFD) != 0) out << ", pidfd=" << Pointer{pidfd};
   if ((flags & (CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID)) != 0)
@@ -166,7 +166,7 @@ void print_clone_arguments(Text& out, Bytes bytes) {
 }
 
 void print_flock(Text& out, Bytes bytes) {
-  const auto lock = decode<struct flock>(bytes);
+  const auto lock = value_in<struct flock>(bytes);
   out << "{l_type=" << Named{kLockTypeNames, static_cast<std::uint16_t>(lock.l_type)}
       << ", l_whence="
       << Named{names_for(Meaning::kWhence), static_cast<std::uint16_t>(lock.l_whence)}
@@ -174,18 +174,18 @@ void print_flock(Text& out, Bytes bytes) {
 }
 
 void print_epoll_event(Text& out, Bytes bytes) {
-  const auto data = decode<std::uint64_t>(bytes.substr(offsetof(epoll_event, data)));
-  out << "{events=" << Named{kEpollEventNames, decode<std::uint32_t>(bytes)}
+  const auto data = value_in<std::uint64_t>(bytes.substr(offsetof(epoll_event, data)));
+  out << "{events=" << Named{kEpollEventNames, value_in<std::uint32_t>(bytes)}
       << ", data={u32=" << static_cast<std::uint32_t>(data) << ", u64=" << data << "}}";
 }
 
 void print_descriptor_pair(Text& out, Bytes bytes) {
-  const auto [first, second] = decode<std::array<int, 2>>(bytes);
+  const auto [first, second] = value_in<std::array<int, 2>>(bytes);
   out << '[' << first << ", " << second << ']';
 }
 
 void print_saved_mask(Text& out, Bytes bytes) {
-  print_signal_set(out << "{mask=", decode<std::uint64_t>(bytes));
+  print_signal_set(out << "{mask=", value_in<std::uint64_t>(bytes));
   out << '}';
 }
 
@@ -205,7 +205,7 @@ bool print_structure(Text& out, Meaning meaning, Bytes bytes) {
     case kRlimit: print_rlimit(out, bytes); break;
     case kRusage: print_rusage(out, bytes); break;
     case kSavedMask: print_saved_mask(out, bytes); break;
-    case kSigset: print_signal_set(out, decode<std::uint64_t>(bytes)); break;
+    case kSigset: print_signal_set(out, value_in<std::uint64_t>(bytes)); break;
     case kStat: print_stat(out, bytes); break;
     case kStatfs: print_statfs(out, bytes); break;
     case kStatx: print_statx(out, bytes); break;
@@ -214,7 +214,7 @@ bool print_structure(Text& out, Meaning meaning, Bytes bytes) {
     case kTimespec: print_timespec(out, bytes); break;
     case kTimeval: print_timeval(out, bytes); break;
     case kUtsname: print_utsname(out, bytes); break;
-    case kWaitStatus: print_wait_status(out, decode<int>(bytes)); break;
+    case kWaitStatus: print_wait_status(out, value_in<int>(bytes)); break;
     case kWindowSize: print_window_size(out, bytes); break;
     default: return false;
   }
@@ -231,7 +231,7 @@ bool print_structure(Text& out, Layout layout, Bytes bytes) {
     case kFlock: print_flock(out, bytes); break;
     case kSigaction: print_sigaction(out, bytes); break;
     case kSigevent: print_sigevent(out, bytes); break;
-    case kSiginfo: print_siginfo(out, decode<siginfo_t>(bytes)); break;
+    case kSiginfo: print_siginfo(out, value_in<siginfo_t>(bytes)); break;
     case kSignalStack: print_signal_stack(out, bytes); break;
     case kTermios: case kTermios2: print_terminal_modes(out, bytes); break;
     default: return false;

@@ -2,6 +2,7 @@
 
 #include <initializer_list>
 
+#include "mvx/base/text.h"
 #include "mvx/view/escape.h"
 
 namespace mvx::view {
@@ -23,16 +24,9 @@ std::vector<Fact> known(std::initializer_list<Fact> candidates) {
   return facts;
 }
 
-bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> prefixes) {
-  for (const std::string_view prefix : prefixes) {
-    if (text.starts_with(prefix)) return true;
-  }
-  return false;
-}
-
 // A runtime that is linked statically shows only in its files and functions.
 bool is_runtime(const Frame& frame) {
-  const std::string_view name = std::string_view(frame.module).substr(frame.module.rfind('/') + 1);
+  const std::string name = base_name(frame.module);
   return starts_with_any(name, {"libc.so", "libc-2.", "libpthread", "libm.so", "ld-linux",
                                 "ld-musl", "libstdc++", "libc++", "libgcc_s", "libasan", "libubsan",
                                 "libclang_rt", "linux-vdso", "[vdso]"}) ||

@@ -1,6 +1,9 @@
 #include "mvx/view/escape.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <boost/locale/utf.hpp>
 
 namespace mvx::view {
 namespace {
@@ -11,19 +14,11 @@ struct Character {
 };
 
 Character decode(std::string_view bytes) {
-  constexpr char32_t kLeastOfSize[] = {0, 0, 0x80, 0x800, 0x10000};
-  const auto lead = static_cast<unsigned char>(bytes.front());
-  if (lead < 0x80) return {lead, 1};
-  const std::size_t size = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
-  if (lead < 0xc0 || lead >= 0xf8 || size > bytes.size()) return {};
-  char32_t code = lead & (0x7f >> size);
-  for (const char next : bytes.substr(1, size - 1)) {
-    if ((next & 0xc0) != 0x80) return {};
-    code = code << 6 | (next & 0x3f);
-  }
-  const bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
-  if (code < kLeastOfSize[size] || code > 0x10ffff || is_surrogate) return {};
-  return {code, size};
+  namespace utf = boost::locale::utf;
+  const char* end = bytes.begin();
+  const utf::code_point code = utf::utf_traits<char>::decode(end, bytes.end());
+  if (!utf::is_valid_codepoint(code)) return {};
+  return {code, static_cast<std::size_t>(end - bytes.begin())};
 }
 
 bool is_unsafe(char32_t code) {
@@ -47,10 +42,7 @@ std::string unicode_escape(char32_t code) {
 }  // namespace
 
 std::string to_hex(std::uint64_t value, std::size_t digits) {
-  std::string text;
-  for (; value != 0 || text.size() < digits; value /= 16)
-    text.insert(text.begin(), "0123456789abcdef"[value % 16]);
-  return text;
+  return fmt::format("{:0{}x}", value, digits);
 }
 
 std::size_t character_size(std::string_view bytes) { return decode(bytes).size; }
@@ -93,22 +85,13 @@ std::string escape_html(std::string_view text) {
   return html;
 }
 
-std::string json_string(std::string_view bytes) {
-  std::string json = "\"";
-  while (!bytes.empty()) {
-    const auto [code, size] = decode(bytes);
-    if (size == 0) {
-      json += '\\';
-      json += byte_escape(bytes.front());
-    } else if (code < ' ' || code > '~') {
-      json += unicode_escape(code);
-    } else {
-      if (code == '"' || code == '\\') json += '\\';
-      json += bytes.front();
-    }
-    bytes.remove_prefix(std::max<std::size_t>(size, 1));
+std::string valid_utf8(std::string_view bytes) {
+  std::string text;
+  for (std::size_t size = 0; !bytes.empty(); bytes.remove_prefix(std::max<std::size_t>(size, 1))) {
+    size = character_size(bytes);
+    text += size == 0 ? byte_escape(bytes.front()) : std::string(bytes.substr(0, size));
   }
-  return json + '"';
+  return text;
 }
 
 std::string uri_of(std::string_view path) {
@@ -117,12 +100,9 @@ std::string uri_of(std::string_view path) {
   while (path.starts_with("./") && !path.starts_with(".//")) path.remove_prefix(2);
   std::string uri = path.starts_with('/') ? "file://" : "";
   for (const char c : path) {
-    if (kPlain.find(c) != std::string_view::npos) {
-      uri += c;
-    } else {
-      const auto byte = static_cast<unsigned char>(c);
-      uri += {'%', "0123456789ABCDEF"[byte / 16], "0123456789ABCDEF"[byte % 16]};
-    }
+    uri += kPlain.find(c) != std::string_view::npos
+               ? std::string{c}
+               : fmt::format("%{:02X}", static_cast<unsigned char>(c));
   }
   return uri;
 }

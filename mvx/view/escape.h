@@ -21,8 +21,8 @@ std::vector<std::string> printable_lines(std::string_view bytes);
 // For an element's content or a quoted attribute. `text` must be printable.
 std::string escape_html(std::string_view text);
 
-// A JSON string in ASCII, with its quotes.
-std::string json_string(std::string_view bytes);
+// For JSON. Spells out only the bytes that are not UTF-8.
+std::string valid_utf8(std::string_view bytes);
 
 // A `file:` URI for an absolute path, and a relative reference for any other.
 std::string uri_of(std::string_view path);

@@ -1,9 +1,7 @@
 #include "mvx/view/report_parser.h"
 
-#include <charconv>
-
-#include "mvx/base/error.h"
 #include "mvx/base/json.h"
+#include "mvx/base/text.h"
 #include "mvx/view/escape.h"
 
 namespace mvx::view {
@@ -103,11 +101,10 @@ Excerpt excerpt_of(const Field& field) {
   Excerpt excerpt{field["offset"].number().value_or(0), "", field["text"].text()};
   const std::string hex = field["hex"].raw();
   if (hex.size() % 2 != 0) field["hex"].refuse("has an odd number of digits");
-  for (const char* pair = hex.data(); pair != hex.data() + hex.size(); pair += 2) {
-    unsigned byte = 0;
-    if (std::from_chars(pair, pair + 2, byte, 16).ptr != pair + 2)
-      field["hex"].refuse("is not hexadecimal");
-    excerpt.bytes += static_cast<char>(byte);
+  for (std::size_t at = 0; at < hex.size(); at += 2) {
+    const auto byte = parse_number<std::uint8_t>(hex.substr(at, 2), 16);
+    if (!byte) field["hex"].refuse("is not hexadecimal");
+    excerpt.bytes += static_cast<char>(*byte);
   }
   return excerpt;
 }
@@ -195,7 +192,6 @@ Report parse_report(const std::string& text) {
         {past["call"].text(), past["result"].scalar(), descriptor_of(past["descriptor"])});
   }
   report.json = to_text(json);
-  report.json.pop_back();
   return report;
 }
 

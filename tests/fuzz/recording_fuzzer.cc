@@ -12,7 +12,6 @@ namespace mvx::fuzzing {
 namespace {
 
 using recording::BlockHeader;
-using recording::bytes_of;
 using recording::FileHeader;
 
 constexpr std::size_t kMostUnpacked = 128 << 10;
@@ -22,7 +21,7 @@ std::string unpack(std::string_view file) {
   std::string entries(kMostUnpacked, '\0');
   std::size_t size = 0;
   for (std::size_t at = sizeof(FileHeader); at + sizeof(BlockHeader) <= file.size();) {
-    const auto header = recording::value_in<BlockHeader>(file.substr(at));
+    const auto header = value_in<BlockHeader>(file.substr(at));
     const std::string_view block = file.substr(at + sizeof header, header.size);
     const std::size_t added =
         ZSTD_decompress(&entries[size], entries.size() - size, block.data(), block.size());
@@ -44,7 +43,7 @@ std::string compress(std::string_view entries) {
 std::string upgrade(std::string_view entries) {
   std::string upgraded;
   while (entries.size() >= sizeof(recording::EntryHeader)) {
-    auto header = recording::value_in<recording::EntryHeader>(entries);
+    auto header = value_in<recording::EntryHeader>(entries);
     const std::string_view old = entries.substr(sizeof header, header.size);
     const std::string body = recording::upgrade_from_version1(header.kind, old);
     entries.remove_prefix(sizeof header + old.size());
