@@ -21,7 +21,7 @@ inline std::optional<struct stat> status_of(const std::filesystem::path& path) {
 // All fields are zero if the descriptor is not open.
 inline struct stat status_of(int descriptor) {
   struct stat status{};
-  fstat(descriptor, &status);
+  if (descriptor >= 0) fstat(descriptor, &status);
   return status;
 }
 

@@ -14,7 +14,8 @@ constexpr std::string_view kSchema =
 Json without_empty(std::initializer_list<std::pair<const char*, Json>> members) {
   Json object = Json::object();
   for (const auto& [key, value] : members) {
-    if (!value.is_null() && value != "") object[key] = value;
+    const bool is_empty = value.is_string() ? value.get<std::string>().empty() : value.is_null();
+    if (!is_empty) object[key] = value;
   }
   return object;
 }
