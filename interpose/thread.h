@@ -105,7 +105,7 @@ struct Thread {
   std::atomic<std::uint32_t> alive = 0;
   bool awaited = false;  // A vfork parent still watches `alive`, so this is not for reuse yet.
 
-  alignas(64) std::byte handler_state[9216]{};
+  alignas(64) std::byte handler_state[10240]{};
   Process own_process;  // Used by the thread that starts a process.
 
   // Address space, not mapped, that is the handler's to use.

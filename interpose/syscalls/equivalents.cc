@@ -58,6 +58,10 @@ bool may_have_general_form(std::uint32_t number) {
   return (kHaveGeneralForm[number / 64 % kHaveGeneralForm.size()] >> number % 64 & 1) != 0;
 }
 
+bool only_lacks_flags(std::uint32_t number) {
+  return number == SYS_accept || number == SYS_pipe || number == SYS_eventfd;
+}
+
 void make_canonical(std::uint32_t& number, Arguments& arguments) {
   Equivalent general = canonical(number);
   // fstat of a negative number must not become that of the working directory.

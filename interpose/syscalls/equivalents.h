@@ -21,6 +21,9 @@ Equivalent canonical(std::uint32_t number);
 
 // A quick test that most calls fail.
 bool may_have_general_form(std::uint32_t number);
+// Whether the call differs from its general form only in that it takes no flags.
+bool only_lacks_flags(std::uint32_t number);
+
 // Turns a call into its general form.
 void make_canonical(std::uint32_t& number, Arguments& arguments);
 

@@ -77,10 +77,17 @@ constexpr Argument out(Meaning structure) { return as(structure, out(structure_s
 constexpr Argument in_out(Meaning structure) {
   return as(structure, in_out(structure_size(structure)));
 }
-constexpr Argument timeout(Argument argument = kInt) {
-  argument.is_timeout = true;
+constexpr Argument as(Purpose purpose, Argument argument = kInt) {
+  argument.purpose = purpose;
   return argument;
 }
+constexpr Argument timeout(Argument argument = kInt) { return as(Purpose::kTimeout, argument); }
+constexpr Argument any(Argument argument) {
+  argument.may_differ = true;
+  return argument;
+}
+inline constexpr Argument kPosition = as(Purpose::kPosition, kLong);
+inline constexpr Argument kTargetFd = as(Purpose::kTarget, kFd);
 // Memory that a handler deals with, in each variant for itself.
 constexpr Argument own(Meaning structure) {
   return {Kind::kAddress, kNoLink, structure_size(structure), structure};
@@ -94,25 +101,31 @@ constexpr Description leader(ArgumentList arguments, Traits traits = 0) {
 constexpr Description each(ArgumentList arguments, Traits traits = 0) {
   return {Where::kEach, static_cast<Traits>(traits | kQuick), kNone, 0, arguments};
 }
-constexpr Description special(ArgumentList arguments, Traits traits = 0) {
-  return {Where::kSpecial, traits, kNone, 0, arguments};
+constexpr Description special(Handler handler, ArgumentList arguments, Traits traits = 0) {
+  Description description{Where::kSpecial, traits, kNone, 0, arguments};
+  description.handler = handler;
+  return description;
 }
 constexpr Description refused(std::uint8_t error, Reason reason, ArgumentList arguments = {}) {
-  return {Where::kRefused, kQuick, reason, error, arguments};
+  Description description{Where::kRefused, kQuick, reason, error, arguments};
+  description.call_class = CallClass::kOwn;
+  return description;
 }
 constexpr Description returning(Meaning result, Description description) {
   description.result = result;
   return description;
 }
-constexpr Description leaving(Leaves leaves, Description description) {
+constexpr void add(Description& description, Action fact) { description.action = fact; }
+constexpr void add(Description& description, CallClass fact) { description.call_class = fact; }
+constexpr void add(Description& description, Returns fact) { description.returns = fact; }
+constexpr void add(Description& description, FallbackError fact) { description.fallback = fact; }
+
+// A whole row. The facts are any of those in facts.h, in any order.
+constexpr Description row(Leaves leaves, Description description, auto... facts) {
   description.leaves = leaves;
+  (add(description, facts), ...);
   return description;
 }
 inline constexpr Description kByOperation{Where::kSpecial, kMultiplexed};
-
-constexpr Description set_option(Argument argument) {
-  return leader({kFd, as(kSocketLevel), as(kSocketOption), argument, kInt}, kQuick);
-}
-inline constexpr Description kUsualSocketOption = set_option(as(kOptionValue, in_array(4)));
 
 }  // namespace interpose::syscalls::notation

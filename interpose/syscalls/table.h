@@ -1,5 +1,5 @@
 // The one description of each system call. Copying, comparing, printing and the page of supported
-// calls all come from it. The rows are in rows.h and operations.cc.
+// calls all come from it. The rows are in rows.h and operation_rows.h.
 //
 // Rows hold no pointers, so that the monitor has nothing to relocate at each execve.
 #pragma once
@@ -7,8 +7,11 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
+
+#include "interpose/syscalls/facts.h"
 
 namespace interpose::syscalls {
 
@@ -69,9 +72,12 @@ struct Argument {
   std::uint8_t link = kNoLink;  // The index of the argument that this one depends on.
   std::uint16_t size = 0;
   Meaning meaning{};
-  // How long the call may block, from its start: milliseconds in an int, or else the structure that
-  // `meaning` names.
-  bool is_timeout = false;
+  Purpose purpose = Purpose::kNone;
+  bool may_differ = false;  // Another build of the program may pass another value.
+
+  constexpr bool is(Kind wanted) const { return kind == wanted; }
+  constexpr bool is(Meaning wanted) const { return meaning == wanted; }
+  constexpr bool is(Purpose wanted) const { return purpose == wanted; }
 };
 
 enum class Where : std::uint8_t {
@@ -108,11 +114,20 @@ inline constexpr Traits kWritesFile = 1 << 4;
 // One argument selects an Operation, which has the real description.
 inline constexpr Traits kMultiplexed = 1 << 5;
 
-inline constexpr Traits kReturnsPid = 1 << 6;
+// Programs make it all the time, so the monitor has a copy of its pipeline compiled for this row.
+inline constexpr Traits kFrequent = 1 << 6;
 inline constexpr Traits kCannotFail = 1 << 7;
 // Sets something that another process can notice, such as a lock or its priority. That is sensitive
 // too, but making the call twice is the same as making it once.
 inline constexpr Traits kSets = 1 << 8;
+// Changes the caller's credentials, sandbox, session, namespaces or program.
+inline constexpr Traits kChangesContext = 1 << 9;
+// Adds, removes or changes mappings, so the kernel has to see them as the program has made them.
+inline constexpr Traits kChangesMappings = 1 << 10;
+// What it makes could exist in one follower alone, without any effect on the world.
+inline constexpr Traits kMayBePrivate = 1 << 11;
+// The vDSO offers it, so natively it need not enter the kernel.
+inline constexpr Traits kInVdso = 1 << 12;
 
 // What a call leaves in the calling process, which a promotion has to account for. What it leaves
 // in a file, a socket or an open file description does not count, since those pass to the new
@@ -185,6 +200,11 @@ struct Description {
   std::array<Argument, 6> arguments{};
   Meaning result{};
   Leaves leaves = Leaves::kUndeclared;
+  Action action = Action::kOther;
+  CallClass call_class =
+      CallClass::kStrict;  // Its arguments may make it stricter: see questions.h.
+  Returns returns = Returns::kNoId;
+  FallbackError fallback;
 
   // These follow from `arguments`. They let a call skip the arguments that a step has no use for.
   ArgumentSet used = those_of(Kind::kInt, Kind::kSelectSet);
@@ -193,6 +213,8 @@ struct Description {
   ArgumentSet paths = those_of(Kind::kPath, Kind::kPath);
   ArgumentSet in_memory = those_of(Kind::kLength, Kind::kSelectSet);
   ArgumentSet after_call = those_of(Kind::kData, Kind::kSelectSet);
+
+  Handler handler;
 
   constexpr ArgumentSet those_of(Kind first, Kind last) const {
     ArgumentSet set;
@@ -203,6 +225,24 @@ struct Description {
   }
   constexpr bool has(Traits trait) const { return (traits & trait) != 0; }
   constexpr bool is_sensitive() const { return has(kSensitive | kSets); }
+  constexpr bool does(auto... any_of) const { return ((action == any_of) || ...); }
+  constexpr bool opens_path() const { return has(kReturnsDescriptor) && paths.bits != 0; }
+
+  // The first argument with this Kind, Meaning or Purpose.
+  template <typename Label>
+  constexpr std::optional<int> index_of(Label label) const {
+    for (int i = 0; const Argument& argument : arguments) {
+      if (argument.is(label)) return i;
+      ++i;
+    }
+    return std::nullopt;
+  }
+
+  // The value of that argument as an int, or 0 if the call has none.
+  constexpr int value_of(auto label, const Arguments& values) const {
+    const std::optional<int> index = index_of(label);
+    return index ? static_cast<int>(values[*index]) : 0;
+  }
   // An argument that gives a size or a count, without the junk above an int.
   constexpr std::uint64_t amount(const Arguments& values, std::size_t index) const {
     const Kind kind = arguments[index].kind;

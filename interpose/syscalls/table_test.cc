@@ -15,6 +15,9 @@ namespace {
 void check_arguments(const Description& description) {
   CHECK((description.where == Where::kRefused) == (description.error != 0));
   CHECK(description.leaves != Leaves::kUndeclared);
+  CHECK((description.handler != Handler{}) ==
+        (description.where == Where::kSpecial && !description.has(kMultiplexed)));
+  CHECK((description.fallback.value != 0) == description.index_of(Purpose::kTarget).has_value());
   if (description.where == Where::kRefused) CHECK(description.leaves == Leaves::kNothing);
   if (description.has(kReturnsDescriptor)) CHECK(description.leaves == Leaves::kDescriptors);
   for (const Argument& argument : description.arguments) {

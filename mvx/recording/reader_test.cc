@@ -9,12 +9,13 @@
 
 #include "mvx/recording/test_support.h"
 #include "mvx/recording/writer.h"
+#include "variants/protocol/frames.h"
 
 namespace mvx::recording {
 namespace {
 
 using Catch::Contains;
-using protocol::Tag;
+namespace frames = protocol::frames;
 
 // Far more than the sample has rounds, whatever is done to it here.
 constexpr std::size_t kMostSteps = 64;
@@ -33,9 +34,8 @@ Item item(Kind kind, std::uint32_t subject, const T& value) {
   return {kind, subject, std::string(bytes_of(value))};
 }
 
-std::string frame(Tag tag, std::string_view body) {
-  std::string bytes(bytes_of(
-      ringbuf::Frame{static_cast<std::uint32_t>(body.size()), static_cast<std::uint16_t>(tag), 1}));
+std::string frame(std::uint16_t tag, std::string_view body) {
+  std::string bytes(bytes_of(ringbuf::Frame{static_cast<std::uint32_t>(body.size()), tag, 1}));
   bytes += body;
   bytes.resize(ringbuf::Producer::footprint(body.size()));
   return bytes;
@@ -51,12 +51,12 @@ Items prelude() {
 
 // Block by block. It has each kind of entry, a frame in two parts and a slot that is used twice.
 std::vector<Items> sample() {
-  const std::string split = frame(Tag::kNote, "two ");
+  const std::string split = frame(frames::Note::kTag, "two ");
   return {prelude(),
           {{Kind::kPiece, 0, "contents"},
            {Kind::kFile, 0, encode(protocol::KnownFile{})},
            item(Kind::kOpen, 0, Opening{1, protocol::kMaxRingSize}),
-           {Kind::kFrames, 0, frame(Tag::kNote, "one ") + frame(Tag::kEnd, "")},
+           {Kind::kFrames, 0, frame(frames::Note::kTag, "one ") + frame(frames::End::kTag, "")},
            item(Kind::kRound, 0, Round{1, 0})},
           {item(Kind::kOpen, 1, Opening{1, ringbuf::kMinCapacity}),
            {Kind::kFrames, 1, split.substr(0, 5)},
@@ -68,7 +68,8 @@ std::vector<Items> sample() {
            {Kind::kPiece, 0, "stack"},
            item(Kind::kEvidence, 0, std::uint64_t{2}),
            item(Kind::kOpen, 1, Opening{2, ringbuf::kMinCapacity}),
-           {Kind::kFrames, 1, frame(Tag::kResult, "12345678") + frame(Tag::kNote, "three")},
+           {Kind::kFrames, 1,
+            frame(frames::Result::kTag, "12345678") + frame(frames::Note::kTag, "three")},
            item(Kind::kClose, 1, 1U),
            item(Kind::kClose, 0, 0U),
            item(Kind::kRound, 0, Round{3, 1})},

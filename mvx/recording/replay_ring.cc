@@ -123,9 +123,9 @@ ReplayRing::Obstacle ReplayRing::copy_frames(Life& life, std::uint32_t consumers
     if (position_ + footprint > limit) return Obstacle::kFull;
 
     std::memcpy(&data_.bytes()[offset], rest.data(), footprint);
-    if (protocol::Tag{frame.tag} == protocol::Tag::kNote && on_note)
-      on_note(protocol::Note{frame.detail}, rest.substr(sizeof frame, frame.size),
-              {slot_, life.opening.generation, position_});
+    const auto& copy = reinterpret_cast<const protocol::Frame&>(data_.bytes()[offset]);
+    if (copy.is<protocol::frames::Note>() && on_note)
+      on_note(copy, {slot_, life.opening.generation, position_});
     position_ += footprint;
     life.taken += footprint;
     queued_ -= footprint;

@@ -9,6 +9,7 @@
 #include "mvx/recording/format.h"
 #include "mvx/tap/ring_mapping.h"
 #include "variants/protocol/arena.h"
+#include "variants/protocol/frames.h"
 
 namespace mvx::recording {
 
@@ -23,7 +24,7 @@ class ReplayRing {
     std::uint32_t generation;
     std::uint64_t position;
   };
-  using NoteHandler = std::function<void(protocol::Note, std::string_view, Mark)>;
+  using NoteHandler = std::function<void(const protocol::Frame& note, Mark)>;
 
   enum class Obstacle {
     kNone,

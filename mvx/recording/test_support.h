@@ -71,8 +71,10 @@ inline Outcome drive_to_end(std::string_view bytes, std::size_t most_steps) {
       arena, arena.descriptor(), consumers, std::move(*reader),
       {.on_file = [&](std::uint32_t, const protocol::KnownFile&, Descriptor) { ++outcome.files; },
        .on_symbols = [&](protocol::FileIdentity, Descriptor) { ++outcome.files; },
-       .on_note = [&](protocol::Note, std::string_view body,
-                      ReplayRing::Mark) { outcome.notes += body; },
+       .on_note =
+           [&](const protocol::Frame& note, ReplayRing::Mark) {
+             outcome.notes.append(reinterpret_cast<const char*>(note.body()), note.size);
+           },
        .on_round = [&](Round) { ++outcome.rounds; }});
   for (std::size_t step = 0; step < most_steps && !outcome.is_dry; ++step)
     outcome.is_dry = feeder.step() == Feeder::State::kDry;

@@ -28,14 +28,14 @@ std::string as_text(std::string_view bytes) {
 
 }  // namespace
 
-void Transcript::add(protocol::Note note, std::string_view body, ReplayRing::Mark mark) {
-  constexpr std::size_t kNumberSize = sizeof(std::uint64_t);
-  if ((note != protocol::Note::kStdout && note != protocol::Note::kStderr) ||
-      body.size() <= kNumberSize)
-    return;
-  pieces_.add(value_in<std::uint64_t>(body),
-              {note == protocol::Note::kStdout ? STDOUT_FILENO : STDERR_FILENO,
-               std::string(body.substr(kNumberSize)), mark});
+void Transcript::add(const protocol::Frame& note, ReplayRing::Mark mark) {
+  using protocol::frames::Stderr;
+  using protocol::frames::Stdout;
+  if (!note.is_whole<Stdout>() && !note.is_whole<Stderr>()) return;
+  const auto [number, bytes] = note.as<Stdout>();
+  pieces_.add(number,
+              {note.is<Stdout>() ? STDOUT_FILENO : STDERR_FILENO,
+               std::string(reinterpret_cast<const char*>(bytes.data()), bytes.size()), mark});
 }
 
 void Transcript::end_round() {

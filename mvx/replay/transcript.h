@@ -15,7 +15,7 @@ class Transcript {
  public:
   Transcript(const protocol::Arena& arena, ProgressBar& bar) : arena_(arena), bar_(bar) {}
 
-  void add(protocol::Note note, std::string_view body, ReplayRing::Mark mark);
+  void add(const protocol::Frame& note, ReplayRing::Mark mark);
   void end_round();
   // Prints as far as the followers have come. Returns whether that was all.
   bool print();

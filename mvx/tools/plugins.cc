@@ -6,7 +6,7 @@
 #include "mvx/base/error.h"
 #include "mvx/elf/detour_finder.h"
 #include "mvx/tools/tools.h"
-#include "variants/plugins/host.h"
+#include "variants/plugins/host/host.h"
 
 extern "C" const char mvx_plugin_host_start[], mvx_plugin_host_end[];
 

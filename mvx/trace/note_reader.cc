@@ -8,12 +8,13 @@
 #include "mvx/base/system.h"
 #include "mvx/trace/signals.h"
 #include "ringbuf/ring.h"
+#include "variants/protocol/frames.h"
 
 namespace mvx::trace {
 namespace {
 
 namespace syscalls = interpose::syscalls;
-using protocol::Note;
+
 using Type = Event::Type;
 
 constexpr syscalls::Description kInstruction{syscalls::Where::kLeader};
@@ -22,33 +23,19 @@ bool is_exec(std::uint64_t number) { return number == SYS_execve || number == SY
 
 }  // namespace
 
-void NoteReader::read(std::uint32_t slot, std::span<const std::byte> frames) {
+void NoteReader::read(std::uint32_t slot, std::span<const std::byte> bytes) {
   Thread& thread = threads_[slot];
-  std::string_view rest(reinterpret_cast<const char*>(frames.data()), frames.size());
-  while (rest.size() >= sizeof(ringbuf::Frame)) {
-    const auto frame = value_in<ringbuf::Frame>(rest);
-    const std::string_view body = rest.substr(sizeof frame, frame.size);
-    rest.remove_prefix(std::min(rest.size(), ringbuf::Producer::footprint(frame.size)));
-    if (protocol::Tag{frame.tag} != protocol::Tag::kNote || body.size() < sizeof(std::uint64_t))
-      continue;
-    switch (Note{frame.detail}) {
-      case Note::kMemory:
-        (thread.is_in_call ? thread.call.after : thread.call.before)
-            .add(value_in<std::uint64_t>(body), body.substr(sizeof(std::uint64_t)));
-        break;
-      case Note::kCall:
-        on_call(thread, value_in<protocol::TracedCall>(body));
-        break;
-      case Note::kReturn:
-        on_return(thread, value_in<protocol::TracedReturn>(body));
-        break;
-      case Note::kSignal:
-        on_signal(thread, value_in<protocol::TracedSignal>(body));
-        break;
-      default:
-        break;
+  protocol::for_each_frame(bytes, [&](const protocol::Frame& frame) {
+    using namespace protocol::frames;
+    if (frame.is_whole<TracedMemory>()) {
+      const auto [address, memory] = frame.as<TracedMemory>();
+      (thread.is_in_call ? thread.call.after : thread.call.before)
+          .add(address, {reinterpret_cast<const char*>(memory.data()), memory.size()});
     }
-  }
+    if (frame.is_whole<TracedCall>()) on_call(thread, frame.as<TracedCall>());
+    if (frame.is_whole<TracedReturn>()) on_return(thread, frame.as<TracedReturn>());
+    if (frame.is_whole<TracedSignal>()) on_signal(thread, frame.as<TracedSignal>());
+  });
 }
 
 void NoteReader::close(std::uint32_t slot, pid_t tid) {

@@ -1,35 +1,27 @@
 // fork, vfork, clone and clone3. The leader's child gets a slot, and each follower makes a child of
 // its own that reads that slot's ring.
 #include <linux/sched.h>
+#include <sched.h>
 
 #include <algorithm>
+#include <csignal>
+#include <optional>
 
-#include "interpose/address_space.h"
-#include "interpose/handler.h"
-#include "interpose/program_memory.h"
 #include "interpose/signals.h"
-#include "interpose/spawn.h"
 #include "rdtsc/traps.h"
-#include "variants/arguments.h"
-#include "variants/builds/following.h"
-#include "variants/calls/handlers.h"
-#include "variants/calls/proc_files.h"
-#include "variants/channel.h"
-#include "variants/descriptor_table.h"
-#include "variants/divergence.h"
-#include "variants/domain.h"
-#include "variants/exchange.h"
-#include "variants/failover/keeper.h"
-#include "variants/failover/pids.h"
-#include "variants/failover/thread_settings.h"
-#include "variants/failover/timers.h"
-#include "variants/mapped_stores.h"
-#include "variants/mirrors.h"
-#include "variants/own_pipes.h"
-#include "variants/plugins/plugins.h"
-#include "variants/privileges.h"
-#include "variants/signal_delivery.h"
-#include "variants/slots.h"
+#include "variants/descriptors/kinds.h"
+#include "variants/engine/exchange.h"
+#include "variants/engine/handler.h"
+#include "variants/engine/hidden_descriptors.h"
+#include "variants/engine/signal_delivery.h"
+#include "variants/engine/stages.h"
+#include "variants/memory/mirrors.h"
+#include "variants/memory/write_watch.h"
+#include "variants/order/slots.h"
+#include "variants/order/turn.h"
+#include "variants/state/channel.h"
+#include "variants/state/shared_memory.h"
+#include "variants/state/virtual_pids.h"
 
 namespace variants {
 namespace {
@@ -41,14 +33,18 @@ using protocol::Domain;
 constexpr std::uint64_t kFollowerFlags =
     CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM | CLONE_SETTLS;
 
-constexpr std::uint64_t kNewNamespaces =
-    CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWNET;
-
 struct Child {
   std::uint32_t slot = 0;
   std::uint32_t generation = 0;
   int pidfd = -1;
 };
+
+// How a thread was made, which it needs to know in order to begin.
+struct Birth {
+  CloneRequest request;
+  int rings = -1;  // For a new process of the leader's, until it has hidden the descriptor.
+};
+MVX_PER_THREAD PerThread<Birth> births;
 
 bool has(const CloneRequest& request, std::uint64_t flag) { return (request.flags & flag) != 0; }
 
@@ -73,14 +69,8 @@ long read_clone3(const Call& call, CloneRequest& request) {
   return beyond_clone ? -ENOSYS : 0;
 }
 
-long read_request(Call& call, CloneRequest& request) {
-  const syscalls::Arguments& given = call.arguments;
-  long error = 0;
-  if (call.number == SYS_fork) request = {.flags = SIGCHLD};
-  if (call.number == SYS_vfork) request = {.flags = CLONE_VM | CLONE_VFORK | SIGCHLD};
-  if (call.number == SYS_clone)
-    request = {static_cast<std::uint32_t>(given[0]), given[1], given[2], given[3], given[4]};
-  if (call.number == SYS_clone3) error = read_clone3(call, request);
+// Returns 0 or an error. `error` is one that reading the request has given.
+long check_request(Call& call, const CloneRequest& request, long error) {
   check_value(call, 0, request.flags);
   check_address(call, 1, request.stack_pointer);
   if (has(request, CLONE_SETTLS)) check_address(call, 4, request.tls);
@@ -108,7 +98,7 @@ void announce_process(Replica& sender, const Child& child, pid_t real_pid, bool 
   message.generation = child.generation;
   message.real_pid = real_pid;
   message.from_parent = from_parent;
-  if ((sender.leads() || the_variant.run().failover) && !from_parent) {
+  if ((sender.leads() || settings().failover) && !from_parent) {
     ask(sender, message);
   } else {
     send(sender, message);
@@ -132,23 +122,24 @@ void clear_handlers(Thread& child) {
 // What a new thread does for itself, before its first signal or instruction.
 void begin(Replica& child) {
   Thread& thread = child.thread;
+  const auto& [request, rings] = births.of(child);
   if (child.leads()) child.tid = VirtualPid{child.ring_slot().tid = translate_pid(thread.real_tid)};
   child.counters().real_pid = thread.process->real_pid;
   if (child.slot() == child.process->slot) {
     child.process->pid = child.tid;
-    leave_parents_rings(child, child.new_rings);
+    // With CLONE_FILES the two have all their descriptors in common anyway.
+    if (!has(request, CLONE_FILES)) leave_parents_rings(child, rings);
     publish_executable(child);
     announce_process(child, {child.slot(), child.counters().generation}, thread.real_tid, false);
-    start_keeper(child);
   }
-  save_thread_settings(child);
-  if (has(child.birth, CLONE_CLEAR_SIGHAND)) clear_handlers(thread);
+
+  if (has(request, CLONE_CLEAR_SIGHAND)) clear_handlers(thread);
   interpose::apply_real_mask(interpose::real_mask(thread, thread.signals.blocked));
-  child.open_ring();
-  if (!has(child.birth, CLONE_VM)) restart_plugins(child);
+  open_ring(child);
+  run_hooks(stage::ChildStarted{request}, child);
   take_turn(child);
-  if (child.follows()) child.next();  // Waits for the turn.
-  if (has(child.birth, CLONE_CHILD_SETTID)) interpose::store(child.birth.child_tid, child.tid);
+  if (child.follows()) next_frame(child);  // Waits for the turn.
+  if (has(request, CLONE_CHILD_SETTID)) interpose::store(request.child_tid, child.tid);
 }
 
 // Makes the real child, and returns its real tid. In the child of a fork it returns 0, and `parent`
@@ -162,41 +153,29 @@ long spawn(Replica& parent, const CloneRequest& request, std::uint32_t slot, Vir
   if (parent.follows())
     real.flags = (request.flags & (kFollowerFlags | CLONE_CHILD_CLEARTID)) |
                  (has(request, CLONE_THREAD) ? 0 : SIGCHLD);
+  const ThreadVariables variables;
+  births.of(variables) = {request, rings};
+  // In the child of a fork this overwrites `parent`.
   const auto create = [&, role = parent.role(), process = parent.process, pid = parent.process->pid,
-                       flow = parent.flow, sandbox = parent.sandbox,
-                       counter_faults = parent.counter_faults,
-                       bar = parent.process->state.bar](Thread& thread) -> Replica& {
-    Replica& child =
-        Replica::create(thread, role, slot, has(request, CLONE_THREAD) ? process : nullptr);
+                       has_hooks = parent.has_optional_hooks](Thread& thread) -> Replica& {
+    const bool is_thread = has(request, CLONE_THREAD);
+    Replica& child = Replica::create(thread, role, slot, is_thread ? process : nullptr, variables);
     child.tid = tid;
-    child.birth = request;
-    child.new_rings = rings;
-    child.flow = flow;
-    child.flow.before.reset();
-    child.counter_faults = counter_faults;
-    apply_sandbox(child, sandbox);
-    if (has(request, CLONE_THREAD)) return child;
-    child.process->parent = pid;
-    child.process->state.bar =
-        has(request, kNewNamespaces) ? Bar{protocol::Hindrance::kNamespaces, SYS_clone} : bar;
+    child.has_optional_hooks = has_hooks;
+    if (!is_thread) child.process->parent = pid;
     return child;
   };
 
   const Locked locked(parent);
+  run_hooks(stage::Inheriting{request, variables}, parent);
   const interpose::SignalSet mask = interpose::block_all_signals();
   long result = -ENOMEM;
   if (!has(request, CLONE_VM)) {
     result = spawn_process(parent.thread, real);
     if (result == 0) {
       reset_domain(shares_memory_with_children());
-      forget_timers();
-      mark_pipes_inherited();
-      forget_streams();
-      const OpenDetour detour = parent.detour;
-      const OpenFunctions functions = parent.functions;
-      Replica& child = create(parent.thread);
-      child.detour = detour;
-      child.functions = functions;
+
+      run_hooks(stage::Forked{}, create(parent.thread));
       return 0;
     }
   } else if ((made = prepare_thread(parent.thread, request)) != nullptr) {
@@ -221,7 +200,7 @@ long spawn(Replica& parent, const CloneRequest& request, std::uint32_t slot, Vir
 void await_vfork_child(Call& call, Thread& thread, const Child& child) {
   Replica& parent = call.replica;
   yield_turn(parent);
-  if (parent.follows()) parent.next();
+  if (parent.follows()) next_frame(parent);
   await_departure(thread);
   sys(SYS_munmap, thread.attachment(),
       Thread::kAttachmentSize);  // The child goes on with that ring.
@@ -231,26 +210,22 @@ void await_vfork_child(Call& call, Thread& thread, const Child& child) {
   thread.awaited = false;
 }
 
-}  // namespace
-
-long handle_clone(Call& call) {
+long make_child(Call& call, const CloneRequest& request, long error = 0) {
   Replica& replica = call.replica;
-  CloneRequest request;
-  long result = read_request(call, request);
+  long result = check_request(call, request, error);
   if (failed(result)) return confirm_result(call, result);
 
   const bool makes_process = !has(request, CLONE_THREAD);
   if (makes_process) mark_inheritable_pipes_shared();
   if (has(request, CLONE_PARENT_SETTID | CLONE_PIDFD))
     expose_to_kernel(replica, request.parent_tid, sizeof(int));
-  if (makes_process && (request.flags & CSIGNAL) != SIGCHLD)
-    replica.process->has_silent_children = true;
+
   Child child;
   Thread* made = nullptr;
   long real_tid = 0;
   if (replica.leads()) {
     widen_domain(replica, domain_needed(replica, request));
-    if (replica.records()) replica.producer().publish();
+    if (replica.records()) replica.writer.publish();
     const std::optional<std::uint32_t> slot = allocate_slot(replica, makes_process);
     if (!slot) return share_result(call, -EAGAIN);
     child = {*slot, the_variant.arena().ring(*slot).generation};
@@ -291,6 +266,31 @@ long handle_clone(Call& call) {
   make_room_for(replica, child.pidfd);
   if (made != nullptr && has(request, CLONE_VFORK)) await_vfork_child(call, *made, child);
   return result;
+}
+
+}  // namespace
+
+template <>
+long handle<"fork">(Call& call) {
+  return make_child(call, {.flags = SIGCHLD});
+}
+
+template <>
+long handle<"vfork">(Call& call) {
+  return make_child(call, {.flags = CLONE_VM | CLONE_VFORK | SIGCHLD});
+}
+
+template <>
+long handle<"clone">(Call& call) {
+  const syscalls::Arguments& given = call.arguments;
+  return make_child(call, {call.amount(0) & UINT32_MAX, given[1], given[2], given[3], given[4]});
+}
+
+template <>
+long handle<"clone3">(Call& call) {
+  CloneRequest request;
+  const long error = read_clone3(call, request);
+  return make_child(call, request, error);
 }
 
 }  // namespace variants

@@ -1,22 +1,24 @@
-// execve runs the monitor again, which then loads the program: see startup.cc. The record of the
-// call is begun here and, unless the call fails, ended there.
+// execve runs the monitor again, which then loads the program: see monitor/startup.cc. The record
+// of the call is begun here and, unless the call fails, ended there.
 #include "variants/calls/exec.h"
 
 #include <fcntl.h>
 #include <linux/limits.h>
+#include <sys/resource.h>
 
-#include "interpose/program_memory.h"
+#include <array>
+#include <climits>
+#include <csignal>
+#include <optional>
+#include <span>
+
 #include "interpose/signals.h"
-#include "variants/builds/own_files.h"
-#include "variants/calls/futex.h"
-#include "variants/calls/handlers.h"
-#include "variants/calls/proc_files.h"
-#include "variants/channel.h"
-#include "variants/divergence.h"
-#include "variants/domain.h"
-#include "variants/exchange.h"
-#include "variants/exec_state.h"
-#include "variants/plugins/plugins.h"
+#include "variants/engine/exec_state.h"
+#include "variants/engine/pipeline.h"
+#include "variants/engine/robust_mutexes.h"
+#include "variants/proc/proc_files.h"
+#include "variants/protocol/launch.h"
+#include "variants/state/channel.h"
 
 namespace variants {
 namespace {
@@ -26,19 +28,19 @@ using interpose::ExecTarget;
 using interpose::Hidden;
 
 // The index of the path. The arguments and the environment follow it.
-std::size_t path_index(const Call& call) { return call.number == SYS_execveat ? 1 : 0; }
+std::size_t path_index(const Call& call) { return *call.description.paths; }
 
-long open_target(const Call& call, ExecTarget& target, Label& label) {
+long open_target(const Call& call, ExecTarget& target) {
   std::array<char, PATH_MAX> path;
   if (const long error = interpose::copy_string(path, call.real[path_index(call)]); failed(error))
     return error;
-  const bool relative = call.number == SYS_execveat;
+  const bool relative = path_index(call) != 0;
   const long result =
       open_program(call.replica, relative ? static_cast<int>(call.real[0]) : AT_FDCWD, path.data(),
-                   relative ? call.integer(4) : 0, target, label);
+                   relative ? call.integer(4) : 0, target);
   if (target.objection != interpose::Objection::kNone)
     notify(call.replica, notice_for(target.objection), target.name.view());
-  if (!call.redirected_path.view().empty() &&
+  if (is_redirected(call) &&
       !failed(interpose::copy_string(path, call.arguments[path_index(call)]))) {
     target.name = {};
     target.name << path.data();
@@ -69,11 +71,11 @@ protocol::Launch make_launch(const Replica& replica, const ExecTarget& target,
 }
 
 // Returns only if it fails.
-long execute_monitor(Call& call, const ExecTarget& target, const Label& label) {
-  constexpr std::size_t kMostOwnArguments = 1024;
-  const Replica& replica = call.replica;
+long execute_monitor(Call& call, const ExecTarget& target) {
+  constexpr std::size_t kMostOwnArguments = 2048;
+  Replica& replica = call.replica;
   const std::span scratch = replica.map_scratch();
-  const std::span text(reinterpret_cast<char*>(scratch.data()), kRoomForExecState);
+  const std::span text(reinterpret_cast<char*>(scratch.data()), ExecState::kRoom);
   const std::span words(reinterpret_cast<Address*>(text.data() + text.size()),
                         (scratch.size() - text.size()) / sizeof(Address));
   std::size_t count = 0;
@@ -85,10 +87,10 @@ long execute_monitor(Call& call, const ExecTarget& target, const Label& label) {
     if (*word == 0) break;
     words[count] = *word;
   }
-  const std::size_t saved =
-      save_exec_state(replica, label, text, words.subspan(count, kMostOwnArguments));
-  count += saved;
-  const protocol::Launch::Encoded launch = make_launch(replica, target, saved).encode();
+  ExecState state(text, words.subspan(count, kMostOwnArguments));
+  run_hooks(stage::CrossingExec{state}, replica);
+  count += state.count();
+  const protocol::Launch::Encoded launch = make_launch(replica, target, state.count()).encode();
   words[count++] = address_of(target.name.c_str());
   words[count++] = address_of(target.script_words.c_str());
   words[count++] = address_of(launch.data());
@@ -97,20 +99,20 @@ long execute_monitor(Call& call, const ExecTarget& target, const Label& label) {
   sys(SYS_rt_sigprocmask, SIG_BLOCK, &interruption, nullptr, sizeof interruption);
   const long result = make_real_call(
       call, SYS_execveat,
-      {static_cast<std::uint64_t>(replica.thread.process->hidden[Hidden::kImage]), address_of(""),
+      {static_cast<std::uint64_t>(replica.hidden()[Hidden::kImage]), address_of(""),
        address_of(words.data()), call.arguments[path_index(call) + 2], AT_EMPTY_PATH});
   sys(SYS_rt_sigprocmask, SIG_UNBLOCK, &interruption, nullptr, sizeof interruption);
   return result;
 }
 
-long exec_in_leader(Call& call, ExecTarget& target, const Label& label) {
+long exec_in_leader(Call& call, ExecTarget& target) {
   Replica& replica = call.replica;
-  finish_plugins(replica);
-  if (replica.records()) replica.producer().publish();
+  run_hooks(stage::Exiting{true}, replica);
+  if (replica.records()) replica.writer.publish();
   // Threads that are about to be killed must not run, so with any the turn is kept until they are.
   if (replica.process->thread_count == 1) yield_turn(replica);
-  const long result = execute_monitor(call, target, label);
-  if (result == -EACCES) refuse_if_label_forbids_monitor();
+  const long result = execute_monitor(call, target);
+  run_hooks(stage::ExecFailed{result}, replica);
   take_turn(replica);
   target.close_files();
   return result;
@@ -127,36 +129,39 @@ bool has_room_for_new_monitor(const ExecTarget& target) {
 
 }  // namespace
 
-long open_program(const Replica& replica, int directory, const char* path, int flags,
-                  ExecTarget& target, Label& label) {
-  if (!replica.leads()) return open_own_target(directory, path, flags, target);
-  check_filters_allow_loading(replica);
-  long error = open_own_target(directory, path, flags, target);
-  if (!failed(error) && !has_room_for_new_monitor(target)) error = -EMFILE;
-  if (!failed(error)) error = try_exec(replica, directory, path, flags, label);
+long open_program(Replica& replica, int directory, const char* path, int flags,
+                  ExecTarget& target) {
+  const stage::OpeningProgram asked{directory, path, flags};
+  const stage::OpeningProgram real = run_hooks(asked, replica);
+  long error = open_exec_target(real.directory, real.path, real.flags, target);
+  if (failed(error)) return error;
+  error = replica.leads() && !has_room_for_new_monitor(target)
+              ? -EMFILE
+              : run_hooks(stage::ProgramOpened{asked, target}, replica).error;
   if (failed(error)) target.close_files();
   return error;
 }
 
-long handle_exec(Call& call) {
+template <>
+long handle<"exec">(Call& call) {
   Replica& replica = call.replica;
   ExecTarget target;
-  Label label{};
-  const long error = share_result(call, replica.leads() ? open_target(call, target, label) : 0);
+
+  const long error = share_result(call, replica.leads() ? open_target(call, target) : 0);
   if (failed(error)) return error;
   release_robust_mutexes_of_process(replica);
 
-  if (replica.leads()) return share_result(call, exec_in_leader(call, target, label));
-  if (body_of<long>(expect(call, Tag::kResult)) != 0) return share_result(call, 0);
+  if (replica.leads()) return share_result(call, exec_in_leader(call, target));
+  if (expect<frames::Result>(call).as<frames::Result>() != 0) return share_result(call, 0);
   if (replica.loose()) {
     redirect_proc_path(call, path_index(call));
-    if (failed(open_target(call, target, label)))
+    if (failed(open_target(call, target)))
       cannot_follow(call, "the follower cannot run its program");
   }
   // The new monitor reads the result, and handlers that relay do not survive.
   interpose::block_all_signals();
   finish_ticket(replica);
-  execute_monitor(call, target, label);
+  execute_monitor(call, target);
   cannot_follow(call, "execve failed in the follower only");
 }
 

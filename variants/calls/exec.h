@@ -3,13 +3,13 @@
 
 #include "interpose/exec_target.h"
 #include "variants/protocol/messages.h"
-#include "variants/sandbox/exec_rules.h"
+#include "variants/state/replica.h"
 
 namespace variants {
 
 // Takes execveat's arguments, and makes all of its checks. Returns 0 or the error for the program.
-long open_program(const Replica& replica, int directory, const char* path, int flags,
-                  interpose::ExecTarget& target, Label& label);
+long open_program(Replica& replica, int directory, const char* path, int flags,
+                  interpose::ExecTarget& target);
 
 inline protocol::Notice notice_for(interpose::Objection objection) {
   switch (objection) {

@@ -2,14 +2,13 @@
 // is told what it needs to know.
 #include "interpose/signals.h"
 
-#include "interpose/program_memory.h"
+#include <csignal>
+#include <optional>
+
 #include "interpose/signal_frame.h"
-#include "variants/calls/exit.h"
-#include "variants/calls/handlers.h"
-#include "variants/exchange.h"
-#include "variants/failover/pids.h"
-#include "variants/failover/timers.h"
-#include "variants/signal_delivery.h"
+#include "variants/calls/frequent.h"
+#include "variants/engine/pipeline.h"
+#include "variants/state/virtual_pids.h"
 
 namespace variants {
 namespace {
@@ -52,8 +51,8 @@ long change_mask(Call& call) {
 // For a change of mask, which a signal may keep the leader from making.
 template <typename Change>
 long leader_first(Call& call, Change change) {
-  const long result = share_result(call, call.replica.leads() ? change() : 0);
-  return call.replica.follows() && result != kNotStarted ? change() : result;
+  const long result = share_result(call, call.leads() ? change() : 0);
+  return call.follows() && result != kNotStarted ? change() : result;
 }
 
 // Runs a call that waits with another mask. The kernel is to read that from `real`.
@@ -61,7 +60,7 @@ long wait_with_mask(Call& call, SignalSet mask, SignalSet& real) {
   Thread& thread = call.thread();
   real = interpose::real_mask(thread, mask);
   long result = 0;
-  if (call.replica.leads()) {
+  if (call.leads()) {
     thread.signals.temporary = mask & ~interpose::kUnblockable;
     const bool was_holding = thread.holding;
     hold_deferred_signal(thread);
@@ -75,47 +74,9 @@ long wait_with_mask(Call& call, SignalSet mask, SignalSet& real) {
   return conclude(call, result);
 }
 
-}  // namespace
-
-long handle_sigaction(Call& call) { return confirm_result(call, change_action(call)); }
-
-long handle_sigprocmask(Call& call) {
-  return leader_first(call, [&] { return change_mask(call); });
-}
-
-long handle_sigreturn(Call& call) {
-  const long result = leader_first(call, [&] { return return_from_signal_handler(call.thread()); });
-  if (result == kNotStarted) return result;
-  if (failed(result)) die_by(call.replica, SIGSEGV);
-  call.has_set_registers = true;
-  note_return_from_handler(call.replica);
-  return 0;
-}
-
-long handle_sigaltstack(Call& call) {
-  const interpose::SignalStack old = get_signal_stack(call.thread());
-  long result = 0;
-  if (call.arguments[0] != 0) {
-    const auto stack = load<interpose::SignalStack>(call.arguments[0]);
-    result = stack ? set_signal_stack(call.thread(), *stack) : -EFAULT;
-  }
-  if (result == 0 && call.arguments[1] != 0 && !store(call.arguments[1], old)) result = -EFAULT;
-  return confirm_result(call, result);
-}
-
-long handle_sigpending(Call& call) {
-  const long result = perform(call);
-  if (call.replica.leads() && result == 0 && call.arguments[1] == sizeof(SignalSet)) {
-    const interpose::ThreadSignals& signals = call.thread().signals;
-    const SignalSet pending = load<SignalSet>(call.arguments[0]).value_or(0) | signals.deferred;
-    store(call.arguments[0], pending & signals.blocked);
-  }
-  return conclude(call, result);
-}
-
-long handle_sigtimedwait(Call& call) {
+long wait_for_signal(Call& call) {
   const std::optional<SignalSet> set = load<SignalSet>(call.arguments[0]);
-  if (call.replica.follows() || !set) return run_once(call);
+  if (call.follows() || !set) return run_once(call);
   if (const auto info = take_deferred_signal(call.thread(), *set)) {
     store(call.arguments[1], *info);
     return conclude(call, info->si_signo);
@@ -126,15 +87,68 @@ long handle_sigtimedwait(Call& call) {
   return run_once(call);
 }
 
-long handle_wait_with_mask(Call& call, std::size_t mask_index) {
-  const std::optional<SignalSet> mask = load<SignalSet>(call.arguments[mask_index]);
+}  // namespace
+
+template <>
+long handle<"sigaction">(Call& call) {
+  return confirm_result(call, change_action(call));
+}
+
+template <>
+long handle<"sigprocmask">(Call& call) {
+  return leader_first(call, [&] { return change_mask(call); });
+}
+
+template <>
+long handle<"sigreturn">(Call& call) {
+  const long result = leader_first(call, [&] { return return_from_signal_handler(call.thread()); });
+  if (result == kNotStarted) return result;
+  if (failed(result)) die_by(call.replica, SIGSEGV);
+  call.has_set_registers = true;
+  note_return_from_handler(call.replica);
+  return 0;
+}
+
+template <>
+long handle<"sigaltstack">(Call& call) {
+  const interpose::SignalStack old = get_signal_stack(call.thread());
+  long result = 0;
+  if (call.arguments[0] != 0) {
+    const auto stack = load<interpose::SignalStack>(call.arguments[0]);
+    result = stack ? set_signal_stack(call.thread(), *stack) : -EFAULT;
+  }
+  if (result == 0 && call.arguments[1] != 0 && !store(call.arguments[1], old)) result = -EFAULT;
+  return confirm_result(call, result);
+}
+
+template <>
+long handle<"sigpending">(Call& call) {
+  const long result = perform(call);
+  if (call.leads() && result == 0 && call.arguments[1] == sizeof(SignalSet)) {
+    const interpose::ThreadSignals& signals = call.thread().signals;
+    const SignalSet pending = load<SignalSet>(call.arguments[0]).value_or(0) | signals.deferred;
+    store(call.arguments[0], pending & signals.blocked);
+  }
+  return conclude(call, result);
+}
+
+template <>
+long handle<"sigtimedwait">(Call& call) {
+  const long result = wait_for_signal(call);
+  if (result > 0) run_hooks(stage::SignalAccepted{static_cast<int>(result)}, call.replica);
+  return result;
+}
+
+long wait_with_mask_at(Call& call, int index) {
+  const std::optional<SignalSet> mask = load<SignalSet>(call.arguments[index]);
   if (!mask) return run_once(call);
   SignalSet real = 0;
-  call.real[mask_index] = address_of(&real);
+  call.real[index] = address_of(&real);
   return wait_with_mask(call, *mask, real);
 }
 
-long handle_pselect(Call& call) {
+template <>
+long handle<"pselect">(Call& call) {
   struct MaskArgument {
     Address mask;
     std::size_t size;
@@ -149,7 +163,8 @@ long handle_pselect(Call& call) {
   return wait_with_mask(call, *mask, real);
 }
 
-long handle_timer_create(Call& call) {
+template <>
+long handle<"timer_create">(Call& call) {
   std::optional<sigevent> event = load<sigevent>(call.arguments[1]);
   if (event && event->sigev_notify == SIGEV_THREAD_ID) {
     event->_sigev_un._tid = translate_pid(event->_sigev_un._tid);
@@ -159,9 +174,9 @@ long handle_timer_create(Call& call) {
 }
 
 // The monitor's timers have ids among the program's.
-long handle_timer_call(Call& call) {
-  if (pids_are_aliased()) call.real[0] = real_timer(call.integer(0));
-  if (call.replica.records()) {
+template <>
+long handle<"use_timer">(Call& call) {
+  if (call.records()) {
     const Locked locked(call.replica);
     if (is_monitor_timer(*call.thread().process, static_cast<int>(call.real[0])))
       call.real[0] = INT32_MAX;

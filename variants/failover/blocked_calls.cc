@@ -3,16 +3,14 @@
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <ctime>
 #include <optional>
 #include <utility>
 
-#include "interpose/kernel_vdso.h"
-#include "interpose/syscalls/meanings.h"
-#include "interpose/traps.h"
+#include "variants/engine/pipeline.h"
 #include "variants/failover/decoy.h"
 #include "variants/failover/parking.h"
 #include "variants/failover/remainder.h"
-#include "variants/stray_output.h"
 
 namespace variants {
 namespace {
@@ -44,13 +42,11 @@ Nanoseconds time_spent(const CallProgress& progress) {
 
 std::optional<int> index_of_timeout(const Call& call) {
   // An absolute time needs no change, and a sleep on a CPU clock does not go by the wall.
-  if (call.number == SYS_clock_nanosleep &&
+  if (call.description.arguments[0].is(syscalls::Meaning::kClockId) &&
       ((call.integer(1) & TIMER_ABSTIME) != 0 || call.integer(0) < 0 ||
        call.integer(0) == CLOCK_PROCESS_CPUTIME_ID))
     return std::nullopt;
-  const auto& all = call.description.arguments;
-  const auto* found = std::ranges::find_if(all, &syscalls::Argument::is_timeout);
-  return found != all.end() ? std::optional(found - all.begin()) : std::nullopt;
+  return call.description.index_of(syscalls::Purpose::kTimeout);
 }
 
 // A timeval is a timespec in other units.
@@ -106,7 +102,7 @@ std::optional<Nanoseconds> timeout_of_socket(std::uint64_t descriptor, int optio
 
 // SO_SNDTIMEO or SO_RCVTIMEO, if the call is on a socket that has that.
 std::optional<Nanoseconds> socket_timeout(const Call& call) {
-  if (call.number == SYS_splice) {
+  if (call.description.arguments[2].is(syscalls::Purpose::kTarget)) {
     const std::optional<Nanoseconds> sending = timeout_of_socket(call.real[2], SO_SNDTIMEO);
     return sending ? sending : timeout_of_socket(call.real[0], SO_RCVTIMEO);
   }
@@ -118,15 +114,14 @@ std::optional<Nanoseconds> socket_timeout(const Call& call) {
 long error_of_socket_timeout(const Call& call) {
   int domain = AF_UNIX;
   socklen_t size = sizeof domain;
-  if (call.number == SYS_connect)
+  if (call.description.does(Action::kConnect))
     sys(SYS_getsockopt, call.real[0], SOL_SOCKET, SO_DOMAIN, &domain, &size);
   return domain == AF_UNIX ? -EAGAIN : -EINPROGRESS;
 }
 
 void suspend(Call& call, CallProgress& progress) {
   // Whoever goes on needs what has been received so far, or the offset that sendfile has moved.
-  if (progress.done != 0)
-    send_output_buffers(call, call.number == SYS_recvmmsg ? UINT64_MAX : progress.done);
+  if (progress.done != 0) send_output_buffers(call, is_batch(call) ? UINT64_MAX : progress.done);
   progress.is_suspended = true;
   park(call.replica);
   progress.is_suspended = false;
@@ -174,7 +169,7 @@ long make_resumable_call(Call& call, bool is_nudged) {
 
   syscalls::Arguments arguments = call.real;
   std::optional<Timeout> timeout;
-  if (call.description.has(syscalls::kWaits) || seldom(call.number == SYS_recvmmsg))
+  if (call.description.has(syscalls::kWaits) || seldom(is_batch(call)))
     timeout.emplace(call).put_into(arguments, 0);
   if (needs_decoy(call)) lay_decoy(call);
   const long result = make_real_call(call, call.number, arguments);

@@ -4,19 +4,12 @@
 // it even if the leader has been killed.
 #pragma once
 
-#include "variants/call.h"
+#include "variants/engine/call.h"
 
 namespace variants {
 
 // The real call, for a leader that may have an heir. It returns as make_real_call() does, except
 // that only a signal for the program or a nudge cuts it short.
 long make_resumable_call(Call& call, bool is_nudged);
-
-// Whether the thread's next call has sent or received some of its bytes already. A signal cannot
-// come before it then.
-inline bool is_in_half_made_call(const Replica& replica) {
-  const protocol::CallProgress& progress = replica.ring_slot().progress;
-  return progress.is_suspended && progress.done != 0;
-}
 
 }  // namespace variants

@@ -4,9 +4,8 @@
 #include <sys/times.h>
 
 #include <algorithm>
+#include <optional>
 
-#include "interpose/program_memory.h"
-#include "variants/call.h"
 #include "variants/failover/pids.h"
 
 namespace variants {
@@ -18,19 +17,21 @@ using ringbuf::Nanoseconds;
 
 constexpr Nanoseconds kClockTick = kSecond / 100;  // USER_HZ
 
+MVX_PER_THREAD PerThread<CpuTimes> thread_times;
+
 // Null unless the clock counts the CPU time of this process or of one of its threads.
 CpuCounter* counter_of_clock(Replica& replica, clockid_t clock) {
-  if (clock == CLOCK_PROCESS_CPUTIME_ID) return &replica.process->state.own_times.total;
-  if (clock == CLOCK_THREAD_CPUTIME_ID) return &replica.cpu_times.total;
+  if (clock == CLOCK_PROCESS_CPUTIME_ID) return &tracked_state(replica).own_times.total;
+  if (clock == CLOCK_THREAD_CPUTIME_ID) return &cpu_times_of(replica).total;
   const std::optional<CpuClock> named = parse_cpu_clock(clock);
   if (!named) return nullptr;
   if (!named->is_of_thread) {
     const bool is_own = named->pid == 0 || VirtualPid{named->pid} == replica.process->pid;
-    return is_own ? &replica.process->state.own_times.total : nullptr;
+    return is_own ? &tracked_state(replica).own_times.total : nullptr;
   }
-  CpuCounter* found = named->pid == 0 ? &replica.cpu_times.total : nullptr;
+  CpuCounter* found = named->pid == 0 ? &cpu_times_of(replica).total : nullptr;
   for_each_sibling(replica, [&](Replica& sibling) {
-    if (sibling.tid == VirtualPid{named->pid}) found = &sibling.cpu_times.total;
+    if (sibling.tid == VirtualPid{named->pid}) found = &cpu_times_of(sibling).total;
   });
   return found;
 }
@@ -45,14 +46,14 @@ void for_each_reading(const Call& call, Visit visit) {
     const Nanoseconds value = visit(counter, time.tv_sec * kSecond + time.tv_nsec * unit);
     interpose::store(place, timespec{value / kSecond, value % kSecond / unit});
   };
-  ProcessState& process = call.replica.process->state;
-  if (call.number == SYS_clock_gettime) {
+  ProcessState& process = tracked_state(call.replica);
+  if (call.description.does(Action::kReadClock)) {
     if (CpuCounter* counter = counter_of_clock(call.replica, call.integer(0)))
       visit_time(*counter, call.arguments[1], 1);
-  } else if (call.number == SYS_getrusage) {
+  } else if (call.description.index_of(syscalls::Meaning::kRusage)) {
     CpuTimes& times = call.integer(0) == RUSAGE_SELF       ? process.own_times
                       : call.integer(0) == RUSAGE_CHILDREN ? process.childrens_times
-                                                           : call.replica.cpu_times;
+                                                           : cpu_times_of(call.replica);
     visit_time(times.user, call.arguments[1] + offsetof(rusage, ru_utime), kMicrosecond);
     visit_time(times.system, call.arguments[1] + offsetof(rusage, ru_stime), kMicrosecond);
   } else if (auto ticks = interpose::load<tms>(call.arguments[0])) {
@@ -69,6 +70,8 @@ void for_each_reading(const Call& call, Visit visit) {
 
 }  // namespace
 
+CpuTimes& cpu_times_of(const Replica& thread) { return thread_times.of(thread); }
+
 void note_cpu_times(const Call& call) {
   for_each_reading(call, [](CpuCounter& counter, Nanoseconds reading) {
     counter.seen = std::max(counter.seen, reading);
@@ -77,10 +80,10 @@ void note_cpu_times(const Call& call) {
 }
 
 void continue_cpu_times(const Call& call) {
+  const bool counts_ticks = call.description.arguments[0].is(syscalls::Kind::kOut);
   for_each_reading(call, [&](CpuCounter& counter, Nanoseconds reading) {
     // times rounds down, so it may seem to be behind a finer reading when it is not.
-    const Nanoseconds seen =
-        call.number == SYS_times ? counter.seen - counter.seen % kClockTick : counter.seen;
+    const Nanoseconds seen = counts_ticks ? counter.seen - counter.seen % kClockTick : counter.seen;
     counter.offset = std::max(counter.offset, seen - reading);
     return reading + counter.offset;
   });

@@ -2,22 +2,12 @@
 // remembers the last readings that the program has had, and a new leader adds what it lacks.
 #pragma once
 
-#include "ringbuf/futex.h"
+#include "variants/engine/call.h"
+#include "variants/failover/tracked_state.h"
 
 namespace variants {
 
-struct Call;
-
-struct CpuCounter {
-  ringbuf::Nanoseconds seen = 0;
-  ringbuf::Nanoseconds offset = 0;
-};
-
-struct CpuTimes {
-  CpuCounter total;
-  CpuCounter user;
-  CpuCounter system;
-};
+CpuTimes& cpu_times_of(const Replica& thread);
 
 // After clock_gettime, getrusage or times has succeeded: in all variants, and before that in a
 // leader that has been promoted.

@@ -2,9 +2,9 @@
 
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <atomic>
-
-#include "interpose/program_memory.h"
+#include <optional>
 
 namespace variants {
 namespace {
@@ -12,21 +12,27 @@ namespace {
 // Data that is shorter than this differs from it with its first byte, which is no part of UTF-8.
 constexpr std::uint64_t kDecoy = 0xb6d1'93ea'8c47'f5fb;
 
+struct Decoy {
+  Address place = 0;
+  std::uint64_t original = 0;
+};
+MVX_PER_THREAD PerThread<Decoy> decoys;
+
 }  // namespace
 
 void lay_decoy(const Call& call) {
-  const bool reads = call.number == SYS_read || (call.integer(3) & MSG_TRUNC) == 0;
+  const bool reads = (call.value_of(syscalls::Meaning::kMessageFlags) & MSG_TRUNC) == 0;
   const auto original = reads && call.arguments[2] >= sizeof kDecoy
                             ? interpose::load<std::uint64_t>(call.arguments[1])
                             : std::nullopt;
   if (original && interpose::store(call.arguments[1], kDecoy))
-    call.replica.decoy = {call.arguments[1], *original};
+    decoys.of(call.replica) = {call.arguments[1], *original};
 }
 
 void lift_decoy(Replica& replica, long result) {
-  const Decoy decoy = replica.decoy;
+  const Decoy decoy = decoys.of(replica);
   if (decoy.place == 0) return;
-  replica.decoy.place = 0;
+  decoys.of(replica).place = 0;
   std::atomic_signal_fence(std::memory_order_seq_cst);
   const std::size_t filled = std::clamp<long>(result, 0, sizeof kDecoy);
   if (filled == sizeof kDecoy) return;
@@ -38,9 +44,9 @@ void lift_decoy(Replica& replica, long result) {
 void inspect_decoys() {
   for (std::size_t i = 0; i < interpose::thread_count(); ++i) {
     const Replica& replica = Replica::of(interpose::thread_at(i));
-    if (replica.decoy.place != 0)
+    if (decoys.of(replica).place != 0)
       replica.ring_slot().has_read_nothing =
-          interpose::load<std::uint64_t>(replica.decoy.place) == kDecoy;
+          interpose::load<std::uint64_t>(decoys.of(replica).place) == kDecoy;
   }
 }
 

@@ -3,12 +3,13 @@
 // likely to begin with, and the keeper looks whether that is still there.
 #pragma once
 
-#include "variants/call.h"
+#include "variants/engine/call.h"
 
 namespace variants {
 
 inline bool needs_decoy(const Call& call) {
-  return either(call.number == SYS_read, call.number == SYS_recvfrom);
+  return call.description.does(Action::kRead) &&
+         call.description.arguments[1].is(syscalls::Kind::kOutResult);
 }
 
 // For the time of the real call.

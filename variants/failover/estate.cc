@@ -3,27 +3,31 @@
 #include <fcntl.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <span>
+#include <string_view>
 #include <utility>
 
-#include "interpose/handler.h"
-#include "interpose/signals.h"
-#include "variants/backing.h"
-#include "variants/builds/buffer.h"
-#include "variants/calls/proc_files.h"
-#include "variants/channel.h"
-#include "variants/descriptor_table.h"
-#include "variants/exchange.h"
+#include "variants/descriptors/kinds.h"
+#include "variants/descriptors/table.h"
+#include "variants/engine/cookies.h"
+#include "variants/engine/exchange.h"
 #include "variants/failover/keeper.h"
 #include "variants/failover/mappings.h"
 #include "variants/failover/notifications.h"
-#include "variants/failover/pids.h"
 #include "variants/failover/timers.h"
-#include "variants/holdings.h"
-#include "variants/mirrors.h"
-#include "variants/pointers.h"
-#include "variants/write_watch.h"
+#include "variants/memory/backing.h"
+#include "variants/memory/mirrors.h"
+#include "variants/memory/write_watch.h"
+#include "variants/state/buffer.h"
+#include "variants/state/channel.h"
+#include "variants/state/shared_memory.h"
+#include "variants/state/virtual_pids.h"
 
 namespace variants {
 namespace {
@@ -110,7 +114,7 @@ void place_parcel(const Replica& replica, std::span<const Heirloom> parcel,
 }
 
 void take_descriptors(const Replica& replica) {
-  interpose::HiddenDescriptors& hidden = replica.thread.process->hidden;
+  interpose::HiddenDescriptors& hidden = replica.hidden();
   if (!heirlooms().empty() && hidden.crowded_by(heirlooms().back().number))
     hidden.make_room(heirlooms().back().number);
   for (const Heirloom heirloom : heirlooms()) {
@@ -131,7 +135,7 @@ void reserve_unknown_numbers(const Replica& replica) {
   protocol::VariantSlot& own = the_variant.arena().slot(the_variant.id(), replica.process->slot);
   own.unknown_count = 0;
   for (const Heirloom heirloom : heirlooms()) {
-    if (is_wanted(replica, heirloom) || !the_variant.run().mixed) continue;
+    if (is_wanted(replica, heirloom) || !settings().mixed) continue;
     if (holding(replica, heirloom.number).state != State::kPrivate) plug(replica, heirloom.number);
     if (heirloom.kind == Heirloom::Kind::kReserved) continue;
     if (own.unknown_count == own.unknown.size())
@@ -216,7 +220,7 @@ void keep_or_replace(const Replica& replica, int descriptor) {
 }
 
 void close_shared_descriptors(const Replica& replica) {
-  const interpose::HiddenDescriptors& hidden = replica.thread.process->hidden;
+  const interpose::HiddenDescriptors& hidden = replica.hidden();
   unsigned first = 0;
   for (int number = 0; number < holdings_end(); ++number) {
     const State state = holding(replica, number).state;
@@ -245,13 +249,13 @@ void inherit(Replica& replica) {
     if (failed(sys(SYS_fchdir, folder.get())))
       require(sys(SYS_chdir, "/proc/self/fdinfo"), "it cannot enter the working directory");
   }
-  interpose::HiddenDescriptors& hidden = replica.thread.process->hidden;
+  interpose::HiddenDescriptors& hidden = replica.hidden();
   if (hidden[interpose::Hidden::kExecutable] < 0) {
     hidden.hide(interpose::Hidden::kExecutable, given[2]);
   } else {
     sys(SYS_close, given[2]);
   }
-  the_variant.map_arena_anew();
+  map_arena_anew(replica);
   take_descriptors(replica);
   reserve_unknown_numbers(replica);
   inherit_notifications(replica);
@@ -274,7 +278,7 @@ void abdicate(Replica& replica) {
   }
   for (const int descriptor : unknown_to_heir(replica)) keep_or_replace(replica, descriptor);
   // What the terminal sends is for the new leader.
-  if (sys(SYS_getpgid, 0) == the_variant.run().group) sys(SYS_setpgid, 0, 0);
+  if (sys(SYS_getpgid, 0) == settings().group) sys(SYS_setpgid, 0, 0);
   close_shared_descriptors(replica);
   forget_own_copies(replica);
   if (!the_variant.run().handover.after_crash) map_mirrors(replica);

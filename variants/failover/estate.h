@@ -2,7 +2,7 @@
 // for each process, while the others are parked. protocol/handover.h has the phases.
 #pragma once
 
-#include "variants/call.h"
+#include "variants/engine/call.h"
 
 namespace variants {
 

@@ -1,20 +1,30 @@
 #include "variants/failover/keeper.h"
 
 #include <fcntl.h>
-#include <linux/close_range.h>
 #include <poll.h>
 #include <sched.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <csignal>
+#include <span>
+#include <string_view>
 #include <utility>
 
 #include "interpose/signals.h"
-#include "variants/channel.h"
+#include "interpose/spawn.h"
+#include "interpose/text.h"
+#include "variants/crossbuild/matching.h"
+#include "variants/descriptors/table.h"
 #include "variants/failover/decoy.h"
-#include "variants/holdings.h"
+#include "variants/protocol/messages.h"
+#include "variants/sandbox/filters.h"
 #include "variants/sandbox/own_calls.h"
+#include "variants/state/channel.h"
 
 namespace variants {
 namespace {
@@ -25,6 +35,16 @@ using protocol::Heirloom;
 using Kind = Heirloom::Kind;
 
 alignas(16) constinit std::array<std::byte, 32 * interpose::kKiB> keeper_stack{};
+
+struct Keeper {
+  pid_t pid = 0;
+  std::atomic<std::uint64_t> ticks = 0;  // That its process has run for since it has had one.
+  std::atomic<bool> is_shed = false;
+  bool has_silent_siblings = false;
+};
+MVX_PER_THREAD PerThread<Keeper> keepers;
+
+Keeper& keeper_of(const Replica& replica) { return keepers.of(*replica.process->first); }
 
 class Packer {
  public:
@@ -77,7 +97,7 @@ void add_locks(Packer& packer, int descriptor) {
 }
 
 void hand_over(const Replica& owner, int limit, protocol::Habits habits) {
-  const interpose::HiddenDescriptors& hidden = owner.thread.process->hidden;
+  const interpose::HiddenDescriptors& hidden = owner.hidden();
   Packer packer(owner);
   for (int number = 0; number < limit; ++number) {
     const long flags = hidden.contains(number) ? -EBADF : sys(SYS_fcntl, number, F_GETFD);
@@ -122,14 +142,14 @@ void keep() {
     const std::uint32_t orders = process.keeper_orders;
     if (std::exchange(done, orders) != orders) hand_over(owner, process.descriptor_limit, habits);
     // The coordinator kills it, unless mvx has died before it heard of it.
-    pollfd channel{owner.thread.process->hidden[Hidden::kChannel], 0, 0};
+    pollfd channel{owner.hidden()[Hidden::kChannel], 0, 0};
     if (sys(SYS_poll, &channel, 1, 0) == 1 && (channel.revents & POLLHUP) != 0) sys(SYS_exit, 0);
   }
 }
 
 // Returns whether there was one.
-bool kill_keeper(ReplicaProcess& process) {
-  const pid_t keeper = std::exchange(process.keeper, 0);
+bool kill_keeper(const Replica& replica) {
+  const pid_t keeper = std::exchange(keeper_of(replica).pid, 0);
   if (keeper == 0) return false;
   sys(SYS_kill, keeper, SIGKILL);
   while (sys(SYS_wait4, keeper, nullptr, __WCLONE, nullptr) == -EINTR) {
@@ -140,78 +160,47 @@ bool kill_keeper(ReplicaProcess& process) {
 }  // namespace
 
 void start_keeper(const Replica& replica) {
-  if (!the_variant.run().failover || !replica.records() || replica.thread.process->borrows_memory)
-    return;
+  if (!settings().failover || !replica.records() || replica.thread.process->borrows_memory) return;
   const Locked locked(replica);
-  replica.process->has_shed_keeper = false;
+  keeper_of(replica).is_shed = false;
   // It shares the program's memory, so it must be under the program's filters too.
-  if (replica.process->keeper != 0 || forbidden_by(replica.sandbox.filters, forbidden_for_handover))
+  if (keeper_of(replica).pid != 0 ||
+      forbidden_by(sandbox_of(replica).filters, forbidden_for_handover))
     return;
   // That thread's state lasts as long as the process.
-  charge = {replica.process->first, the_variant.arena().ring(replica.process->slot).keeper_orders};
+  charge = {replica.process->first, replica.process_slot().keeper_orders};
   const interpose::SignalSet mask = interpose::block_all_signals();
   const long keeper = interpose::spawn_helper(CLONE_FILES | CLONE_FS, keeper_stack, keep);
   interpose::apply_real_mask(mask);
   if (failed(keeper)) return;
   protocol::Message message = make_message(replica, protocol::Topic::kKeeper);
-  message.index = replica.process->keeper = static_cast<pid_t>(keeper);
+  message.index = keeper_of(replica).pid = static_cast<pid_t>(keeper);
   send(replica, message);
 }
 
 void end_keeper(const Replica& replica) {
-  if (!the_variant.run().failover) return;
+  if (!settings().failover) return;
   const Locked locked(replica);
-  replica.process->has_shed_keeper = false;
-  kill_keeper(*replica.process);
+  keeper_of(replica).is_shed = false;
+  kill_keeper(replica);
 }
 
 void shed_keeper_if_spare(const Replica& replica) {
   constexpr std::uint64_t kTicksToBeBusy = 4;
-  if (replica.process->keeper == 0 || the_variant.arena().has_live_followers() ||
-      ++replica.process->ticks_with_keeper < kTicksToBeBusy ||
-      sys(SYS_getppid) == the_variant.run().coordinator)
+  if (keeper_of(replica).pid == 0 || the_variant.arena().has_live_followers() ||
+      ++keeper_of(replica).ticks < kTicksToBeBusy || sys(SYS_getppid) == settings().coordinator)
     return;
   const Locked locked(replica);
-  if (kill_keeper(*replica.process)) replica.process->has_shed_keeper = true;
+  if (kill_keeper(replica)) keeper_of(replica).is_shed = true;
 }
 
-bool outdates_keeper(const Call& call) {
-  switch (call.number) {
-    case SYS_prlimit64:
-      return call.arguments[2] != 0;
-    case SYS_close_range:
-      return (call.integer(2) & CLOSE_RANGE_UNSHARE) != 0;
-    case SYS_prctl:
-      return call.integer(0) == PR_SET_NO_NEW_PRIVS || call.description.has(syscalls::kSensitive);
-    case SYS_seccomp:
-    case SYS_landlock_restrict_self:
-    case SYS_setrlimit:
-    case SYS_setsid:
-    case SYS_unshare:
-    case SYS_setns:
-    case SYS_execve:
-    case SYS_execveat:
-      return true;
-    default:
-      return call.description.has(syscalls::kSensitive) &&
-             syscalls::find_syscall(call.number).family == syscalls::Family::kCredentials;
-  }
+void regain_keeper_if_needed(const Replica& replica) {
+  if (seldom(keeper_of(replica).is_shed) && the_variant.arena().has_live_followers())
+    apart<start_keeper>(replica);
 }
 
-void accept_death(const Replica& replica) {
-  if (!the_variant.leads()) return;
-  the_variant.arena().ring(replica.process->slot).doomed = true;
-  end_keeper(replica);
-}
+void note_silent_child(const Replica& replica) { keeper_of(replica).has_silent_siblings = true; }
 
-void accept_deaths_by(const Call& call) {
-  const bool kills =
-      call.number == SYS_kill || call.number == SYS_tkill || call.number == SYS_tgkill;
-  if (!kills || call.integer(call.number == SYS_tgkill ? 2 : 1) != SIGKILL) return;
-  const protocol::Arena& arena = the_variant.arena();
-  for (std::uint32_t slot = 0; slot < arena.slots_used(); ++slot) {
-    if (arena.ring(slot).tid == call.integer(0)) arena.ring(slot).doomed = true;
-  }
-}
+bool has_silent_children(const Replica& replica) { return keeper_of(replica).has_silent_siblings; }
 
 }  // namespace variants

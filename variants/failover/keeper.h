@@ -6,7 +6,7 @@
 // keep pipes and locks alive. So it is ended before these change, before execve and before an exit.
 #pragma once
 
-#include "variants/call.h"
+#include "variants/state/replica.h"
 
 namespace variants {
 
@@ -17,17 +17,11 @@ void end_keeper(const Replica& replica);
 // A shared table makes each call on a descriptor dearer. So in a run that is only recorded, a busy
 // worker does without its keeper until a follower has joined. Nobody takes over from a killed one.
 void shed_keeper_if_spare(const Replica& replica);
-inline void regain_keeper_if_needed(const Replica& replica) {
-  if (seldom(both(replica.process->has_shed_keeper, the_variant.arena().has_live_followers())))
-    apart<start_keeper>(replica);
-}
+void regain_keeper_if_needed(const Replica& replica);
 
-// Whether a keeper made before this call would be out of date after it.
-bool outdates_keeper(const Call& call);
-
-// The process is about to end, as the program wants.
-void accept_death(const Replica& replica);
-// The same for those that a call is about to send SIGKILL.
-void accept_deaths_by(const Call& call);
+// A keeper is a child that sends no SIGCHLD. The program must not wait for those, unless it has
+// some of its own.
+void note_silent_child(const Replica& replica);
+bool has_silent_children(const Replica& replica);
 
 }  // namespace variants

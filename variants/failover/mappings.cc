@@ -4,14 +4,15 @@
 #include <sys/shm.h>
 
 #include <algorithm>
+#include <array>
+#include <optional>
+#include <span>
 
-#include "interpose/address_space.h"
-#include "interpose/handler.h"
-#include "interpose/program_memory.h"
-#include "variants/builds/buffer.h"
-#include "variants/channel.h"
-#include "variants/mapped_stores.h"
-#include "variants/mirrors.h"
+#include "variants/memory/mapped_stores.h"
+#include "variants/memory/mirrors.h"
+#include "variants/protocol/messages.h"
+#include "variants/state/buffer.h"
+#include "variants/state/channel.h"
 
 namespace variants {
 namespace {
@@ -116,7 +117,7 @@ bool is_up_to_date(const Replica& replica, const Mapping& mapping, std::uint32_t
 }  // namespace
 
 void note_advice(interpose::Range pages, int advice) {
-  if (!the_variant.run().failover || !interpose::address_map().has_room()) return;
+  if (!settings().failover || !interpose::address_map().has_room()) return;
   for (std::uint8_t bit = 1; const Advice lasting : kLastingAdvice) {
     if (advice == lasting.given || advice == lasting.taken_back)
       interpose::address_map().mark(pages, bit, advice == lasting.given);
@@ -125,10 +126,10 @@ void note_advice(interpose::Range pages, int advice) {
 }
 
 void note_memory_lock(const Call& call) {
-  const bool locks = call.number == SYS_mlock || call.number == SYS_mlock2 ||
-                     (call.number == SYS_mlockall && (call.integer(0) & MCL_CURRENT) != 0);
-  const bool is_for_all = call.number == SYS_mlockall || call.number == SYS_munlockall;
-  if (!locks && call.number != SYS_munlock && call.number != SYS_munlockall) return;
+  if (!call.description.does(Action::kLockMemory, Action::kUnlockMemory)) return;
+  const bool locks = call.description.does(Action::kLockMemory);
+  const bool is_for_all = !call.description.arguments[0].is(syscalls::Kind::kAddress);
+  if (locks && is_for_all && (call.integer(0) & MCL_CURRENT) == 0) return;
   const Locked locked(call.replica);
   if (!interpose::address_map().has_room()) return;
   interpose::address_map().mark(is_for_all
@@ -144,7 +145,7 @@ Hindrance appraise_mappings(Replica& replica) {
   bool has_slept_through = true;
   for_each_sibling(replica, [&](const Replica& sibling) {
     has_crashed |= sibling.slot() == the_variant.run().handover.crashed_slot;
-    has_slept_through &= sibling.view_is_current;
+    has_slept_through &= has_current_view(sibling);
   });
   const bool is_settled = are_stores_settled(replica);
   if (!is_settled && !has_crashed) return Hindrance::kUnsettledStores;

@@ -6,7 +6,7 @@
 // holds, and that the file holds what it has stored, it does not take over.
 #pragma once
 
-#include "variants/call.h"
+#include "variants/engine/call.h"
 
 namespace variants {
 

@@ -3,11 +3,13 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <array>
 #include <csignal>
+#include <string_view>
 #include <utility>
 
-#include "interpose/program_memory.h"
-#include "variants/holdings.h"
+#include "variants/descriptors/table.h"
+#include "variants/failover/tracked_state.h"
 
 namespace variants {
 namespace {
@@ -73,7 +75,7 @@ void note_notification(const Call& call) {
   has_any = true;
   Notification& notification = holding(call.replica, call.integer(0)).notification;
   const Notification before = std::exchange(notification, {.owner = call.replica.process->pid});
-  if (call.number == SYS_fcntl) {
+  if (call.description.does(Action::kControl)) {
     if ((call.amount(2) & ~DN_MULTISHOT) == 0) return;
     // Requests add up.
     const bool adds =
@@ -82,20 +84,18 @@ void note_notification(const Call& call) {
     notification.events = call.amount(2) | (adds ? before.events : 0);
   } else if (const auto event = interpose::load<sigevent>(call.arguments[1])) {
     if (event->sigev_notify == SIGEV_THREAD)
-      call.replica.process->state.bar = {protocol::Hindrance::kNotRepeated, SYS_mq_notify};
+      tracked_state(call.replica).bar = {protocol::Hindrance::kNotRepeated,
+                                         static_cast<std::uint32_t>(call.number)};
     notification.kind = Kind::kQueue;
     notification.signal = event->sigev_notify == SIGEV_SIGNAL ? event->sigev_signo : 0;
     notification.value = event->sigev_value;
   }
 }
 
-long note_signal_taken(const Replica& replica, int signal) {
-  if (seldom(has_any) && signal > 0) {
-    for_each_notification(replica, [&](int /*descriptor*/, Notification& notification) {
-      notification.signals_since |= interpose::set_of(signal);
-    });
-  }
-  return signal;
+void note_signal_taken(const Replica& replica, int signal) {
+  for_each_notification(replica, [&](int /*descriptor*/, Notification& notification) {
+    notification.signals_since |= interpose::set_of(signal);
+  });
 }
 
 bool are_notifications_known(const Replica& replica) {

@@ -2,14 +2,14 @@
 // unless a request that is good for one event has had it.
 #pragma once
 
-#include "variants/call.h"
+#include "variants/engine/call.h"
 
 namespace variants {
 
 // In all variants, after such a call has succeeded.
 void note_notification(const Call& call);
-// And when the program takes a signal. Returns `signal`, which may be a call's error.
-long note_signal_taken(const Replica& replica, int signal);
+// And when the program takes a signal.
+void note_signal_taken(const Replica& replica, int signal);
 
 // False if a signal has come for one of several such requests, and nobody can tell for which.
 bool are_notifications_known(const Replica& replica);

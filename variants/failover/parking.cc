@@ -2,17 +2,21 @@
 
 #include <linux/futex.h>
 
+#include <atomic>
+#include <csignal>
+#include <optional>
 #include <utility>
 
-#include "interpose/handler.h"
 #include "interpose/signals.h"
 #include "interpose/traps.h"
-#include "variants/builds/following.h"
-#include "variants/builds/own_files.h"
-#include "variants/calls/proc_files.h"
-#include "variants/descriptor_table.h"
-#include "variants/domain.h"
-#include "variants/failover/blocked_calls.h"
+#include "variants/crossbuild/backlog.h"
+#include "variants/crossbuild/following.h"
+#include "variants/crossbuild/own_files.h"
+#include "variants/descriptors/kinds.h"
+#include "variants/descriptors/table.h"
+#include "variants/engine/hidden_descriptors.h"
+#include "variants/engine/signal_delivery.h"
+#include "variants/engine/stages.h"
 #include "variants/failover/estate.h"
 #include "variants/failover/keeper.h"
 #include "variants/failover/mappings.h"
@@ -21,10 +25,12 @@
 #include "variants/failover/semaphores.h"
 #include "variants/failover/thread_settings.h"
 #include "variants/failover/timers.h"
-#include "variants/holdings.h"
-#include "variants/mapped_stores.h"
+#include "variants/failover/tracked_state.h"
+#include "variants/memory/mapped_stores.h"
+#include "variants/order/turn.h"
+#include "variants/sandbox/filters.h"
 #include "variants/sandbox/own_calls.h"
-#include "variants/signal_delivery.h"
+#include "variants/state/shared_memory.h"
 
 namespace variants {
 namespace {
@@ -34,14 +40,26 @@ using protocol::Phase;
 
 static_assert(protocol::kInterruptionCookie == interpose::kInterruptionCookie);
 
+struct Parking {
+  std::atomic<std::uint32_t> handovers_seen = 0;  // By the whole process, in its first thread.
+  // See Handover::calls_to_pass.
+  std::uint32_t last_pause = 0;
+  std::uint32_t calls_passed = 0;
+};
+MVX_PER_THREAD PerThread<Parking> parkings;
+
+std::atomic<std::uint32_t>& handovers_seen(const Replica& replica) {
+  return parkings.of(*replica.process->first).handovers_seen;
+}
+
 const Handover& handover() { return the_variant.run().handover; }
 
 bool is_executor(const Replica& replica) {
-  return the_variant.arena().ring(replica.process->slot).executor == replica.slot();
+  return replica.process_slot().executor == replica.slot();
 }
 
 void take_stock(Replica& replica) {
-  replica.counters().in_doubt = replica.unfinished;
+  replica.counters().in_doubt = replica.reader.unfinished();
   protocol::Hindrance hindrance =
       replica.loose() ? find_hindrance(replica) : protocol::Hindrance::kNone;
   // It is about to load for itself, and does not have the file that the leader has opened.
@@ -50,7 +68,8 @@ void take_stock(Replica& replica) {
       is_in_dynamic_linker(replica.thread))
     hindrance = protocol::Hindrance::kLoading;
   // Another build's buffer need not be the one of which the leader has sent or filled a part.
-  if (hindrance == protocol::Hindrance::kNone && replica.loose() && is_in_half_made_call(replica))
+  if (hindrance == protocol::Hindrance::kNone && replica.loose() &&
+      replica.ring_slot().progress.is_half_made())
     hindrance = protocol::Hindrance::kHalfMadeCall;
   replica.counters().hindrance = hindrance;
 }
@@ -58,16 +77,16 @@ void take_stock(Replica& replica) {
 // What would keep the heir's process from being the old leader's in every way that it can notice.
 Bar appraise(Replica& replica) {
   using enum protocol::Hindrance;
-  if (const Bar bar = replica.process->state.bar; bar.hindrance != kNone) return bar;
+  if (const Bar bar = tracked_state(replica).bar; bar.hindrance != kNone) return bar;
   std::optional<std::uint32_t> forbidden;
   for_each_sibling(replica, [&](const Replica& sibling) {
-    if (!forbidden) forbidden = forbidden_by(sibling.sandbox.filters, forbidden_for_handover);
+    if (!forbidden) forbidden = forbidden_by(sandbox_of(sibling).filters, forbidden_for_handover);
   });
   if (forbidden) return {kFilterForbids, *forbidden};
   if (!may_install_filters(replica)) return {kFilterNeedsPrivilege};
   if (!are_all_timers_known()) return {kManyTimers};
   if (!are_notifications_known(replica)) return {kSpentNotification};
-  if (the_variant.arena().ring(replica.process->slot).was_killed && has_anything_to_undo(replica))
+  if (replica.process_slot().was_killed && has_anything_to_undo(replica))
     return {kUndoneSemaphores};
   if (has_own_copies()) return {kOwnCopy};
   return {appraise_mappings(replica)};
@@ -115,14 +134,14 @@ void change_process(Replica& replica, bool has_led) {
   if (the_variant.run().rules.have_changed) look_up_rules_anew(replica);
   forget_streams();
   restart_domain();
-  Call call = make_pseudo_call(replica, protocol::Pseudo::kNothing);
+  Call call = make_pseudo_call(replica);
   exchange_cookies(call);
   restart_store_watch(replica);
   // All of a follower's threads wait for these, and another thread may be held for them at a fault
   // before this one has had its turn.
-  if (replica.records()) replica.producer().publish();
-  replica.process->handovers_seen.store(handover().completed, std::memory_order_release);
-  ringbuf::futex_wake(&replica.process->handovers_seen);
+  if (replica.records()) replica.writer.publish();
+  handovers_seen(replica).store(handover().completed, std::memory_order_release);
+  ringbuf::futex_wake(&handovers_seen(replica));
 }
 
 [[noreturn]] void change_role(Replica& replica, std::uint32_t seen) {
@@ -130,41 +149,52 @@ void change_process(Replica& replica, bool has_led) {
   const bool has_led = replica.leads();
   if (is_executor(replica)) {
     // The heir has had the leader's rights since kInherit.
-    if (has_led) the_variant.map_arena_anew();
+    if (has_led) map_arena_anew(replica);
   } else {
-    while (replica.process->handovers_seen.load(std::memory_order_acquire) == seen)
-      ringbuf::futex_wait(&replica.process->handovers_seen, seen);
+    while (handovers_seen(replica).load(std::memory_order_acquire) == seen)
+      ringbuf::futex_wait(&handovers_seen(replica), seen);
   }
-  replica.take_role();
+  replica.set_role(the_variant.run().leader == the_variant.id() ? Role::kLeader : Role::kFollower);
+  replica.reader.reread({});
+  Backlog::of(replica).free();
+  Backlog::of(replica).phase = 0;
+  Backlog::of(replica).attempt = {};
+  owed_interruption(replica) = {};
+  map_ring(replica);
   if (is_executor(replica)) change_process(replica, has_led);
   if (replica.leads()) install_own_filters(replica);
   if (replica.leads() && thread.robust_list != 0)
     sys(SYS_set_robust_list, thread.robust_list, sizeof(robust_list_head));
   interpose::apply_real_mask(real_mask(thread, thread.signals.blocked));
 
-  replica.flow.undo_step();
+  run_hooks(stage::Repeating{}, replica);
   // A signal has to wait, since the registers are still those of the event.
   take_turn(replica);
-  Call call = make_pseudo_call(replica, protocol::Pseudo::kNothing);
+  Call call = make_pseudo_call(replica);
   close_record(call);
   interpose::restart_event();
 }
 
 }  // namespace
 
+void note_earlier_handovers(const ThreadVariables& first_thread) {
+  parkings.of(first_thread).handovers_seen = handover().completed.load();
+}
+
 void park_before_call(Replica& replica) {
   const std::uint32_t word = handover().word;
-  if (std::exchange(replica.last_pause, word) != word) replica.calls_passed = 0;
-  if (replica.calls_passed++ >= handover().calls_to_pass) park(replica);
+  if (std::exchange(parkings.of(replica).last_pause, word) != word)
+    parkings.of(replica).calls_passed = 0;
+  if (parkings.of(replica).calls_passed++ >= handover().calls_to_pass) park(replica);
 }
 
 void park(Replica& replica) {
   regain_keeper_if_needed(replica);
-  const std::uint32_t seen = replica.process->handovers_seen;
+  const std::uint32_t seen = handovers_seen(replica);
   const interpose::SignalSet mask = interpose::block_all_signals();
   // An heir reads mappings that may reach past the end of their files.
   interpose::apply_real_mask(~interpose::kTrapSignals);
-  const bool had_turn = replica.turn_held != protocol::Domain::kNone;
+  const bool had_turn = holds_turn(replica);
   if (replica.records() && had_turn) record_stores(replica);
   replica.follows() ? finish_ticket(replica) : yield_turn(replica);
   for (;;) {
@@ -174,7 +204,7 @@ void park(Replica& replica) {
     if (phase <= Phase::kPause && handover().completed != seen) change_role(replica, seen);
     if (phase == Phase::kRunning) break;
     if (phase == Phase::kPause && replica.follows()) {
-      if (!replica.ring_slot().head.paused() || replica.consumer().peek() != nullptr) break;
+      if (!replica.ring_slot().head.paused() || replica.reader.peek_ring() != nullptr) break;
       take_stock(replica);
     }
     do_part(replica, phase);

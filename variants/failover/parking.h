@@ -6,7 +6,7 @@
 // its event from the start; nothing of the old role's is left on its stack.
 #pragma once
 
-#include "variants/replica.h"
+#include "variants/state/replica.h"
 
 namespace variants {
 
@@ -15,6 +15,9 @@ inline bool must_park(const Replica& replica) {
   return seldom(the_variant.run().handover.phase() == protocol::Phase::kPause) &&
          !replica.thread.process->borrows_memory;
 }
+
+// For a new process, or a new monitor: earlier handovers are none of its business.
+void note_earlier_handovers(const ThreadVariables& first_thread);
 
 // Returns if the leader stays the same.
 void park(Replica& replica);

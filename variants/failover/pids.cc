@@ -1,18 +1,30 @@
 #include "variants/failover/pids.h"
 
 #include <linux/sockios.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "interpose/program_memory.h"
-#include "interpose/syscalls/meanings.h"
-#include "variants/arguments.h"
-#include "variants/descriptor_table.h"
+#include <array>
+#include <csignal>
+#include <span>
+
+#include "variants/descriptors/kinds.h"
+#include "variants/engine/buffers.h"
 #include "variants/failover/pids_in_proc.h"
+#include "variants/failover/timers.h"
+#include "variants/state/virtual_pids.h"
 
 namespace variants {
 namespace {
+
+using syscalls::Kind;
+using syscalls::Meaning;
+using syscalls::Purpose;
+
+// For an argument that the kernel gets with other pids in it than the program has put there.
+alignas(8) MVX_PER_THREAD PerThread<std::array<std::byte, 1280>> translated;
 
 // A clock's id has the complement of the pid, above three bits for its kind.
 constexpr int kClockPidShift = 3;
@@ -20,36 +32,23 @@ constexpr int kClockKinds = 7;
 
 const protocol::Handover& handover() { return the_variant.run().handover; }
 
-// Whether a positive number in that argument names a group.
-bool names_group(const Call& call, int index) {
-  return (call.number == SYS_setpgid && index == 1) ||
-         (call.number == SYS_waitid && call.integer(0) == P_PGID);
+bool waits_for_group(const Call& call) {
+  return call.description.arguments[0].is(Meaning::kWaitTarget) && call.integer(0) == P_PGID;
 }
 
 // These have a first argument that says what the second is.
 bool names_pid(const Call& call) {
-  if (call.number == SYS_waitid) return call.integer(0) == P_PID || call.integer(0) == P_PGID;
-  if (call.number == SYS_getpriority || call.number == SYS_setpriority)
-    return call.integer(0) != PRIO_USER;
-  return true;
-}
-
-bool is_fcntl(const Call& call, int command) {
-  return call.number == SYS_fcntl && call.integer(1) == command;
+  const syscalls::Argument first = call.description.arguments[0];
+  if (first.is(Meaning::kWaitTarget)) return call.integer(0) == P_PID || call.integer(0) == P_PGID;
+  return !first.is(Purpose::kPriorityTarget) || call.integer(0) != PRIO_USER;
 }
 
 void translate_at(Address place) {
   if (const auto pid = interpose::load<pid_t>(place)) interpose::store(place, translate_pid(*pid));
 }
 
-bool is_ioctl(const Call& call, std::uint32_t request) {
-  return call.number == SYS_ioctl && call.amount(1) == request;
-}
-
-void translate_in_copy(Call& call, int index, std::size_t size, std::size_t pid_offset) {
-  if (!interpose::copy_from_program(call.translated.data(), call.arguments[index], size)) return;
-  call.real[index] = interpose::address_of(call.translated.data());
-  translate_at(call.real[index] + pid_offset);
+Address owner_in(Address start, syscalls::Argument argument) {
+  return start + argument.size - sizeof(pid_t);
 }
 
 template <typename Visit>
@@ -61,9 +60,9 @@ void for_each_credentials(const msghdr& message, Visit visit) {
 
 // The kernel lets a process name only itself.
 void translate_sent_credentials(Call& call) {
-  auto& message = *reinterpret_cast<msghdr*>(call.translated.data());
-  message = interpose::load<msghdr>(call.arguments[1]).value_or(msghdr{});
-  const std::span control = std::span(call.translated).subspan(sizeof message);
+  auto& message = *reinterpret_cast<msghdr*>(translated.of(call.replica).data());
+  message = load_message(call.arguments[1]);
+  const std::span control = std::span(translated.of(call.replica)).subspan(sizeof message);
   if (message.msg_controllen == 0 || message.msg_controllen > control.size() ||
       !interpose::copy_from_program(control.data(), interpose::address_of(message.msg_control),
                                     message.msg_controllen))
@@ -85,25 +84,23 @@ void make_known_at(Address place) {
 }
 
 void translate_stored_pids(const Call& call, long result) {
-  if (is_fcntl(call, F_GETOWN_EX)) translate_at(call.arguments[2] + offsetof(f_owner_ex, pid));
-  if (is_ioctl(call, FIOGETOWN) || is_ioctl(call, SIOCGPGRP)) translate_at(call.arguments[2]);
-  if (is_fcntl(call, F_GETLK) || is_fcntl(call, F_OFD_GETLK))
-    make_known_at(call.arguments[2] + offsetof(flock, l_pid));
-  if (call.number == SYS_getsockopt && call.integer(1) == SOL_SOCKET &&
-      call.integer(2) == SO_PEERCRED)
-    make_known_at(call.arguments[3]);
-  if (call.number == SYS_recvmsg || call.number == SYS_recvmmsg) {
-    for (long i = 0; i < (call.number == SYS_recvmsg ? 1 : result); ++i) {
-      for_each_credentials(
-          interpose::load<msghdr>(call.arguments[1] + i * sizeof(mmsghdr)).value_or(msghdr{}),
-          make_known_at);
-    }
+  for (const int i : call.description.after_call) {
+    const syscalls::Argument argument = call.description.arguments[i];
+    const Address address = call.arguments[i];
+    if (argument.is(Purpose::kOwner)) translate_at(owner_in(address, argument));
+    if (argument.is(Purpose::kLockOwner)) make_known_at(address + offsetof(flock, l_pid));
+    if (argument.is(Purpose::kPeerCredentials)) make_known_at(address);
+    auto info = argument.is(Kind::kOutSiginfo) ? interpose::load<siginfo_t>(address) : std::nullopt;
+    if (!info) continue;
+    translate_sender(*info);
+    interpose::store(address, *info);
   }
+  if (!receives_messages(call.description)) return;
+  for_each_message(call, result,
+                   [](const msghdr& message) { for_each_credentials(message, make_known_at); });
 }
 
 }  // namespace
-
-pid_t translate_pid(pid_t pid) { return handover().translate(pid); }
 
 std::optional<std::uint32_t> slot_of(pid_t known) {
   const protocol::Arena& arena = the_variant.arena();
@@ -127,11 +124,16 @@ std::optional<CpuClock> parse_cpu_clock(clockid_t clock) {
 }
 
 void translate_arguments(Call& call) {
-  if (is_fcntl(call, F_SETOWN_EX))
-    translate_in_copy(call, 2, sizeof(f_owner_ex), offsetof(f_owner_ex, pid));
-  if (is_ioctl(call, FIOSETOWN) || is_ioctl(call, SIOCSPGRP))
-    translate_in_copy(call, 2, sizeof(pid_t), 0);
-  if (call.number == SYS_sendmsg) translate_sent_credentials(call);
+  const syscalls::Argument third = call.description.arguments[2];
+  std::byte* copy = translated.of(call.replica).data();
+  if (third.is(Purpose::kOwner) && third.is(Kind::kIn) &&
+      interpose::copy_from_program(copy, call.arguments[2], third.size)) {
+    call.real[2] = interpose::address_of(copy);
+    translate_at(owner_in(call.real[2], third));
+  }
+  if (call.description.arguments[1].is(Kind::kMessageIn)) translate_sent_credentials(call);
+  if (call.description.arguments[0].is(Purpose::kTimerId))
+    call.real[0] = real_timer(call.integer(0));
   if (call.description.arguments[0].meaning == syscalls::Meaning::kClockId) {
     if (const std::optional<CpuClock> clock = parse_cpu_clock(call.integer(0)))
       call.real[0] =
@@ -143,42 +145,28 @@ void translate_arguments(Call& call) {
     if (pid < 0) {
       call.real[i] = -handover().translate(-pid, handover().group);
     } else {
-      call.real[i] =
-          names_group(call, i) ? handover().translate(pid, handover().group) : translate_pid(pid);
+      const bool is_group =
+          call.description.arguments[i].is(Purpose::kGroupId) || waits_for_group(call);
+      call.real[i] = is_group ? handover().translate(pid, handover().group) : translate_pid(pid);
     }
   }
 }
 
 long translate_result(const Call& call, long result) {
-  if (failed(result)) return result;
-  for (const int i : call.description.after_call) {
-    if (call.description.arguments[i].kind != syscalls::Kind::kOutSiginfo) continue;
-    if (auto info = interpose::load<siginfo_t>(call.arguments[i])) {
-      translate_sender(*info);
-      interpose::store(call.arguments[i], *info);
-    }
-  }
   translate_stored_pids(call, result);
-  if (call.description.leaves == syscalls::Leaves::kCpuTime) continue_cpu_times(call);
-  if (call.number == SYS_readlink || call.number == SYS_readlinkat)
-    return name_known_pid_in_link(call, result);
-  if (call.number == SYS_read && is_signalfd(call.replica, call.integer(0))) {
+  const syscalls::Description& row = call.description;
+  if (row.does(Action::kReadLink)) return name_known_pid_in_link(call, result);
+  if (row.does(Action::kListFolder)) return list_known_pids(call, result);
+  if (row.does(Action::kRead) && row.arguments[1].is(Kind::kOutResult) &&
+      kind_of(call.replica, call.integer(0)) == DescriptorInfo::Kind::kSignals) {
     for (long at = 0; at < result; at += sizeof(signalfd_siginfo))
       translate_at(call.arguments[1] + at + offsetof(signalfd_siginfo, ssi_pid));
   }
-  if (!call.description.has(syscalls::kReturnsPid)) return result;
+  using enum syscalls::Returns;
   const auto pid = static_cast<pid_t>(result);
-  if (call.number == SYS_getpgrp || call.number == SYS_getpgid)
-    return handover().translate(pid, handover().group);
-  return call.number == SYS_getsid ? handover().translate(pid, handover().session)
-                                   : translate_pid(pid);
-}
-
-void translate_sender(siginfo_t& info) {
-  const bool has_sender = info.si_signo == SIGCHLD || info.si_code == SI_USER ||
-                          info.si_code == SI_QUEUE || info.si_code == SI_MESGQ ||
-                          info.si_code == SI_TKILL;
-  if (has_sender) info.si_pid = translate_pid(info.si_pid);
+  if (row.returns == kGroupId) return handover().translate(pid, handover().group);
+  if (row.returns == kSessionId) return handover().translate(pid, handover().session);
+  return row.returns == kNoId ? result : translate_pid(pid);
 }
 
 }  // namespace variants

@@ -1,19 +1,11 @@
-// After a promotion the program goes on knowing its processes by the pids that they first had, and
-// the leader translates. Each such pid has changed places with the real one, so translating twice
-// gives the same again, and a pid that the kernel reuses cannot come to mean two things.
+// Translating the pids in a promoted leader's calls and results. See state/virtual_pids.h.
 #pragma once
 
 #include <optional>
 
-#include "variants/call.h"
+#include "variants/engine/call.h"
 
 namespace variants {
-
-inline bool pids_are_aliased() {
-  return the_variant.run().handover.completed.load(std::memory_order_relaxed) != 0;
-}
-
-pid_t translate_pid(pid_t pid);
 
 // The slot of the thread that the program knows by this id, if that is one of the run's.
 std::optional<std::uint32_t> slot_of(pid_t known);
@@ -30,6 +22,5 @@ std::optional<CpuClock> parse_cpu_clock(clockid_t clock);
 // For the leader, around the real call.
 void translate_arguments(Call& call);
 long translate_result(const Call& call, long result);
-void translate_sender(siginfo_t& info);
 
 }  // namespace variants

@@ -7,11 +7,12 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <string_view>
 
-#include "interpose/text.h"
-#include "variants/arguments.h"
-#include "variants/calls/proc_files.h"
-#include "variants/failover/pids.h"
+#include "variants/engine/buffers.h"
+#include "variants/proc/proc_files.h"
+#include "variants/state/virtual_pids.h"
 
 namespace variants {
 namespace {
@@ -79,19 +80,20 @@ bool is_task(int folder, std::string_view name) {
 
 bool has_pids_inside(Address path) {
   std::array<char, 64> storage;
-  if (!may_be_in_proc(path) || failed(interpose::copy_string(storage, path))) return false;
+  if (failed(interpose::copy_string(storage, path))) return false;
   const std::string_view text = storage.data();
   const std::string_view name = after(text, text.rfind('/'));
   return text.size() > name.size() + sizeof "/proc" && (name == "/stat" || name == "/status");
 }
 
-long read_with_known_pids(Call& call) {
+std::optional<long> read_with_known_pids(Call& call) {
+  const bool has_position = call.description.does(Action::kReadAt);
   const auto file = static_cast<int>(call.real[0]);
-  const long offset = call.number == SYS_pread64 ? static_cast<long>(call.arguments[3])
-                                                 : sys(SYS_lseek, file, 0, SEEK_CUR);
+  const long offset =
+      has_position ? static_cast<long>(call.arguments[3]) : sys(SYS_lseek, file, 0, SEEK_CUR);
   std::array<char, kLongestText - 64> real;
   const long size = sys(SYS_pread64, file, real.data(), real.size(), 0);
-  if (failed(size) || offset < 0 || size == std::ssize(real)) return perform(call);
+  if (failed(size) || offset < 0 || size == std::ssize(real)) return std::nullopt;
 
   Text known;
   const std::string_view text(real.data(), size);
@@ -105,12 +107,8 @@ long read_with_known_pids(Call& call) {
         result >= 0 && interpose::copy_to_program(start, part.data(), part.size());
     result = is_stored ? result + std::ssize(part) : -EFAULT;
   };
-  if (call.number == SYS_readv) {
-    for_each_segment(call.arguments[1], call.amount(2), {0, UINT64_MAX}, give);
-  } else {
-    give(call.arguments[1], call.arguments[2]);
-  }
-  if (call.number != SYS_pread64 && result > 0) sys(SYS_lseek, file, offset + result, SEEK_SET);
+  for_each_data_segment(call, kAllData, give);
+  if (!has_position && result > 0) sys(SYS_lseek, file, offset + result, SEEK_SET);
   return result;
 }
 
@@ -132,7 +130,7 @@ long list_known_pids(const Call& call, long size) {
   constexpr std::size_t kNameOffset = offsetof(dirent64, d_name);
   constexpr std::size_t kLengthOffset = offsetof(dirent64, d_reclen);
   const Address buffer = call.arguments[1];
-  for (long at = 0; call.number == SYS_getdents64 && at < size;) {
+  for (long at = 0; !has_old_entries(call) && at < size;) {
     std::uint16_t length = interpose::load<std::uint16_t>(buffer + at + kLengthOffset).value_or(0);
     std::array<char, 12> name;
     const std::optional<int> real = !failed(interpose::copy_string(name, buffer + at + kNameOffset))

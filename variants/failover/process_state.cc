@@ -4,13 +4,14 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
-#include "variants/call.h"
+#include "variants/failover/cpu_times.h"
 #include "variants/failover/mappings.h"
 #include "variants/failover/notifications.h"
 #include "variants/failover/pids.h"
 #include "variants/failover/semaphores.h"
 #include "variants/failover/thread_settings.h"
 #include "variants/failover/timers.h"
+#include "variants/failover/tracked_state.h"
 
 namespace variants {
 namespace {
@@ -19,15 +20,16 @@ using protocol::Hindrance;
 using syscalls::Leaves;
 
 void bar_promotion(const Call& call, Hindrance hindrance) {
-  Bar& bar = call.replica.process->state.bar;
+  Bar& bar = tracked_state(call.replica).bar;
   if (bar.hindrance == Hindrance::kNone) bar = {hindrance, static_cast<std::uint32_t>(call.number)};
 }
 
-// The first argument of these says what kind of id the second is.
+// Whether a pid argument names a process or a thread, and not a group or a user.
 bool names_task(const Call& call) {
   constexpr int kIoPriorityOfProcess = 1;
-  if (call.number == SYS_setpriority) return call.integer(0) == PRIO_PROCESS;
-  return call.number != SYS_ioprio_set || call.integer(0) == kIoPriorityOfProcess;
+  const syscalls::Argument first = call.description.arguments[0];
+  if (first.is(syscalls::Purpose::kPriorityTarget)) return call.integer(0) == PRIO_PROCESS;
+  return !first.is(syscalls::Purpose::kIoPriorityTarget) || call.integer(0) == kIoPriorityOfProcess;
 }
 
 // The follower makes the call now, since by the time that it is promoted the program may have given
@@ -41,28 +43,29 @@ long repeat(const Call& call) {
     own[i] = own_tid_of(call.integer(i));
     if (own[i] == 0) return 0;
   }
-  if (call.number == SYS_mlockall && (own[0] & (MCL_CURRENT | MCL_FUTURE)) != 0)
+  if (call.description.does(Action::kLockMemory) &&
+      !call.description.has(syscalls::kChangesMappings) &&
+      (own[0] & (MCL_CURRENT | MCL_FUTURE)) != 0)
     own[0] |= MCL_ONFAULT;
-  return sys(static_cast<long>(call.number), own[0], own[1], own[2], own[3], own[4], own[5]);
+  return interpose::checked_call(call.number, own);
 }
 
 // A follower's first process leads a group of its own, so it has to leave that before setsid.
 void repeat_change_of_group(const Call& call) {
-  if (call.number == SYS_setsid && sys(SYS_getpgid, 0) == call.thread().process->real_pid)
-    sys(SYS_setpgid, 0, the_variant.run().group);
+  if (call.description.pids.bits == 0 && sys(SYS_getpgid, 0) == call.thread().process->real_pid)
+    sys(SYS_setpgid, 0, settings().group);
   repeat(call);
 }
 
 bool changes_namespaces(const Call& call) {
-  return call.number == SYS_setns ||
+  return call.description.descriptors.contains(0) ||
          (call.integer(0) & ~(CLONE_VM | CLONE_SIGHAND | CLONE_THREAD)) != 0;
 }
 
 }  // namespace
 
-void note_state(Call& call, long result) {
-  if (!the_variant.run().failover || failed(result)) return;
-  const bool repeats = call.replica.follows() && the_variant.may_hand_over();
+void note_state(Call& call) {
+  const bool repeats = call.follows() && the_variant.may_hand_over();
   switch (call.description.leaves) {
     case Leaves::kRepeated:
       note_memory_lock(call);

@@ -3,9 +3,9 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <optional>
 
-#include "interpose/program_memory.h"
-#include "variants/arguments.h"
+#include "variants/engine/buffers.h"
 
 namespace variants {
 namespace {
@@ -16,33 +16,18 @@ using syscalls::Kind;
 
 constexpr std::uint64_t kMostBytesAtOnce = 0x7ffff000;
 
-bool is_batch(const Call& call) {
-  return call.number == SYS_sendmmsg || call.number == SYS_recvmmsg;
-}
-
-std::uint64_t size_of_vector(Address vector, std::uint64_t count) {
-  return std::min<std::uint64_t>(for_each_segment(vector, count, {}, [](Address, std::size_t) {}),
-                                 kMostBytesAtOnce);
-}
-
-std::uint64_t size_of(const msghdr& message) {
-  return size_of_vector(address_of(message.msg_iov), message.msg_iovlen);
-}
-
 std::uint64_t size_of_whole(const Call& call) {
-  const auto waits_for_all = [&](int index) {
-    return (call.integer(index) & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL;
-  };
-  if (call.number == SYS_recvmmsg && (call.integer(3) & MSG_WAITFORONE) != 0) return 0;
-  if (is_batch(call)) return std::min<std::uint64_t>(call.amount(2), UIO_MAXIOV);
-  if (call.number == SYS_sendfile) return std::min(call.real[3], kMostBytesAtOnce);
-  const Kind data = call.description.arguments[1].kind;
-  if (data == Kind::kData || (call.number == SYS_recvfrom && waits_for_all(3)))
-    return std::min(call.real[2], kMostBytesAtOnce);
-  if (data == Kind::kDataVector) return size_of_vector(call.real[1], call.amount(2));
-  if (data == Kind::kMessageIn || (data == Kind::kMessageOut && waits_for_all(2)))
-    return size_of(load<msghdr>(call.real[1]).value_or(msghdr{}));
-  return 0;
+  const int flags = call.value_of(syscalls::Meaning::kMessageFlags);
+  const bool writes = call.description.does(Action::kWrite);
+  if (is_batch(call))
+    return !writes && (flags & MSG_WAITFORONE) != 0
+               ? 0
+               : std::min<std::uint64_t>(call.amount(2), UIO_MAXIOV);
+  if (call.description.does(Action::kSendFile)) return std::min(call.real[3], kMostBytesAtOnce);
+  if (!writes && (flags & (MSG_WAITALL | MSG_PEEK)) != MSG_WAITALL) return 0;
+  return std::min(
+      for_each_data_segment(call.description, call.real, {}, [](Address, std::size_t) {}),
+      kMostBytesAtOnce);
 }
 
 Address place_of_message(const Call& call, std::uint64_t index) {
@@ -51,9 +36,12 @@ Address place_of_message(const Call& call, std::uint64_t index) {
 
 // sendmmsg counts a message that a stream has taken only a part of.
 std::optional<mmsghdr> half_sent_message(const Call& call, std::uint64_t done) {
-  if (call.number != SYS_sendmmsg || done == 0) return std::nullopt;
+  if (!call.description.arguments[1].is(Kind::kMessagesIn) || done == 0) return std::nullopt;
   const std::optional<mmsghdr> last = load<mmsghdr>(place_of_message(call, done - 1));
-  return last && last->msg_len < size_of(last->msg_hdr) ? last : std::nullopt;
+  if (!last) return last;
+  const std::uint64_t size =
+      size_of_vector(address_of(last->msg_hdr.msg_iov), last->msg_hdr.msg_iovlen);
+  return last->msg_len < std::min(size, kMostBytesAtOnce) ? last : std::nullopt;
 }
 
 // A short write to a regular file has another cause.
@@ -77,7 +65,7 @@ Remainder::Remainder(const Call& call, std::uint64_t done, syscalls::Arguments& 
   const Kind data = call.description.arguments[1].kind;
   if (is_batch(call)) {
     ask_for_messages(done, arguments);
-  } else if (call.number == SYS_sendfile) {
+  } else if (call.description.does(Action::kSendFile)) {
     arguments[3] = asked_;
   } else if (data == Kind::kData || data == Kind::kOutResult) {
     arguments[1] += done;
@@ -87,7 +75,7 @@ Remainder::Remainder(const Call& call, std::uint64_t done, syscalls::Arguments& 
     arguments[1] = address_of(&segment_);
     arguments[2] = 1;
   } else {
-    const msghdr given = load<msghdr>(call.real[1]).value_or(msghdr{});
+    const msghdr given = load_message(call.real[1]);
     ask_for_first_buffer(address_of(given.msg_iov), given.msg_iovlen, done);
     arguments[1] = address_of(&message_);
   }
@@ -129,7 +117,7 @@ bool Remainder::advance(std::uint64_t& done, long result) const {
   if (!call_.thread().signals.disturbed)
     return static_cast<std::uint64_t>(result) == asked_ &&
            (number_ != call_.number || !is_batch(call_));
-  if (call_.number == SYS_recvmmsg) forget_interruption(call_);
+  if (call_.description.arguments[1].is(Kind::kMessagesOut)) forget_interruption(call_);
   return is_on_stream(call_);
 }
 

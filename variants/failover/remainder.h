@@ -2,10 +2,16 @@
 #pragma once
 
 #include <sys/socket.h>
+#include <sys/uio.h>
 
-#include "variants/call.h"
+#include "variants/engine/call.h"
 
 namespace variants {
+
+inline bool is_batch(const Call& call) {
+  const syscalls::Argument data = call.description.arguments[1];
+  return data.is(syscalls::Kind::kMessagesIn) || data.is(syscalls::Kind::kMessagesOut);
+}
 
 class Remainder {
  public:

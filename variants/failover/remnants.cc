@@ -4,12 +4,20 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <span>
+#include <string_view>
+
 #include "interpose/signals.h"
 #include "interpose/text.h"
-#include "variants/channel.h"
-#include "variants/failover/pids.h"
 #include "variants/failover/semaphores.h"
 #include "variants/failover/timers.h"
+#include "variants/failover/tracked_state.h"
+#include "variants/protocol/messages.h"
+#include "variants/state/channel.h"
+#include "variants/state/virtual_pids.h"
 
 namespace variants {
 namespace {
@@ -104,7 +112,7 @@ void leave_remnants(Replica& replica) {
 }
 
 void leave_adjustments(const Replica& replica) {
-  const ProcessState& state = replica.process->state;
+  const ProcessState& state = tracked_state(replica);
   for (const SemaphoreUse& use : std::span(state.semaphores).first(state.semaphore_count)) {
     if (const auto adjustment = give_up_adjustment(use)) {
       protocol::Message message = make_message(replica, protocol::Topic::kRemnant);

@@ -3,7 +3,7 @@
 // coordinator.
 #pragma once
 
-#include "variants/replica.h"
+#include "variants/state/replica.h"
 
 namespace variants {
 

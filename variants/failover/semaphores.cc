@@ -3,8 +3,8 @@
 #include <sys/sem.h>
 
 #include <algorithm>
-
-#include "interpose/program_memory.h"
+#include <array>
+#include <span>
 
 namespace variants {
 namespace {
@@ -63,16 +63,16 @@ int find_amount(int set, std::uint16_t number) {
 }
 
 std::span<SemaphoreUse> uses_of(const Replica& replica) {
-  ProcessState& state = replica.process->state;
+  ProcessState& state = tracked_state(replica);
   return std::span(state.semaphores).first(state.semaphore_count);
 }
 
 }  // namespace
 
 bool note_semaphore_use(const Call& call) {
-  ProcessState& state = call.replica.process->state;
+  ProcessState& state = tracked_state(call.replica);
   const int set = call.integer(0);
-  if (call.number == SYS_semctl) {
+  if (call.description.index_of(syscalls::Meaning::kOperationName)) {
     for (SemaphoreUse& use : uses_of(call.replica)) {
       if (use.set == set && (call.integer(2) != SETVAL || use.number == call.integer(1)))
         use.balance = 0;

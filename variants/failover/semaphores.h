@@ -4,7 +4,8 @@
 
 #include <optional>
 
-#include "variants/call.h"
+#include "variants/engine/call.h"
+#include "variants/failover/tracked_state.h"
 
 namespace variants {
 

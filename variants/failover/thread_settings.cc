@@ -2,6 +2,7 @@
 
 #include <sys/prctl.h>
 
+#include <optional>
 #include <utility>
 
 #include "variants/failover/pids.h"
@@ -28,7 +29,7 @@ void save_thread_settings(const Replica& replica) {
 }
 
 void save_affinity(const Call& call) {
-  if (!call.replica.records()) return;
+  if (!call.records()) return;
   const std::optional<std::uint32_t> slot = slot_of(call.integer(0));
   if (!slot || *slot == call.replica.slot()) return save_thread_settings(call.replica);
   ThreadSettings& settings = the_variant.arena().ring(*slot).settings;
@@ -42,7 +43,7 @@ void give_up_thread_settings(const Replica& replica) {
   sys(SYS_prctl, PR_GET_NAME, replica.ring_slot().settings.name.data());
   sys(SYS_prctl, PR_SET_PDEATHSIG, 0);
   ThreadSettings of_mvx{};
-  read_affinity(the_variant.run().coordinator, of_mvx);
+  read_affinity(settings().coordinator, of_mvx);
   sys(SYS_sched_setaffinity, 0, sizeof of_mvx.affinity, &of_mvx.affinity);
 }
 

@@ -2,7 +2,7 @@
 // killed when its parent ends. The leader's threads keep them in their RingSlots for an heir.
 #pragma once
 
-#include "variants/call.h"
+#include "variants/engine/call.h"
 
 namespace variants {
 

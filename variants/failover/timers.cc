@@ -3,10 +3,10 @@
 #include <sys/time.h>
 
 #include <algorithm>
+#include <array>
 
-#include "interpose/program_memory.h"
-#include "variants/exchange.h"
-#include "variants/failover/pids.h"
+#include "variants/engine/exchange.h"
+#include "variants/state/virtual_pids.h"
 
 namespace variants {
 namespace {
@@ -44,7 +44,7 @@ constinit bool has_lost_count = false;
 // An itimerval is an itimerspec in other units.
 [[gnu::noinline]] Setting share_setting(Call& call, long getter, int timer, Nanoseconds unit) {
   Setting setting;
-  if (call.replica.leads()) {
+  if (call.leads()) {
     // In this order, the timer never expires before it is expected to.
     const Nanoseconds as_of = ringbuf::monotonic_now();
     itimerspec now{};
@@ -88,7 +88,7 @@ bool is_left_to_heir(const Timer& timer) {
   const int real = load<int>(call.arguments[2]).value_or(0);
   // After a promotion the kernel's id may be one that the program already uses.
   int id = real;
-  while (call.replica.leads() && find_timer(id) != nullptr) ++id;
+  while (call.leads() && find_timer(id) != nullptr) ++id;
   share(call, id);
   interpose::store(call.arguments[2], id);
   auto* place = std::ranges::find(timers, false, &Timer::exists);
@@ -105,13 +105,13 @@ bool is_left_to_heir(const Timer& timer) {
 
 void note_timers(Call& call) {
   if (call.thread().process->borrows_memory) return;
-  if (call.number == SYS_alarm || call.number == SYS_setitimer) return note_interval_timers(call);
-  if (call.number == SYS_timer_create) return note_new_timer(call);
-  if (call.number != SYS_timer_settime && call.number != SYS_timer_delete) return;
+  if (call.description.does(Action::kSetIntervalTimer)) return note_interval_timers(call);
+  if (call.description.does(Action::kCreateTimer)) return note_new_timer(call);
+
   const Setting setting = share_setting(call, SYS_timer_gettime, static_cast<int>(call.real[0]), 1);
   if (Timer* timer = find_timer(call.integer(0))) {
     timer->setting = setting;
-    timer->exists = call.number != SYS_timer_delete;
+    timer->exists = !call.description.does(Action::kDeleteTimer);
   }
 }
 
@@ -121,7 +121,7 @@ void note_timers(Call& call) {
 }
 
 void forget_timers() {
-  if (!the_variant.run().failover) return;
+  if (!settings().failover) return;
   interval_timers = {};
   for (Timer& timer : timers) timer.exists = false;
   has_lost_count = false;

@@ -2,7 +2,9 @@
 // variant knows how they are set, so that an heir can set its own.
 #pragma once
 
-#include "variants/call.h"
+#include <csignal>
+
+#include "variants/engine/call.h"
 
 namespace variants {
 

@@ -1,22 +1,42 @@
 #include "variants/plugins/functions.h"
 
+#include <sched.h>
+
 #include <algorithm>
+#include <array>
+#include <optional>
 #include <string_view>
 
 #include "interpose/guest.h"
-#include "interpose/program_memory.h"
 #include "interpose/rewriter.h"
-#include "variants/channel.h"
-#include "variants/detour_table.h"
-#include "variants/detours.h"
-#include "variants/exchange.h"
+#include "variants/engine/detour_table.h"
+#include "variants/engine/pipeline.h"
+#include "variants/plugins/host/host.h"
 #include "variants/plugins/plugins.h"
-#include "variants/signal_delivery.h"
+#include "variants/state/buffer.h"
+#include "variants/state/channel.h"
 
 namespace variants {
 namespace {
 
 using interpose::Registers;
+using protocol::FoundFunction;
+
+// A call of such a function that has not returned yet.
+struct OpenFunction {
+  std::size_t index;
+  Address stack_pointer;
+  Address return_address;
+  std::array<std::uint64_t, 6> arguments;
+};
+
+struct OpenFunctions {
+  std::size_t count = 0;
+  std::array<OpenFunction, 24> calls{};
+};
+MVX_PER_THREAD PerThread<OpenFunctions> open_functions;
+// The FoundFunctions of the file that the thread is mapping.
+MVX_PER_THREAD PerThread<Buffer> found_functions;
 
 // What the leader's plugins have made of a call or a return.
 struct Verdict {
@@ -81,7 +101,7 @@ Verdict agree_on_verdict(Replica& replica, const OpenFunction& open, bool return
   Call call = make_pseudo_call(replica, protocol::Pseudo::kFunction, {open.index});
   Verdict verdict = replica.leads() ? ask_plugins(replica, open, returns) : Verdict{};
   if (replica.loose()) return verdict;
-  announce_detour(call);
+  announce_event(call);
   share(call, verdict);
   close_record(call);
   for (std::size_t i = 0; std::uint64_t* place : places_in(replica.thread.registers)) {
@@ -93,29 +113,31 @@ Verdict agree_on_verdict(Replica& replica, const OpenFunction& open, bool return
 
 }  // namespace
 
-std::span<const FoundFunction> find_plugin_functions(Replica& replica, int descriptor,
-                                                     FoundFunctions& storage) {
+void PluginFunctionHooks::on(stage::IdentifyingModule& at, Replica& replica) {
   const plugins::Entries* hooks = plugins_of(replica);
-  std::size_t count = 0;
+  found_functions.of(replica).clear();
   for (std::size_t i = 0; hooks != nullptr && i < hooks->function_count; ++i) {
     protocol::Detour& answer = replica.counters().detour_answer = {};
     ask(replica, make_message(replica, protocol::Topic::kFindFunction, hooks->function_names[i]),
-        descriptor);
-    if (answer.replaced_size != 0) storage[count++] = {answer, i};
+        at.descriptor);
+    if (answer.replaced_size != 0) found_functions.of(replica).push(FoundFunction{answer, i});
   }
-  return std::span(storage).first(count);
 }
 
-void detour_plugin_functions(Replica& replica, std::span<const FoundFunction> found,
-                             Address address, interpose::Range part) {
-  for (const FoundFunction& function : found) {
-    if (!part.contains(function.detour.file_offset)) continue;
-    if (replica.records()) replica.write(Tag::kFunction, 0, function);
-    install(function, address, part);
+void PluginFunctionHooks::on(stage::ModuleMapped& at, Replica& replica) {
+  for (const FoundFunction& function : found_functions.of(replica).as<FoundFunction>()) {
+    if (!replica.leads() || !at.part.contains(function.detour.file_offset)) continue;
+    if (replica.records()) replica.writer.write<frames::Function>(function);
+    install(function, at.address, at.part);
   }
-  for (; replica.follows() && replica.next_is(Tag::kFunction); replica.pop()) {
-    if (!replica.loose()) install(body_of<FoundFunction>(replica.next()), address, part);
+  found_functions.of(replica).free();
+  for (; replica.follows() && next_is<frames::Function>(replica); replica.reader.pop()) {
+    if (!replica.loose()) install(next_frame(replica).as<frames::Function>(), at.address, at.part);
   }
+}
+
+void PluginFunctionHooks::on(stage::Inheriting& at, Replica& parent) {
+  if ((at.request.flags & CLONE_VM) == 0) open_functions.of(at.child) = open_functions.of(parent);
 }
 
 bool enter_plugin_function(Replica& replica) {
@@ -132,7 +154,7 @@ bool enter_plugin_function(Replica& replica) {
     registers.rsp += sizeof(Address);
   }
   // A longjmp leaves functions without returning, and soon overwrites the word.
-  OpenFunctions& stack = replica.functions;
+  OpenFunctions& stack = open_functions.of(replica);
   while (stack.count != 0 &&
          !interpose::is_return_stub(
              interpose::load<Address>(stack.calls[stack.count - 1].stack_pointer).value_or(0)))
@@ -146,7 +168,7 @@ bool enter_plugin_function(Replica& replica) {
 
 bool return_from_plugin_function(Replica& replica) {
   Registers& registers = replica.thread.registers;
-  OpenFunctions& stack = replica.functions;
+  OpenFunctions& stack = open_functions.of(replica);
   std::size_t depth = stack.count;
   while (depth != 0 && stack.calls[depth - 1].stack_pointer != registers.rsp - sizeof(Address))
     --depth;

@@ -2,23 +2,18 @@
 // what the plugins have decided, so that the variants stay in step.
 #pragma once
 
-#include "variants/call.h"
-#include "variants/plugins/host.h"
+#include "variants/engine/stages.h"
+#include "variants/memory/stages.h"
+#include "variants/report/modules.h"
 
 namespace variants {
 
-struct FoundFunction {
-  protocol::Detour detour;
-  std::uint64_t index;  // Among the names that the plugins have given.
+struct PluginFunctionHooks {
+  // The leader looks for the wanted functions in the file, and then all variants detour them.
+  static void on(stage::IdentifyingModule& at, Replica& replica);
+  static void on(stage::ModuleMapped& at, Replica& replica);
+  static void on(stage::Inheriting& at, Replica& parent);
 };
-using FoundFunctions = std::array<FoundFunction, plugins::kMaxFunctions>;
-
-// For the leader, before it takes the lock: finds the wanted functions in a file.
-std::span<const FoundFunction> find_plugin_functions(Replica& replica, int descriptor,
-                                                     FoundFunctions& storage);
-// For all, with the lock, once `part` of that file has been mapped as code.
-void detour_plugin_functions(Replica& replica, std::span<const FoundFunction> found,
-                             Address address, interpose::Range part);
 
 // These return false if the event is about one of mvx's own detours.
 bool enter_plugin_function(Replica& replica);

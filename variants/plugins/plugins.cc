@@ -1,13 +1,19 @@
 #include "variants/plugins/plugins.h"
 
+#include <elf.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <span>
+#include <utility>
+
 #include "interpose/guest.h"
-#include "interpose/handler.h"
-#include "interpose/program_memory.h"
 #include "interpose/syscalls/equivalents.h"
 #include "interpose/traps.h"
 #include "rdtsc/traps.h"
-#include "variants/channel.h"
-#include "variants/tools/tools.h"
+#include "variants/state/channel.h"
 
 namespace variants {
 namespace {
@@ -18,6 +24,12 @@ using interpose::call_guest;
 constinit std::span<const Elf64_auxv_t> auxiliary_vector;
 constinit const plugins::Entries* entries = nullptr;
 constinit std::atomic<bool> has_finished = false;
+
+struct CurrentCall {
+  bool awaits_result = false;
+  mvx_call seen{};
+};
+MVX_PER_THREAD PerThread<CurrentCall> current_calls;
 
 constexpr plugins::Services kServices{
     .park =
@@ -46,6 +58,11 @@ void load(Replica& replica) {
     rdtsc::require_traps(the_variant.has_followers() ? 0 : rdtsc::kCounterTrap);
 }
 
+[[gnu::noinline]] void enter(Replica& replica) {
+  if (entries == nullptr) load(replica);
+  interpose::enter_guest(replica.thread, reinterpret_cast<Address>(entries->create_thread));
+}
+
 mvx_call describe_for_plugins(const Call& call) {
   const protocol::Entry own = as_made(call.thread());
   mvx_call description{.number = static_cast<long>(own.number),
@@ -54,34 +71,10 @@ mvx_call describe_for_plugins(const Call& call) {
                        .name = syscalls::find_syscall(own.number).name,
                        .site = call.thread().registers.rip,
                        .tid = static_cast<int>(call.replica.tid),
-                       .from_vdso = is_vdso_call(call.thread()) ? std::uint8_t{1} : std::uint8_t{0},
+                       .from_vdso = is_vdso_call(call) ? std::uint8_t{1} : std::uint8_t{0},
                        .path_args = syscalls::find_syscall(own.number).description.paths.bits};
   std::ranges::copy(own.arguments, description.args);
   return description;
-}
-
-}  // namespace
-
-const plugins::Entries* plugins_of(Replica& replica) {
-  if (!the_variant.run().tools.has_plugins || !the_variant.leads() || has_finished) return nullptr;
-  if (!interpose::has_entered_guest(replica.thread)) [[unlikely]] {
-    if (entries == nullptr) load(replica);
-    interpose::enter_guest(replica.thread, reinterpret_cast<Address>(entries->create_thread));
-  }
-  return entries;
-}
-
-void start_plugins(Replica& replica, std::span<const Elf64_auxv_t> auxiliary) {
-  auxiliary_vector = auxiliary;
-  plugins_of(replica);
-}
-
-void restart_plugins(Replica& replica) {
-  if (entries == nullptr) return;
-  interpose::discard_guest(replica.thread);
-  entries = nullptr;
-  has_finished = false;
-  plugins_of(replica);
 }
 
 void end_plugins_of_thread(Replica& replica) {
@@ -90,19 +83,59 @@ void end_plugins_of_thread(Replica& replica) {
   interpose::leave_guest(replica.thread);
 }
 
-void finish_plugins(Replica& replica) {
+// Returns the result for the program.
+long show_result(Call& call, long result) {
+  CurrentCall& current = current_calls.of(call.replica);
+  if (!std::exchange(current.awaits_result, false)) return result;
+  const plugins::Entries* hooks = plugins_of(call.replica);
+  if (hooks == nullptr || result == interpose::kRestart || result == interpose::kNotStarted)
+    return result;
+  current.seen.result = result;
+  call_guest(call.thread(), reinterpret_cast<Address>(hooks->after_call), &current.seen);
+  return current.seen.result;
+}
+
+}  // namespace
+
+const plugins::Entries* plugins_of(Replica& replica) {
+  if (!settings().tools.has_plugins || !the_variant.leads() || has_finished) return nullptr;
+  if (seldom(!interpose::has_entered_guest(replica.thread))) enter(replica);
+  return entries;
+}
+
+void PluginHooks::on(stage::ProgramStarting& at, Call& call) {
+  auxiliary_vector = at.auxiliary;
+  plugins_of(call.replica);
+}
+
+// The child of a fork returns from the call too.
+void PluginHooks::on(stage::Inheriting& at, Replica& parent) {
+  if ((at.request.flags & CLONE_VM) == 0) current_calls.of(at.child) = current_calls.of(parent);
+}
+
+// The child of a fork has none of the guest's threads, so it loads the plugins anew.
+void PluginHooks::on(stage::ChildStarted& at, Replica& replica) {
+  if (entries == nullptr || (at.request.flags & CLONE_VM) != 0) return;
+  interpose::discard_guest(replica.thread);
+  entries = nullptr;
+  has_finished = false;
+  plugins_of(replica);
+}
+
+void PluginHooks::on(stage::Exiting& at, Replica& replica) {
   // The child of a vfork has its parent's.
-  if (replica.thread.process->borrows_memory) return end_plugins_of_thread(replica);
+  if (!at.is_last || replica.thread.process->borrows_memory) return end_plugins_of_thread(replica);
   if (entries == nullptr || plugins_of(replica) == nullptr || has_finished.exchange(true)) return;
   interpose::expect_guest_to_exit();
   call_guest(replica.thread, reinterpret_cast<Address>(entries->finish), nullptr);
 }
 
-void plugins_before_call(Call& call) {
+void PluginHooks::on(stage::Admitting&, Call& call) {
   const plugins::Entries* hooks = plugins_of(call.replica);
   if (hooks == nullptr || (hooks->before_call == nullptr && hooks->after_call == nullptr)) return;
-  mvx_call& seen = call.for_plugins = describe_for_plugins(call);
-  call.awaits_plugins = hooks->after_call != nullptr;
+  CurrentCall& current = current_calls.of(call.replica);
+  current.awaits_result = hooks->after_call != nullptr;
+  mvx_call& seen = current.seen = describe_for_plugins(call);
   if (hooks->before_call == nullptr) return;
   if (call_guest(call.thread(), reinterpret_cast<Address>(hooks->before_call), &seen) != 0) {
     const bool can_fail = !call.description.has(syscalls::kCannotFail) && seen.from_vdso == 0;
@@ -113,29 +146,25 @@ void plugins_before_call(Call& call) {
   syscalls::Arguments wanted;
   std::ranges::copy(seen.args, wanted.begin());
   auto number = static_cast<std::uint32_t>(call.thread().registers.rax);
-  if (the_variant.run().keeps_books) syscalls::make_canonical(number, wanted);
+  if (settings().keeps_books) syscalls::make_canonical(number, wanted);
   for (const int i : call.description.used) {
     if (wanted[i] != call.arguments[i]) call.real[i] = wanted[i];
   }
 }
 
-long plugins_after_call(Call& call, long result) {
-  call.awaits_plugins = false;
-  const plugins::Entries* hooks = plugins_of(call.replica);
-  if (hooks == nullptr || result == interpose::kRestart || result == interpose::kNotStarted)
-    return result;
-  call.for_plugins.result = result;
-  call_guest(call.thread(), reinterpret_cast<Address>(hooks->after_call), &call.for_plugins);
-  return call.for_plugins.result;
+void PluginHooks::on(stage::Performed& at, Call& call) {
+  if (sees_every_call()) at.returned = show_result(call, at.returned);
 }
 
-void plugins_on_counter(Replica& replica, std::uint32_t& low, std::uint32_t& high) {
+void PluginHooks::on(stage::Returning& at, Call& call) {
+  if (sees_every_call()) show_result(call, at.returned);
+}
+
+void PluginHooks::on(stage::CounterRead& at, Replica& replica) {
   const plugins::Entries* hooks = plugins_of(replica);
   if (hooks == nullptr || hooks->on_rdtsc == nullptr) return;
-  std::uint64_t counter = std::uint64_t{high} << 32 | low;
-  call_guest(replica.thread, reinterpret_cast<Address>(hooks->on_rdtsc), &counter);
-  low = counter;
-  high = counter >> 32;
+
+  call_guest(replica.thread, reinterpret_cast<Address>(hooks->on_rdtsc), &at.value);
 }
 
 }  // namespace variants

@@ -1,27 +1,28 @@
 // Calling plugins. Only the leader does, so their effects happen once.
 #pragma once
 
-#include "interpose/loader.h"
-#include "variants/call.h"
-#include "variants/plugins/host.h"
+#include "variants/engine/stages.h"
+#include "variants/plugins/host/host.h"
 
 namespace variants {
-
-// At the start of a program, before it is loaded.
-void start_plugins(Replica& replica, std::span<const Elf64_auxv_t> auxiliary);
-// In the child of a fork.
-void restart_plugins(Replica& replica);
-// Before a thread ends, and before its whole process does or executes another program.
-void end_plugins_of_thread(Replica& replica);
-void finish_plugins(Replica& replica);
 
 // Null unless this thread is to call plugins. Loads them if its variant has just come to lead.
 const plugins::Entries* plugins_of(Replica& replica);
 
-// May change `call.real`, or give the call an answer.
-void plugins_before_call(Call& call);
-// Once for each call. Returns the result for the program.
-long plugins_after_call(Call& call, long result);
-void plugins_on_counter(Replica& replica, std::uint32_t& low, std::uint32_t& high);
+struct PluginHooks {
+  static bool sees_every_call() { return settings().tools.has_plugins; }
+
+  static void on(stage::ProgramStarting& at, Call& call);
+  static void on(stage::Inheriting& at, Replica& parent);
+  static void on(stage::ChildStarted& at, Replica& replica);
+  static void on(stage::Exiting& at, Replica& replica);
+
+  // Plugins may change Call::real, or give the call an answer.
+  static void on(stage::Admitting&, Call& call);
+  // They see its result once: from the kernel, when they can change it, or else at the end.
+  static void on(stage::Performed& at, Call& call);
+  static void on(stage::Returning& at, Call& call);
+  static void on(stage::CounterRead& at, Replica& replica);
+};
 
 }  // namespace variants

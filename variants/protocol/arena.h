@@ -24,13 +24,16 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <climits>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
 
+#include "ringbuf/futex.h"
 #include "ringbuf/ring.h"
 #include "variants/protocol/behaviours.h"
 #include "variants/protocol/handover.h"
+#include "variants/protocol/known_file.h"
 #include "variants/protocol/protections.h"
 #include "variants/protocol/record.h"
 #include "variants/protocol/rules.h"
@@ -45,59 +48,6 @@ inline constexpr std::size_t kMaxGuards = 64;
 inline constexpr std::size_t kMaxRingSize = std::size_t{2} << 20;
 inline constexpr ringbuf::Nanoseconds kTickPeriod = 4 * ringbuf::kMillisecond;
 inline constexpr std::size_t kWindowSize = std::size_t{1} << 40;
-
-struct FileIdentity {
-  std::uint64_t device = 0;
-  std::uint64_t inode = 0;
-
-  bool operator==(const FileIdentity&) const = default;
-};
-
-// A place in a function where something that depends on an address has to be made the same in all
-// variants.
-struct Detour {
-  enum class Kind : std::uint8_t {
-    kOutput,      // When the function returns, followers take the buffer from the leader.
-    kSeed,        // When it is called, they do.
-    kStaleInput,  // When it is called, they compare the buffer, and take over stale pointers in it.
-    kInTurn,      // Under --order relaxed, it runs under the turn, as does one of the first kind.
-    kSeedInEax,   // At this instruction they take eax.
-  };
-
-  std::uint64_t file_offset = 0;
-  Kind kind = Kind::kOutput;
-  std::uint8_t buffer_argument = 0;
-  std::uint8_t size_argument = 0;
-  // Whole instructions, at least a jump's worth, make way. `moved` would do the same in their
-  // place, and may have one operand relative to rip, whose displacement is at that offset.
-  std::uint8_t replaced_size = 0;
-  std::uint8_t displacement_at = 0;
-  std::uint8_t moved_size = 0;
-  std::array<std::uint8_t, 26> moved{};
-};
-
-// The RDTSC, RDTSCP and CPUID instructions in a file's code, by their offsets in the file.
-struct InstructionSites {
-  std::uint64_t searched_start = 0;
-  std::uint64_t searched_end = 0;
-  // There may be such instructions besides those listed.
-  bool has_other_counter = false;
-  bool has_other_cpuid = false;
-  std::uint32_t count = 0;
-  std::array<std::uint32_t, 64> offsets{};
-};
-
-// What the coordinator has found out about a file that the leader mapped.
-struct KnownFile {
-  FileIdentity identity;
-  std::int64_t changed_at = 0;  // ctime in nanoseconds.
-  // It is not expected to change, and the coordinator has a descriptor for followers.
-  bool installed = false;
-  bool has_jemalloc = false;
-  std::uint32_t detour_count = 0;
-  std::array<Detour, 80> detours;
-  InstructionSites sites;
-};
 
 // For the identity of a System V segment.
 inline constexpr std::uint64_t kSegmentDevice = UINT64_MAX;
@@ -242,6 +192,8 @@ struct Run {
   std::array<std::atomic<std::uint64_t>, kMaxInjections> injection_occurrences;
   std::array<Mirror, kMaxMirrors> mirrors;
 };
+
+using Settings = Run;
 
 enum class SlotState : std::uint32_t {
   kFresh,

@@ -100,6 +100,9 @@ struct CallProgress {
   std::uint64_t done;             // Bytes that it has sent or received.
   std::uint32_t number;
   bool is_suspended;  // It has been interrupted for a handover, and whoever leads goes on with it.
+
+  // No signal can come before such a call any more, since the program has seen a part of it.
+  bool is_half_made() const { return is_suspended && done != 0; }
 };
 
 // What a follower's thread takes on only when it comes to lead.

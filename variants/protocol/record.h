@@ -1,14 +1,4 @@
-// What the leader writes to a thread's ring. Each time the thread is in the monitor it writes one
-// record, which is a run of frames:
-//
-//   Stores...  [View]  Entry  Input...  [Announced]  [Yield  Turn]                       a call
-//       Stored...  Result  Output...  Signal...  End
-//   Signal...  End                                  signals that came before a call was started
-//   Preempted  [Yield  Turn]  Signal...  End        a thread that makes no calls
-//   [Turn]  Signal...  End                          a new thread
-//
-// A handler of a special call may put more Input, Result, Output and Contents frames in between.
-// A follower runs the same handler, so it reads what the leader writes, in the same order.
+// The bodies of the frames that make up a record. frames.h says in which order they come.
 #pragma once
 
 #include <array>
@@ -19,38 +9,6 @@
 #include "variants/protocol/turn.h"
 
 namespace protocol {
-
-enum class Tag : std::uint16_t {
-  kEntry = 1,  // Entry. The detail is an EntryDetail.
-  kInput,      // Bytes to compare. The detail is a PieceDetail.
-  kAnnounced,  // That was all the input. Only in a run with other builds.
-  kYield,      // The thread has given up the turn.
-  kTurn,       // It has the turn again, with this Ticket. The detail is the Domain.
-  kResult,     // An int64_t.
-  kOutput,     // Bytes to take over. The detail is a PieceDetail.
-  kContents,   // An offset and bytes of a file. An empty one ends the file.
-  kMirror,     // MirrorChange.
-  kSignal,     // Signal.
-  kPreempted,  // Preemption.
-  kEnd,        // The detail is an EndDetail.
-  kFunction,   // A Detour for a plugin, in the code that has just been mapped.
-  kNote,       // For the tap, anywhere. Followers pass over it. The detail is a Note.
-  kStores,     // PageStores. A handover may bring these in the midst of a record.
-  kView,       // A uint64_t: the digest of all that the process has mapped shared from files.
-  kStored,     // An address, and bytes from there, which the kernel may have stored.
-};
-
-enum class Note : std::uint16_t {
-  // In a recorded run: a number from Run::note_count, and bytes that went to what mvx had as its
-  // descriptor 1 or 2.
-  kStdout = 1,
-  kStderr,
-  // For the tracer; see tools.h.
-  kMemory,  // An address, and bytes from there. More of the same buffer may follow.
-  kCall,
-  kReturn,
-  kSignal,
-};
 
 // Numbers for what is not a system call. Entry::number has the 32 bits of one that is.
 enum class Pseudo : std::uint64_t {
@@ -67,6 +25,9 @@ enum class Pseudo : std::uint64_t {
 struct Entry {
   std::uint64_t number;
   std::array<std::uint64_t, 6> arguments;
+
+  bool is_pseudo() const { return number > UINT32_MAX; }
+  bool is(Pseudo what) const { return number == static_cast<std::uint64_t>(what); }
 };
 
 inline constexpr Entry kNoCall{static_cast<std::uint64_t>(Pseudo::kNothing), {}};

@@ -9,13 +9,19 @@
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <csignal>
+#include <optional>
+#include <span>
+#include <string_view>
 
 #include "interpose/signals.h"
 #include "interpose/spawn.h"
-#include "variants/call.h"
-#include "variants/channel.h"
+#include "variants/engine/call.h"
+#include "variants/protocol/messages.h"
+#include "variants/sandbox/filters.h"
 #include "variants/sandbox/own_calls.h"
 #include "variants/sandbox/refusal.h"
+#include "variants/state/channel.h"
 
 namespace variants {
 namespace {
@@ -36,10 +42,11 @@ struct Trial {
   Label after;
 };
 constinit Trial trial{};
+MVX_PER_THREAD PerThread<Label> next_labels;
 
 // The security module whose labels have to be kept, if there is one.
 std::optional<Protection> labelling_module() {
-  const std::optional<Protection> module = the_variant.run().labelling_module;
+  const std::optional<Protection> module = settings().labelling_module;
   return module && !is_waived(*module) ? module : std::nullopt;
 }
 
@@ -101,8 +108,10 @@ bool write_label(const Label& label) {
 
 }  // namespace
 
+Label& next_label(const Replica& replica) { return next_labels.of(replica); }
+
 void check_filters_allow_loading(const Replica& replica) {
-  const auto forbidden = forbidden_by(replica.sandbox.installed, forbidden_for_loading);
+  const auto forbidden = forbidden_by(sandbox_of(replica).installed, forbidden_for_loading);
   if (!forbidden) return;
   interpose::Text<128> reason;
   reason << "its seccomp filter forbids the " << syscalls::find_syscall(*forbidden).name
@@ -110,8 +119,10 @@ void check_filters_allow_loading(const Replica& replica) {
   refuse(Protection::kSeccomp, reason.view());
 }
 
-long try_exec(const Replica& replica, int directory, const char* path, int flags, Label& label) {
-  const bool asks_landlock = replica.sandbox.has_landlock && !is_waived(Protection::kLandlock) &&
+long try_exec(const Replica& replica, int directory, const char* path, int flags) {
+  Label& label = next_label(replica) = {};
+  const bool asks_landlock = sandbox_of(replica).has_landlock &&
+                             !is_waived(Protection::kLandlock) &&
                              !interpose::can_ask_kernel_about_exec();
   if (!labelling_module() && !asks_landlock) return 0;
 
@@ -141,7 +152,8 @@ void refuse_if_label_forbids_monitor() {
     refuse(*module, "its security policy does not let it execute mvx's monitor");
 }
 
-void take_label(const Replica& replica, const Label& label) {
+void take_label(const Replica& replica) {
+  const Label& label = next_label(replica);
   // Executing the monitor may have had the same effect.
   if (label[0] == '\0' || are_equal(label, label_of(replica, replica.thread.real_tid)) ||
       write_label(label))
@@ -151,12 +163,12 @@ void take_label(const Replica& replica, const Label& label) {
 }
 
 void mention_file_capabilities(const Replica& replica, const interpose::ExecTarget& target) {
+  const int executable = replica.hidden()[interpose::Hidden::kExecutable];
   vfs_ns_cap_data wanted{};
-  if (failed(sys(SYS_fgetxattr, target.executable, "security.capability", &wanted, sizeof wanted)))
-    return;
+  if (failed(sys(SYS_fgetxattr, executable, "security.capability", &wanted, sizeof wanted))) return;
   // The kernel would not have granted them there either.
   struct statfs file_system{};
-  sys(SYS_fstatfs, target.executable, &file_system);
+  sys(SYS_fstatfs, executable, &file_system);
   if ((file_system.f_flags & ST_NOSUID) != 0) return;
   __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
   std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> own{};

@@ -10,7 +10,7 @@
 #include <array>
 
 #include "interpose/exec_target.h"
-#include "variants/replica.h"
+#include "variants/state/replica.h"
 
 namespace variants {
 
@@ -18,15 +18,18 @@ namespace variants {
 // take.
 using Label = std::array<char, 256>;
 
+// The one for the program that the thread is about to execute, or has executed.
+Label& next_label(const Replica& replica);
+
 // For the leader, with execveat's arguments, before it opens the file.
 void check_filters_allow_loading(const Replica& replica);
 // And once it has. Returns 0 or the error that execve would give.
-long try_exec(const Replica& replica, int directory, const char* path, int flags, Label& label);
+long try_exec(const Replica& replica, int directory, const char* path, int flags);
 // The kernel has refused to execute the monitor, though it would have executed the program.
 void refuse_if_label_forbids_monitor();
 
 // For the leader's new monitor.
-void take_label(const Replica& replica, const Label& label);
+void take_label(const Replica& replica);
 void mention_file_capabilities(const Replica& replica, const interpose::ExecTarget& target);
 
 }  // namespace variants

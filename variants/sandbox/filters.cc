@@ -3,14 +3,16 @@
 #include <sys/prctl.h>
 
 #include <new>
+#include <utility>
 
-#include "interpose/handler.h"
-#include "variants/builds/buffer.h"
-#include "variants/call.h"
+#include "variants/engine/call.h"
 #include "variants/sandbox/own_calls.h"
+#include "variants/state/buffer.h"
 
 namespace variants {
 namespace {
+
+MVX_PER_THREAD PerThread<Sandbox> sandboxes;
 
 template <typename GetCode>
 std::uint32_t run_chain(const Filter* chain, GetCode get_code, std::uint32_t number,
@@ -32,7 +34,7 @@ std::uint32_t run_chain(const Filter* chain, GetCode get_code, std::uint32_t num
 }
 
 bool would_be_let_through(long number, const syscalls::Arguments& arguments) {
-  const Sandbox& sandbox = Replica::of(interpose::current_thread()).sandbox;
+  const Sandbox& sandbox = sandbox_of(Replica::of(interpose::current_thread()));
   return bpf::lets_through(kernels_verdict(sandbox, number, arguments));
 }
 
@@ -43,17 +45,19 @@ bool contains(const Filter* chain, const Filter* wanted) {
 
 // Installs what the thread lacks of a chain, oldest first.
 void install_up_to(Replica& replica, const Filter* newest, std::uint32_t flags) {
-  while (!contains(replica.sandbox.installed, newest)) {
+  while (!contains(sandbox_of(replica).installed, newest)) {
     const Filter* next = newest;
-    while (next->previous != replica.sandbox.installed && next->previous != nullptr)
+    while (next->previous != sandbox_of(replica).installed && next->previous != nullptr)
       next = next->previous;
     if (install(replica, *next, (next->flags & ~SECCOMP_FILTER_FLAG_TSYNC) | flags) != 0)
       interpose::fail("the new leader cannot install the program's seccomp filter");
-    apply_sandbox(replica, {replica.sandbox.filters, next, replica.sandbox.has_landlock});
+    apply_sandbox(replica, {sandbox_of(replica).filters, next, sandbox_of(replica).has_landlock});
   }
 }
 
 }  // namespace
+
+Sandbox& sandbox_of(const ThreadVariables& thread) { return sandboxes.of(thread); }
 
 Filter& Filter::make(std::uint16_t size) {
   Buffer memory;
@@ -100,14 +104,32 @@ long install(Replica& replica, const Filter& filter, std::uint32_t flags) {
 }
 
 void apply_sandbox(Replica& replica, const Sandbox& sandbox) {
-  replica.sandbox = sandbox;
+  sandbox_of(replica) = sandbox;
   if (sandbox.filters == nullptr) return;
-  replica.has_shortcuts = false;
+  replica.has_optional_hooks = true;
   if (sandbox.installed != nullptr) interpose::may_call = would_be_let_through;
   for (const Filter* filter = sandbox.installed; filter != nullptr; filter = filter->previous) {
     if (filter->kernels_size != 0 && forbids_sending(filter->code()))
-      replica.thread.process->hidden.pin(interpose::Hidden::kChannel);
+      replica.hidden().pin(interpose::Hidden::kChannel);
   }
+}
+
+void carry_sandbox(Replica& replica, ExecState& state) {
+  // In the new monitor the old one's pointers only tell which filter is which.
+  Sandbox old = sandbox_of(replica);
+  state.carry(old);
+  Sandbox sandbox{.has_landlock = old.has_landlock};
+  const Filter** link = &sandbox.filters;
+  for (const Filter* next = old.filters; next != nullptr;) {
+    Filter header = state.is_saving() ? *next : Filter{};
+    state.carry(header);
+    Filter& filter = state.is_saving() ? const_cast<Filter&>(*next) : Filter::make(header.size);
+    state.carry_bytes({reinterpret_cast<std::byte*>(&filter), header.bytes().size()});
+    if (next == old.installed) sandbox.installed = &filter;
+    next = filter.previous;
+    *std::exchange(link, &filter.previous) = &filter;
+  }
+  apply_sandbox(replica, sandbox);
 }
 
 std::optional<std::uint32_t> forbidden_by(const Filter* chain,
@@ -122,7 +144,7 @@ std::optional<std::uint32_t> forbidden_by(const Filter* chain,
 bool may_install_filters(const Replica& replica) {
   bool has_all = true;
   for_each_sibling(replica, [&](const Replica& sibling) {
-    has_all &= sibling.sandbox.filters == sibling.sandbox.installed;
+    has_all &= sandbox_of(sibling).filters == sandbox_of(sibling).installed;
   });
   if (has_all) return true;
   // The kernel checks the caller's privileges before it finds that it cannot read the program.
@@ -131,16 +153,18 @@ bool may_install_filters(const Replica& replica) {
 }
 
 void install_common_filters(Replica& replica) {
-  const Filter* common = replica.sandbox.filters;
+  const Filter* common = sandbox_of(replica).filters;
   for_each_sibling(replica, [&](const Replica& sibling) {
-    while (!contains(sibling.sandbox.filters, common)) common = common->previous;
+    while (!contains(sandbox_of(sibling).filters, common)) common = common->previous;
   });
-  if (contains(replica.sandbox.installed, common)) return;
+  if (contains(sandbox_of(replica).installed, common)) return;
   const bool has_siblings = replica.process->thread_count > 1;
   install_up_to(replica, common, has_siblings ? SECCOMP_FILTER_FLAG_TSYNC : 0);
-  for_each_sibling(replica, [&](Replica& sibling) { sibling.sandbox.installed = common; });
+  for_each_sibling(replica, [&](Replica& sibling) { sandbox_of(sibling).installed = common; });
 }
 
-void install_own_filters(Replica& replica) { install_up_to(replica, replica.sandbox.filters, 0); }
+void install_own_filters(Replica& replica) {
+  install_up_to(replica, sandbox_of(replica).filters, 0);
+}
 
 }  // namespace variants

@@ -5,15 +5,14 @@
 // installs one share it, so a filter never changes once it is in a chain, and is never freed.
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <span>
 
+#include "variants/engine/exec_state.h"
 #include "variants/sandbox/bpf.h"
+#include "variants/state/replica.h"
 
 namespace variants {
-
-class Replica;
 
 struct Filter {
   enum class Mode : std::uint8_t {
@@ -48,6 +47,8 @@ struct Sandbox {
   bool has_landlock = false;
 };
 
+Sandbox& sandbox_of(const ThreadVariables& thread);
+
 // The action that wins among a chain's, with its data. `culprit` gets the filter that gave it.
 std::uint32_t judge(const Filter* chain, std::uint32_t number,
                     const interpose::syscalls::Arguments& arguments, std::uint64_t site,
@@ -60,6 +61,9 @@ std::uint32_t kernels_verdict(const Sandbox& sandbox, std::uint32_t number,
 long install(Replica& replica, const Filter& filter, std::uint32_t flags);
 // Makes a thread's calls go by its filters: after a change to them, and in a new thread or program.
 void apply_sandbox(Replica& replica, const Sandbox& sandbox);
+
+// At stage::CrossingExec.
+void carry_sandbox(Replica& replica, ExecState& state);
 
 // What `find`, from own_calls.h, finds for the first filter of a chain for which it finds anything.
 std::optional<std::uint32_t> forbidden_by(const Filter* chain,

@@ -1,10 +1,11 @@
-#include "variants/sandbox/landlock.h"
-
+// A program's own use of Landlock. The leader's kernel enforces it. It binds paths, and the monitor
+// has all that it needs by descriptor.
 #include <linux/landlock.h>
 
 #include <algorithm>
 
-#include "variants/exchange.h"
+#include "variants/engine/pipeline.h"
+#include "variants/sandbox/filters.h"
 
 namespace variants {
 namespace {
@@ -18,15 +19,22 @@ std::size_t size_of_rule(int type) {
 
 }  // namespace
 
-long handle_landlock(Call& call) {
-  if (!the_variant.has(protocol::Behaviour::kSandboxes)) return share_result(call, 0);
-  if (call.number == SYS_landlock_create_ruleset)
-    check_memory(call, {0}, call.arguments[0], std::min(call.arguments[1], interpose::kPageSize));
-  if (call.number == SYS_landlock_add_rule)
-    check_memory(call, {2}, call.arguments[2], size_of_rule(call.integer(1)));
+template <>
+long handle<"landlock_ruleset">(Call& call) {
+  check_memory(call, {0}, call.arguments[0], std::min(call.arguments[1], interpose::kPageSize));
+  return run_once(call);
+}
+
+template <>
+long handle<"landlock_rule">(Call& call) {
+  check_memory(call, {2}, call.arguments[2], size_of_rule(call.integer(1)));
+  return run_once(call);
+}
+
+template <>
+long handle<"landlock_restrict">(Call& call) {
   const long result = run_once(call);
-  if (call.number == SYS_landlock_restrict_self && result == 0)
-    call.replica.sandbox.has_landlock = true;
+  if (result == 0) sandbox_of(call.replica).has_landlock = true;
   return result;
 }
 

@@ -5,12 +5,13 @@
 
 #include "interpose/handler.h"
 #include "interpose/text.h"
-#include "variants/variant.h"
+#include "variants/protocol/protections.h"
+#include "variants/state/variant.h"
 
 namespace variants {
 
 inline bool is_waived(protocol::Protection protection) {
-  return the_variant.run().waived[static_cast<std::size_t>(protection)];
+  return settings().waived[static_cast<std::size_t>(protection)];
 }
 
 // Ends the process with one line. Failing the call would not do, since programs carry on without

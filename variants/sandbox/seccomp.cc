@@ -1,23 +1,21 @@
 #include "variants/sandbox/seccomp.h"
 
 #include <linux/audit.h>
-#include <sys/prctl.h>
 
 #include <algorithm>
-#include <optional>
+#include <array>
+#include <csignal>
 
-#include "interpose/program_memory.h"
 #include "interpose/signals.h"
-#include "interpose/traps.h"
-#include "rdtsc/traps.h"
 #include "variants/calls/exit.h"
-#include "variants/exchange.h"
-#include "variants/failover/keeper.h"
-#include "variants/failover/pids.h"
+#include "variants/engine/pipeline.h"
+#include "variants/engine/thread_end.h"
+#include "variants/instructions/instructions.h"
+#include "variants/sandbox/bpf.h"
+#include "variants/sandbox/filters.h"
 #include "variants/sandbox/own_calls.h"
 #include "variants/sandbox/refusal.h"
-#include "variants/signal_delivery.h"
-#include "variants/tools/tools.h"
+#include "variants/state/virtual_pids.h"
 
 namespace variants {
 namespace {
@@ -40,14 +38,14 @@ Filter& make_strict_filter() {
 }
 
 // Null if the kernel would not get as far as looking at the instructions.
-Filter* read_filter(Call& call) {
+Filter* read_filter(Call& call, bool by_prctl) {
   const sock_fprog program = interpose::load<sock_fprog>(call.arguments[2]).value_or(sock_fprog{});
   const Address code = interpose::address_of(program.filter);
   check_value(call, 2, program.len);
   if (program.len == 0 || program.len > BPF_MAXINSNS) return nullptr;
   check_memory(call, {2}, code, program.len * sizeof(sock_filter));
   Filter& filter = Filter::make(program.len);
-  filter.by_prctl = call.number == SYS_prctl;
+  filter.by_prctl = by_prctl;
   filter.flags = filter.by_prctl ? 0 : call.amount(1);
   return interpose::copy_from_program(filter.room_for_code().data(), code,
                                       filter.code().size_bytes())
@@ -79,8 +77,8 @@ long choose_mode(Filter& filter) {
 
 void adopt_filter(Replica& replica, const Filter& filter) {
   const auto adopt = [&filter, leads = replica.leads()](Replica& thread) {
-    apply_sandbox(
-        thread, {&filter, leads ? &filter : thread.sandbox.installed, thread.sandbox.has_landlock});
+    apply_sandbox(thread, {&filter, leads ? &filter : sandbox_of(thread).installed,
+                           sandbox_of(thread).has_landlock});
   };
   const Locked locked(replica);
   (filter.flags & SECCOMP_FILTER_FLAG_TSYNC) != 0 ? for_each_sibling(replica, adopt)
@@ -89,7 +87,7 @@ void adopt_filter(Replica& replica, const Filter& filter) {
 
 long add_filter(Call& call, Filter& filter) {
   Replica& replica = call.replica;
-  filter.previous = replica.sandbox.filters;
+  filter.previous = sandbox_of(replica).filters;
   long result = 0;
   if (replica.leads() && filter.mode != Filter::Mode::kStrict) result = choose_mode(filter);
   if (replica.leads() && result == 0) result = install(replica, filter, filter.flags);
@@ -103,28 +101,32 @@ long add_filter(Call& call, Filter& filter) {
   return 0;
 }
 
+long enter_filter_mode(Call& call, bool by_prctl) {
+  Filter* filter = read_filter(call, by_prctl);
+  return filter != nullptr ? add_filter(call, *filter) : run_once(call);
+}
+
 long enter_strict_mode(Call& call) {
-  if (call.replica.sandbox.filters != nullptr) return share_result(call, -EINVAL);
+  if (sandbox_of(call.replica).filters != nullptr) return share_result(call, -EINVAL);
   const long result = add_filter(call, make_strict_filter());
   if (result != 0) return result;
-  call.replica.counter_faults = true;
-  rdtsc::trap_counter();
+  forbid_counter(call.replica, true);
   return 0;
 }
 
 // The kernel is left to do it where it can, so that it logs the call.
 [[noreturn]] void kill_process(Call& call, int signal) {
   Replica& replica = call.replica;
-  if (replica.records()) replica.producer().publish();
+  if (replica.records()) replica.writer.publish();
   accept_death(replica);
   const protocol::Entry made = as_made(call.thread());
-  if (signal == SIGSYS && replica.sandbox.installed != nullptr) {
+  if (signal == SIGSYS && sandbox_of(replica).installed != nullptr) {
     const std::uint32_t action =
-        bpf::action_of(kernels_verdict(replica.sandbox, made.number, made.arguments));
+        bpf::action_of(kernels_verdict(sandbox_of(replica), made.number, made.arguments));
     if (action == SECCOMP_RET_KILL_PROCESS ||
         (action == SECCOMP_RET_KILL_THREAD && replica.process->thread_count == 1))
       interpose::unchecked_call(static_cast<long>(made.number), made.arguments);
-    if (!bpf::lets_through(kernels_verdict(replica.sandbox, kFatalCall, {})))
+    if (!bpf::lets_through(kernels_verdict(sandbox_of(replica), kFatalCall, {})))
       interpose::unchecked_call(kFatalCall, {});
   }
   die_by(replica, signal);
@@ -147,7 +149,7 @@ long raise_sigsys(Call& call, std::uint32_t data) {
 
 std::uint32_t judge_as_made(const Call& call, const Filter** culprit) {
   const protocol::Entry made = as_made(call.thread());
-  return judge(call.replica.sandbox.filters, made.number, made.arguments,
+  return judge(sandbox_of(call.replica).filters, made.number, made.arguments,
                call.thread().registers.rip, culprit);
 }
 
@@ -172,41 +174,41 @@ long decide(Call& call) {
 
 }  // namespace
 
-long handle_seccomp(Call& call) {
-  const bool by_prctl = call.number == SYS_prctl;
-  if (!the_variant.has(protocol::Behaviour::kSandboxes)) return share_result(call, 0);
-  if (by_prctl ? call.arguments[1] == SECCOMP_MODE_STRICT
-               : call.integer(0) == SECCOMP_SET_MODE_STRICT && call.integer(1) == 0 &&
-                     call.arguments[2] == 0)
+template <>
+long handle<"seccomp">(Call& call) {
+  const int operation = call.integer(0);
+  if (operation == SECCOMP_SET_MODE_STRICT && call.integer(1) == 0 && call.arguments[2] == 0)
     return enter_strict_mode(call);
-  if (by_prctl ? call.arguments[1] == SECCOMP_MODE_FILTER
-               : call.integer(0) == SECCOMP_SET_MODE_FILTER) {
-    Filter* filter = read_filter(call);
-    return filter != nullptr ? add_filter(call, *filter) : run_once(call);
-  }
-  if (!by_prctl && call.integer(0) == SECCOMP_GET_ACTION_AVAIL)
+  if (operation == SECCOMP_SET_MODE_FILTER) return enter_filter_mode(call, false);
+  if (operation == SECCOMP_GET_ACTION_AVAIL)
     check_memory(call, {2}, call.arguments[2], sizeof(std::uint32_t));
   const long result = run_once(call);
-  if (!by_prctl && call.integer(0) == SECCOMP_GET_NOTIF_SIZES && result == 0)
+  if (operation == SECCOMP_GET_NOTIF_SIZES && result == 0)
     copy_memory(call, call.arguments[2], sizeof(seccomp_notif_sizes));
   return result;
 }
 
+template <>
+long handle<"prctl_seccomp">(Call& call) {
+  if (call.arguments[1] == SECCOMP_MODE_STRICT) return enter_strict_mode(call);
+  return call.arguments[1] == SECCOMP_MODE_FILTER ? enter_filter_mode(call, true) : run_once(call);
+}
+
 void apply_filters(Call& call) {
   // Natively the vDSO answers these without a call.
-  if (!is_vdso_call(call.thread()) && !bpf::lets_through(judge_as_made(call, nullptr)))
+  if (!is_vdso_call(call) && !bpf::lets_through(judge_as_made(call, nullptr)))
     call.detail |= protocol::kForbidden;
 }
 
 long carry_out_verdict(Call& call) {
-  const long result = share_result(call, call.replica.leads() ? decide(call) : 0);
+  const long result = share_result(call, call.leads() ? decide(call) : 0);
   if (result == kThreadIsKilled) exit_thread(call, 0);
   return result;
 }
 
 long make_filtered_call(const Call& call, std::uint32_t number,
                         const syscalls::Arguments& arguments) {
-  const Sandbox& sandbox = call.replica.sandbox;
+  const Sandbox& sandbox = sandbox_of(call.replica);
   if (bpf::lets_through(kernels_verdict(sandbox, number, arguments)))
     return interpose::interruptible_call(number, arguments);
   // The filter may know only the spelling that the program has used, such as open for openat.

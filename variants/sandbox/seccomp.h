@@ -6,19 +6,12 @@
 // the monitor.
 #pragma once
 
-#include "variants/call.h"
+#include "variants/engine/call.h"
 
 namespace variants {
 
-// seccomp(2), and prctl's PR_SET_SECCOMP.
-long handle_seccomp(Call& call);
-
 // For the leader, before a call of a thread with filters is announced.
 void apply_filters(Call& call);
-
-inline bool is_forbidden(const Call& call) {
-  return ((call.detail | call.leaders_detail) & protocol::kForbidden) != 0;
-}
 
 // In all variants, in place of the handler of such a call.
 long carry_out_verdict(Call& call);

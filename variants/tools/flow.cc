@@ -4,15 +4,17 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <atomic>
+#include <csignal>
+#include <optional>
+#include <span>
+#include <utility>
 
-#include "interpose/handler.h"
 #include "interpose/jumps.h"
-#include "interpose/signals.h"
-#include "variants/channel.h"
-#include "variants/domain.h"
-#include "variants/evidence.h"
-#include "variants/failover/keeper.h"
-#include "variants/tools/tools.h"
+#include "variants/engine/thread_end.h"
+#include "variants/report/evidence.h"
+#include "variants/state/channel.h"
 
 namespace variants {
 namespace {
@@ -21,13 +23,26 @@ using protocol::FlowSite;
 using protocol::FlowTable;
 using Mode = protocol::FlowSettings::Mode;
 
+struct FlowState {
+  struct Interrupted {
+    Address stack_pointer;
+    std::uint16_t state;
+  };
+
+  std::uint16_t state = protocol::kProgramStart;
+  std::optional<std::uint16_t> before;  // During a call, in case that has to be made again.
+  std::uint32_t depth = 0;
+  std::array<Interrupted, 8> interrupted{};
+};
+MVX_PER_THREAD PerThread<FlowState> states;
+
 constinit FlowTable* table = nullptr;
 constinit std::uint32_t executable = 0;
 
 // Sites that have passed, each with its call, by a hash of that. A collision only costs a search.
 constinit std::array<std::atomic<std::uint64_t>, 2048> checked_sites{};
 
-const protocol::FlowSettings& settings() { return the_variant.run().tools.flow; }
+const protocol::FlowSettings& policy() { return settings().tools.flow; }
 
 std::uint64_t key_of(const Thread& thread, std::uint32_t number) {
   return thread.registers.rip * protocol::kCallCount + number;
@@ -35,12 +50,6 @@ std::uint64_t key_of(const Thread& thread, std::uint32_t number) {
 
 std::atomic<std::uint64_t>& place_of(std::uint64_t key) {
   return checked_sites[(key * 0x9e3779b97f4a7c15 >> 32) % checked_sites.size()];
-}
-
-bool has_passed(const Replica& replica, std::uint32_t number) {
-  const std::uint64_t key = key_of(replica.thread, number);
-  return (table->transitions[replica.flow.state][number] || !settings().checks_order) &&
-         place_of(key).load(std::memory_order_relaxed) == key;
 }
 
 FlowSite site_of(const Replica& replica, std::uint32_t number) {
@@ -56,12 +65,11 @@ void report(Call& call, const protocol::FlowStep& step) {
   protocol::Message message = make_message(replica, protocol::Topic::kFlow);
   message.flow = step;
   const protocol::Entry made = message.divergence.leader = as_made(call.thread());
-  const Call original(replica, made.number, made.arguments,
-                      syscalls::describe(made.number, made.arguments));
+  const Call original(replica, made.number, made.arguments);
   const interpose::ScopedDescriptor evidence(
-      settings().mode == Mode::kLearn ? -1 : gather_evidence(original));
+      policy().mode == Mode::kLearn ? -1 : gather_evidence(original));
   ask(replica, message, evidence.get());
-  if (settings().mode != Mode::kStop) return;
+  if (policy().mode != Mode::kStop) return;
   accept_death(replica);
   for (;;) sys(SYS_kill, replica.thread.process->real_pid, SIGKILL);
 }
@@ -70,8 +78,8 @@ void report(Call& call, const protocol::FlowStep& step) {
   const FlowSite site = site_of(call.replica, number);
   const std::span sites(reinterpret_cast<const FlowSite*>(table + 1), table->site_count);
   const protocol::FlowStep step{
-      executable, state, settings().checks_order && !table->transitions[state][number],
-      settings().checks_sites && !std::ranges::binary_search(sites, site), site};
+      executable, state, policy().checks_order && !table->transitions[state][number],
+      policy().checks_sites && !std::ranges::binary_search(sites, site), site};
   if (!step.is_new_order && !step.is_new_site) return;
   report(call, step);
   table->transitions[state][number] = true;
@@ -79,63 +87,70 @@ void report(Call& call, const protocol::FlowStep& step) {
 
 }  // namespace
 
-std::uint32_t identify_build(Replica& replica, int descriptor, bool is_executable) {
-  if (settings().mode == Mode::kOff) return 0;
+void FlowHooks::on(stage::IdentifyingModule& at, Replica& replica) {
+  if (!sees_every_call()) return;
   protocol::Message message = make_message(replica, protocol::Topic::kIdentify);
-  message.index = is_executable ? 1 : 0;
-  ask(replica, message, descriptor);
-  return replica.counters().build_answer;
+  message.index = at.is_executable ? 1 : 0;
+  ask(replica, message, at.descriptor);
+  at.module.build = replica.counters().build_answer;
 }
 
-void start_flow(Replica& replica) {
-  if (settings().mode == Mode::kOff) return;
-  protocol::Message request = make_message(replica, protocol::Topic::kFetchFlowTable);
-  request.index = executable = executable_module().build;
+void FlowHooks::on(stage::ProgramLoaded&, Call& call) {
+  if (!sees_every_call()) return;
+  protocol::Message request = make_message(call.replica, protocol::Topic::kFetchFlowTable);
+  request.index = executable = all_modules().front().build;
   const interpose::ScopedDescriptor file(fetch(request));
   const long size = sys(SYS_lseek, file.get(), 0, SEEK_END);
   // A table that stops the program is never changed.
   const long start = sys(SYS_mmap, interpose::reserve_monitor_range(size), size,
-                         settings().mode == Mode::kStop ? PROT_READ : PROT_READ | PROT_WRITE,
+                         policy().mode == Mode::kStop ? PROT_READ : PROT_READ | PROT_WRITE,
                          MAP_PRIVATE | MAP_FIXED_NOREPLACE, file.get(), 0);
   if (failed(start)) interpose::fail("cannot map the flow policy");
   table = reinterpret_cast<FlowTable*>(start);
 }
 
-void forget_checked_sites() {
+void FlowHooks::on(stage::ModuleGone&, Replica&) {
   if (table == nullptr) return;
   for (std::atomic<std::uint64_t>& site : checked_sites) site.store(0, std::memory_order_relaxed);
 }
 
-bool take_known_step(Replica& replica) {
-  const Thread& thread = replica.thread;
-  if (is_vdso_call(thread)) return true;
-  const std::uint32_t number = tool_number(thread);
-  if (!replica.follows() && seldom(!has_passed(replica, number))) return false;
-  replica.flow.step(number);
-  return true;
+void FlowHooks::on(stage::Inheriting& at, Replica& parent) {
+  states.of(at.child) = states.of(parent);
+  states.of(at.child).before.reset();
 }
 
-void check_flow(Call& call) {
-  Replica& replica = call.replica;
-  if (mostly(take_known_step(replica))) return;
-  const std::uint32_t number = tool_number(replica.thread);
-  const std::uint16_t state = replica.flow.state;
-  replica.flow.step(number);
+void FlowHooks::on(stage::Admitting&, Call& call) {
+  if (table == nullptr || is_vdso_call(call)) return;
+  FlowState& flow = states.of(call.replica);
+  const std::uint32_t number = tool_number(call.thread());
+  const std::uint16_t state = std::exchange(flow.state, number);
+  flow.before = state;
+  if (call.follows()) return;
+  const std::uint64_t key = key_of(call.thread(), number);
+  if (mostly((table->transitions[state][number] || !policy().checks_order) &&
+             place_of(key).load(std::memory_order_relaxed) == key))
+    return;
   check_slowly(call, state, number);
-  const std::uint64_t key = key_of(replica.thread, number);
   place_of(key).store(key, std::memory_order_relaxed);
 }
 
-void enter_handler_flow(Replica& replica) {
-  FlowState& flow = replica.flow;
+void FlowHooks::on(stage::Repeating&, Replica& replica) {
+  FlowState& flow = states.of(replica);
+  flow.state = flow.before.value_or(flow.state);
+}
+
+void FlowHooks::on(stage::RecordEnding&, Call& call) { states.of(call.replica).before.reset(); }
+
+void FlowHooks::on(stage::TakingSignal&, Replica& replica) {
+  FlowState& flow = states.of(replica);
   flow.interrupted[flow.depth++ % flow.interrupted.size()] = {replica.thread.registers.rsp,
                                                               flow.state};
   flow.state = protocol::kHandlerStart;
 }
 
 // A handler may have left by longjmp, or changed the context that it returns to.
-void leave_handler_flow(Replica& replica) {
-  FlowState& flow = replica.flow;
+void FlowHooks::on(stage::LeftHandler&, Replica& replica) {
+  FlowState& flow = states.of(replica);
   const auto entry = [&](std::uint32_t age) {
     return flow.interrupted[(flow.depth - age) % flow.interrupted.size()];
   };

@@ -4,26 +4,30 @@
 // A policy is learned the same way, from a table that starts empty.
 #pragma once
 
-#include "variants/call.h"
+#include "variants/engine/stages.h"
+#include "variants/report/modules.h"
 
 namespace variants {
 
-// Once the program has been loaded.
-void start_flow(Replica& replica);
+struct FlowHooks {
+  static bool sees_every_call() {
+    return settings().tools.flow.mode != protocol::FlowSettings::Mode::kOff;
+  }
 
-// The coordinator's number for the file's build. Not with the lock held.
-std::uint32_t identify_build(Replica& replica, int descriptor, bool is_executable);
-// Code may have come or gone.
-void forget_checked_sites();
+  static void on(stage::IdentifyingModule& at, Replica& replica);
+  static void on(stage::ModuleGone&, Replica&);
+  static void on(stage::ProgramLoaded&, Call& call);
+  static void on(stage::Inheriting& at, Replica& parent);
 
-// Does not return if the call is to be stopped.
-void check_flow(Call& call);
-// The same for a call like one that has passed. Returns false, and does nothing, for any other.
-bool take_known_step(Replica& replica);
+  // This does not return if the call is to be stopped.
+  static void on(stage::Admitting&, Call& call);
+  static void on(stage::Repeating&, Replica& replica);
+  static void on(stage::RecordEnding&, Call& call);
 
-// A handler starts afresh, and afterwards the thread goes on from where it was. Each is called
-// while the registers are the interrupted code's.
-void enter_handler_flow(Replica& replica);
-void leave_handler_flow(Replica& replica);
+  // A handler starts afresh, and afterwards the thread goes on from where it was. Each of these
+  // runs while the registers are those of the interrupted code.
+  static void on(stage::TakingSignal&, Replica& replica);
+  static void on(stage::LeftHandler&, Replica& replica);
+};
 
 }  // namespace variants

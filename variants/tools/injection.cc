@@ -1,9 +1,8 @@
 #include "variants/tools/injection.h"
 
-#include "interpose/address_space.h"
-#include "variants/channel.h"
-#include "variants/descriptor_table.h"
-#include "variants/tools/tools.h"
+#include "variants/descriptors/kinds.h"
+#include "variants/engine/exchange.h"
+#include "variants/state/channel.h"
 
 namespace variants {
 namespace {
@@ -20,9 +19,10 @@ std::uint64_t draw(std::uint64_t seed, std::uint32_t rule, std::uint64_t occurre
 
 }  // namespace
 
-void inject_fault(Call& call) {
-  if (call.replica.follows() || call.skippable || is_vdso_call(call.thread())) return;
-  const protocol::Injections& injections = the_variant.run().tools.injections;
+void InjectionHooks::on(stage::Admitting&, Call& call) {
+  if (!sees_every_call() || call.answer || call.follows() || call.skippable || is_vdso_call(call))
+    return;
+  const protocol::Injections& injections = settings().tools.injections;
   const std::uint32_t number = tool_number(call.thread());
   for (std::uint32_t i = 0; i < injections.count; ++i) {
     const protocol::Injection& rule = injections.rules[i];
@@ -41,16 +41,17 @@ void inject_fault(Call& call) {
 }
 
 long result_of_failure(Call& call, long error) {
-  if (call.number == SYS_brk) return static_cast<long>(interpose::heap_of_program().end);
-  if (call.number != SYS_close) return error;
+  if (call.description.handler == "brk") return static_cast<long>(interpose::heap_of_program().end);
+  if (!call.description.does(Action::kClose)) return error;
   // Linux frees the descriptor whatever it returns.
-  if (call.replica.leads()) sys(SYS_close, call.real[0]);
+  if (call.leads()) sys(SYS_close, call.real[0]);
   forget_descriptors(call.replica, call.amount(0), call.amount(0));
   return error;
 }
 
-long fail_as_injected(Call& call) {
-  return result_of_failure(call, share_result(call, call.answer.value_or(0)));
+void InjectionHooks::on(stage::Intercepting& at, Call& call) {
+  if (call.is_marked(protocol::kInjected))
+    at.result = result_of_failure(call, share_result(call, call.answer.value_or(0)));
 }
 
 }  // namespace variants

@@ -1,20 +1,19 @@
 // `--inject`. The leader decides, and marks the record, so followers need not know the rules.
 #pragma once
 
-#include "variants/call.h"
+#include "variants/engine/stages.h"
 
 namespace variants {
 
-// Before the call is announced.
-void inject_fault(Call& call);
+struct InjectionHooks {
+  static bool sees_every_call() { return settings().tools.injections.count != 0; }
 
-inline bool is_injected(const Call& call) {
-  return ((call.detail | call.leaders_detail) & protocol::kInjected) != 0;
-}
+  static void on(stage::Admitting&, Call& call);
+  // This also serves the errors that plugins give, and a replay, which has neither.
+  static void on(stage::Intercepting& at, Call& call);
+};
 
-// In all variants, in place of the call's handler.
-long fail_as_injected(Call& call);
 // What a call with that error returns, once it has done what it does even then.
-long result_of_failure(Call& call, long error);
+[[gnu::noinline]] long result_of_failure(Call& call, long error);
 
 }  // namespace variants

@@ -5,16 +5,21 @@
 #include <linux/sched.h>
 #include <poll.h>
 #include <sys/epoll.h>
+#include <sys/socket.h>
 #include <sys/ucontext.h>
+#include <sys/uio.h>
 
+#include <algorithm>
+#include <climits>
+#include <csignal>
+#include <ctime>
 #include <utility>
 
 #include "interpose/kernel_vdso.h"
-#include "interpose/program_memory.h"
 #include "interpose/syscalls/layouts.h"
 #include "rdtsc/traps.h"
-#include "variants/arguments.h"
-#include "variants/tools/tools.h"
+#include "variants/engine/buffers.h"
+#include "variants/engine/partial_output.h"
 
 namespace variants {
 namespace {
@@ -22,13 +27,16 @@ namespace {
 using interpose::address_of;
 using interpose::load;
 using protocol::Entry;
-using protocol::Note;
+
 using syscalls::Kind;
+using syscalls::Meaning;
+
+MVX_PER_THREAD PerThread<bool> is_in_traced_call;
 
 // Of an array or a structure, whatever the call says.
 constexpr std::size_t kLargestArray = 64 * interpose::kKiB;
 
-const protocol::Tracing& tracing() { return the_variant.run().tools.tracing; }
+const protocol::Tracing& tracing() { return settings().tools.tracing; }
 
 bool traces() { return tracing().is_on && the_variant.leads(); }
 
@@ -43,10 +51,10 @@ protocol::Stamp stamp(const Thread& thread) {
           now.tv_sec * ringbuf::kSecond + now.tv_nsec};
 }
 
-template <typename T>
-void publish(Replica& replica, Note note, const T& body) {
-  replica.write(Tag::kNote, static_cast<std::uint16_t>(note), body);
-  replica.producer().publish();
+template <typename Kind>
+void publish(Replica& replica, const typename Kind::Body& body) {
+  replica.writer.write<Kind>(body);
+  replica.writer.publish();
 }
 
 // Copies what one call's arguments point to into the ring.
@@ -55,18 +63,21 @@ class Capture {
   Capture(Replica& replica, const Entry& entry)
       : replica_(replica),
         arguments_(entry.arguments),
-        number_(entry.number),
+
         row_(syscalls::describe(entry.number, entry.arguments)) {}
 
-  void inputs() const {
+  [[gnu::noinline]] void inputs() const {
     for (const int i : row_.in_memory) input(row_.arguments[i], arguments_[i]);
-    if (number_ == SYS_clone3) memory(arguments_[0], sizeof(clone_args));
-    if (number_ == SYS_rt_sigreturn) memory(arguments_[0], sizeof(std::uint64_t));
-    if (number_ == SYS_prctl && static_cast<int>(arguments_[0]) == PR_SET_NAME)
-      string(arguments_[1], 16);
+    // These are printed, though the monitor leaves them to a handler.
+    for (int i = 0; const syscalls::Argument argument : row_.arguments) {
+      const Address address = arguments_[i++];
+      if (argument.is(Meaning::kCloneArguments)) memory(address, sizeof(clone_args));
+      if (argument.is(Meaning::kSavedMask)) memory(address, sizeof(std::uint64_t));
+      if (argument.is(Meaning::kTaskName) && argument.is(Kind::kUnused)) string(address, 16);
+    }
   }
 
-  void outputs(long result) const {
+  [[gnu::noinline]] void outputs(long result) const {
     for (const int i : row_.used) {
       if (row_.arguments[i].kind == Kind::kOutInterrupted || !failed(result))
         output(row_.arguments[i], arguments_[i], result);
@@ -74,26 +85,12 @@ class Capture {
   }
 
   void memory(Address address, std::size_t size) const {
-    constexpr std::size_t kPieceSize = ringbuf::kMaxFrameSize - sizeof address;
-    while (size != 0 && address != 0) {
-      const std::size_t wanted = std::min(size, kPieceSize);
-      std::byte* body = replica_.producer().reserve(sizeof address + wanted);
-      *reinterpret_cast<Address*>(body) = address;
-      const std::size_t got = interpose::copy_readable_part(body + sizeof address, address, wanted);
-      if (got == 0) return;
-      replica_.producer().commit(static_cast<std::uint16_t>(Tag::kNote),
-                                 static_cast<std::uint16_t>(Note::kMemory), sizeof address + got);
-      address += got;
-      size -= got;
-    }
+    if (address != 0) record_with_address<frames::TracedMemory>(replica_, address, size);
   }
 
  private:
   std::uint64_t linked(syscalls::Argument argument) const {
-    if (argument.link == syscalls::kNoLink) return 1;
-    const Kind kind = row_.arguments[argument.link].kind;
-    const std::uint64_t value = arguments_[argument.link];
-    return kind == Kind::kLong || kind == Kind::kLength ? value : static_cast<std::uint32_t>(value);
+    return row_.amount_for(arguments_, argument);
   }
 
   void array(Address address, std::uint64_t count, std::size_t size) const {
@@ -127,7 +124,7 @@ class Capture {
   }
 
   void message(Address address, std::uint64_t filled) const {
-    const msghdr header = load<msghdr>(address).value_or(msghdr{});
+    const msghdr header = load_message(address);
     memory(address, sizeof header);
     array(address_of(header.msg_name), header.msg_namelen, 1);
     vector(address_of(header.msg_iov), header.msg_iovlen, filled);
@@ -161,7 +158,7 @@ class Capture {
       case Kind::kString:
         return string(address, PATH_MAX);
       case Kind::kStringArray:  // The arguments, which come first, or the environment.
-        return strings(address, address == arguments_[number_ == SYS_execveat ? 2 : 1]);
+        return strings(address, !argument.is(Meaning::kEnvironment));
       case Kind::kSockaddr:
         return array(address, linked(argument), 1);
       case Kind::kData:
@@ -189,8 +186,8 @@ class Capture {
     switch (argument.kind) {
       case Kind::kOutResult: {
         const std::uint64_t count = std::min(result, linked(argument));
-        const bool is_data = row_.descriptors.bits != 0 && row_.paths.bits == 0 &&
-                             number_ != SYS_getdents64 && number_ != SYS_getdents;
+        const bool is_data =
+            row_.descriptors.bits != 0 && row_.paths.bits == 0 && !row_.does(Action::kListFolder);
         return is_data ? data(address, count * argument.size)
                        : array(address, count, argument.size);
       }
@@ -217,74 +214,73 @@ class Capture {
 
   Replica& replica_;
   const syscalls::Arguments& arguments_;
-  std::uint64_t number_;
+
   const syscalls::Description& row_;
 };
 
-void note_call(Replica& replica, const Entry& entry, bool from_vdso) {
-  publish(replica, Note::kCall,
-          protocol::TracedCall{stamp(replica.thread), entry, static_cast<pid_t>(replica.tid),
+[[gnu::noinline]] void publish_call(Replica& replica, const Entry& entry, bool from_vdso) {
+  publish<frames::TracedCall>(replica,
+                              {stamp(replica.thread), entry, static_cast<pid_t>(replica.tid),
                                static_cast<pid_t>(replica.process->pid), from_vdso ? 1U : 0U});
 }
 
-void note_return(Replica& replica, long result, bool is_injected = false) {
-  publish(replica, Note::kReturn,
-          protocol::TracedReturn{stamp(replica.thread), result, is_injected ? 1U : 0U});
+[[gnu::noinline]] void publish_return(Replica& replica, long result, bool is_injected = false) {
+  publish<frames::TracedReturn>(replica, {stamp(replica.thread), result, is_injected ? 1U : 0U});
 }
 
 }  // namespace
 
-void trace_call(Call& call) {
-  const std::uint32_t number = tool_number(call.thread());
+void TracingHooks::on(stage::Admitting&, Call& call) {
+  if (!traces()) return;
   // Without these the tracer could not say how a thread has ended.
-  const bool is_wanted = tracing().calls[number] || number == SYS_exit || number == SYS_exit_group;
-  if (!is_wanted || !traces()) return;
+  if (!tracing().calls[tool_number(call.thread())] &&
+      !call.description.does(Action::kExitThread, Action::kExitProcess))
+    return;
   Entry entry = as_made(call.thread());
   // It has no arguments, so the first stands for the mask that it restores.
-  if (number == SYS_rt_sigreturn)
+  if (call.description.does(Action::kSigreturn))
     entry.arguments[0] = call.thread().registers.rsp + offsetof(ucontext_t, uc_sigmask);
   if (tracing().wants_memory) Capture(call.replica, entry).inputs();
-  note_call(call.replica, entry, is_vdso_call(call.thread()));
-  call.replica.is_in_traced_call = true;
+  publish_call(call.replica, entry, is_vdso_call(call));
+  is_in_traced_call.of(call.replica) = true;
 }
 
-void trace_return(Call& call, long result) {
-  call.replica.is_in_traced_call = false;
-  if (!traces()) return;
+void TracedResultHooks::on(stage::Returning& at, Call& call) {
+  if (!traces() || !std::exchange(is_in_traced_call.of(call.replica), false)) return;
   if (call.has_set_registers)
-    return note_return(call.replica, static_cast<long>(call.thread().registers.rax));
-  if (tracing().wants_memory) Capture(call.replica, as_made(call.thread())).outputs(result);
-  note_return(call.replica, result, (call.detail & protocol::kInjected) != 0);
+    return publish_return(call.replica, static_cast<long>(call.thread().registers.rax));
+  if (tracing().wants_memory) Capture(call.replica, as_made(call.thread())).outputs(at.returned);
+  publish_return(call.replica, at.returned, (call.detail & protocol::kInjected) != 0);
 }
 
-void trace_counter(Replica& replica, protocol::Pseudo instruction, std::uint64_t counter) {
+void TracedResultHooks::on(stage::CounterRead& at, Replica& replica) {
   if (!traces() || !tracing().wants_counter) return;
-  note_call(replica, {static_cast<std::uint64_t>(instruction), {}}, false);
-  note_return(replica, static_cast<long>(counter));
+  publish_call(replica, {static_cast<std::uint64_t>(at.instruction), {}}, false);
+  publish_return(replica, static_cast<long>(at.value));
 }
 
-void trace_signal(Replica& replica, const siginfo_t& info, bool is_fatal) {
+void TracingHooks::on(stage::TakingSignal& at, Replica& replica) {
   if (traces())
-    publish(replica, Note::kSignal,
-            protocol::TracedSignal{stamp(replica.thread), info, static_cast<pid_t>(replica.tid),
-                                   is_fatal ? 1U : 0U});
+    publish<frames::TracedSignal>(
+        replica,
+        {stamp(replica.thread), at.info, static_cast<pid_t>(replica.tid), at.is_fatal ? 1U : 0U});
 }
 
-void trace_start(Replica& replica, const char* first_path, interpose::Strings arguments,
-                 interpose::Strings environment) {
-  if (!traces() || !tracing().calls[SYS_execve]) return;
-  if (first_path != nullptr) {
+void TracingHooks::on(stage::ProgramStarting& at, Call& call) {
+  Replica& replica = call.replica;
+  if (!traces() || !tracing().calls[call.number]) return;
+  if (at.first_path != nullptr) {
     // The monitor's own arguments follow the program's.
-    const char*& end = const_cast<const char**>(arguments.data())[arguments.size()];
+    const char*& end = const_cast<const char**>(at.arguments.data())[at.arguments.size()];
     const char* const next = std::exchange(end, nullptr);
-    const Entry entry{
-        SYS_execve,
-        {address_of(first_path), address_of(arguments.data()), address_of(environment.data())}};
+    const Entry entry{call.number,
+                      {address_of(at.first_path), address_of(at.arguments.data()),
+                       address_of(at.environment.data())}};
     Capture(replica, entry).inputs();
-    note_call(replica, entry, false);
+    publish_call(replica, entry, false);
     end = next;
   }
-  note_return(replica, 0);
+  publish_return(replica, 0);
 }
 
 }  // namespace variants

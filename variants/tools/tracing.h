@@ -2,18 +2,23 @@
 // about, and leaves all decoding to the coordinator.
 #pragma once
 
-#include "interpose/loader.h"
-#include "variants/call.h"
+#include "variants/engine/stages.h"
 
 namespace variants {
 
-void trace_call(Call& call);
-void trace_return(Call& call, long result);
-void trace_counter(Replica& replica, protocol::Pseudo instruction, std::uint64_t counter);
-void trace_signal(Replica& replica, const siginfo_t& info, bool is_fatal);
+struct TracingHooks {
+  static bool sees_every_call() { return settings().tools.tracing.is_on; }
 
-// At the start of a program: the return of its execve, and for the first one the call as well.
-void trace_start(Replica& replica, const char* first_path, interpose::Strings arguments,
-                 interpose::Strings environment);
+  // The return of the program's execve, and for the first one the call as well.
+  static void on(stage::ProgramStarting& at, Call& call);
+  static void on(stage::Admitting&, Call& call);
+  static void on(stage::TakingSignal& at, Replica& replica);
+};
+
+// These come after the plugins' hooks, so that the trace shows what the program gets.
+struct TracedResultHooks {
+  static void on(stage::Returning& at, Call& call);
+  static void on(stage::CounterRead& at, Replica& replica);
+};
 
 }  // namespace variants

@@ -12,7 +12,7 @@
 #include <cstring>
 #include <span>
 
-#include "variants/plugins/host.h"
+#include "variants/plugins/host/host.h"
 
 namespace plugins {
 namespace {

@@ -1,0 +1,296 @@
+#include "variants/crossbuild/following.h"
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <optional>
+#include <span>
+
+#include "interpose/traps.h"
+#include "variants/crossbuild/backlog.h"
+#include "variants/crossbuild/call_classes.h"
+#include "variants/crossbuild/call_rules.h"
+#include "variants/crossbuild/clocks.h"
+#include "variants/crossbuild/matching.h"
+#include "variants/crossbuild/private_calls.h"
+#include "variants/crossbuild/sanitizer.h"
+#include "variants/crossbuild/search.h"
+#include "variants/crossbuild/stream_calls.h"
+#include "variants/crossbuild/streams.h"
+#include "variants/descriptors/rules.h"
+#include "variants/descriptors/table.h"
+#include "variants/engine/exchange.h"
+#include "variants/engine/stages.h"
+#include "variants/order/lookahead.h"
+#include "variants/order/turn.h"
+#include "variants/tools/injection.h"
+
+namespace variants {
+namespace {
+
+using protocol::DivergenceKind;
+using protocol::Hindrance;
+using protocol::Policy;
+using State = Holding::State;
+
+// Where the builds are in step the leader has made the same call, and may have passed the turn.
+// Returns the error that has been injected there, kNotStarted if a signal has come first, or 0.
+long keep_in_step(Call& call) {
+  Replica& replica = call.replica;
+  Backlog& backlog = Backlog::of(replica);
+  if (!backlog.reach(replica, 0) || backlog.at(0).entry.number != call.number ||
+      class_of(backlog.at(0)) > CallClass::kHint)
+    return 0;
+  Record& record = backlog.complete(replica, 0);
+  record.taken = true;
+  if (record.result == interpose::kNotStarted && backlog.signals_are_due) return record.result;
+  return (record.detail & (protocol::kInjected | protocol::kForbidden)) != 0 ? record.result : 0;
+}
+
+// The leader took a signal in place of its next call. If the follower made that call first, its
+// records would be out of step from then on, and a signal that the call lets in would come late.
+bool signal_comes_first(const Call& call) {
+  Replica& replica = call.replica;
+  if (call.skippable || Backlog::of(replica).reach(replica, 0) ||
+      !Backlog::of(replica).signals_are_due)
+    return false;
+  const int signal = next_frame(replica).as<frames::Signal>().info.si_signo;
+  return (replica.thread.signals.blocked & interpose::set_of(signal)) == 0;
+}
+
+void follow_clock(Call& call) {
+  Backlog& backlog = Backlog::of(call.replica);
+  const auto is_same = [&](const Record& record) {
+    return class_of(record) == CallClass::kClock && read_same_clock(record.entry, call.entry());
+  };
+  const std::optional<Place> place = Search(call, {}).find(is_same);
+  if (place) backlog.complete(call.replica, *place).taken = true;
+  // One further on is only a guess.
+  if (place == 0) make_deferred_turns(call.replica, backlog.at(0).sequence);
+  const long result = tell_time(call, place ? &backlog.at(*place) : nullptr);
+  run_hooks(stage::Completed{{}, result}, call);
+  finish(call, result);
+}
+
+// It may want a file that the leader has had at a number which is in use again.
+bool is_number_free(const Call& call, const Record& record) {
+  return !call.description.does(Action::kOpen) || !record.whole || failed(record.result) ||
+         holding(call.replica, static_cast<int>(record.result)).state != State::kShared;
+}
+
+void follow_probe(Call& call) {
+  const auto place = Search(call, {}).find(
+      [&](const Record& record) { return is_number_free(call, record) && agrees(call, record); });
+  if (place) return run_with_leader(call, *place);
+  if (signal_comes_first(call)) return finish(call, interpose::kNotStarted);
+  if (find_answer(call) != nullptr ||
+      (leader_crashes(call) && call.description.returns == syscalls::Returns::kNoId))
+    return go_on_alone(call);
+  const std::optional<long> result = probe_privately(call);
+  result ? finish(call, *result) : go_on_alone(call);
+}
+
+// A thread waits that did not in the leader. What it waits for may need the turn.
+long sleep_alone(Call& call) {
+  if (!call.description.does(Action::kFutex)) return 0;
+  const auto has_changed = [&] {
+    return interpose::load<int>(call.arguments[0]) != call.integer(2);
+  };
+  if (has_changed()) return -EAGAIN;
+  Lookahead::of(call.replica).has_deferred_turns() ? make_deferred_turns(call.replica)
+                                                   : lend_turn(call.replica);
+  return has_changed() || call.arguments[3] == 0 ? 0 : -ETIMEDOUT;
+}
+
+void follow_sleep_or_wake(Call& call, CallClass kind) {
+  Backlog& backlog = Backlog::of(call.replica);
+  Search search(call, {});
+  const auto place = search.find([&](const Record& record) {
+    return class_of(record) == kind &&
+           record.does(Action::kFutex) == call.description.does(Action::kFutex);
+  });
+  if (!place && (backlog.signals_are_due || leader_crashes(call))) return go_on_alone(call);
+  if (!place) return finish(call, kind == CallClass::kWake ? 0 : sleep_alone(call));
+  if (kind == CallClass::kSleep) search.settle(*place);
+  Record& record = backlog.complete(call.replica, *place);
+  record.taken = true;
+  record.for_each<frames::Output>(Record::Part::kTail, [&](std::span<const std::byte> time_left) {
+    interpose::copy_to_program(call.arguments[*call.description.after_call], time_left.data(),
+                               time_left.size());
+  });
+  finish(call, record.result);
+}
+
+// For a call on a descriptor whose use is not compared, or that is open for reading only.
+std::optional<long> do_without_leader(Call& call, Policy policy) {
+  if (call.description.does(Action::kOpen))
+    return policy != Policy::kCompare ? std::optional(open_stand_in(call, false)) : std::nullopt;
+  const Holding& held = holding(call.replica, call.integer(0));
+  if (!call.description.does(Action::kClose))
+    return policy == Policy::kIgnore ? std::optional(0L) : std::nullopt;
+  if (held.state != State::kShared) return -EBADF;
+  if (!held.read_only && policy == Policy::kCompare) return std::nullopt;
+  const bool may_write = !held.read_only;
+  settle_streams(call);
+  release(call.replica, call.integer(0));
+  if (may_write) holding(call.replica, call.integer(0)).state = State::kExcused;
+  return 0;
+}
+
+Policy policy_for_call(const Call& call) {
+  if (!call.description.does(Action::kOpen)) return policy_for(call.replica, call.entry());
+  std::array<char, PATH_MAX> path;
+  if (the_variant.run().rules.count == 0 || failed(interpose::copy_string(path, call.arguments[1])))
+    return Policy::kCompare;
+  const std::uint8_t number = find_policy({-1, path.data(), false});
+  if (policy_numbered(number) == Policy::kPrivate) count_hit(*rule_numbered(number));
+  return policy_numbered(number);
+}
+
+// Where it goes in a file that it only reads is its own affair. From then on it reads that itself.
+void follow_seek(Call& call) {
+  const auto place =
+      Search(call, {}).find([&](const Record& record) { return agrees(call, record); });
+  if (Stream* stream = find_stream(call.integer(0))) forget_stream(*stream);
+  if (place) return run_with_leader(call, *place);
+  const std::optional<long> result = leader_crashes(call) ? std::nullopt : probe_privately(call);
+  if (!result) return go_on_alone(call);
+  Holding& file = holding(call.replica, call.integer(0));
+  file.is_detached = true;
+  if (!failed(*result)) file.offset = *result;
+  finish(call, *result);
+}
+
+void follow_strictly(Call& call, Policy policy) {
+  Backlog& backlog = Backlog::of(call.replica);
+  const bool is_optional = policy != Policy::kCompare;
+  const bool changes_files =
+      call.description.has(syscalls::kSensitive) && call.description.paths.bits != 0;
+  const bool may_leave_input = call.description.has(syscalls::kWaits) ||
+                               call.description.does(Action::kClose, Action::kExitProcess);
+  Search search(call, {.writes = !changes_files,
+                       .reads = may_leave_input && !is_optional,
+                       .sleeps = !is_optional,
+                       .is_endless = !is_optional});
+  const auto place = search.find(
+      [&](const Record& record) { return is_number_free(call, record) && agrees(call, record); });
+  if (!place) {
+    const std::optional<long> result = backlog.signals_are_due || leader_crashes(call)
+                                           ? std::nullopt
+                                           : do_without_leader(call, policy);
+    return result ? finish(call, *result) : go_on_alone(call);
+  }
+  if (!is_optional) search.settle(*place);
+  settle_streams(call);
+  if (call.description.has(syscalls::kWaits) &&
+      syscalls::find_syscall(call.number).family == syscalls::Family::kDescriptor) {
+    backlog.polls = true;
+    // That there was nothing to read is old news after a wait.
+    for (Stream& stream : all_streams()) {
+      if (stream.input_end == -EAGAIN) stream.input_end.reset();
+      if (!stream.has_output()) stream.shortfall.reset();
+    }
+  }
+  run_with_leader(call, *place);
+}
+
+}  // namespace
+
+void follow_loosely(Call& call) {
+  Replica& replica = call.replica;
+  if (finish_privately(call)) return;
+  Backlog::of(replica).tidy();
+  const CallClass kind = class_in_context(replica, call.entry(), call.detail);
+  if (kind <= CallClass::kHint) {
+    if (signal_comes_first(call)) return finish(call, interpose::kNotStarted);
+    if (const long error = keep_in_step(call); error != 0) {
+      if (error == interpose::kNotStarted) return finish(call, error);
+      if (call.description.does(Action::kClose)) run_own(call);
+      return finish(call,
+                    call.description.does(Action::kClose) ? error : result_of_failure(call, error));
+    }
+    if (kind == CallClass::kOwn) return finish(call, run_own(call));
+    run_hooks(stage::Completed{{}, 0}, call);
+    return finish(call, 0);
+  }
+  if (is_on_private_descriptor(call)) return finish(call, run_on_private_descriptor(call));
+  const Policy policy = policy_for_call(call);
+  if (policy == Policy::kPrivate && call.description.does(Action::kOpen))
+    return finish(call, open_stand_in(call, true));
+  if ((kind == CallClass::kRead || kind == CallClass::kWrite) &&
+      holding(replica, call.integer(0)).state != State::kShared) {
+    return finish(call, -EBADF);
+  }
+  switch (kind) {
+    case CallClass::kClock:
+      return follow_clock(call);
+    case CallClass::kProbe:
+      return follow_probe(call);
+    case CallClass::kWake:
+    case CallClass::kSleep:
+      return follow_sleep_or_wake(call, kind);
+    case CallClass::kRead:
+      return follow_read(call);
+    case CallClass::kWrite:
+      return follow_write(call);
+    default:
+      if (call.description.does(Action::kSeek) && holding(replica, call.integer(0)).read_only)
+        return follow_seek(call);
+      return follow_strictly(call, policy);
+  }
+}
+
+bool match_event(Call& call) {
+  Backlog& backlog = Backlog::of(call.replica);
+  backlog.tidy();
+  const CallClass kind = class_of(call);
+  if (kind == CallClass::kOwn) {
+    keep_in_step(call);
+    return false;
+  }
+  const bool is_strict = kind == CallClass::kStrict;
+  Search search(call, {.writes = is_strict, .sleeps = is_strict, .is_endless = is_strict});
+  const auto place = search.find([&](const Record& record) { return agrees(call, record); });
+  if (!place && is_strict) diverge(call, DivergenceKind::kCall);
+  if (!place) return false;
+  if (is_strict) search.settle(*place);
+  take(call, *place);
+  return true;
+}
+
+Hindrance find_hindrance(Replica& replica) {
+  for (int descriptor = 0; descriptor < holdings_end(); ++descriptor) {
+    if (holding(replica, descriptor).is_stand_in) return Hindrance::kPrivateCopy;
+  }
+  for (const Stream& stream : all_streams()) {
+    if (!stream.input.empty()) return Hindrance::kUnreadInput;
+  }
+  const Backlog& backlog = Backlog::of(replica);
+  for (Place place = 0; backlog.phase != 0 && place != backlog.end() && backlog.at(place).whole;
+       place = backlog.after(place)) {
+    if (!backlog.at(place).taken && class_of(backlog.at(place)) == CallClass::kStrict)
+      return Hindrance::kUnmatchedCalls;
+  }
+  for (const Stream& stream : all_streams()) {
+    const bool is_compared =
+        policy_numbered(holding(replica, stream.descriptor_plus_one - 1).policy_rule) ==
+        Policy::kCompare;
+    if (stream.has_output() && is_compared) return Hindrance::kUnmatchedOutput;
+  }
+  return Hindrance::kNone;
+}
+
+void flush_own_output() {
+  for (Stream& stream : all_streams()) {
+    for (long sent = 0; !stream.ours.empty() && sent >= 0;
+         stream.ours.drop_front(std::max(sent, 0L))) {
+      sent = sys(SYS_write, stream.descriptor_plus_one - 1, stream.ours.data(), stream.ours.size());
+    }
+  }
+}
+
+void forget_streams() {
+  for (Stream& stream : all_streams()) forget_stream(stream);
+}
+
+}  // namespace variants

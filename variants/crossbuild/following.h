@@ -1,0 +1,21 @@
+// Following a leader of another build. A follower that does so is loose: its calls need not be the
+// leader's one for one. call_classes.h says how far they may differ.
+#pragma once
+
+#include "variants/engine/call.h"
+
+namespace variants {
+
+// Handles a system call from start to end.
+void follow_loosely(Call& call);
+
+// Finds the leader's record for an event that is no system call. Returns false if there is none.
+bool match_event(Call& call);
+
+// Whether the follower has done all that the leader has, and no more.
+protocol::Hindrance find_hindrance(Replica& replica);
+// For one that has come to lead after a crash: sends what it has written and the leader had not.
+void flush_own_output();
+void forget_streams();
+
+}  // namespace variants

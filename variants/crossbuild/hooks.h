@@ -1,0 +1,44 @@
+// What a run needs at each call if a follower of another build is there, or may join.
+#pragma once
+
+#include "variants/crossbuild/backlog.h"
+#include "variants/crossbuild/following.h"
+#include "variants/crossbuild/matching.h"
+#include "variants/crossbuild/own_files.h"
+#include "variants/crossbuild/sanitizer.h"
+#include "variants/engine/stages.h"
+#include "variants/report/divergence.h"
+
+namespace variants {
+
+struct CrossBuildHooks {
+  static bool sees_every_call() { return settings().mixed; }
+
+  static void on(stage::Event&, Replica& replica);
+  // Such a follower deals with the whole call here.
+  static void on(stage::Entered& at, Call& call);
+  static void on(stage::Translating&, Call& call);
+  static void on(stage::Performing& at, Call& call);
+  static void on(stage::OfferingTurn& at, Call& call);
+  static void on(stage::ProgramLoaded& at, Call& call);
+
+  static void on(stage::AnnouncingEvent& at, Call& call) {
+    if (call.replica.loose()) at = {.is_done = true, .has_record = match_event(call)};
+  }
+  static void on(stage::EndingWithoutRecord&, Call& call) { prepare_end(call, false); }
+
+  static void on(stage::Diverged&, const Call& call) {
+    if (void** trial = Backlog::of(call.replica).attempt.trial) __builtin_longjmp(trial, 1);
+  }
+  static void on(stage::Describing& at, const Call& call) {
+    if (call.replica.loose()) describe_for_rules(call, at.divergence);
+  }
+  static void on(stage::Reporting& at, const Call& call) { put_off_report(call, at.message); }
+
+  static void on(stage::OpeningProgram& at, Replica&) { replace_program(at); }
+  static void on(stage::ProgramOpened& at, Replica&) { replace_interpreter(at); }
+  static void on(stage::Forked&, Replica&) { forget_streams(); }
+  static void on(stage::Exited&, Replica& replica) { Backlog::of(replica).free(); }
+};
+
+}  // namespace variants

@@ -1,0 +1,36 @@
+// Looking up the user's rules, and those that go by a descriptor in particular.
+//
+// They are written with the first build as leader. While another leads and the first follows, each
+// applies in reverse: what was skipped is answered, and the sides of a substitution swap.
+#pragma once
+
+#include <bitset>
+#include <span>
+#include <string_view>
+
+#include "variants/protocol/rules.h"
+#include "variants/state/variant.h"
+
+namespace variants {
+
+using protocol::Rule;
+
+inline std::span<const Rule> rules() { return the_variant.run().rules.all(); }
+inline std::uint8_t number_of(const Rule& rule) { return &rule - rules().data() + 1; }
+
+bool roles_are_swapped();
+void count_hit(const Rule& rule);
+// By one more than its index, as a Holding or a Backlog names it.
+const Rule* rule_numbered(std::uint8_t number);
+
+struct StreamName {
+  int descriptor;
+  std::string_view name;
+  bool is_peer;
+};
+// Returns a rule's number, or 0.
+std::uint8_t find_policy(const StreamName& stream);
+std::bitset<protocol::kMaxRules> find_substitutions(const StreamName& stream);
+protocol::Policy policy_numbered(std::uint8_t number);
+
+}  // namespace variants

@@ -1,0 +1,245 @@
+#include "variants/descriptors/table.h"
+
+#include <fcntl.h>
+#include <linux/close_range.h>
+#include <netinet/in.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <climits>
+
+#include "interpose/traps.h"
+#include "variants/descriptors/peer_name.h"
+#include "variants/descriptors/rules.h"
+#include "variants/engine/buffers.h"
+#include "variants/engine/exchange.h"
+#include "variants/order/lookahead.h"
+
+namespace variants {
+namespace {
+
+using interpose::load;
+using State = Holding::State;
+
+// Inherited descriptors are looked for below this number.
+constexpr int kInheritedEnd = 1024;
+
+constinit std::array<Holding, 128 * 1024> table{};
+constinit int table_end = 0;
+constinit Holding dummy;
+// All plugs have been between these, which spares most calls a look at the table.
+constinit int first_plug = INT32_MAX;
+constinit int last_plug = -1;
+
+bool in_band(int descriptor) {
+  return settings().mixed && descriptor >= kBandStart && descriptor < kBandEnd;
+}
+
+// Whether the variant's own table of descriptors has something at that number.
+bool is_real(const Replica& replica, State state) {
+  return state == State::kPrivate || (state == State::kShared && replica.leads());
+}
+
+[[gnu::noinline]] Holding& adopt(const Replica& replica, int descriptor) {
+  if (replica.follows()) release(replica, descriptor);
+  Holding& fresh = holding(replica, descriptor) = {.state = State::kShared};
+  fresh.since = Lookahead::of(replica).last_matched;
+  give_name(fresh, descriptor, {}, false);
+  return fresh;
+}
+
+[[gnu::noinline]] void note_closed(const Replica& replica, int descriptor) {
+  const bool was_reserved = holding(replica, descriptor).state == State::kPlugged;
+  if (replica.follows()) return release(replica, descriptor);
+  holding(replica, descriptor) = {};
+  if (was_reserved || in_band(descriptor)) plug(replica, descriptor);
+}
+
+void note_copy(const Replica& replica, int from, int to) {
+  if (from == to) return;
+  Holding copy = holding(replica, from);
+  Holding& target = adopt(replica, to);
+  copy.state = target.state;
+  copy.since = target.since;
+  copy.watch = {};
+  copy.notification = {};
+  // A rule that goes by number is about that number only.
+  if (target.policy_rule != 0) copy.policy_rule = target.policy_rule;
+  copy.substitutions |= target.substitutions;
+  target = copy;
+}
+
+bool makes_datagram_sockets(const Call& call) {
+  constexpr int kTypeBits = 0xf;
+  const auto type = call.description.index_of(syscalls::Meaning::kSocketType);
+  return type && (call.integer(*type) & kTypeBits) != SOCK_STREAM;
+}
+
+void note_made(const Call& call, int descriptor) {
+  Holding& file = adopt(call.replica, descriptor);
+  file.made_by = call.number;
+  file.datagrams = makes_datagram_sockets(call);
+  if (call.description.paths.bits == 0) return;
+  file.read_only = call.description.does(Action::kOpen) &&
+                   syscalls::opens_for_reading(call.value_of(syscalls::Meaning::kOpenFlags));
+  std::array<char, PATH_MAX> path;
+  const long size = interpose::copy_string(path, call.path());
+  if (!failed(size)) give_name(file, descriptor, std::string_view(path.data(), size), false);
+}
+
+void note_watch(const Call& call) {
+  const epoll_event event = load<epoll_event>(call.arguments[3]).value_or(epoll_event{});
+  holding(call.replica, call.integer(2)).watch = {
+      call.integer(1) == EPOLL_CTL_DEL ? 0 : call.integer(0) + 1, event.events, event.data.u64};
+}
+
+// Where the program has not asked who its peer is, the leader does.
+void note_accepted(Call& call, int descriptor) {
+  sockaddr_in6 peer{};
+  socklen_t size = sizeof peer;
+  Address address = call.arguments[1];
+  if (address != 0) {
+    size = std::min(call.address_room[0], load<socklen_t>(call.arguments[2]).value_or(0));
+  } else {
+    if (call.records()) sys(SYS_getpeername, descriptor, &peer, &size);
+    share(call, peer);
+    address = interpose::address_of(&peer);
+    size = sizeof peer;
+  }
+  if (call.leads() && !settings().keeps_books) return;
+  const bool datagrams = holding(call.replica, call.integer(0)).datagrams;
+  Holding& connection = adopt(call.replica, descriptor);
+  connection.datagrams = datagrams;
+  connection.made_by = call.number;
+  give_name(connection, descriptor, apart<peer_name>(address, size).view(), true);
+}
+
+}  // namespace
+
+Holding& holding(const Replica& replica, int descriptor) {
+  const bool fits = static_cast<unsigned>(descriptor) < table.size();
+  if (mostly(fits) && mostly(!replica.thread.process->borrows_memory)) {
+    table_end = std::max(table_end, descriptor + 1);
+    return table[descriptor];
+  }
+  dummy = fits ? table[descriptor] : Holding{};
+  if (dummy.state == State::kAbsent && descriptor >= 0) dummy.state = State::kShared;
+  return dummy;
+}
+
+int holdings_end() { return table_end; }
+
+void open_books(Call& call, const interpose::ExecTarget& loading) {
+  const Replica& replica = call.replica;
+  const auto is_open = [&](int number) {
+    return !replica.hidden().contains(number) && !failed(sys(SYS_fcntl, number, F_GETFD));
+  };
+  std::bitset<kInheritedEnd> inherited;
+  for (int number = 0; replica.leads() && number < kInheritedEnd; ++number) {
+    inherited[number] =
+        number != loading.executable && number != loading.interpreter && is_open(number);
+  }
+  share(call, inherited);
+  for (int number = 0; number < kInheritedEnd; ++number) {
+    if (inherited[number]) {
+      adopt(replica, number);
+    } else if (in_band(number) && replica.loose() && is_open(number)) {
+      holding(replica, number).state = State::kPrivate;
+    } else if (in_band(number)) {
+      plug(replica, number);
+    }
+  }
+}
+
+void note_descriptors(Call& call, long result) {
+  const Replica& replica = call.replica;
+  const syscalls::Description& row = call.description;
+  const int first = call.integer(0);
+  if (row.does(Action::kClose)) {
+    if (result != interpose::kNotStarted && holding(replica, first).state != State::kPlugged)
+      note_closed(replica, first);
+  } else if (row.does(Action::kConnect)) {
+    give_name(holding(replica, first), first, peer_name(call.arguments[1], call.amount(2)).view(),
+              true);
+  } else if (failed(result)) {
+    return;
+  } else if (row.does(Action::kDuplicate, Action::kDuplicateOnto)) {
+    note_copy(replica, first, static_cast<int>(result));
+  } else if (row.does(Action::kAccept)) {
+    note_accepted(call, static_cast<int>(result));
+  } else if (row.has(syscalls::kReturnsDescriptor)) {
+    note_made(call, static_cast<int>(result));
+  } else if (row.does(Action::kMakePair)) {
+    for (const int end : pair_made_by(call)) note_made(call, end);
+  } else if (receives_messages(row)) {
+    for_each_passed_descriptor(call, result, [&](int received) { adopt(replica, received); });
+  } else if (row.does(Action::kWatch)) {
+    note_watch(call);
+  } else if (row.does(Action::kCloseRange) && (call.integer(2) & CLOSE_RANGE_CLOEXEC) == 0) {
+    for (std::uint64_t i = call.amount(0);
+         i <= call.amount(1) && i < static_cast<unsigned>(table_end); ++i) {
+      note_closed(replica, static_cast<int>(i));
+    }
+  }
+}
+
+void plug(const Replica& replica, int descriptor) {
+  if (!settings().mixed) return;
+  // Unlike dup3, this cannot take the number from another thread that has just got it.
+  const long copy =
+      sys(SYS_fcntl, replica.hidden()[interpose::Hidden::kImage], F_DUPFD_CLOEXEC, descriptor);
+  if (copy == descriptor) {
+    holding(replica, descriptor) = {.state = State::kPlugged};
+    first_plug = std::min(first_plug, descriptor);
+    last_plug = std::max(last_plug, descriptor);
+  } else if (!failed(copy)) {
+    sys(SYS_close, copy);
+  }
+}
+
+bool is_plugged(const Replica& replica, int descriptor) {
+  return seldom(descriptor >= first_plug && descriptor <= last_plug) &&
+         holding(replica, descriptor).state == State::kPlugged;
+}
+
+long make_private(const Replica& replica, long descriptor) {
+  if (failed(descriptor)) return descriptor;
+  const interpose::ScopedDescriptor original(descriptor);
+  const int flags = sys(SYS_fcntl, descriptor, F_GETFD) == FD_CLOEXEC ? O_CLOEXEC : 0;
+  for (int number = kBandStart; number < kBandEnd; ++number) {
+    Holding& place = holding(replica, number);
+    if (place.state != State::kPlugged) continue;
+    place = {.state = State::kPrivate};
+    return sys(SYS_dup3, descriptor, number, flags);
+  }
+  return -EMFILE;
+}
+
+void release(const Replica& replica, int descriptor) {
+  Holding& old = holding(replica, descriptor);
+  if (old.state == State::kPlugged && in_band(descriptor)) return;
+  if (is_real(replica, old.state) || old.state == State::kPlugged || in_band(descriptor))
+    sys(SYS_close, descriptor);
+  old = {};
+  if (in_band(descriptor)) plug(replica, descriptor);
+}
+
+void look_up_rules_anew(const Replica& replica) {
+  for (int number = 0; number < table_end; ++number) {
+    Holding& held = holding(replica, number);
+    const auto name = held.name;
+    give_name(held, number, name.data(), held.is_peer);
+  }
+}
+
+[[gnu::noinline]] void give_name(Holding& holding, int descriptor, std::string_view name,
+                                 bool is_peer) {
+  *std::ranges::copy(interpose::first(name, holding.name.size() - 1), holding.name.begin()).out =
+      '\0';
+  holding.is_peer = is_peer;
+  holding.policy_rule = find_policy({descriptor, name, is_peer});
+  holding.substitutions = find_substitutions({descriptor, name, is_peer});
+}
+
+}  // namespace variants

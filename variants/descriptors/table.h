@@ -1,0 +1,87 @@
+// The table of the program's descriptors. Every variant keeps it if the run has other builds or
+// failover, since any of them may come to follow another build or to take the descriptors over.
+// Otherwise only followers note what each descriptor was made as, for reports.
+//
+// What the variants share has the same number in all of them, so nothing is ever renumbered, and a
+// number that a program prints or sends is the same too. What a follower opens for itself is real,
+// and gets a number from a range that each variant keeps reserved.
+#pragma once
+
+#include <array>
+#include <bitset>
+#include <string_view>
+
+#include "variants/engine/call.h"
+
+namespace variants {
+
+inline constexpr int kBandStart = 96;
+inline constexpr int kBandEnd = 128;
+
+// See failover/notifications.h.
+struct Notification {
+  enum class Kind : std::uint8_t { kNone, kFolder, kQueue };
+
+  Kind kind = Kind::kNone;
+  bool was_empty = false;  // The queue, when the heir got it.
+  VirtualPid owner{};      // A child has the descriptor, but not the request.
+  std::uint32_t events = 0;
+  int signal = 0;
+  sigval value{};
+  interpose::SignalSet signals_since = 0;  // Those that the program has taken since it asked.
+};
+
+struct Holding {
+  enum class State : std::uint8_t {
+    kAbsent,
+    kShared,   // The leader has the real one.
+    kPrivate,  // This variant has, and the others know nothing of it.
+    kPlugged,  // The number is kept for another variant's private descriptor.
+    kExcused,  // Only the leader has it, and a rule says so.
+  };
+
+  State state = State::kAbsent;
+  bool read_only = false;    // A file or folder.
+  bool is_detached = false;  // Such a file, in which the builds have gone to different places.
+  bool datagrams = false;
+  bool is_peer = false;      // Or else the name is a path, if there is one.
+  bool is_stand_in = false;  // Private, and in place of something that the world would see.
+  bool differs = false;      // The user has been warned.
+  std::uint8_t standard_streams = 0;                 // See transcript.cc.
+  std::uint16_t made_by = 0;                         // The call.
+  std::uint8_t policy_rule = 0;                      // One more than its index.
+  std::bitset<protocol::kMaxRules> substitutions{};  // Those that name it.
+  std::uint64_t since = 0;   // The leader's earlier records are about another descriptor.
+  std::uint64_t offset = 0;  // Where a loose follower is in it.
+  struct {
+    int epoll_plus_one = 0;
+    std::uint32_t events = 0;
+    std::uint64_t data = 0;
+  } watch{};  // The last time that it was added to an epoll set.
+  Notification notification{};
+  std::array<char, 256> name{};
+};
+
+// What cannot be kept, for a huge number or in the child of a vfork, goes to a dummy.
+Holding& holding(const Replica& replica, int descriptor);
+int holdings_end();
+
+// Enters the descriptors that a program starts with, in all variants.
+void open_books(Call& call, const interpose::ExecTarget& loading);
+// After each call that the variants have in common, or that the leader makes.
+void note_descriptors(Call& call, long result);
+
+void plug(const Replica& replica, int descriptor);
+bool is_plugged(const Replica& replica, int descriptor);
+// Moves a real descriptor into the band. Returns its number there, or an error.
+long make_private(const Replica& replica, long descriptor);
+// Closes the real one if it is private, and forgets it.
+void release(const Replica& replica, int descriptor);
+
+// For a leader that is about to follow, by rules that came after it had opened its descriptors.
+void look_up_rules_anew(const Replica& replica);
+
+// Sets the name, and finds the rules that go by it.
+void give_name(Holding& holding, int descriptor, std::string_view name, bool is_peer);
+
+}  // namespace variants

@@ -1,0 +1,102 @@
+// Moving bytes from the leader to the followers. Each function is called by every variant at the
+// same point of the same record, and does nothing in a lone leader.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <type_traits>
+
+#include "variants/engine/call.h"
+#include "variants/engine/mismatch.h"
+#include "variants/engine/reading.h"
+#include "variants/protocol/messages.h"
+
+namespace variants {
+
+// A follower's next frame, which must be of this kind.
+template <typename Kind>
+const Frame& expect(const Call& call) {
+  using enum protocol::DivergenceKind;
+  const Frame& frame = next_frame(call.replica);
+  if (seldom(!frame.is<Kind>()))
+    diverge(call, std::is_same_v<Kind, frames::Entry> ? kCall : kArguments);
+  return frame;
+}
+
+// Pops such a frame, and returns its body.
+template <typename Kind>
+[[gnu::noinline, gnu::flatten]] typename Kind::Body take(const Call& call) {
+  const typename Kind::Body body = expect<Kind>(call).template as<Kind>();
+  call.replica.reader.pop();
+  return body;
+}
+
+template <typename Kind>
+[[gnu::noinline]] void record_pieces(Replica& replica, Address address, std::size_t size) {
+  replica.writer.write_pieces<Kind>(size, [&](std::byte* to, std::size_t done, std::size_t count) {
+    return interpose::copy_readable_part(to, address + done, count);
+  });
+}
+
+template <typename Kind>
+void record_memory(Replica& replica, Address address, std::size_t size) {
+  const auto copy = [&](std::byte* to) { return interpose::copy_from_program(to, address, size); };
+  if (seldom(!replica.writer.write_whole<Kind>(size, copy)))
+    record_pieces<Kind>(replica, address, size);
+}
+
+// The follower's halves of the functions below.
+[[gnu::noinline]] void compare_memory(Call& call, ComparedBytes what, Address address,
+                                      std::size_t size);
+[[gnu::noinline]] void take_memory(Call& call, Address address, std::size_t size, bool merges);
+
+// A follower that has other bytes than the leader diverges. Memory that cannot be read counts as
+// empty.
+void check_memory(AnyCall auto& call, ComparedBytes what, Address address, std::size_t size) {
+  if (call.records()) return record_memory<frames::Input>(call.replica, address, size);
+  if (call.follows()) compare_memory(call, what, address, size);
+}
+
+void check_string(AnyCall auto& call, int argument, Address address, std::size_t limit) {
+  if (call.alone()) return;
+  const std::optional<std::size_t> length = interpose::string_length(address, limit);
+  check_memory(call, {argument}, address, length ? std::min(*length + 1, limit) : 0);
+}
+
+template <typename T>
+void check_value(Call& call, int argument, const T& value) {
+  static_assert(std::has_unique_object_representations_v<T>);
+  check_memory(call, {argument}, interpose::address_of(&value), sizeof value);
+}
+
+void check_address(Call& call, int argument, Address address);
+
+// For a word that the kernel will give back. It is not compared, but remembered: see cookies.h.
+void pair_cookie(Call& call, std::uint64_t cookie);
+
+// Followers get the leader's bytes, at their own `address`. The leader may give a smaller size.
+void copy_memory(AnyCall auto& call, Address address, std::size_t size) {
+  if (call.records()) return record_memory<frames::Output>(call.replica, address, size);
+  if (call.follows()) take_memory(call, address, size, false);
+}
+
+// The same where the kernel leaves gaps, such as padding. A follower keeps its own pointers in
+// them.
+void copy_structure(Call& call, Address address, std::size_t size);
+
+template <typename T>
+void share(AnyCall auto& call, T& value) {
+  static_assert(std::is_trivially_copyable_v<T>);
+  copy_memory(call, interpose::address_of(&value), sizeof value);
+}
+
+// Returns the leader's result.
+long share_result(AnyCall auto& call, long result) {
+  if (call.records()) call.replica.writer.template write<frames::Result>(result);
+  return call.follows() ? take<frames::Result>(call) : result;
+}
+
+// For a result that each variant has come to by itself.
+long confirm_result(Call& call, long result);
+
+}  // namespace variants

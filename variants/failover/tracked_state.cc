@@ -1,0 +1,13 @@
+#include "variants/failover/tracked_state.h"
+
+namespace variants {
+
+namespace {
+
+MVX_PER_THREAD PerThread<ProcessState> states;
+
+}  // namespace
+
+ProcessState& tracked_state(const ThreadVariables& first_thread) { return states.of(first_thread); }
+
+}  // namespace variants

@@ -1,0 +1,48 @@
+// What every variant keeps track of in each process, so that it could take over. It outlives
+// execve.
+#pragma once
+
+#include <array>
+
+#include "variants/state/replica.h"
+
+namespace variants {
+
+struct CpuCounter {
+  ringbuf::Nanoseconds seen = 0;
+  ringbuf::Nanoseconds offset = 0;
+};
+
+struct CpuTimes {
+  CpuCounter total;
+  CpuCounter user;
+  CpuCounter system;
+};
+
+// State that no follower can take over, and the call that has left it. Children inherit it.
+struct Bar {
+  protocol::Hindrance hindrance = protocol::Hindrance::kNone;
+  std::uint32_t call = 0;
+};
+
+// A semaphore that the process has changed with SEM_UNDO. See semaphores.h.
+struct SemaphoreUse {
+  int set = 0;
+  std::uint16_t number = 0;
+  int balance = 0;
+};
+
+struct ProcessState {
+  Bar bar;
+  CpuTimes own_times;
+  CpuTimes childrens_times;
+  std::uint32_t semaphore_count = 0;
+  std::array<SemaphoreUse, 64> semaphores{};
+};
+
+ProcessState& tracked_state(const ThreadVariables& first_thread);
+inline ProcessState& tracked_state(const Replica& replica) {
+  return tracked_state(static_cast<const ThreadVariables&>(*replica.process->first));
+}
+
+}  // namespace variants

@@ -1,0 +1,111 @@
+#include "variants/lockstep/agreement.h"
+
+#include <atomic>
+#include <csignal>
+#include <optional>
+
+#include "variants/engine/reading.h"
+#include "variants/report/evidence.h"
+
+namespace variants {
+namespace {
+
+using interpose::set_of;
+
+// A follower may be dropped meanwhile, and nobody says so.
+constexpr ringbuf::Nanoseconds kLongestSleep = 4 * ringbuf::kMillisecond;
+
+// Those who have to agree to the thread's held record. One that joins after the record was begun
+// may get it from the recording, where it cannot agree to it.
+MVX_PER_THREAD PerThread<std::uint32_t> awaited_followers;
+
+bool raises_crash(const Call& call) {
+  if (!call.description.does(Action::kKill)) return false;
+  const int signal = call.value_of(syscalls::Meaning::kSignalNumber);
+  const bool names_thread = call.description.arguments[0].is(syscalls::Purpose::kThreadId);
+  const VirtualPid self = names_thread ? call.replica.tid : call.replica.process->pid;
+  return call.integer(0) == static_cast<int>(self) && signal >= 1 &&
+         signal <= interpose::kSignalCount &&
+         (set_of(signal) & (interpose::kTrapSignals | set_of(SIGABRT) | set_of(SIGKILL))) != 0;
+}
+
+bool is_in_lockstep(const Call& call) {
+  const protocol::Run& run = the_variant.run();
+  if (run.lockstep == protocol::Lockstep::kOff || call.for_loader || call.skippable) return false;
+  return run.lockstep == protocol::Lockstep::kAll || is_sensitive(call.description, call.arguments);
+}
+
+void send_evidence_once(Call& call, std::uint32_t hold) {
+  std::atomic<std::uint32_t>& testified = call.replica.ring_slot().testified;
+  if (testified == hold) return;
+  send_evidence(call);
+  testified = hold;
+  ringbuf::futex_wake(&testified);
+}
+
+void await_follower(Call& call, unsigned id, std::uint32_t hold,
+                    std::optional<ringbuf::Hold>& waiting) {
+  ringbuf::Audience& followers = the_variant.run().followers;
+  const protocol::VariantSlot& follower = the_variant.arena().slot(id, call.replica.slot());
+  if ((followers.members >> id & 1) == 0) return;
+  if (follower.may_nap) followers.rouse();
+  if (poll_briefly([&] { return follower.agreed == hold; })) return;
+  // The thread that has to answer may be waiting for another, which naps.
+  followers.rouse();
+  call.replica.ring_slot().sleeps_while_held = true;
+  ringbuf::Hold& wait = waiting ? *waiting : waiting.emplace(followers);
+
+  while ((followers.members >> id & 1) != 0) {
+    const std::uint32_t agreed = follower.agreed;
+    if (agreed == hold) return;
+    if (follower.disagreed == hold) send_evidence_once(call, hold);
+    run_hooks(stage::Waiting{}, call.replica);
+    ringbuf::futex_wait(&follower.agreed, agreed, kLongestSleep);
+    wait.charge(1U << id);
+  }
+}
+
+}  // namespace
+
+void mark_held(Call& call) {
+  if ((settings().failover || LockstepHooks::sees_every_call()) &&
+      (call.entry().is(protocol::Pseudo::kFault) || raises_crash(call))) {
+    call.detail |= protocol::kHeld | protocol::kCrash;
+  } else if (is_in_lockstep(call)) {
+    call.detail |= protocol::kHeld;
+  }
+  if ((call.detail & protocol::kHeld) == 0) return;
+  awaited_followers.of(call.replica) = the_variant.run().followers.members;
+  ++call.replica.ring_slot().holds;
+  call.replica.ring_slot().is_crashing = (call.detail & protocol::kCrash) != 0;
+}
+
+void await_agreement(Call& call) {
+  call.replica.writer.publish();
+  const std::uint32_t followers = awaited_followers.of(call.replica);
+  protocol::RingSlot& own = call.replica.ring_slot();
+  std::optional<ringbuf::Hold> waiting;
+  for (unsigned id = 0; id < the_variant.arena().geometry().variant_count; ++id) {
+    if ((followers >> id & 1) != 0) await_follower(call, id, own.holds, waiting);
+  }
+  own.sleeps_while_held.store(false, std::memory_order_relaxed);
+  own.is_crashing.store(false, std::memory_order_relaxed);
+}
+
+void agree(const Replica& replica) {
+  replica.counters().agreed = replica.ring_slot().holds.load();
+  // Sequentially consistent, as is the leader's store and load: one side sees the other.
+  if (replica.ring_slot().sleeps_while_held) ringbuf::futex_wake(&replica.counters().agreed);
+}
+
+void disagree(const Replica& replica) {
+  constexpr ringbuf::Nanoseconds kPatience = ringbuf::kSecond;
+  const protocol::RingSlot& leaders = replica.ring_slot();
+  const std::uint32_t hold = leaders.holds;
+  if (replica.counters().agreed == hold) return;
+  replica.counters().disagreed = hold;
+  const std::uint32_t testified = leaders.testified;
+  if (testified != hold) ringbuf::futex_wait(&leaders.testified, testified, kPatience);
+}
+
+}  // namespace variants

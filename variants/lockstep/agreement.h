@@ -1,0 +1,42 @@
+// Holding the leader back until its followers have asked for the same as it has.
+#pragma once
+
+#include "variants/engine/stages.h"
+#include "variants/report/divergence.h"
+
+namespace variants {
+
+// For a leader that is about to record a call. The record gets kHeld if the call is under lockstep.
+// It also gets kCrash if it raises a signal that is meant to end the process.
+[[gnu::noinline]] void mark_held(Call& call);
+
+// For the leader, once it has written a record with kHeld. The wait counts as a stall does.
+[[gnu::noinline]] void await_agreement(Call& call);
+
+// For a follower that has found such a record to be what it would have written.
+void agree(const Replica& replica);
+// For one that has not. Gives the leader a moment to send its Evidence.
+void disagree(const Replica& replica);
+
+// Fatal faults are held in any run, so these hooks are not optional.
+struct LockstepHooks {
+  static bool sees_every_call() { return settings().lockstep != protocol::Lockstep::kOff; }
+
+  static void on(stage::Announcing&, AnyCall auto& call) {
+    if (seldom(call.entry().is_pseudo() || call.description.does(Action::kKill)) ||
+        (seldom(call.replica.has_optional_hooks) && sees_every_call()))
+      mark_held(call);
+  }
+
+  static void on(stage::Announced&, AnyCall auto& call) {
+    if (mostly(!call.is_marked(protocol::kHeld))) return;
+    if (call.records()) return await_agreement(call);
+    if (!call.replica.loose()) apart<agree>(call.replica);
+  }
+
+  static void on(stage::Reporting& at, const Call& call) {
+    if (at.message.divergence.leader_was_held) disagree(call.replica);
+  }
+};
+
+}  // namespace variants

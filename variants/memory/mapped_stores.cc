@@ -1,0 +1,385 @@
+#include "variants/memory/mapped_stores.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <bitset>
+#include <optional>
+#include <utility>
+
+#include "variants/descriptors/rules.h"
+#include "variants/descriptors/table.h"
+#include "variants/engine/mismatch.h"
+#include "variants/engine/partial_output.h"
+#include "variants/memory/write_watch.h"
+#include "variants/order/lookahead.h"
+#include "variants/protocol/messages.h"
+#include "variants/report/divergence.h"
+#include "variants/state/buffer.h"
+#include "variants/state/channel.h"
+
+namespace variants {
+namespace {
+
+using interpose::kPageSize;
+using protocol::PageStores;
+
+// A digest of more than this would cost each blocking call too much.
+constexpr std::size_t kLargestView = 256 * interpose::kKiB;
+
+// Stores that a follower has yet to compare.
+class PageList {
+ public:
+  struct Page {
+    PageStores stores;
+    std::uint64_t sequence;  // They came after the record with this number.
+    bool is_done;
+  };
+
+  std::span<Page> pages() const { return list_.as<Page>(); }
+  void add(const PageStores& stores, std::uint64_t sequence) {
+    list_.push(Page{stores, sequence, false});
+  }
+
+  // Both variants nearly always store to pages in the same order, so this goes on from the last
+  // find.
+  Page* find(std::uint32_t mirror, std::uint64_t offset) {
+    for (std::size_t i = 0; i < pages().size(); ++i) {
+      Page& page = pages()[next_++ % pages().size()];
+      if (!page.is_done && page.stores.mirror == mirror && page.stores.offset == offset)
+        return &page;
+    }
+    return nullptr;
+  }
+  Page* find(const PageStores& wanted) { return find(wanted.mirror, wanted.offset); }
+
+  void tidy() {
+    while (!list_.empty() && pages().front().is_done) list_.drop_front(sizeof(Page));
+    next_ = 0;
+  }
+  void clear() { list_.clear(); }
+
+ private:
+  Buffer list_;
+  std::size_t next_ = 0;
+};
+
+struct Difference {
+  PageStores leaders;
+  PageStores own;
+  std::size_t at;
+  bool has_leaders;
+};
+
+constinit PageList own_pages;
+constinit PageList leaders_pages;
+constinit bool has_earlier_own_pages = false;
+constinit Difference difference{};
+constinit std::bitset<protocol::kMaxMirrors> in_memory_only;
+// What rules and reports need to know about a mirrored file, whose descriptor may be closed by
+// then.
+struct MappedFile {
+  protocol::Name name;
+  std::uint8_t policy_rule;
+  bool differs;  // The user has been warned.
+};
+constinit std::array<MappedFile, protocol::kMaxMirrors> files{};
+
+struct Checkpoint {
+  bool has_begun = false;
+  bool changes_mappings = false;
+  bool view_is_current = false;
+  std::optional<std::uint64_t> leaders_view;
+};
+MVX_PER_THREAD PerThread<Checkpoint> checkpoints;
+
+void merge(PageStores& into, const PageStores& later) {
+  into.bytes = later.bytes;
+  for (std::size_t i = 0; i < into.changed.size(); ++i) into.changed[i] |= later.changed[i];
+}
+
+// While a robust mutex is held, glibc and musl link it to the thread's list by two words in it.
+bool is_in_link_of_robust_mutex(std::span<const std::byte> page, std::size_t at) {
+  const auto has_bits = [&](std::size_t place, std::uint32_t bits) {
+    return place < kPageSize &&
+           (*reinterpret_cast<const std::uint32_t*>(&page[place]) & bits) == bits;
+  };
+  constexpr std::uint32_t kGlibcKind = 16 | 128;  // Robust and process-shared, 16 bytes in.
+  constexpr std::uint32_t kMuslType = 4 | 128;    // The same, at the start.
+  return std::ranges::any_of(std::array<std::size_t, 2>{24, 32}, [&](std::size_t link) {
+    const std::size_t mutex = interpose::align_down(at, sizeof(Address)) - link;
+    return has_bits(mutex + 16, kGlibcKind) || has_bits(mutex, kMuslType);
+  });
+}
+
+std::optional<std::size_t> first_difference(const PageStores& leaders, const PageStores& own) {
+  const bool is_all_leaders = leaders.earlier_digest == own.earlier_digest;
+  for (std::size_t word = 0; word < own.changed.size(); ++word) {
+    for (std::uint64_t bits = own.changed[word] | (is_all_leaders ? leaders.changed[word] : 0);
+         bits != 0; bits &= bits - 1) {
+      const std::size_t at = word * 64 + std::countr_zero(bits);
+      if (!bytes_agree(own.mirror, leaders.bytes, own.bytes, at)) return at;
+    }
+  }
+  return std::nullopt;
+}
+
+// A page that this variant has not stored to.
+void look_at_page(const PageStores& leaders, PageStores& own) {
+  own = {.mirror = leaders.mirror,
+         .offset = leaders.offset,
+         .earlier_digest = 0,
+         .changed = {},
+         .bytes = {}};
+  for (const MirrorMapping& mapping : mirror_mappings()) {
+    const Address page = mapping.origin + leaders.offset;
+    if (mapping.mirror == leaders.mirror && mapping.range.contains(page))
+      interpose::copy_from_program(own.bytes.data(), page, kPageSize);
+  }
+  own.earlier_digest = digest_of(own.bytes);
+}
+
+// Returns false, and fills in `difference`, unless the two agree or a rule excuses them. `leaders`
+// is null if the leader has not stored to the page.
+bool settle(const Replica& replica, const PageStores* leaders, const PageStores& own) {
+  std::uint64_t count = 0;
+  for (std::uint64_t bits : own.changed) {
+    for (; bits != 0; bits &= bits - 1) ++count;
+  }
+  const std::optional<std::size_t> at = leaders != nullptr ? first_difference(*leaders, own)
+                                        : count != 0       ? std::optional(0UL)
+                                                           : std::nullopt;
+  if (!at) {
+    replica.counters().bytes_compared.add(count);
+  } else if (is_ignored_by_rule(own.mirror)) {
+    replica.counters().bytes_ignored.add(count);
+    MappedFile& file = files[own.mirror];
+    const Rule& rule = *rule_numbered(file.policy_rule);
+    count_hit(rule);
+    if (rule.warns && !std::exchange(file.differs, true))
+      send(replica, make_message(replica, protocol::Topic::kWarning, file.name.data()));
+  } else {
+    difference = {leaders != nullptr ? *leaders : own, own, *at, leaders != nullptr};
+    return false;
+  }
+  return true;
+}
+
+void keep_own_stores(Replica& /*replica*/, const PageStores& stores) {
+  PageList::Page* earlier = has_earlier_own_pages ? own_pages.find(stores) : nullptr;
+  earlier != nullptr ? merge(earlier->stores, stores) : own_pages.add(stores, 0);
+}
+
+void collect_own_stores(Replica& replica) {
+  has_earlier_own_pages = !own_pages.pages().empty();
+  collect_stores(replica, keep_own_stores);
+}
+
+bool settle_all(Replica& replica, std::uint64_t sequence) {
+  collect_own_stores(replica);
+  const std::span leaders = leaders_pages.pages();
+  PageStores other;
+  for (auto page = leaders.begin(); page != leaders.end() && page->sequence < sequence; ++page) {
+    if (page->is_done) continue;
+    // The leader may have recorded the page at several calls that another build has passed over.
+    for (auto later = page + 1; page->sequence != leaders.back().sequence &&
+                                later != leaders.end() && later->sequence < sequence;
+         ++later) {
+      if (later->stores.mirror != page->stores.mirror ||
+          later->stores.offset != page->stores.offset)
+        continue;
+      merge(page->stores, later->stores);
+      later->is_done = true;
+    }
+    PageList::Page* own = own_pages.find(page->stores);
+    if (own == nullptr) look_at_page(page->stores, other);
+    if (!settle(replica, &page->stores, own != nullptr ? own->stores : other)) return false;
+    page->is_done = true;
+    if (own != nullptr) own->is_done = true;
+  }
+  for (PageList::Page& own : own_pages.pages()) {
+    if (own.is_done) continue;
+    if (!settle(replica, nullptr, own.stores)) return false;
+    own.is_done = true;
+  }
+  own_pages.tidy();
+  leaders_pages.tidy();
+  return true;
+}
+
+std::optional<std::uint64_t> digest_of_view() {
+  std::size_t size = 0;
+  for (const MirrorMapping& mapping : mirror_mappings()) size += mapping.range.size();
+  if (size > kLargestView) return std::nullopt;
+  std::uint64_t digest = 0;
+  alignas(8) std::array<std::byte, kPageSize> page;
+  for (const MirrorMapping& mapping : mirror_mappings()) {
+    for (Address at = mapping.range.start;
+         at < mapping.range.end && interpose::copy_from_program(page.data(), at, page.size());
+         at += page.size())
+      digest = digest_of(page, digest);
+  }
+  return digest;
+}
+
+// Whether the call could make stores known.
+bool is_checkpoint(const Call& call) {
+  return !call.entry().is_pseudo() && !call.for_loader &&
+         (syscalls::find_syscall(call.number).family != syscalls::Family::kClock ||
+          !call.description.has(syscalls::kQuick));
+}
+
+bool changes_mirror_mappings(const Call& call) {
+  if (!call.description.has(syscalls::kChangesMappings)) return false;
+  if (syscalls::find_syscall(call.number).family == syscalls::Family::kIpc) return true;
+  const auto touches = [](Address start, std::size_t size) {
+    return std::ranges::any_of(mirror_mappings(), [&](const MirrorMapping& mapping) {
+      return mapping.range.overlaps(interpose::pages_of(start, std::max(size, kPageSize)));
+    });
+  };
+  if (call.description.does(Action::kMap) &&
+      (call.integer(3) & (MAP_SHARED | MAP_ANONYMOUS)) == MAP_SHARED)
+    return true;
+  if (call.description.does(Action::kRemap) && (call.integer(3) & MREMAP_FIXED) != 0 &&
+      touches(call.arguments[4], call.arguments[2]))
+    return true;
+  return touches(call.arguments[0], call.arguments[1]);
+}
+
+bool may_be_idle_in(const Call& call) {
+  return call.description.has(syscalls::kWaits) ||
+         call.description.does(Action::kRead, Action::kAccept);
+}
+
+}  // namespace
+
+void note_mirror_mapping(const Replica& replica, const Backing& backing, Address start,
+                         int descriptor) {
+  // The kernel would take a mirror for anonymous memory, which goes into a core dump.
+  const interpose::Mapping* mapping = interpose::address_map().find(start);
+  if (replica.follows() && mapping != nullptr && mapping->attributes.shared)
+    sys(SYS_madvise, start, mapping->range.end - start, MADV_DONTDUMP);
+  in_memory_only[backing.mirror.index] = backing.is_memory;
+  MappedFile& file = files[backing.mirror.index] = {};
+  if (settings().mixed && descriptor >= 0) {
+    const Holding& held = holding(replica, descriptor);
+    copy_name(file.name, held.name.data());
+    file.policy_rule = held.policy_rule;
+  }
+  if (!has_mirrors()) watch_mappings(replica);
+}
+
+bool is_ignored_by_rule(std::uint32_t mirror) {
+  return policy_numbered(files[mirror].policy_rule) != protocol::Policy::kCompare;
+}
+
+bool may_hold_pointers(std::uint32_t mirror) { return in_memory_only[mirror]; }
+
+bool bytes_agree(std::uint32_t mirror, std::span<const std::byte> leaders,
+                 std::span<const std::byte> own, std::size_t at) {
+  if (leaders[at] == own[at]) return true;
+  return the_variant.are_window_bytes(leaders[at], own[at]) &&
+         (may_hold_pointers(mirror) || is_in_link_of_robust_mutex(own, at));
+}
+
+void begin_checkpoint(Call& call) {
+  Replica& replica = call.replica;
+  Checkpoint& checkpoint = checkpoints.of(replica);
+  checkpoint.has_begun = true;
+  checkpoint.view_is_current = false;
+  if (is_checkpoint(call)) replica.leads() ? record_stores(replica) : collect_own_stores(replica);
+  if (replica.records() && settings().failover && may_be_idle_in(call)) {
+    if (const auto digest = digest_of_view()) replica.writer.write<frames::View>(*digest);
+  }
+  for_each_output_buffer(call, UINT64_MAX, [&](Address start, std::size_t size) {
+    expose_to_kernel(replica, start, size);
+  });
+  // The kernel has to see the mappings as the program has made them.
+  checkpoint.changes_mappings = changes_mirror_mappings(call);
+  if (checkpoint.changes_mappings) stop_watching_mappings();
+}
+
+bool is_in_checkpoint(const Replica& replica) { return checkpoints.of(replica).has_begun; }
+
+bool has_current_view(const Replica& replica) { return checkpoints.of(replica).view_is_current; }
+
+void end_checkpoint(Replica& replica) {
+  Checkpoint& checkpoint = checkpoints.of(replica);
+  checkpoint.has_begun = false;
+  end_exposure(replica);
+  if (checkpoint.changes_mappings && !has_mirrors() && !replica.alone()) watch_mappings(replica);
+}
+
+void record_stores(Replica& replica) {
+  collect_stores(replica, [](Replica& leader, const PageStores& stores) {
+    leader.writer.write<frames::Stores>(stores);
+  });
+}
+
+void note_leaders_frame(Replica& replica, const Frame& frame) {
+  if (frame.is<frames::View>()) checkpoints.of(replica).leaders_view = frame.as<frames::View>();
+  if (!frame.is<frames::Stores>()) return;
+  const PageStores& stores = frame.as<frames::Stores>();
+  if (stores.mirror >= protocol::kMaxMirrors) return;
+  // A copy is at the same place, so what agrees need not be kept.
+  if (!replica.loose()) collect_own_stores(replica);
+  PageList::Page* own =
+      !replica.loose() && leaders_pages.pages().empty() ? own_pages.find(stores) : nullptr;
+  if (own != nullptr && settle(replica, &stores, own->stores)) {
+    own->is_done = true;
+  } else {
+    leaders_pages.add(stores, replica.loose() ? Lookahead::last_sequence() : replica.record_count);
+  }
+}
+
+bool has_stores_to_compare() {
+  return has_mirrors() || !own_pages.pages().empty() || !leaders_pages.pages().empty();
+}
+
+void compare_stores(Call& call, std::uint64_t sequence) {
+  Replica& replica = call.replica;
+  if (!is_checkpoint(call)) return;
+  if (!settle_all(replica, sequence)) {
+    const Address own = interpose::address_of(difference.own.bytes.data());
+    const MemoryDifference bytes{
+        difference.leaders.bytes, {own, own + kPageSize}, difference.own.offset, difference.at};
+    diverge(call,
+            {.kind = protocol::DivergenceKind::kData,
+             .reason = difference.has_leaders
+                           ? "before it, the variants have stored different bytes to a mapped file"
+                           : "before it, only the follower has stored to a page of a mapped file",
+             .memory = difference.has_leaders ? &bytes : nullptr,
+             .is_about_earlier_data = true,
+             .mapped_file = files[difference.own.mirror].name.data()});
+  }
+  Checkpoint& checkpoint = checkpoints.of(replica);
+  if (const auto leaders = std::exchange(checkpoint.leaders_view, std::nullopt))
+    checkpoint.view_is_current = leaders == digest_of_view();
+}
+
+bool are_stores_settled(Replica& replica) { return settle_all(replica, UINT64_MAX); }
+
+const PageStores* stores_past_crash(std::uint32_t mirror, std::uint64_t offset,
+                                    std::span<const std::byte> real) {
+  const PageList::Page* own = own_pages.find(mirror, offset);
+  if (own == nullptr) return nullptr;
+  const PageList::Page* leaders = leaders_pages.find(mirror, offset);
+  const bool is_sure = leaders != nullptr
+                           ? leaders->stores.earlier_digest == own->stores.earlier_digest &&
+                                 std::ranges::equal(leaders->stores.bytes, real)
+                           : digest_of(real) == own->stores.earlier_digest;
+  return is_sure ? &own->stores : nullptr;
+}
+
+void restart_store_watch(Replica& replica) {
+  forget_exposures(replica);
+  stop_watching_mappings();
+  collect_stores(replica, [](Replica& /*replica*/, const PageStores& /*stores*/) {});
+  own_pages.clear();
+  leaders_pages.clear();
+  watch_mappings(replica);
+}
+
+}  // namespace variants

@@ -1,0 +1,80 @@
+// Where every event of the interposer arrives.
+#include "interpose/rewriter.h"
+#include "interpose/x86/probe.h"
+#include "variants/crossbuild/private_calls.h"
+#include "variants/monitor/dispatch.h"
+#include "variants/monitor/features.h"
+
+namespace variants {
+
+namespace {
+
+using interpose::Event;
+
+// For a leader whose last follower has gone.
+void go_alone(Replica& replica) {
+  Thread& thread = replica.thread;
+  stop_stepping(thread);
+  run_hooks(stage::GoingAlone{}, replica);
+  yield_turn(replica);
+  interpose::stop_ticks(thread);
+  replica.set_role(Role::kAlone);
+  thread.prompt = true;
+  if (is_from_timer(thread)) thread.event = Event::kInterrupt;
+}
+
+void handle_other_event(Replica& replica) {
+  Thread& thread = replica.thread;
+  switch (thread.event) {
+    case Event::kForeignCall:
+      return refuse_foreign_call(replica);
+    case Event::kRdtsc:
+    case Event::kRdtscp:
+    case Event::kCpuid:
+      return handle_instruction(replica);
+    case Event::kFault:
+      return handle_fault(replica);
+    case Event::kInterrupt:
+      // At a stub the signal can wait for the few instructions that it takes to get here.
+      if (!is_at_stub(thread) && replica.alone()) end_record(replica);
+      return;
+    case Event::kTick:
+
+      return handle_tick(replica);
+    case Event::kStep:
+      return handle_step(replica);
+    case Event::kDetourEntry:
+      if (!enter_plugin_function(replica)) enter_detour(replica);
+      return;
+    case Event::kDetourReturn:
+      if (!return_from_plugin_function(replica)) return_from_detour(replica);
+      return;
+    case Event::kCall:
+    case Event::kNone:
+      return;
+  }
+}
+
+}  // namespace
+
+}  // namespace variants
+
+void interpose::handle_event(Thread& thread) {
+  using namespace variants;
+  Replica& replica = Replica::of(thread);
+  if (seldom(thread.stepping) && !is_from_timer(thread)) stop_stepping(thread);
+  if (replica.records() && seldom(!the_variant.has_followers())) apart<go_alone>(replica);
+  if (seldom(run_hooks(stage::Event{}, replica).is_done)) return;
+  if (mostly(thread.event == Event::kCall)) run_system_call(replica);
+  apart<handle_other_event>(replica);
+  rdtsc::arm_required_traps(thread);
+}
+
+long interpose::call_for_program(Thread& thread, std::uint32_t number,
+                                 const syscalls::Arguments& arguments) {
+  variants::Call call(variants::Replica::of(thread), number, arguments);
+  call.for_loader = true;
+  if (call.replica.loose()) return run_own(call);
+  announce(call);
+  return dispatch(call);
+}

@@ -1,0 +1,167 @@
+#include "variants/order/turn.h"
+
+#include <atomic>
+#include <new>
+#include <utility>
+
+namespace variants {
+namespace {
+
+using protocol::Domain;
+
+constexpr std::uint32_t kCallsPerHandOver = 64;
+constexpr std::uint32_t kCallsInLongTurn = 64;
+
+constinit std::atomic<Domain> current_domain = Domain::kNone;
+constinit protocol::Turn private_turn;
+constinit protocol::TicketOrder private_order;
+constinit bool privately_inexact = false;
+MVX_PER_THREAD PerThread<TurnState> turns;
+
+constinit interpose::Lock running;
+
+protocol::Turn& turn_of(Domain domain) {
+  return domain == Domain::kRun ? the_variant.run().turn : private_turn;
+}
+
+protocol::VariantHeader& own_header() { return the_variant.arena().header(the_variant.id()); }
+
+protocol::TicketOrder& order_of(Domain domain) {
+  return domain == Domain::kRun ? own_header().order : private_order;
+}
+
+bool owes_hand_over(Replica& replica) {
+  return holds_turn(replica) && ++turns.of(replica).calls_since_hand_over >= kCallsPerHandOver &&
+         seldom(turn_of(turns.of(replica).held).may_have_waiters());
+}
+
+void record_ticket(Replica& replica, Domain domain, protocol::Ticket ticket) {
+  turns.of(replica).held = domain;
+  turns.of(replica).calls_in_this_turn = 0;
+  replica.ring_slot().ticket_position = replica.writer.position();
+  replica.ring_slot().ticket = ticket;
+  replica.writer.write<frames::Turn>(ticket, static_cast<std::uint16_t>(domain));
+}
+
+}  // namespace
+
+TurnState& turn_state(const Replica& replica) { return turns.of(replica); }
+
+bool is_in_domain() { return current_domain != Domain::kNone; }
+
+void start_running(Replica& replica) {
+  if (!std::exchange(turns.of(replica).runs, true)) running.lock();
+}
+
+void stop_running(Replica& replica) {
+  if (std::exchange(turns.of(replica).runs, false)) running.unlock();
+}
+
+void widen_domain(Replica& replica, Domain domain) {
+  if (!replica.records() || current_domain >= domain) return;
+  // Taking the new turn first puts this thread's ticket before those of the threads that follow.
+  replica.writer.publish();
+  const protocol::Ticket ticket = turn_of(domain).take(replica.slot());
+  current_domain = domain;
+  yield_turn(replica);
+  record_ticket(replica, domain, ticket);
+}
+
+void yield_turn(Replica& replica, bool hand_over) {
+  if (!replica.records()) return;
+  if (mostly(holds_turn(replica))) replica.writer.mark<frames::Yield>();
+  replica.writer.publish();
+  give_up_turn(replica, hand_over);
+}
+
+void yield_turn_for_call(Replica& replica, bool wants_hand_over) {
+  yield_turn(replica, owes_hand_over(replica) || wants_hand_over);
+}
+
+void give_up_turn(Replica& replica, bool hand_over) {
+  const Domain domain = std::exchange(turns.of(replica).held, Domain::kNone);
+  if (seldom(domain == Domain::kNone)) return;
+  if (seldom(hand_over)) turns.of(replica).calls_since_hand_over = 0;
+  turn_of(domain).give_up(hand_over);
+}
+
+void take_turn(Replica& replica) {
+  if (!replica.records() || seldom(holds_turn(replica))) return;
+  for (Domain domain = current_domain; domain != Domain::kNone; domain = current_domain) {
+    const protocol::Ticket ticket = turn_of(domain).take(replica.slot());
+    const bool doomed = replica.process->exiting;
+    if (mostly(domain == current_domain && !doomed)) return record_ticket(replica, domain, ticket);
+    turn_of(domain).give_up_unused();
+    while (replica.process->exiting) interpose::sys(SYS_pause);
+  }
+}
+
+void pass_turn(Replica& replica) {
+  yield_turn(replica, true);
+  take_turn(replica);
+}
+
+bool has_had_long_turn(Replica& replica) {
+  return seldom(++turns.of(replica).calls_in_this_turn >= kCallsInLongTurn) ||
+         seldom(turns.of(replica).starved_ticks != 0);
+}
+
+void offer_turn(Replica& replica) {
+  const bool has_starved_others = std::exchange(turns.of(replica).starved_ticks, 0) != 0;
+  if (seldom(has_starved_others) || owes_hand_over(replica)) apart<pass_turn>(replica);
+}
+
+bool others_await_turn(const Replica& replica) {
+  return holds_turn(replica) && turn_of(turns.of(replica).held).has_waiters();
+}
+
+void recover_turn_from(std::uint32_t slot, std::uint32_t generation) {
+  // The slot may have gone to a live thread by now, so the order of these two tests matters.
+  if (private_turn.is_held_by(slot) && the_variant.arena().ring(slot).generation == generation)
+    the_variant.arena().recover_turn(private_turn, slot);
+}
+
+void await_ticket(Replica& replica, Domain domain, protocol::Ticket ticket) {
+  stop_running(replica);
+  order_of(domain).await(ticket);
+  if (replica.loose()) start_running(replica);
+  if (domain > current_domain.load(std::memory_order_relaxed)) current_domain = domain;
+  turns.of(replica).held = domain;
+  turns.of(replica).ticket = ticket;
+}
+
+void finish_ticket(Replica& replica) {
+  stop_running(replica);
+  if (holds_turn(replica)) order_of(turns.of(replica).held).finish(turns.of(replica).ticket);
+  turns.of(replica).held = Domain::kNone;
+}
+
+void lend_turn(Replica& replica) {
+  finish_ticket(replica);
+  const std::uint32_t never = 0;
+  ringbuf::futex_wait(&never, never, ringbuf::kMillisecond);
+  start_running(replica);
+}
+
+void restart_domain() {
+  new (&private_turn) protocol::Turn;
+  new (&private_order) protocol::TicketOrder;
+}
+
+void reset_domain(bool shares_memory) {
+  new (&running) interpose::Lock;
+  current_domain = shares_memory ? Domain::kRun : Domain::kNone;
+  new (&private_turn) protocol::Turn;
+  if (!the_variant.leads()) new (&private_order) protocol::TicketOrder;
+}
+
+void note_inexact_preemption(const Replica& replica) {
+  privately_inexact = true;
+  if (turns.of(replica).held == Domain::kRun) own_header().inexact = true;
+}
+
+bool follows_inexactly(const Replica& replica) {
+  return privately_inexact || (turns.of(replica).held == Domain::kRun && own_header().inexact);
+}
+
+}  // namespace variants

@@ -1,0 +1,82 @@
+// Which threads take turns with which.
+//
+// An address space starts in no domain. With a second thread it gets a private one. Once it shares
+// memory with another process, or maps something that another could map, it moves to the run's one
+// shared domain, and stays there until execve. Having a single such domain means that two never
+// have to merge.
+//
+// A thread holds the turn whenever it runs the program's code, and in the monitor too, apart from
+// the time that it spends in a call that may block. A lone leader takes no turns.
+//
+// Under --order relaxed it runs the program's code without the turn, but for the detoured functions
+// through which threads synchronise. Those, the futex calls in them and all other calls are still
+// replayed exactly.
+#pragma once
+
+#include "variants/state/replica.h"
+
+namespace variants {
+
+struct TurnState {
+  protocol::Domain held = protocol::Domain::kNone;
+  protocol::Ticket ticket = 0;  // A follower's.
+  bool runs = false;            // See start_running().
+  std::uint32_t calls_since_hand_over = 0;
+  std::uint32_t calls_in_this_turn = 0;
+  // Ticks of CPU time without a call, during which something was waiting for this thread.
+  std::uint32_t starved_ticks = 0;
+};
+
+TurnState& turn_state(const Replica& replica);
+inline bool holds_turn(const Replica& replica) {
+  return turn_state(replica).held != protocol::Domain::kNone;
+}
+bool is_in_domain();
+// Under --order relaxed: whether the thread has entered the monitor without the turn, to use it.
+inline bool needs_turn_again(const Replica& replica) {
+  return settings().relaxed && !holds_turn(replica) && !is_from_timer(replica.thread);
+}
+
+// For the leader. None of these may be called with the lock held.
+
+// Moves the address space to `domain`, unless it is in that or a wider one.
+void widen_domain(Replica& replica, protocol::Domain domain);
+// Both do nothing if there is no need.
+void yield_turn(Replica& replica, bool hand_over = false);
+void take_turn(Replica& replica);
+// yield_turn() before a real call, with a hand-over if one is due.
+void yield_turn_for_call(Replica& replica, bool wants_hand_over);
+// Lets a thread that has been waiting run first.
+void pass_turn(Replica& replica);
+// yield_turn(), for a thread that has already published that it does so.
+void give_up_turn(Replica& replica, bool hand_over = false);
+// Counts a quick call. A run of them would never let go of the turn by itself. A lone one is a bad
+// place to do so: it may be a runtime's, in the midst of lock-free code that others would then spin
+// on.
+bool has_had_long_turn(Replica& replica);
+// After that: pass_turn(), if this thread has kept others waiting for long enough.
+void offer_turn(Replica& replica);
+bool others_await_turn(const Replica& replica);
+// After a child that shared this address space has left it, perhaps by being killed.
+void recover_turn_from(std::uint32_t slot, std::uint32_t generation);
+
+// For a follower.
+void await_ticket(Replica& replica, protocol::Domain domain, protocol::Ticket ticket);
+void finish_ticket(Replica& replica);
+
+// A follower of another build may run without a ticket, so a lock keeps its threads apart as well.
+void start_running(Replica& replica);
+void stop_running(Replica& replica);
+// For such a follower: lets the other threads run for a moment, and goes on without a ticket.
+void lend_turn(Replica& replica);
+
+// For leader and follower, in the child of a fork.
+void reset_domain(bool shares_memory);
+// After a handover, when nobody has the turn and tickets start anew.
+void restart_domain();
+
+// A follower notes that its threads may since have run in another order than the leader's.
+void note_inexact_preemption(const Replica& replica);
+bool follows_inexactly(const Replica& replica);
+
+}  // namespace variants

@@ -1,0 +1,101 @@
+#include "variants/quirks/detours.h"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <span>
+
+#include "interpose/rewriter.h"
+#include "variants/engine/detour_table.h"
+#include "variants/engine/pipeline.h"
+#include "variants/quirks/stale_pointers.h"
+
+namespace variants {
+namespace {
+
+using Kind = protocol::Detour::Kind;
+
+constinit DetourTable<const protocol::Detour*, 256> installed;
+
+// A call of a detoured function that has not returned yet.
+struct OpenDetour {
+  Address stack_pointer = 0;
+  Address return_address = 0;
+  Address buffer = 0;
+  std::size_t size = 0;
+};
+MVX_PER_THREAD PerThread<OpenDetour> open_detours;
+
+std::uint64_t function_argument(const interpose::Registers& registers, std::size_t index) {
+  return std::array{registers.rdi, registers.rsi, registers.rdx, registers.rcx}[index];
+}
+
+void await_return(Replica& replica, Address buffer, std::size_t size) {
+  // Of detoured functions that call each other, the outermost is the one that counts.
+  if (is_in_detour(replica)) return;
+  const Address stack = replica.thread.registers.rsp;
+  open_detours.of(replica) = {stack, interpose::load<Address>(stack).value_or(0), buffer, size};
+  interpose::store(stack, interpose::detour_return_stub());
+}
+
+}  // namespace
+
+void install_detours(const stage::PatchingCode& code) {
+  const auto& [file, address, part] = code;
+  for (const protocol::Detour& detour : std::span(file.detours).first(file.detour_count)) {
+    if (!part.contains(detour.file_offset)) continue;
+    installed.install(detour, address + (detour.file_offset - part.start), &detour);
+    if (detour.kind == Kind::kStaleInput) expect_stale_pointers();
+  }
+}
+
+void inherit_detour(const Replica& parent, const ThreadVariables& child) {
+  open_detours.of(child) = open_detours.of(parent);
+}
+
+bool is_in_detour(const Replica& replica) {
+  // A longjmp leaves a function without returning, and soon overwrites that word.
+  return open_detours.of(replica).stack_pointer != 0 &&
+         interpose::is_return_stub(
+             interpose::load<Address>(open_detours.of(replica).stack_pointer).value_or(0));
+}
+
+void enter_detour(Replica& replica) {
+  interpose::Registers& registers = replica.thread.registers;
+  const std::optional<const protocol::Detour*> found = installed.find(registers.rip);
+  if (replica.alone() || !found) return;
+  const protocol::Detour& detour = **found;
+  const Address buffer = function_argument(registers, detour.buffer_argument);
+  const std::size_t size =
+      std::max(static_cast<int>(function_argument(registers, detour.size_argument)), 0);
+  if (detour.kind == Kind::kOutput) return await_return(replica, buffer, size);
+  if (detour.kind == Kind::kInTurn) return await_return(replica, 0, 0);
+
+  Call call = make_pseudo_call(replica, protocol::Pseudo::kDetour,
+                               {detour.kind == Kind::kSeedInEax ? 0 : size});
+  if (!announce_event(call)) return;
+  if (detour.kind == Kind::kSeed) {
+    copy_memory(call, buffer, size);
+  } else if (detour.kind == Kind::kStaleInput) {
+    check_memory(call, {.outgoing = true, .stale_pointers = true}, buffer, size);
+  } else {
+    std::uint64_t seed = registers.rax;
+    share(call, seed);
+    // In a build that has no seed here, rax may be a pointer.
+    if (seed <= UINT32_MAX && registers.rax <= UINT32_MAX) registers.rax = seed;
+  }
+  close_record(call);  // No signal is delivered, since no unwinder knows the moved instructions.
+}
+
+void return_from_detour(Replica& replica) {
+  const OpenDetour detour = open_detours.of(replica);
+  replica.thread.registers.rip = detour.return_address;
+  Call call = make_pseudo_call(replica, protocol::Pseudo::kDetour, {detour.size});
+  const bool is_shared = announce_event(call);
+  open_detours.of(replica) = {};
+  if (!is_shared) return end_without_record(call);
+  if (detour.size != 0) copy_memory(call, detour.buffer, detour.size);
+  end_event(call);
+}
+
+}  // namespace variants

@@ -1,0 +1,48 @@
+// The general mechanisms by which variants agree although a program depends on its addresses. Which
+// program needs which is in the coordinator's table of quirks.
+#pragma once
+
+#include <fcntl.h>
+#include <sched.h>
+
+#include "variants/engine/stages.h"
+#include "variants/memory/stages.h"
+#include "variants/quirks/common_addresses.h"
+#include "variants/quirks/detours.h"
+#include "variants/quirks/stale_pointers.h"
+#include "variants/quirks/temporary_names.h"
+
+namespace variants {
+
+struct QuirkHooks {
+  static void on(stage::Entered& at, AnyCall auto& call) {
+    if (!call.alone()) at.is_done = follow_name_search(call);
+  }
+
+  static void on(stage::Completed& at, AnyCall auto& call) {
+    if (call.description.does(Action::kOpen) && !call.alone() && at.returned >= 0 &&
+        seldom((call.value_of(syscalls::Meaning::kOpenFlags) & O_CREAT) != 0))
+      apart<note_created_file>(call, static_cast<int>(at.returned));
+  }
+
+  static void on(stage::BytesDiffer& at, Call& call) {
+    at.is_done = at.what.outgoing
+                     ? has_stale_pointers_only(call, at)
+                     : adopt_temporary_name(call, at.what.argument, at.leaders, at.own);
+  }
+
+  static void on(stage::PlacingMemory& at, Call& call) {
+    if (needs_common_address(call)) at.use = interpose::Use::kCommon;
+  }
+
+  static void on(stage::PatchingCode& at, Replica& replica) {
+    install_detours(at);
+    note_allocator(replica, at.file);
+  }
+
+  static void on(stage::Inheriting& at, Replica& parent) {
+    if ((at.request.flags & CLONE_VM) == 0) inherit_detour(parent, at.child);
+  }
+};
+
+}  // namespace variants

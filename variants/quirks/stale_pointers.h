@@ -1,0 +1,20 @@
+// Some programs store pointers that they never follow again: in structures that they cache in a
+// file, or in padding. Where the table of quirks says so, pointers are compared by where they
+// point.
+#pragma once
+
+#include "variants/engine/stages.h"
+
+namespace variants {
+
+// From now on, files that the process creates count if their paths have one of the table's
+// fragments in them.
+void expect_stale_pointers();
+
+// After a call has created a file.
+void note_created_file(const Call& call, int descriptor);
+
+// Whether the bytes are such a buffer or go to such a file, and differ in pointers only.
+bool has_stale_pointers_only(const Call& call, const stage::BytesDiffer& difference);
+
+}  // namespace variants

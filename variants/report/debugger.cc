@@ -1,0 +1,79 @@
+#include "variants/report/debugger.h"
+
+#include <linux/prctl.h>
+#include <sys/prctl.h>
+
+#include <atomic>
+
+#include "interpose/jumps.h"
+#include "interpose/traps.h"
+#include "variants/protocol/evidence.h"
+#include "variants/report/modules.h"
+#include "variants/state/channel.h"
+
+namespace variants {
+namespace {
+
+using interpose::Event;
+
+MVX_PER_THREAD PerThread<bool> was_debugged_at_divergence;
+
+std::size_t size_of_instruction(Event event) {
+  switch (event) {
+    case Event::kCall:
+    case Event::kForeignCall:
+    case Event::kRdtsc:
+    case Event::kCpuid:
+      return interpose::kSiteSize;
+    case Event::kRdtscp:
+      return interpose::kSiteSize + 1;
+    default:
+      return 0;
+  }
+}
+
+bool is_at_breakpoint(const Replica& replica) {
+  using Kind = protocol::Breakpoint::Kind;
+  // It has nothing to go on with.
+  if (was_debugged_at_divergence.of(replica)) sys(SYS_exit_group, 0);
+  const protocol::Breakpoint& wanted = settings().breakpoint;
+  const bool counts = wanted.kind == Kind::kAtAnyCall ||
+                      (wanted.kind == Kind::kAtNamedCall &&
+                       static_cast<std::uint32_t>(replica.thread.registers.rax) == wanted.number);
+  return replica.thread.event == Event::kCall && counts &&
+         ++the_variant.arena().header(the_variant.id()).breakpoint_count == wanted.occurrence;
+}
+
+// Afterwards the thread is to go back to the program, without handling its event.
+void await_debugger(Replica& replica) {
+  Thread& thread = replica.thread;
+  if (thread.registers.rip == 0) sys(SYS_exit_group, 0);  // The program is still being loaded.
+  thread.registers.rip -= size_of_instruction(thread.event);
+  interpose::stop_ticks(thread);
+  sys(SYS_prctl, PR_SET_DUMPABLE, 1);
+  sys(SYS_prctl, PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+
+  std::atomic<std::uint32_t> latch = 0;
+  const protocol::Module& executable = all_modules().front();
+  protocol::Message message =
+      make_message(replica, protocol::Topic::kPaused, executable.path.data());
+  message.pause = {thread.registers.rip, interpose::address_of(&latch), executable.identity};
+  send(replica, message);
+  while (latch == 0) ringbuf::futex_wait(&latch, 0, 20 * ringbuf::kMillisecond);
+}
+
+}  // namespace
+
+void DebuggerHooks::on(stage::Event& at, Replica& replica) {
+  at.is_done = sees_every_call() && is_at_breakpoint(replica);
+  if (at.is_done) await_debugger(replica);
+}
+
+void DebuggerHooks::on(stage::Reported&, Replica& replica) {
+  if (settings().breakpoint.kind != protocol::Breakpoint::Kind::kAtDivergence) return;
+  was_debugged_at_divergence.of(replica) = true;
+  await_debugger(replica);
+  interpose::resume();
+}
+
+}  // namespace variants

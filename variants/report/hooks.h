@@ -1,0 +1,20 @@
+// What reports need from each call, and the last word on a divergence.
+#pragma once
+
+#include "variants/engine/stages.h"
+#include "variants/report/divergence.h"
+#include "variants/report/history.h"
+
+namespace variants {
+
+struct HistoryHooks {
+  static void on(stage::Returning& at, AnyCall auto& call) {
+    if (call.follows() && call.announced) note_call(call, at.returned);
+  }
+};
+
+struct ReportHooks {
+  static void on(stage::Diverged& at, const Call& call) { report_divergence(call, at.mismatch); }
+};
+
+}  // namespace variants

@@ -1,0 +1,131 @@
+// One variant's copy of one thread of the program, and its end of that thread's ring.
+#pragma once
+
+#include <atomic>
+#include <span>
+
+#include "interpose/hidden_descriptors.h"
+#include "interpose/lock.h"
+#include "interpose/thread.h"
+#include "variants/protocol/arena.h"
+#include "variants/protocol/frames.h"
+#include "variants/state/branch_hints.h"
+#include "variants/state/per_thread.h"
+#include "variants/state/variant.h"
+
+namespace variants {
+
+namespace frames = protocol::frames;
+using interpose::Thread;
+using protocol::Frame;
+
+// A pid or tid as the program knows it: its real one in the variant that led when it was made.
+enum class VirtualPid : pid_t {};
+
+enum class Role : std::uint8_t {
+  kAlone,  // A leader without followers. It records nothing and takes no turns.
+  kLeader,
+  kFollower,
+};
+
+class Replica;
+
+// What the threads of a process share.
+struct ReplicaProcess {
+  VirtualPid pid{};
+  VirtualPid parent{};  // When it started.
+  std::uint32_t slot = 0;
+  // Its first thread, whose variables last as long as the process and so can stand for it.
+  const Replica* first = nullptr;
+  std::atomic<int> thread_count = 1;
+  std::atomic<int> threads_leaving = 0;  // The program may take them for gone, but they have slots.
+  std::atomic<bool> exiting = false;     // Changed under the turn.
+};
+
+// It holds only what every feature needs. Each keeps the rest in variables of its own (PerThread).
+class Replica : public ThreadVariables {
+ public:
+  // Makes the Replica of `thread`, which takes `slot`. `process` is null for a process's first.
+  static Replica& create(Thread& thread, Role role, std::uint32_t slot, ReplicaProcess* process,
+                         const ThreadVariables& variables = {});
+  static Replica& of(Thread& thread) { return *reinterpret_cast<Replica*>(thread.handler_state); }
+
+  Role role() const { return role_; }
+  void set_role(Role role);
+  bool alone() const { return seldom(role_ == Role::kAlone); }
+  bool records() const { return mostly(role_ == Role::kLeader); }
+  bool follows() const { return seldom(role_ == Role::kFollower); }
+  bool leads() const { return mostly(role_ != Role::kFollower); }
+  // Its calls need not be the leader's one for one. See crossbuild/following.h.
+  bool loose() const { return follows() && seldom(loose_); }
+
+  std::uint32_t slot() const { return slot_; }
+  protocol::RingSlot& ring_slot() const { return the_variant.arena().ring(ring); }
+  protocol::RingSlot& process_slot() const { return the_variant.arena().ring(process->slot); }
+  protocol::VariantSlot& counters() const { return *counters_; }
+  interpose::HiddenDescriptors& hidden() const { return thread.process->hidden; }
+
+  // 8 MiB of memory of this thread's own. Dropping it frees the pages.
+  static constexpr std::size_t kScratchSize = Thread::kAttachmentSize - protocol::kMaxRingSize;
+  std::span<std::byte> map_scratch() const;
+  void drop_scratch() const;
+
+  Thread& thread;
+  ReplicaProcess* process;
+  VirtualPid tid{};
+  std::uint32_t ring;  // The slot, unless the thread reads a recording from its second ring.
+  std::uint64_t record_count = 0;
+  // Some feature that is off in a plain run wants to see each call. See engine/stages.h.
+  bool has_optional_hooks = false;
+
+ private:
+  Replica(Thread& owner, std::uint32_t slot, ReplicaProcess* shared,
+          const ThreadVariables& variables);
+
+  Role role_ = Role::kAlone;
+  bool loose_ = false;
+  std::uint32_t slot_;
+  protocol::VariantSlot* counters_;
+
+ public:
+  protocol::RecordWriter writer;
+  protocol::RecordReader reader;
+
+ private:
+  ReplicaProcess own_process_;
+};
+
+// Whether the thread has entered the monitor only to be looked at.
+inline bool is_from_timer(const Thread& thread) {
+  return thread.event == interpose::Event::kTick || thread.event == interpose::Event::kStep;
+}
+
+// Calls `visit` for each of the process's threads, this one included.
+template <typename Visit>
+void for_each_sibling(const Replica& replica, Visit visit) {
+  for (std::size_t i = 0; i < interpose::thread_count(); ++i) {
+    Thread& thread = interpose::thread_at(i);
+    if (thread.alive != 0 && thread.process == replica.thread.process &&
+        thread.guest.main == nullptr)
+      visit(Replica::of(thread));
+  }
+}
+
+// Holds the interposer's lock. The turn is never given up or awaited meanwhile. A follower's
+// threads need none, since they run one at a time.
+class Locked {
+ public:
+  explicit Locked(const Replica& replica) : needed_(replica.leads()) {
+    if (needed_) interpose::the_lock.lock();
+  }
+  Locked(const Locked&) = delete;
+  Locked& operator=(const Locked&) = delete;
+  ~Locked() {
+    if (needed_) interpose::the_lock.unlock();
+  }
+
+ private:
+  bool needed_;
+};
+
+}  // namespace variants

@@ -1,0 +1,73 @@
+// This process's place in the run.
+#pragma once
+
+#include <cstdint>
+
+#include "interpose/address_space.h"
+#include "interpose/kernel.h"
+#include "variants/protocol/arena.h"
+
+namespace variants {
+
+using interpose::Address;
+using interpose::failed;
+using interpose::sys;
+
+static_assert(protocol::kWindowSize == interpose::kWindowSize);
+
+class Variant {
+ public:
+  void join(unsigned id, protocol::Arena arena) {
+    id_ = id;
+    arena_ = arena;
+  }
+
+  // Once the arena is mapped, and again after each handover.
+  void take_role() {
+    leads_ = run().leader == id_;
+    window_ = run().windows[id_];
+    leader_window_ = run().windows[run().leader];
+  }
+
+  unsigned id() const { return id_; }
+  bool leads() const { return leads_; }
+  const protocol::Arena& arena() const { return arena_; }
+  protocol::Run& run() const { return arena_.run(); }
+  bool has_followers() const { return arena_.has_followers(); }
+
+  // Whether a follower may be promoted. One in a replay only repeats what failover adds to records.
+  bool may_hand_over() const { return run().failover && !run().confined; }
+
+  Address window() const { return window_; }
+  bool in_leader_window(Address address) const {
+    return address - leader_window_ < protocol::kWindowSize;
+  }
+  // Where this variant has what the leader has at `address`.
+  Address from_leader(Address address) const {
+    return in_leader_window(address) ? address - leader_window_ + window_ : address;
+  }
+  // Corresponding addresses differ in one byte, their window's. Whether these could be such a pair.
+  bool are_window_bytes(std::byte leaders, std::byte own) const {
+    return static_cast<Address>(leaders) * protocol::kWindowSize == leader_window_ &&
+           static_cast<Address>(own) * protocol::kWindowSize == window_;
+  }
+  // Whether two arguments name the same place. A constant is the same in both.
+  bool corresponds(Address leaders, Address own) const {
+    return leaders == own || from_leader(leaders) == own;
+  }
+  bool layouts_differ() const { return run().layouts_differ; }
+
+ private:
+  protocol::Arena arena_;
+  unsigned id_ = 0;
+  bool leads_ = false;
+
+  Address window_ = 0;
+  Address leader_window_ = 0;
+};
+
+inline constinit Variant the_variant;
+
+inline const protocol::Settings& settings() { return the_variant.run(); }
+
+}  // namespace variants
