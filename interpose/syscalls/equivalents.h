@@ -21,7 +21,8 @@ Equivalent canonical(std::uint32_t number);
 
 // A quick test that most calls fail.
 bool may_have_general_form(std::uint32_t number);
-// Whether the call differs from its general form only in that it takes no flags.
+// Whether the call differs from its general form only in that it takes no flags. A rule that names
+// `accept` means that with any flags, whereas AT_REMOVEDIR tells rmdir from unlink.
 bool only_lacks_flags(std::uint32_t number);
 
 // Turns a call into its general form.

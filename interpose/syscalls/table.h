@@ -128,6 +128,9 @@ inline constexpr Traits kChangesMappings = 1 << 10;
 inline constexpr Traits kMayBePrivate = 1 << 11;
 // The vDSO offers it, so natively it need not enter the kernel.
 inline constexpr Traits kInVdso = 1 << 12;
+// A confined follower of another build may make it for itself, to load itself, to look around or to
+// use its private objects. With the descriptors that it has, that has no effect on the world.
+inline constexpr Traits kHarmless = 1 << 13;
 
 // What a call leaves in the calling process, which a promotion has to account for. What it leaves
 // in a file, a socket or an open file description does not count, since those pass to the new

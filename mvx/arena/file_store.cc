@@ -52,7 +52,7 @@ bool is_writable(const Descriptor& file) {
 // which is only slower. One whose functions have to be detoured cannot do without, so the last
 // places are kept for those.
 std::size_t places_open_to(const protocol::KnownFile& known) {
-  if (known.detour_count != 0 || known.has_jemalloc) return protocol::kMaxKnownFiles;
+  if (known.detour_count != 0 || known.needs_common_addresses) return protocol::kMaxKnownFiles;
   return protocol::kMaxKnownFiles - (known.sites.count != 0 ? 128 : 256);
 }
 
@@ -113,7 +113,7 @@ void FileStore::offer(Descriptor file) {
   const std::scoped_lock lock(mutex_);
   // In a replay, the recording's files fill the table from the start, so these go from the end.
   const std::uint32_t index =
-      run_.is_replay ? run_.first_known_file - 1 : run_.known_file_count.load();
+      run_.settings.is_replay ? run_.first_known_file - 1 : run_.known_file_count.load();
   struct stat status{};
   if (turned_down_.contains(version_of(file.get())) || fstat(file.get(), &status) != 0) return;
   protocol::KnownFile known;
@@ -123,8 +123,8 @@ void FileStore::offer(Descriptor file) {
       known.changed_at < first_tick_ && is_installed(file.get(), status) && may_keep(file.get());
   await_tick_after(known.changed_at);
   const ElfFile elf(file.get());
-  find_functions(elf, {.layouts_differ = layouts_differ_, .relaxed = run_.relaxed}, known);
-  if (run_.rewrite) known.sites = find_instruction_sites(elf);
+  find_functions(elf, {.layouts_differ = layouts_differ_, .relaxed = run_.settings.relaxed}, known);
+  if (run_.settings.rewrite) known.sites = find_instruction_sites(elf);
   if (known_files_.size() >= places_open_to(known) || known_files_.contains(index)) {
     turned_down_.insert(version_of(file.get()));
     if (known.detour_count != 0 && !std::exchange(has_said_full_, true)) {
@@ -138,7 +138,7 @@ void FileStore::offer(Descriptor file) {
   if (on_new_file)
     on_new_file(index, Descriptor(known.installed || elf.get() != nullptr ? dup(file.get()) : -1));
   known_files_[index] = known.installed ? std::move(file) : Descriptor();
-  run_.is_replay ? --run_.first_known_file : ++run_.known_file_count;
+  run_.settings.is_replay ? --run_.first_known_file : ++run_.known_file_count;
 }
 
 void FileStore::add_recorded(std::uint32_t index, const protocol::KnownFile& known,

@@ -16,6 +16,7 @@
 #include "mvx/base/resources.h"
 #include "mvx/base/shared_file.h"
 #include "mvx/base/system.h"
+#include "mvx/quirks/quirk.h"
 
 namespace mvx {
 namespace {
@@ -79,12 +80,11 @@ SharedArena::SharedArena(const RunOptions& options, const std::vector<Build>& bu
   require_descriptors(builds.size());
   map(choose_geometry(options, builds.size()));
   set_up(options, builds, !rules.empty());
-  run().coordinator = getpid();
-  run().keeps_books = run().mixed || run().failover;
-  if (run().mixed) set_rules(rules);
+
+  if (settings().mixed) set_rules(rules);
   run().slots_used = 1;
   prepare_slot(kFirstSlot, protocol::kMaxRingSize, 0);
-  if (!run().is_replay) rings_.make(kFirstSlot, -1);
+  if (!settings().is_replay) rings_.make(kFirstSlot, -1);
 }
 
 void SharedArena::map(protocol::Geometry geometry) {
@@ -106,7 +106,13 @@ void SharedArena::map(protocol::Geometry geometry) {
   static_cast<Arena&>(*this) = {base, geometry};
 }
 
+protocol::Settings& SharedArena::unsealed_settings() const {
+  if (is_sealed_) throw std::logic_error("the settings cannot change once a monitor has them");
+  return run().settings;
+}
+
 void SharedArena::send_parts(int socket, unsigned variant, bool as_leader) const {
+  is_sealed_ = true;
   for (unsigned i = 0; i < parts_.size(); ++i) {
     const bool may_write = i != 0 && (as_leader || i == geometry().part_of(variant));
     send_descriptors(socket, {share_file(parts_[i], may_write ? O_RDWR : O_RDONLY).get()});
@@ -115,26 +121,30 @@ void SharedArena::send_parts(int socket, unsigned variant, bool as_leader) const
 
 void SharedArena::set_up(const RunOptions& options, const std::vector<Build>& builds,
                          bool has_rules) const {
+  protocol::Settings& settings = unsealed_settings();
   const bool has_variants = geometry().variant_count > 1;
   const std::uint32_t followers = (1U << builds.size()) - 2;
-  run().started_at = nanoseconds_on(CLOCK_REALTIME);
+  settings.started_at = nanoseconds_on(CLOCK_REALTIME);
   run().leader = 0;
-  run().behaviours = protocol::Behaviours::all();
-  run().waived = options.waived;
+  settings.behaviours = protocol::Behaviours::all();
+  settings.waived = options.waived;
   run().followers.members = followers | (geometry().has_tap ? 1U << geometry().tap() : 0);
-  run().is_replay = !options.replay.empty();
+  settings.is_replay = !options.replay.empty();
   run().is_recorded = !options.record.empty();
-  run().rewrite = run().rewrite_calls = !options.no_rewrite;
-  run().relaxed = options.order == Order::kRelaxed;
-  run().trap_cpuid = has_variants && can_trap_cpuid();
-  run().windows = choose_windows(options.layout);
-  run().layouts_differ = has_variants && options.layout == Layout::kDisjoint;
-  run().failover = has_variants && options.has_failover();
-  run().confined = !run().failover || run().is_replay;
-  run().lockstep = options.lockstep;
-  run().labelling_module = find_labelling_module();
-  run().shared_memory_device = find_shared_memory_device();
-  run().group = getpgrp();
+  settings.rewrite = settings.rewrite_calls = !options.no_rewrite;
+  settings.relaxed = options.order == Order::kRelaxed;
+  settings.trap_cpuid = has_variants && can_trap_cpuid();
+  settings.windows = choose_windows(options.layout);
+  settings.layouts_differ = has_variants && options.layout == Layout::kDisjoint;
+  settings.failover = has_variants && options.has_failover();
+  settings.confined = !settings.failover || settings.is_replay;
+  settings.lockstep = options.lockstep;
+  settings.labelling_module = find_labelling_module();
+  settings.shared_memory_device = find_shared_memory_device();
+  settings.coordinator = getpid();
+  settings.group = getpgrp();
+  for (std::size_t i = 0; const Quirk& quirk : quirks_with(Mechanism::kStaleFile))
+    quirk.names.copy(settings.stale_files.at(i++).data(), sizeof settings.stale_files[0] - 1);
   if (options.lockstep == protocol::Lockstep::kOff) {
     // The margin leaves the program time to answer its client within the timeout.
     constexpr double kShareOfTimeout = 0.95;
@@ -147,10 +157,10 @@ void SharedArena::set_up(const RunOptions& options, const std::vector<Build>& bu
   const bool rules_are_for_copies = has_rules && builds.size() == options.copies();
   run().first_build = rules_are_for_copies ? 1 : (1U << options.copies()) - 1;
   run().loose = followers & ~run().first_build;
-  run().mixed = run().loose != 0 || run().is_recorded || run().is_replay;
+  settings.mixed = run().loose != 0 || run().is_recorded || settings.is_replay;
   for (std::size_t i = options.copies(); i < builds.size(); ++i) run().builds[i] = builds[i].files;
-  if (!run().mixed) return;
-  for (int number = 0; struct stat & status : run().standard_streams) fstat(number++, &status);
+  if (!settings.mixed) return;
+  for (int number = 0; struct stat & status : settings.standard_streams) fstat(number++, &status);
 }
 
 void SharedArena::set_rules(const std::vector<protocol::Rule>& rules) const {

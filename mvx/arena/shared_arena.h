@@ -29,6 +29,9 @@ class SharedArena : public protocol::Arena {
   RingFiles& rings() const { return rings_; }
   // The file of all second rings, if there are any.
   const Descriptor& replay_rings() const { return replay_rings_; }
+  // For the features that set the run up. This throws once the first variant has been started.
+  protocol::Settings& unsealed_settings() const;
+
   // Answers kFetchArena.
   void send_parts(int socket, unsigned variant, bool as_leader) const;
 
@@ -57,6 +60,7 @@ class SharedArena : public protocol::Arena {
 
   std::vector<Descriptor> parts_;
   Descriptor replay_rings_;
+  mutable bool is_sealed_ = false;
   mutable RingFiles rings_{*this};
 };
 

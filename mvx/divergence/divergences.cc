@@ -33,8 +33,8 @@ void Divergences::on_divergence(Received& received) {
   Finding finding{message.variant,
                   divergence,
                   received.text(),
-                  arena_.run().windows[supervisor_.leader()],
-                  arena_.run().windows[message.variant],
+                  arena_.settings().windows[supervisor_.leader()],
+                  arena_.settings().windows[message.variant],
                   std::make_shared<Descriptor>(received.take_first()),
                   divergence.leader_was_held ? leader_evidence_[message.slot] : nullptr};
   if (divergence.kind == DivergenceKind::kUnsupported)

@@ -31,7 +31,7 @@ class StallChecks : public Feature {
   void check_follower(unsigned id, Duration elapsed, bool is_evicted) {
     const std::chrono::duration<double> debt = watches_[id].look(supervisor_, id, elapsed);
     // Lockstep and handovers need a follower that responds at once.
-    if (arena_.run().confined && arena_.run().lockstep == protocol::Lockstep::kOff)
+    if (arena_.settings().confined && arena_.settings().lockstep == protocol::Lockstep::kOff)
       spare_times_[id].tend(watches_[id].last_look(), processes_.pids(id));
     if (debt.count() >= options_.stall_timeout * (is_evicted ? kShareForEvicted : 1)) {
       divergences_.diverge(

@@ -2,102 +2,16 @@
 
 #include <algorithm>
 #include <bit>
+#include <ranges>
 #include <string_view>
 
 #include "mvx/elf/decoder.h"
+#include "mvx/quirks/quirk.h"
 
 namespace mvx {
 namespace {
 
 constexpr std::size_t kJumpSize = 5;
-
-using Kind = protocol::Detour::Kind;
-
-struct Wanted {
-  std::string_view name;
-  Kind kind;
-  std::uint8_t buffer_argument = 0;
-  std::uint8_t size_argument = 0;
-  // The place is after this many direct calls, counted from the start of the function.
-  int calls_before = 0;
-};
-
-constexpr Wanted kWanted[] = {
-    // OpenSSL mixes an address into its generator.
-    {"RAND_bytes_ex", Kind::kOutput, 1, 2},
-    {"RAND_priv_bytes_ex", Kind::kOutput, 1, 2},
-    {"RAND_bytes", Kind::kOutput, 0, 1},
-    {"RAND_priv_bytes", Kind::kOutput, 0, 1},
-    // So does HAProxy.
-    {"ha_random_seed", Kind::kSeed, 0, 1},
-    // Lua calls time(), and then hashes some addresses to seed its tables.
-    {.name = "lua_newstate", .kind = Kind::kSeedInEax, .calls_before = 2},
-    // PostgreSQL logs structures with uninitialised padding, and then a checksum of them.
-    {"XLogRegisterData", Kind::kStaleInput, 0, 1},
-    {"XLogRegisterBufData", Kind::kStaleInput, 1, 2},
-};
-
-// Threads synchronise through these, or share the state that they keep.
-constexpr std::string_view kInTurn[] = {"pthread_mutex_lock",
-                                        "pthread_mutex_trylock",
-                                        "pthread_mutex_timedlock",
-                                        "pthread_mutex_clocklock",
-                                        "pthread_mutex_unlock",
-                                        "pthread_cond_wait",
-                                        "pthread_cond_timedwait",
-                                        "pthread_cond_clockwait",
-                                        "pthread_cond_signal",
-                                        "pthread_cond_broadcast",
-                                        "pthread_cond_destroy",
-                                        "pthread_rwlock_rdlock",
-                                        "pthread_rwlock_wrlock",
-                                        "pthread_rwlock_tryrdlock",
-                                        "pthread_rwlock_trywrlock",
-                                        "pthread_rwlock_timedrdlock",
-                                        "pthread_rwlock_timedwrlock",
-                                        "pthread_rwlock_unlock",
-                                        "pthread_spin_lock",
-                                        "pthread_spin_trylock",
-                                        "pthread_spin_unlock",
-                                        "pthread_barrier_wait",
-                                        "pthread_once",
-                                        "pthread_create",
-                                        "pthread_join",
-                                        "pthread_detach",
-                                        "sem_wait",
-                                        "sem_trywait",
-                                        "sem_timedwait",
-                                        "sem_clockwait",
-                                        "sem_post",
-                                        "malloc",
-                                        "calloc",
-                                        "realloc",
-                                        "free",
-                                        "memalign",
-                                        "aligned_alloc",
-                                        "posix_memalign",
-                                        "printf",
-                                        "fprintf",
-                                        "vfprintf",
-                                        "__printf_chk",
-                                        "__fprintf_chk",
-                                        "__vfprintf_chk",
-                                        "puts",
-                                        "fputs",
-                                        "fputc",
-                                        "putc",
-                                        "putchar",
-                                        "fwrite",
-                                        "fflush",
-                                        "fopen",
-                                        "fclose",
-                                        "rand",
-                                        "random",
-                                        "localtime_r",
-                                        "gmtime_r"};
-
-// jemalloc has this, under one prefix or another.
-constexpr std::string_view kMarkOfJemalloc = "mallctlnametomib";
 
 struct Decoded {
   std::size_t offset;
@@ -152,13 +66,13 @@ bool move_instruction(protocol::Detour& detour, const ZydisDecodedInstruction& i
   return true;
 }
 
-void add_detour(const ElfFile& file, const GElf_Sym& symbol, const Wanted& wanted,
+void add_detour(const ElfFile& file, const GElf_Sym& symbol, const Quirk& wanted,
                 protocol::KnownFile& known) {
   auto detour =
       plan_detour(file.read_at_address(symbol.st_value, symbol.st_size), wanted.calls_before);
   if (!detour || known.detour_count == known.detours.size()) return;
   detour->file_offset += file.offset_of(symbol.st_value).value_or(0);
-  detour->kind = wanted.kind;
+  detour->kind = static_cast<protocol::Detour::Kind>(wanted.mechanism);
   detour->buffer_argument = wanted.buffer_argument;
   detour->size_argument = wanted.size_argument;
   // One function may have several names, and one name several versions.
@@ -198,19 +112,24 @@ std::optional<protocol::Detour> plan_detour(std::span<const std::uint8_t> functi
 }
 
 void find_functions(const ElfFile& file, Needs needs, protocol::KnownFile& known) {
-  std::vector<Wanted> wanted;
-  if (needs.layouts_differ) wanted.assign(std::begin(kWanted), std::end(kWanted));
-  if (needs.relaxed) {
-    for (const std::string_view name : kInTurn) wanted.push_back({name, Kind::kInTurn});
-  }
   std::vector<std::string_view> names;
-  std::ranges::transform(wanted, std::back_inserter(names), &Wanted::name);
-  if (needs.layouts_differ) names.push_back(kMarkOfJemalloc);
-
+  std::vector<const Quirk*> quirk_of_name;
+  for (const Quirk& quirk : all_quirks()) {
+    const bool is_needed =
+        quirk.mechanism == Mechanism::kRunInTurn ? needs.relaxed : needs.layouts_differ;
+    if (!is_needed || quirk.mechanism > Mechanism::kCommonAddresses) continue;
+    for (const auto name : std::views::split(quirk.names, ' '))
+      names.emplace_back(name.begin(), name.end());
+    quirk_of_name.resize(names.size(), &quirk);
+  }
   file.for_each_function(names, [&](std::string_view name, const GElf_Sym& symbol) {
-    known.has_jemalloc |= needs.layouts_differ && name.ends_with(kMarkOfJemalloc);
-    const auto found = std::ranges::find(wanted, name, &Wanted::name);
-    if (found != wanted.end()) add_detour(file, symbol, *found, known);
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      if (quirk_of_name[i]->mechanism == Mechanism::kCommonAddresses) {
+        known.needs_common_addresses |= name.ends_with(names[i]);
+      } else if (name == names[i]) {
+        add_detour(file, symbol, *quirk_of_name[i], known);
+      }
+    }
   });
 }
 

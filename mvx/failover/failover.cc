@@ -18,7 +18,7 @@ class Failover : public Feature {
       const Variant& variant = supervisor_.variants[id];
       if (variant.is_joining)
         throw Error(fmt::format("variant {} is still joining", variant.number));
-      if (!arena_.run().failover) throw Error("the run was started without --failover on");
+      if (!arena_.settings().failover) throw Error("the run was started without --failover on");
       change_leader({.heir = id, .is_rehearsal = request.at("check")});
     });
   }
@@ -31,7 +31,7 @@ class Failover : public Feature {
   };
 
   bool add_survivor(const Finding& finding, std::uint32_t slot) {
-    if (arena_.run().confined || options_.stops_on_divergence() ||
+    if (arena_.settings().confined || options_.stops_on_divergence() ||
         supervisor_.variants[finding.variant].is_joining || !arena_.ring(slot).is_crashing)
       return false;
     survivors_.emplace(finding.variant, Survivor{slot, finding});

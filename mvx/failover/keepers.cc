@@ -80,7 +80,7 @@ bool Promoter::on_process_end(ProcessId process, std::optional<int> status) {
   if (process.variant != supervisor_.leader()) return false;
   if (supervisor_.variants[process.variant].end_state || options_.stops_on_divergence())
     arena_.ring(process.slot).doomed = true;
-  if (!arena_.run().failover) return false;
+  if (!arena_.settings().failover) return false;
   const std::optional<ProcessId> keeper = keeper_of(process.slot);
   const bool was_killed =
       status ? WIFSIGNALED(*status) && WTERMSIG(*status) == SIGKILL : !killed_.empty();

@@ -153,8 +153,8 @@ std::map<pid_t, pid_t> Promoter::match_threads() const {
 // An epoll set can hold a file that no process has open at that number any more. epoll_ctl cannot
 // reach such an entry, so a pointer in its data could not be changed into the successor's.
 void Promoter::check_stray_watches() const {
-  const std::uint64_t window = arena_.run().windows[handover().predecessor];
-  if (window == arena_.run().windows[handover().heir]) return;
+  const std::uint64_t window = arena_.settings().windows[handover().predecessor];
+  if (window == arena_.settings().windows[handover().heir]) return;
   std::set<std::pair<int, std::uint64_t>> changeable;
   for (const auto& [slot, estate] : estates_) {
     for (const auto& watch : estate.watches()) changeable.emplace(watch.target, watch.data);

@@ -3,13 +3,13 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <zlib.h>
 
 #include <algorithm>
 #include <memory>
 #include <ranges>
 
+#include "interpose/syscalls/table.h"
 #include "mvx/base/error.h"
 #include "mvx/base/text.h"
 #include "mvx/elf/debug_files.h"
@@ -40,13 +40,11 @@ BuildId build_of(int file) {
 // wait may also come straight after what has come before one.
 void bridge_waits(Executable& executable) {
   const auto seen = executable.transitions;
-  for (const std::uint32_t wait : {SYS_epoll_wait, SYS_epoll_pwait, SYS_epoll_pwait2, SYS_poll,
-                                   SYS_ppoll, SYS_select, SYS_pselect6, SYS_rt_sigsuspend}) {
-    for (const auto& [before, call] : seen) {
-      for (auto next = seen.lower_bound({wait, 0});
-           call == wait && next != seen.end() && next->first == wait; ++next)
-        executable.transitions.emplace(before, next->second);
-    }
+  for (const auto& [before, call] : seen) {
+    using namespace interpose::syscalls;
+    if (!find_syscall(call).description.does(Action::kAwaitEvents)) continue;
+    for (auto next = seen.lower_bound({call, 0}); next != seen.end() && next->first == call; ++next)
+      executable.transitions.emplace(before, next->second);
   }
 }
 

@@ -46,7 +46,7 @@ class Join : public Feature {
     protocol::Run& run = arena_.run();
     if (recorder_ == nullptr) throw Error("the run was started without --record");
     if (!recorder_->is_active()) throw Error("the recording has stopped");
-    if (run.lockstep != protocol::Lockstep::kOff)
+    if (run.settings.lockstep != protocol::Lockstep::kOff)
       throw Error("a follower cannot join a run with --lockstep");
     if (attempt_) throw Error(fmt::format("variant {} is still joining", joiner().number));
     const unsigned id = supervisor_.find_free_id();

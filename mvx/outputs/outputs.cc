@@ -63,7 +63,7 @@ std::vector<std::string> program_paths(const Supervisor& supervisor) {
     const std::string& name = variant.build.command.front();
     // In a replay, a copy of the program comes out of the recording.
     const bool is_on_disk =
-        !supervisor.arena.run().is_replay || variant.build.files.has_own_program;
+        !supervisor.arena.settings().is_replay || variant.build.files.has_own_program;
     // For a script without a `#!` line, `program.path` would be the shell and not the script.
     paths.push_back(is_on_disk ? find_program(name) : variant.program.path);
     // A follower's monitor would notice this too, but the leader would be running by then.
@@ -106,7 +106,7 @@ Outputs::Outputs(Supervisor& supervisor) : Feature(supervisor) {
 // the start has succeeded once each variant has made a call, or has ended without a failure.
 void Outputs::after_events() {
   if (are_kept_) return;
-  for (unsigned id = arena_.run().is_replay ? 1 : 0; id < supervisor_.variants.size(); ++id) {
+  for (unsigned id = arena_.settings().is_replay ? 1 : 0; id < supervisor_.variants.size(); ++id) {
     const bool is_loading = !processes_.pids(id).empty() && !supervisor_.variants[id].end_state;
     if (arena_.totals(id).calls == 0 && (is_loading || supervisor_.failure)) return;
   }

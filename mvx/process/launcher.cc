@@ -15,12 +15,10 @@
 #include "variants/protocol/launch.h"
 
 extern "C" const char mvx_monitor_start[], mvx_monitor_end[];
+#include "mvx/quirks/quirk.h"
 
 namespace mvx {
 namespace {
-
-// Clears OpenSSL's own record of RDRAND and RDSEED.
-constexpr std::string_view kHideRandomInstructions = "OPENSSL_ia32cap=~0x4000000000000000:~0x40000";
 
 // execvp hands an executable text file without a `#!` line to the shell.
 bool is_plain_script(const std::string& path) {
@@ -81,9 +79,12 @@ Program Launcher::prepare(const Build& build, const Origin& origin) const {
     program.arguments.insert(program.arguments.begin(), program.path);
   }
   std::vector<std::string>& environment = program.environment;
-  if (arena_.geometry().variant_count > 1 && !arena_.run().trap_cpuid && !arena_.run().is_replay &&
-      getenv("OPENSSL_ia32cap") == nullptr) {
-    environment.emplace_back(kHideRandomInstructions);
+  if (arena_.geometry().variant_count > 1 && !arena_.settings().trap_cpuid &&
+      !arena_.settings().is_replay) {
+    for (const Quirk& quirk : quirks_with(Mechanism::kHideRandomInstructions)) {
+      const std::string name(quirk.names.substr(0, quirk.names.find('=')));
+      if (getenv(name.c_str()) == nullptr) environment.emplace_back(quirk.names);
+    }
   }
   for (const std::string& variable : build.variables) {
     const std::string name = variable.substr(0, variable.find('=') + 1);
@@ -139,10 +140,10 @@ pid_t Launcher::launch(unsigned variant, const Program& program, const Origin& o
     } else {
       // A follower has none of the program's descriptors, and no terminal unless it may come to
       // lead.
-      arena_.run().confined || arena_.run().group == 0 ? setsid() : setpgid(0, 0);
+      arena_.settings().confined || arena_.settings().group == 0 ? setsid() : setpgid(0, 0);
       kill_switch.tie_to(-getpid());
       close_range(0, ~0U, CLOSE_RANGE_CLOEXEC);
-      if (arena_.run().is_replay) enter_recorded_origin(origin);
+      if (arena_.settings().is_replay) enter_recorded_origin(origin);
     }
     for (const int descriptor : kept) fcntl(descriptor, F_SETFD, 0);
     execveat(image_.get(), "", const_cast<char**>(arguments.data()),

@@ -32,19 +32,13 @@ void Recorder::on_start() {
   const protocol::Run& run = arena_.run();
   const Origin& origin = supervisor_.origin;
   const Program& program = supervisor_.variants.front().program;
-  const Settings settings{origin.blocked_signals,
-                          origin.ignored_signals,
-                          origin.stack_limit,
-                          run.windows,
-                          run.standard_streams,
-                          run.failover,
-                          run.lockstep,
-                          run.relaxed,
-                          run.rewrite,
-                          run.trap_cpuid,
-                          run.layouts_differ};
+  const Settings settings{
+      origin.blocked_signals,  origin.ignored_signals,        origin.stack_limit,
+      run.settings.windows,    run.settings.standard_streams, run.settings.failover,
+      run.settings.lockstep,   run.settings.relaxed,          run.settings.rewrite,
+      run.settings.trap_cpuid, run.settings.layouts_differ};
   for (std::size_t i = 0; i < protocol::kBehaviourNames.size(); ++i) {
-    if (run.behaviours.has(static_cast<protocol::Behaviour>(i)))
+    if (run.settings.behaviours.has(static_cast<protocol::Behaviour>(i)))
       writer_.add(Kind::kBehaviour, 0, protocol::kBehaviourNames[i]);
   }
   writer_.add(Kind::kPath, 0, program.path);

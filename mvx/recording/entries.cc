@@ -89,7 +89,7 @@ void describe(Codec codec, protocol::KnownFile& file) {
   describe(codec, file.identity);
   codec.field("changed_at", file.changed_at);
   codec.field("installed", file.installed);
-  codec.field("has_jemalloc", file.has_jemalloc);
+  codec.field("needs_common_addresses", file.needs_common_addresses);
   codec.list("detours", file.detours, file.detour_count);
   codec.field("searched_start", file.sites.searched_start);
   codec.field("searched_end", file.sites.searched_end);

@@ -27,7 +27,7 @@ struct OldDetour {
 struct OldFile {
   OldIdentity identity;
   std::int64_t changed_at;
-  std::uint8_t installed, has_jemalloc;
+  std::uint8_t installed, needs_common_addresses;
   std::uint32_t detour_count;
   std::array<OldDetour, 80> detours;
   std::uint64_t searched_start, searched_end;
@@ -77,7 +77,7 @@ protocol::KnownFile upgrade(const OldFile& old) {
   protocol::KnownFile file{upgrade(old.identity),
                            old.changed_at,
                            old.installed != 0,
-                           old.has_jemalloc != 0,
+                           old.needs_common_addresses != 0,
                            old.detour_count,
                            {},
                            {}};

@@ -37,7 +37,7 @@ protocol::Breakpoint parse_breakpoint(const std::string& text) {
 }
 
 Debugger::Debugger(Supervisor& supervisor) : Feature(supervisor) {
-  arena_.run().breakpoint = options_.breakpoint;
+  arena_.unsealed_settings().breakpoint = options_.breakpoint;
   on(Topic::kPaused, From::kFollower, std::bind_front(&Debugger::on_pause, this));
   if (options_.breakpoint.kind != Kind::kAtDivergence) return;
   // The process that diverges has to stay alive, so that it can be debugged.

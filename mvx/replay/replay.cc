@@ -21,21 +21,22 @@ const char* why_it_ends(End::Cause cause) {
                                           : "another variant took over";
 }
 
-void adopt_settings(protocol::Run& run, const recording::Prelude& prelude, Layout layout) {
+void adopt_settings(const SharedArena& arena, const recording::Prelude& prelude, Layout layout) {
+  protocol::Settings& settings = arena.unsealed_settings();
   const recording::Settings& recorded = prelude.settings;
-  run.behaviours = prelude.behaviours;
-  run.failover = recorded.failover;
-  run.lockstep = recorded.lockstep;
-  run.relaxed = recorded.relaxed;
-  run.rewrite = recorded.rewrite;
-  run.rewrite_calls &= run.rewrite;
-  run.trap_cpuid = recorded.trap_cpuid;
-  run.layouts_differ = recorded.layouts_differ;
-  run.standard_streams = recorded.standard_streams;
-  run.windows = recorded.windows;
-  if (layout == Layout::kSame) run.windows.fill(recorded.windows.front());
+  settings.behaviours = prelude.behaviours;
+  settings.failover = recorded.failover;
+  settings.lockstep = recorded.lockstep;
+  settings.relaxed = recorded.relaxed;
+  settings.rewrite = recorded.rewrite;
+  settings.rewrite_calls &= settings.rewrite;
+  settings.trap_cpuid = recorded.trap_cpuid;
+  settings.layouts_differ = recorded.layouts_differ;
+  settings.standard_streams = recorded.standard_streams;
+  settings.windows = recorded.windows;
+  if (layout == Layout::kSame) settings.windows.fill(recorded.windows.front());
   // The recording's files fill this table from the start, and this machine's from the end.
-  run.first_known_file = run.known_file_count = protocol::kMaxKnownFiles;
+  arena.run().first_known_file = arena.run().known_file_count = protocol::kMaxKnownFiles;
 }
 
 class Replay : public Feature {
@@ -47,7 +48,7 @@ class Replay : public Feature {
         reader_(std::move(reader)) {
     const recording::Prelude& prelude = reader_.prelude();
     const recording::Settings& settings = prelude.settings;
-    adopt_settings(arena_.run(), prelude, options_.layout);
+    adopt_settings(arena_, prelude, options_.layout);
     supervisor.origin = {settings.blocked_signals, settings.ignored_signals, settings.stack_limit,
                          prelude.environment, prelude.folder};
     supervisor.variants.front().program = {prelude.path, prelude.arguments, prelude.environment};

@@ -1,17 +1,19 @@
 #include "mvx/report/finding.h"
 
 #include <fmt/format.h>
-#include <sys/syscall.h>
 
 #include <algorithm>
 #include <csignal>
 #include <cstring>
 
+#include "interpose/syscalls/meanings.h"
 #include "interpose/syscalls/table.h"
 #include "mvx/base/error.h"
 
 namespace mvx {
 namespace {
+
+using namespace interpose::syscalls;
 
 using protocol::DivergenceKind;
 using protocol::Pseudo;
@@ -56,7 +58,7 @@ std::string_view text_of(const protocol::Excerpt& excerpt) {
 std::string action_of(const protocol::Entry& entry) {
   if (entry.number == kNothing) return "made no call";
   if (const int signal = crash_signal(entry)) return "crashed with " + signal_name(signal);
-  if (entry.number == SYS_exit || entry.number == SYS_exit_group) {
+  if (description_of(entry).does(Action::kExitThread, Action::kExitProcess)) {
     return fmt::format("exited with status {}", entry.arguments[0] & 0xff);
   }
   return "called " + call_name(entry.number);
@@ -78,8 +80,9 @@ bool is_fault(const protocol::Entry& entry) { return entry.number == kFault; }
 
 int crash_signal(const protocol::Entry& entry) {
   if (is_fault(entry)) return static_cast<int>(entry.arguments[0]);
-  const bool aborts = (entry.number == SYS_tgkill && entry.arguments[2] == SIGABRT) ||
-                      (entry.number == SYS_tkill && entry.arguments[1] == SIGABRT);
+  const Description& row = description_of(entry);
+  const bool aborts = row.index_of(Purpose::kThreadId) &&
+                      row.value_of(Meaning::kSignalNumber, entry.arguments) == SIGABRT;
   return aborts ? SIGABRT : 0;
 }
 

@@ -1,12 +1,12 @@
 #include "mvx/report/rule_suggestion.h"
 
 #include <fmt/format.h>
-#include <sys/syscall.h>
 
 #include <algorithm>
 #include <cstring>
 #include <vector>
 
+#include "interpose/syscalls/meanings.h"
 #include "interpose/syscalls/table.h"
 #include "mvx/rules/pattern_syntax.h"
 #include "mvx/rules/rule_calls.h"
@@ -19,10 +19,7 @@ using protocol::Divergence;
 using protocol::DivergenceKind;
 using protocol::Entry;
 using syscalls::Kind;
-
-bool is_one_of(const Entry& entry, std::initializer_list<std::uint64_t> numbers) {
-  return std::ranges::count(numbers, entry.number) != 0;
-}
+using enum syscalls::Action;
 
 bool has_row(const Entry& entry) {
   return entry.number <= UINT32_MAX && syscalls::find_syscall(entry.number).name[0] != '\0';
@@ -109,15 +106,13 @@ std::string suggest_for_data(const Divergence& divergence) {
 // Every build makes these all the time, so the other call is the likelier to be the extra one.
 bool is_routine(const Entry& entry) {
   return description_of(entry).has(syscalls::kWaits) ||
-         is_one_of(entry, {SYS_read, SYS_readv, SYS_pread64, SYS_recvfrom, SYS_recvmsg, SYS_write,
-                           SYS_writev, SYS_pwrite64, SYS_sendto, SYS_sendmsg, SYS_sendfile,
-                           SYS_close, SYS_accept, SYS_accept4, SYS_exit, SYS_exit_group});
+         description_of(entry).does(kRead, kReadAt, kWrite, kSendFile, kClose, kAccept, kExitThread,
+                                    kExitProcess);
 }
 
 bool can_be_extra(const Entry& entry) {
   return has_row(entry) && !description_of(entry).has(syscalls::kWaits) &&
-         !is_one_of(entry, {SYS_exit, SYS_exit_group, SYS_clone, SYS_clone3, SYS_fork, SYS_vfork,
-                            SYS_execve, SYS_execveat, SYS_rt_sigreturn});
+         !description_of(entry).does(kExitThread, kExitProcess, kClone, kExec, kSigreturn);
 }
 
 // Whether an argument is likely to be the same in the next run, as a descriptor or a count is not.
@@ -126,7 +121,7 @@ bool is_constant(const Entry& entry, int index) {
   const auto is_counted_by_it = [index](const syscalls::Argument& other) {
     return other.link == index && other.kind != Kind::kCreateMode;
   };
-  const bool is_descriptor = index <= 1 && is_one_of(entry, {SYS_dup2, SYS_dup3, SYS_close_range});
+  const bool is_descriptor = index <= 1 && description_of(entry).does(kDuplicateOnto, kCloseRange);
   return arguments[index].kind == Kind::kInt && !is_descriptor &&
          std::ranges::none_of(arguments, is_counted_by_it);
 }
@@ -150,11 +145,12 @@ std::string spell_call(const Entry& entry, const protocol::Name& path) {
 }
 
 std::string spell_answer(const Entry& entry) {
-  if (makes_private_object(entry.number)) return "private = true\n";
+  if (description_of(entry).has(syscalls::kMayBePrivate)) return "private = true\n";
   const syscalls::Description& description = description_of(entry);
   // Success would leave the follower with a descriptor, memory or output that it does not have.
   bool must_fail = description.has(syscalls::kReturnsDescriptor) ||
-                   is_one_of(entry, {SYS_mmap, SYS_mremap, SYS_shmat});
+                   (description.has(syscalls::kChangesMappings) &&
+                    description.result != syscalls::Meaning::kPlain);
   for (const syscalls::Argument& argument : description.arguments) {
     if (argument.kind == Kind::kData) {
       return fmt::format("result = {}\n",

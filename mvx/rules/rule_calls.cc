@@ -1,7 +1,6 @@
 #include "mvx/rules/rule_calls.h"
 
 #include <fmt/format.h>
-#include <sys/syscall.h>
 
 #include <algorithm>
 #include <cstring>
@@ -36,12 +35,6 @@ bool is_int(Kind kind) {
 }
 
 bool is_number(Kind kind) { return is_int(kind) || kind == Kind::kLong || kind == Kind::kLength; }
-
-// Whoever writes `accept` means that with any flags. Other constants tell calls apart, as
-// AT_REMOVEDIR does rmdir from unlink.
-bool only_lacks_flags(std::uint32_t number) {
-  return number == SYS_accept || number == SYS_pipe || number == SYS_eventfd;
-}
 
 CallMatch::Argument read_argument(const Setting& item, Kind kind, const std::string& subject) {
   const bool is_string = item.type == Setting::Type::kString;
@@ -108,7 +101,7 @@ CallMatch read_call_match(const Setting& name, const Setting* arguments) {
   for (std::size_t i = 0; i < kinds.size(); ++i) {
     if (general.from[i] != syscalls::Equivalent::kConstant) {
       match.arguments[i] = written.arguments[general.from[i]];
-    } else if (is_number(kinds[i]) && !only_lacks_flags(call.number)) {
+    } else if (is_number(kinds[i]) && !syscalls::only_lacks_flags(call.number)) {
       match.arguments[i] = {Wanted::kNumber, static_cast<std::int64_t>(general.constants[i])};
     }
   }
@@ -122,14 +115,6 @@ std::int64_t read_result(const Setting& result) {
   }
   if (const int error = errno_named(result.text)) return -error;
   throw Mistake{result.line, "unknown errno name " + excerpt(result.text)};
-}
-
-bool makes_private_object(std::uint32_t number) {
-  constexpr std::uint32_t kCalls[] = {
-      SYS_pipe,           SYS_pipe2,        SYS_socketpair,    SYS_eventfd,      SYS_eventfd2,
-      SYS_timerfd_create, SYS_epoll_create, SYS_epoll_create1, SYS_inotify_init, SYS_inotify_init1,
-      SYS_memfd_create,   SYS_socket,       SYS_open,          SYS_openat,       SYS_creat};
-  return std::ranges::count(kCalls, number) != 0;
 }
 
 }  // namespace mvx

@@ -16,7 +16,4 @@ protocol::CallMatch read_call_match(const Setting& name, const Setting* argument
 
 std::int64_t read_result(const Setting& result);
 
-// Whether a follower can make this call for itself with no effect on anyone else.
-bool makes_private_object(std::uint32_t number);
-
 }  // namespace mvx

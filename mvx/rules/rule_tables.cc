@@ -120,7 +120,8 @@ Rule read_answer(const Setting& table) {
   }
   one_of(table, {"result", "private"});
   const auto& call = read_call(require(table, "call"));
-  if (!makes_private_object(call.number)) {
+  if (!interpose::syscalls::find_syscall(call.number)
+           .description.has(interpose::syscalls::kMayBePrivate)) {
     throw Mistake{setting->line,
                   fmt::format("{} makes no private object; give it a \"result\"", call.name)};
   }

@@ -97,7 +97,7 @@ class FileService : public Feature {
 
   void take_offer(Received& received) {
     if (received.variant() == supervisor_.leader() ||
-        (arena_.run().mixed && ++offers_[received.variant()] <= kMostOffersOfFollower))
+        (arena_.settings().mixed && ++offers_[received.variant()] <= kMostOffersOfFollower))
       files_.offer(received.take_first());
     arena_.answer(received.message);
     // The followers have gone to sleep while the file was searched. A short program would end

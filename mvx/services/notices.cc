@@ -4,6 +4,7 @@
 #include "mvx/base/json.h"
 #include "mvx/base/resources.h"
 #include "mvx/base/text.h"
+#include "mvx/quirks/quirk.h"
 #include "mvx/services/services.h"
 
 namespace mvx {
@@ -48,9 +49,12 @@ class Notices : public Feature {
     const std::string path = received.text();
     if (notice == Notice::kFixedAddress) {
       if (not_diversified_.size() < kMaxNotices) not_diversified_.insert(path);
-    } else if (notice == Notice::kJemalloc) {
-      not_diversified_.insert(
-          "with jemalloc: threads' stacks and storage, and the first 2 MiB of each arena");
+    } else if (notice == Notice::kCommonAddresses) {
+      for (const Quirk& quirk : quirks_with(Mechanism::kCommonAddresses)) {
+        not_diversified_.insert(
+            fmt::format("with {}: threads' stacks and storage, and the first 2 MiB of each arena",
+                        quirk.program));
+      }
     } else if (notice != Notice::kNone && notice != Notice::kNotDumpable) {
       say_once(path.empty() ? std::string(explain(notice))
                : notice == Notice::kFileCapabilities
@@ -73,7 +77,8 @@ class Notices : public Feature {
   // When the arena has no slot left, the program sees only EAGAIN. Nobody would guess this cause.
   void after_events() override {
     const std::uint32_t room = arena_.geometry().slot_count;
-    if (room == protocol::kMaxSlots || arena_.slots_used() < room || arena_.run().is_replay) return;
+    if (room == protocol::kMaxSlots || arena_.slots_used() < room || arena_.settings().is_replay)
+      return;
     say_once(fmt::format(
         "the limit on file size (ulimit -H -f) lets the program have {} {} at a time, in all "
         "processes",

@@ -40,7 +40,7 @@ Json describe_variant(const Supervisor& supervisor, unsigned id) {
                {"control", is_control},
                {"warnings", Json::array()},
                {"joining", variant.is_joining},
-               {"confined", id != supervisor.leader() && arena.run().confined}};
+               {"confined", id != supervisor.leader() && arena.settings().confined}};
   supervisor.notify(&Feature::describe_variant, id, json);
   return json;
 }

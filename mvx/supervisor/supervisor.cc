@@ -29,7 +29,7 @@ Supervisor::Supervisor(const RunOptions& run_options)
       first_builds(plan_builds(options)),
       rules(options.rules.empty() ? RulesFile{} : read_rules(options.rules)),
       arena(options, first_builds, rules.rules),
-      file_store(arena.run(), options.layout == Layout::kDisjoint || arena.run().mixed),
+      file_store(arena.run(), options.layout == Layout::kDisjoint || arena.settings().mixed),
       processes(loop, [this](ProcessId process) { on_process_end(process); }),
       messages(loop, arena, processes, [this] { check_followers(true); }),
       launcher(startup, arena),
@@ -47,11 +47,11 @@ Supervisor::~Supervisor() {
 // In a replay, the first program has been taken from the recording by now.
 void Supervisor::find_programs() {
   Program& first = variants.front().program;
-  if (!arena.run().is_replay) first = launcher.prepare(first_builds.front(), origin);
+  if (!arena.settings().is_replay) first = launcher.prepare(first_builds.front(), origin);
   for (Variant& variant : variants | std::views::drop(1)) {
     Build& build = variant.build;
     // A replay starts in the recorded folder, where a relative path would name another file.
-    if (arena.run().is_replay)
+    if (arena.settings().is_replay)
       build.path = build.files.has_own_program
                        ? std::filesystem::absolute(find_program(build.command.front())).native()
                        : first.path;
@@ -61,7 +61,7 @@ void Supervisor::find_programs() {
 
 void Supervisor::start_variants() {
   // The leader starts first, since LISTEN_PID in the others' environment may have to name it.
-  if (!arena.run().is_replay) {
+  if (!arena.settings().is_replay) {
     launch(0, variants.front());
     const pid_t pid = variants.front().first_pid;
     for (Variant& variant : variants) readdress_sockets(variant.program.environment, pid);
@@ -70,7 +70,7 @@ void Supervisor::start_variants() {
   notify(&Feature::on_start);
   tap.start();
   for (unsigned id = 1; id < variants.size(); ++id) launch(id, variants[id]);
-  if (!arena.run().is_replay) startup.close_inherited_descriptors();
+  if (!arena.settings().is_replay) startup.close_inherited_descriptors();
 }
 
 void Supervisor::launch(unsigned id, Variant& variant) {
@@ -216,7 +216,9 @@ void Supervisor::add_follower(unsigned id, Build build, Program program) {
 
 // A confined follower could name any process as its child, so mvx does not signal the pids that it
 // gives. It cannot leave its process group, and is killed through that.
-bool Supervisor::kills_by_pid(unsigned id) const { return id == leader() || !arena.run().confined; }
+bool Supervisor::kills_by_pid(unsigned id) const {
+  return id == leader() || !arena.settings().confined;
+}
 
 void Supervisor::kill_variant(unsigned id) {
   if (kills_by_pid(id)) {

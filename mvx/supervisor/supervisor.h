@@ -63,7 +63,9 @@ class Supervisor {
   unsigned leader() const { return arena.run().leader; }
   const std::optional<int>& first_status() const { return variants[first_leader].first_status; }
   // Whether the variant's records come from a recording, and so lie in the leader's past.
-  bool is_replayed(unsigned id) const { return arena.run().is_replay || variants[id].is_joining; }
+  bool is_replayed(unsigned id) const {
+    return arena.settings().is_replay || variants[id].is_joining;
+  }
   unsigned last_number() const {
     return std::ranges::max(variants | std::views::transform(&Variant::number));
   }

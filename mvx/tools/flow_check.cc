@@ -17,8 +17,7 @@ class FlowCheck : public Feature {
         divergences_(divergences),
         outputs_(outputs),
         guard_(options_.flow_file, options_.flow) {
-    arena_.run().tools.flow = options_.flow;
-    arena_.run().has_tools = true;
+    arena_.unsealed_settings().tools.flow = options_.flow;
     on(Topic::kFetchFlowTable, From::kVariant,
        [this](Received& received) { received.reply({guard_.table_for(received.message.index)}); });
     on(Topic::kIdentify, From::kVariant, [this](Received& received) {

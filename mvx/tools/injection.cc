@@ -1,7 +1,6 @@
 // `--inject`: parses its rules for the monitor, and logs each fault that the leader injects.
 #include <fmt/core.h>
 #include <sys/random.h>
-#include <sys/syscall.h>
 
 #include <cmath>
 #include <cstring>
@@ -36,19 +35,15 @@ int parse_errno(const std::string& text) {
 
 // One that the call could really return.
 int fitting_error(const syscalls::Syscall& call) {
+  using enum syscalls::Action;
   const syscalls::Description& row = syscalls::describe(call.number, {});
-  if (row.has(syscalls::kReturnsDescriptor) || call.number == SYS_pipe ||
-      call.number == SYS_pipe2 || call.number == SYS_socketpair)
-    return EMFILE;
-  if (row.has(syscalls::kWaits) && call.number != SYS_fsync && call.number != SYS_fdatasync)
-    return EINTR;
+  if (row.has(syscalls::kReturnsDescriptor) || row.does(kMakePair)) return EMFILE;
+  if (row.has(syscalls::kWaits) && !row.does(kSync)) return EINTR;
   if (row.paths.bits != 0) return EACCES;
   if (row.has(syscalls::kWritesFile)) return ENOSPC;
   switch (call.family) {
     case Family::kNetwork:
-      return call.number == SYS_connect                             ? ECONNREFUSED
-             : call.number == SYS_bind || call.number == SYS_listen ? EADDRINUSE
-                                                                    : ENOBUFS;
+      return row.does(kConnect) ? ECONNREFUSED : row.does(kBind) ? EADDRINUSE : ENOBUFS;
     case Family::kProcess:
       return row.has(syscalls::kSensitive) ? EAGAIN : EPERM;
     case Family::kMemory:
@@ -119,7 +114,7 @@ protocol::Injection parse_injection(const std::string& text) try {
 class Injector : public Feature {
  public:
   explicit Injector(Supervisor& supervisor)
-      : Feature(supervisor), shared_(arena_.run().tools.injections) {
+      : Feature(supervisor), shared_(arena_.unsealed_settings().tools.injections) {
     if (options_.injections.size() > protocol::kMaxInjections)
       throw Error(fmt::format("--inject can be given {} times at most", protocol::kMaxInjections));
     for (const std::string& spec : options_.injections)
@@ -127,7 +122,6 @@ class Injector : public Feature {
     std::uint32_t random = 0;
     check(getrandom(&random, sizeof random, 0), "cannot get randomness");
     shared_.seed = options_.seed.value_or(random);
-    arena_.run().has_tools = true;
     on(protocol::Topic::kInjected, From::kLeader, [this](Received& received) {
       log(received.message);
       arena_.answer(received.message);

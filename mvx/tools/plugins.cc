@@ -43,7 +43,7 @@ class Plugins : public Feature {
     strings_ = make_fixed_file("mvx-plugin-arguments", host_strings(options_.plugins));
     executable_ =
         make_fixed_file("mvx-plugin-host", embedded(mvx_plugin_host_start, mvx_plugin_host_end));
-    arena_.run().has_tools = arena_.run().tools.has_plugins = true;
+    arena_.unsealed_settings().tools.has_plugins = true;
     on(protocol::Topic::kFetchPluginHost, From::kLeader,
        [this](Received& received) { received.reply({executable_.get(), strings_.get()}); });
     on(protocol::Topic::kFindFunction, From::kLeader, [this](Received& received) {

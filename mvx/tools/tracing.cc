@@ -9,8 +9,8 @@ class Tracing : public Feature {
  public:
   Tracing(Supervisor& supervisor, files::OutputFile* file)
       : Feature(supervisor),
-        tracer_(trace::make_tracer(*options_.trace, arena_.run().tools.tracing, file)) {
-    arena_.run().has_tools = true;
+        tracer_(
+            trace::make_tracer(*options_.trace, arena_.unsealed_settings().tools.tracing, file)) {
     supervisor.tap.add(*tracer_);
   }
 

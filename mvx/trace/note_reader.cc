@@ -1,10 +1,10 @@
 #include "mvx/trace/note_reader.h"
 
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <utility>
 
+#include "interpose/syscalls/meanings.h"
 #include "mvx/base/system.h"
 #include "mvx/trace/signals.h"
 #include "ringbuf/ring.h"
@@ -16,10 +16,13 @@ namespace {
 namespace syscalls = interpose::syscalls;
 
 using Type = Event::Type;
+using enum syscalls::Action;
 
 constexpr syscalls::Description kInstruction{syscalls::Where::kLeader};
 
-bool is_exec(std::uint64_t number) { return number == SYS_execve || number == SYS_execveat; }
+const syscalls::Description& row_of(std::uint64_t number) {
+  return number > UINT32_MAX ? kInstruction : syscalls::find_syscall(number).description;
+}
 
 }  // namespace
 
@@ -67,7 +70,7 @@ void NoteReader::on_call(Thread& thread, const protocol::TracedCall& note) {
   thread.event.number = number;
   thread.event.from_vdso = note.from_vdso != 0;
 
-  const bool exits = number == SYS_exit || number == SYS_exit_group;
+  const bool exits = row_of(number).does(kExitThread, kExitProcess);
   if (!exits || wanted_.calls[number]) {
     call.entry = note.entry;
     call.row =
@@ -77,10 +80,10 @@ void NoteReader::on_call(Thread& thread, const protocol::TracedCall& note) {
     add(thread, Type::kCall, note.stamp);
     thread.is_in_call = true;
   }
-  if (is_exec(number)) supersede_others(thread, true);
+  if (row_of(number).does(kExec)) supersede_others(thread, true);
   if (!exits) return;
   const int status = W_EXITCODE(static_cast<std::uint8_t>(note.entry.arguments[0]), 0);
-  if (number == SYS_exit_group) statuses_[note.pid] = status;
+  if (row_of(number).does(kExitProcess)) statuses_[note.pid] = status;
   end(thread, note.stamp, status);
 }
 
@@ -99,8 +102,8 @@ void NoteReader::on_return(Thread& thread, const protocol::TracedReturn& note) {
   add(thread, Type::kReturn, note.stamp, note.result);
   call.before.clear();
 
-  if (is_exec(event.number) && is_error(note.result)) supersede_others(thread, false);
-  if (event.number == SYS_wait4 && note.result > 0) {
+  if (call.row->does(kExec) && is_error(note.result)) supersede_others(thread, false);
+  if (call.row->arguments[1].is(syscalls::Meaning::kWaitStatus) && note.result > 0) {
     const int status = value_in<int>(call.after.from(call.entry.arguments[1]));
     if (WIFSIGNALED(status)) statuses_[static_cast<pid_t>(note.result)] = status;
   }

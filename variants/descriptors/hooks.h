@@ -10,7 +10,7 @@ namespace variants {
 
 struct DescriptorHooks {
   static void on(stage::ProgramStarting& at, Call& call) {
-    if (settings().keeps_books) open_books(call, at.target);
+    if (settings().keeps_books()) open_books(call, at.target);
   }
 
   static void on(stage::Announced&, AnyCall auto& call) {
@@ -30,7 +30,7 @@ struct DescriptorHooks {
       apart<receive_own_pointers>(call, at.returned);
     if (row.leaves != syscalls::Leaves::kDescriptors && !row.does(Action::kConnect)) return;
     // For reports, a follower needs the name of each peer, which only the leader can ask for.
-    if (settings().keeps_books ||
+    if (settings().keeps_books() ||
         (call.follows() ? !row.does(Action::kWatch) : call.records() && row.does(Action::kAccept)))
       apart<note_descriptors>(call, at.returned);
   }

@@ -107,7 +107,7 @@ void note_accepted(Call& call, int descriptor) {
     address = interpose::address_of(&peer);
     size = sizeof peer;
   }
-  if (call.leads() && !settings().keeps_books) return;
+  if (call.leads() && !settings().keeps_books()) return;
   const bool datagrams = holding(call.replica, call.integer(0)).datagrams;
   Holding& connection = adopt(call.replica, descriptor);
   connection.datagrams = datagrams;

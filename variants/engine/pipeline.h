@@ -70,7 +70,7 @@ void record_entry(AnyCall auto& call) {
   replica.writer.write<frames::Entry>(call.entry(),
                                       call.detail | (call.skippable ? protocol::kSkippable : 0));
   check_inputs(call);
-  if (seldom(replica.has_optional_hooks) && settings().keeps_books) {
+  if (seldom(replica.has_optional_hooks) && settings().keeps_books()) {
     if (settings().mixed) replica.writer.mark<frames::Announced>();
     // If the leader is killed, its successor has to know what it may have done.
     replica.writer.publish();

@@ -173,9 +173,8 @@ void start_keeper(const Replica& replica) {
   const long keeper = interpose::spawn_helper(CLONE_FILES | CLONE_FS, keeper_stack, keep);
   interpose::apply_real_mask(mask);
   if (failed(keeper)) return;
-  protocol::Message message = make_message(replica, protocol::Topic::kKeeper);
-  message.index = keeper_of(replica).pid = static_cast<pid_t>(keeper);
-  send(replica, message);
+  send(replica, make_message(replica, protocol::Topic::kKeeper,
+                             keeper_of(replica).pid = static_cast<pid_t>(keeper)));
 }
 
 void end_keeper(const Replica& replica) {

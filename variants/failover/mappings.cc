@@ -59,9 +59,7 @@ std::optional<int> segment_of(std::uint32_t index) {
 }
 
 long fetch_real_file(const Replica& replica, std::uint32_t index) {
-  protocol::Message request = make_message(replica, protocol::Topic::kFetchSource);
-  request.index = index;
-  return Answer(request).take();
+  return Answer(make_message(replica, protocol::Topic::kFetchSource, index)).take();
 }
 
 long map_over(const Mapping& mapping, int file) {

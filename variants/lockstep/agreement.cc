@@ -30,9 +30,10 @@ bool raises_crash(const Call& call) {
 }
 
 bool is_in_lockstep(const Call& call) {
-  const protocol::Run& run = the_variant.run();
-  if (run.lockstep == protocol::Lockstep::kOff || call.for_loader || call.skippable) return false;
-  return run.lockstep == protocol::Lockstep::kAll || is_sensitive(call.description, call.arguments);
+  if (settings().lockstep == protocol::Lockstep::kOff || call.for_loader || call.skippable)
+    return false;
+  return settings().lockstep == protocol::Lockstep::kAll ||
+         is_sensitive(call.description, call.arguments);
 }
 
 void send_evidence_once(Call& call, std::uint32_t hold) {

@@ -40,10 +40,9 @@ std::uint32_t find_known_file(protocol::FileIdentity identity, std::int64_t chan
 
 // Only a file that was there before the run can be one that does not change.
 std::uint32_t look_up(Replica& replica, int descriptor, const struct stat& status) {
-  const protocol::Run& run = the_variant.run();
   const protocol::FileIdentity identity{status.st_dev, status.st_ino};
   const std::int64_t changed_at = status.st_ctim.tv_sec * ringbuf::kSecond + status.st_ctim.tv_nsec;
-  if (changed_at >= run.started_at) return Backing::kUnknownFile;
+  if (changed_at >= settings().started_at) return Backing::kUnknownFile;
   const std::uint32_t known = find_known_file(identity, changed_at);
   if (known != Backing::kUnknownFile) return known;
   ask(replica, make_message(replica, protocol::Topic::kOffer), descriptor);
@@ -126,10 +125,10 @@ void send_backing(Call& call, const Backing& backing, int descriptor, interpose:
   } else if (backing.kind == Kind::kMirror) {
     use_mirror(call.replica, backing.identity, backing.mirror);
     if (settings().failover) {
-      protocol::Message message = make_message(call.replica, protocol::Topic::kSource);
-      message.index = backing.mirror.index;
-      message.generation = backing.mirror.generation;
-      send(call.replica, message, descriptor);
+      send(call.replica,
+           make_message(call.replica, protocol::Topic::kSource, backing.mirror.index,
+                        backing.mirror.generation),
+           descriptor);
     }
     if (backing.mirror.fresh) send_file(call.replica, descriptor, {0, backing.file_size});
   }
@@ -142,9 +141,9 @@ int receive_backing(Call& call, const Backing& backing) {
       break;
     case Kind::kInstalled: {
       if (last_file.known_file == backing.known_file) return last_file.descriptor;
-      protocol::Message request = make_message(replica, protocol::Topic::kFetchFile);
-      request.index = backing.known_file;
-      return keep_as_last(replica, backing.known_file, fetch(request));
+      return keep_as_last(
+          replica, backing.known_file,
+          fetch(make_message(replica, protocol::Topic::kFetchFile, backing.known_file)));
     }
     case Kind::kSnapshot:
       return keep_as_last(replica, Backing::kUnknownFile, receive_file(call, backing.file_size));

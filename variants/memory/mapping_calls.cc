@@ -121,7 +121,8 @@ long handle<"mmap">(Call& call) {
   const bool is_code = (call.integer(2) & PROT_EXEC) != 0;
   // A lone leader has no use for modules, but the tools have.
   const bool notes_module =
-      is_code && !anonymous && (!replica.alone() || (settings().has_tools && the_variant.leads()));
+      is_code && !anonymous &&
+      (!replica.alone() || (settings().tools.has_any() && the_variant.leads()));
   protocol::Module module{};
   if (notes_module && replica.leads() && !failed(result))
     module = identify_module(call, static_cast<int>(call.real[4]));

@@ -131,7 +131,7 @@ void run_system_call(Replica& replica) {
   if (seldom(replica.thread.trapped) && settings().rewrite_calls &&
       !syscalls::find_syscall(number).description.does(Action::kSigreturn))
     apart<rewrite_call_site>(replica);
-  if (seldom(replica.has_optional_hooks) && settings().keeps_books &&
+  if (seldom(replica.has_optional_hooks) && settings().keeps_books() &&
       syscalls::may_have_general_form(number))
     apart<syscalls::make_canonical>(number, arguments);
   if (replica.records()) choose_instance<Role::kLeader>(replica, number, arguments);

@@ -193,10 +193,8 @@ void interpose::start_program(Thread& thread, const std::uint64_t* kernel_stack)
   run_hooks(stage::ProgramStarting{target, launch.is_first() ? extra[0] : nullptr, arguments,
                                    given.environment, given.auxiliary},
             call);
-
-  const protocol::Run& run = the_variant.run();
   start_address_space(the_variant.window(),
-                      std::span(run.windows).first(launch.geometry.variant_count),
+                      std::span(settings().windows).first(launch.geometry.variant_count),
                       origin.random.layout);
   const LoadedProgram loaded =
       load_program(thread, {.target = target,

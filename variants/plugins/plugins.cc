@@ -146,7 +146,7 @@ void PluginHooks::on(stage::Admitting&, Call& call) {
   syscalls::Arguments wanted;
   std::ranges::copy(seen.args, wanted.begin());
   auto number = static_cast<std::uint32_t>(call.thread().registers.rax);
-  if (settings().keeps_books) syscalls::make_canonical(number, wanted);
+  if (settings().keeps_books()) syscalls::make_canonical(number, wanted);
   for (const int i : call.description.used) {
     if (wanted[i] != call.arguments[i]) call.real[i] = wanted[i];
   }

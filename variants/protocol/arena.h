@@ -7,7 +7,7 @@
 //     VariantHeader, a VariantSlot for each slot      written by that variant and the leader
 //
 // The rings' data, which is all that the program reads and sends, is not in the arena. Each of the
-// program's processes has a file for its own rings, which no other gets (mvx/run/ring_files.h).
+// program's processes has a file for its own rings, which no other gets (mvx/arena/ring_files.h).
 //
 // A slot stands for one thread of the program, in all variants. A process is known by the slot of
 // its first thread. A slot has one ring, and in a run that replays a recording a second one, which
@@ -18,7 +18,6 @@
 #pragma once
 
 #include <linux/limits.h>
-#include <sys/stat.h>
 #include <sys/types.h>
 
 #include <algorithm>
@@ -27,23 +26,19 @@
 #include <climits>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 
 #include "ringbuf/futex.h"
 #include "ringbuf/ring.h"
-#include "variants/protocol/behaviours.h"
 #include "variants/protocol/handover.h"
 #include "variants/protocol/known_file.h"
-#include "variants/protocol/protections.h"
 #include "variants/protocol/record.h"
 #include "variants/protocol/rules.h"
+#include "variants/protocol/settings.h"
 #include "variants/protocol/tools.h"
 #include "variants/protocol/turn.h"
 
 namespace protocol {
 
-inline constexpr unsigned kMaxVariants = ringbuf::kMaxConsumers - 1;  // One is the tap.
-inline constexpr std::uint32_t kMaxSlots = 16 * 1024;
 inline constexpr std::size_t kMaxGuards = 64;
 inline constexpr std::size_t kMaxRingSize = std::size_t{2} << 20;
 inline constexpr ringbuf::Nanoseconds kTickPeriod = 4 * ringbuf::kMillisecond;
@@ -122,48 +117,14 @@ struct Build {
   std::array<char, PATH_MAX> replacement;
 };
 
-enum class Lockstep : std::uint8_t { kOff, kSensitive, kAll };
-
-// Where a replayed follower waits for a debugger.
-struct Breakpoint {
-  enum class Kind : std::uint8_t { kNone, kAtDivergence, kAtAnyCall, kAtNamedCall };
-
-  Kind kind = Kind::kNone;
-  std::uint32_t number = 0;
-  std::uint64_t occurrence = 0;  // From 1.
-};
-
 struct Run {
-  // These change only in a handover.
+  // Every call looks at the start of this, and at that of the handover.
+  Settings settings;
+
+  // These change only in a handover or a join.
   std::uint32_t leader;
-  std::uint32_t loose;  // A bit for each variant that follows as another build does.
-
-  // Fixed before the variants start.
-  pid_t coordinator;
-  Behaviours behaviours;
-  Waivers waived;
-  std::optional<Protection> labelling_module;  // AppArmor or SELinux, if one is in force.
-  std::uint64_t shared_memory_device;          // Of /dev/shm.
-  pid_t group;                                 // mvx's own process group.
-  // A bit for each variant that rules take for the leader. Grows in a join.
-  std::uint32_t first_build;
-  bool has_tools;
-  bool mixed;  // Some variant is loose, or one may come that is.
-  bool failover;
-  Lockstep lockstep;
-  bool keeps_books;  // With either of those.
-  bool confined;     // The followers can never lead.
-  bool is_replay;
-  Breakpoint breakpoint;
-  bool layouts_differ;
-  bool rewrite;
-  bool rewrite_calls;
-  bool trap_cpuid;
-  bool relaxed;
-  std::int64_t started_at;  // CLOCK_REALTIME, in nanoseconds.
-  std::array<std::uint64_t, kMaxVariants> windows;
-
-  // Every call looks at its start, which is on the same page as the above.
+  std::uint32_t loose;        // A bit for each variant that follows as another build does.
+  std::uint32_t first_build;  // A bit for each variant that rules take for the leader.
   alignas(ringbuf::kCacheLine) Handover handover;
 
   // The files of this machine are those between these. In a replay, the recording's come first.
@@ -171,13 +132,11 @@ struct Run {
   std::atomic<std::uint32_t> known_file_count;
   std::array<KnownFile, kMaxKnownFiles> known_files;
 
-  // Of the executables that may have a guard. See mvx/run/executable_guards.h.
+  // Of the executables that may have a guard. See mvx/services/executable_guards.h.
   std::array<std::atomic<std::uint64_t>, kMaxGuards> guarded_inodes;
 
-  std::array<struct stat, 3> standard_streams;
   std::array<Build, kMaxVariants> builds;
   Rules rules;
-  Tools tools;
 
   // From here on, each of the leader's processes can write it. So it holds no code, path or
   // setting.
@@ -192,8 +151,6 @@ struct Run {
   std::array<std::atomic<std::uint64_t>, kMaxInjections> injection_occurrences;
   std::array<Mirror, kMaxMirrors> mirrors;
 };
-
-using Settings = Run;
 
 enum class SlotState : std::uint32_t {
   kFresh,
@@ -310,7 +267,7 @@ struct VariantHeader {
   std::atomic<bool> inexact;
   std::array<std::atomic<std::uint64_t>, kMaxRules> rule_hits;
   std::atomic<std::uint64_t> breakpoint_count;
-  // See variants/own_pipes.h.
+  // See variants/descriptors/own_pipes.h.
   std::atomic<std::uint64_t> pipe_count;
   std::array<std::atomic<std::uint64_t>, 2048> pipes;
 };
@@ -323,6 +280,7 @@ class Arena {
 
   Geometry geometry() const { return geometry_; }
   Run& run() const { return *reinterpret_cast<Run*>(base_); }
+  const Settings& settings() const { return run().settings; }
   RingSlot& ring(std::uint32_t slot) const { return reinterpret_cast<RingSlot*>(&run() + 1)[slot]; }
   VariantHeader& header(unsigned variant) const {
     return *reinterpret_cast<VariantHeader*>(base_ + geometry_.area_offset(variant));

@@ -52,7 +52,7 @@ struct KnownFile {
   std::int64_t changed_at = 0;  // ctime in nanoseconds.
   // It is not expected to change, and the coordinator has a descriptor for followers.
   bool installed = false;
-  bool has_jemalloc = false;
+  bool needs_common_addresses = false;
   std::uint32_t detour_count = 0;
   std::array<Detour, 80> detours;
   InstructionSites sites;

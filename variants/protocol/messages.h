@@ -76,7 +76,7 @@ enum class Notice : std::uint32_t {
   kForeignCall,
   kGsBase,
   kFixedAddress,
-  kJemalloc,
+  kCommonAddresses,
   kUnconfined,
   kFileCapabilities,
   kNotDumpable,  // The program keeps other processes of its user out of its memory.

@@ -112,7 +112,10 @@ struct FlowStep {
 };
 
 struct Tools {
-  bool has_more_than_flow() const { return has_plugins || tracing.is_on || injections.count != 0; }
+  bool has_any() const {
+    return has_plugins || tracing.is_on || injections.count != 0 ||
+           flow.mode != FlowSettings::Mode::kOff;
+  }
 
   bool has_plugins = false;
   FlowSettings flow;

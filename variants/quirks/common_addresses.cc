@@ -15,9 +15,9 @@ constinit bool has_such_allocator = false;
 }  // namespace
 
 void note_allocator(const Replica& replica, const protocol::KnownFile& file) {
-  if (!file.has_jemalloc) return;
+  if (!file.needs_common_addresses) return;
   has_such_allocator = true;
-  notify(replica, protocol::Notice::kJemalloc);
+  notify(replica, protocol::Notice::kCommonAddresses);
 }
 
 bool needs_common_address(const Call& call) {

@@ -33,8 +33,8 @@ void note_created_file(const Call& call, int descriptor) {
   std::array<char, PATH_MAX> storage;
   if (!is_expected || failed(interpose::copy_string(storage, call.path()))) return;
   const std::string_view path = storage.data();
-  for (const std::string_view fragment : {"/pg_internal.init", "/pgsql_tmp/"}) {
-    if (path.find(fragment) != std::string_view::npos)
+  for (const auto& fragment : settings().stale_files) {
+    if (fragment[0] != '\0' && path.find(fragment.data()) != std::string_view::npos)
       set_kind(call.replica, descriptor, {DescriptorInfo::Kind::kStalePointers});
   }
 }

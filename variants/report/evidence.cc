@@ -150,9 +150,8 @@ long gather_evidence(const Call& call) {
 }
 
 void send_evidence(const Call& call, std::uint32_t index) {
-  protocol::Message message = make_message(call.replica, protocol::Topic::kEvidence);
-  message.index = index;
-  send(call.replica, message, interpose::ScopedDescriptor(gather_evidence(call)).get());
+  send(call.replica, make_message(call.replica, protocol::Topic::kEvidence, index),
+       interpose::ScopedDescriptor(gather_evidence(call)).get());
 }
 
 }  // namespace variants

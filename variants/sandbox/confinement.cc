@@ -33,69 +33,6 @@ constexpr std::uint16_t kOnItself[] = {
     SYS_preadv,        SYS_write,        SYS_pwrite64,   SYS_sendto,          SYS_sendmsg,
     SYS_recvmsg};
 
-// Another build loads itself, looks around, and has private objects.
-constexpr std::uint16_t kForLooking[] = {SYS_read,
-                                         SYS_readv,
-                                         SYS_recvfrom,
-                                         SYS_writev,
-                                         SYS_sendfile,
-                                         SYS_getdents64,
-                                         SYS_dup,
-                                         SYS_dup3,
-                                         SYS_fsync,
-                                         SYS_fdatasync,
-                                         SYS_newfstatat,
-                                         SYS_statx,
-                                         SYS_statfs,
-                                         SYS_fstatfs,
-                                         SYS_faccessat,
-                                         SYS_faccessat2,
-                                         SYS_readlink,
-                                         SYS_readlinkat,
-                                         SYS_getcwd,
-                                         SYS_chdir,
-                                         SYS_getxattr,
-                                         SYS_lgetxattr,
-                                         SYS_fgetxattr,
-                                         SYS_listxattr,
-                                         SYS_llistxattr,
-                                         SYS_flistxattr,
-                                         SYS_getuid,
-                                         SYS_geteuid,
-                                         SYS_getgid,
-                                         SYS_getegid,
-                                         SYS_getresuid,
-                                         SYS_getresgid,
-                                         SYS_getgroups,
-                                         SYS_capget,
-                                         SYS_getpgid,
-                                         SYS_getsid,
-                                         SYS_getrandom,
-                                         SYS_uname,
-                                         SYS_sysinfo,
-                                         SYS_getrusage,
-                                         SYS_times,
-                                         SYS_getcpu,
-                                         SYS_gettimeofday,
-                                         SYS_clock_getres,
-                                         SYS_sched_getaffinity,
-                                         SYS_sched_getparam,
-                                         SYS_sched_getscheduler,
-                                         SYS_sched_get_priority_max,
-                                         SYS_sched_get_priority_min,
-                                         SYS_getpriority,
-                                         SYS_membarrier,
-                                         SYS_pipe2,
-                                         SYS_eventfd2,
-                                         SYS_timerfd_create,
-                                         SYS_timerfd_settime,
-                                         SYS_epoll_create,
-                                         SYS_epoll_create1,
-                                         SYS_epoll_ctl,
-                                         SYS_epoll_pwait,
-                                         SYS_inotify_init,
-                                         SYS_inotify_init1};
-
 }  // namespace
 
 long confine_follower(bool opens_files) {
@@ -104,7 +41,9 @@ long confine_follower(bool opens_files) {
   bpf::Writer rules(room, kDeny);
   for (const std::uint16_t number : kOnItself) rules.allow(number);
   for (const syscalls::Syscall& row : syscalls::all_syscalls()) {
-    if (row.description.where == syscalls::Where::kEach) rules.allow(row.number);
+    if (row.description.where == syscalls::Where::kEach ||
+        (opens_files && row.description.has(syscalls::kHarmless)))
+      rules.allow(row.number);
   }
   constexpr std::uint32_t kOfThreads = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND |
                                        CLONE_THREAD | CLONE_SYSVSEM | CLONE_SETTLS |
@@ -122,7 +61,6 @@ long confine_follower(bool opens_files) {
   for (const std::uint32_t type : {SOCK_STREAM, SOCK_SEQPACKET})
     rules.allow(SYS_socketpair, {{1, type, ~std::uint32_t{SOCK_CLOEXEC | SOCK_NONBLOCK}}});
   if (opens_files) {
-    for (const std::uint16_t number : kForLooking) rules.allow(number);
     rules.allow(SYS_open, {{1, O_RDONLY, O_ACCMODE | O_CREAT | O_TRUNC}});
     rules.allow(SYS_openat, {{2, O_RDONLY, O_ACCMODE | O_CREAT | O_TRUNC}});
     rules.allow(SYS_prlimit64, {{0, 0}});

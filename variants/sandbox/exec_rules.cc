@@ -52,9 +52,8 @@ std::optional<Protection> labelling_module() {
 
 // The coordinator opens the file, since the program may have no /proc or may not read it.
 Label label_of(const Replica& replica, long real_tid) {
-  protocol::Message request = make_message(replica, protocol::Topic::kFetchLabel);
-  request.index = real_tid;
-  const ScopedDescriptor file(Answer(request).take());
+  const ScopedDescriptor file(
+      Answer(make_message(replica, protocol::Topic::kFetchLabel, real_tid)).take());
   Label label{};
   const long size = std::max(sys(SYS_pread64, file.get(), label.data(), label.size() - 1, 0), 0L);
   // AppArmor adds the profile's mode in brackets.

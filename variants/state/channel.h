@@ -15,6 +15,15 @@ namespace variants {
 [[gnu::noinline]] protocol::Message make_message(const Replica& sender, protocol::Topic topic,
                                                  std::string_view text = {});
 
+// For a topic that is about the thing with this number.
+inline protocol::Message make_message(const Replica& sender, protocol::Topic topic,
+                                      std::uint64_t index, std::uint32_t generation = 0) {
+  protocol::Message message = make_message(sender, topic);
+  message.index = index;
+  message.generation = generation;
+  return message;
+}
+
 // Returns false if `descriptor` could not be attached. Ends the process if mvx is gone.
 bool send(const Replica& sender, const protocol::Message& message, int descriptor = -1);
 

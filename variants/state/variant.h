@@ -25,8 +25,8 @@ class Variant {
   // Once the arena is mapped, and again after each handover.
   void take_role() {
     leads_ = run().leader == id_;
-    window_ = run().windows[id_];
-    leader_window_ = run().windows[run().leader];
+    window_ = arena_.settings().windows[id_];
+    leader_window_ = arena_.settings().windows[run().leader];
   }
 
   unsigned id() const { return id_; }
@@ -36,7 +36,7 @@ class Variant {
   bool has_followers() const { return arena_.has_followers(); }
 
   // Whether a follower may be promoted. One in a replay only repeats what failover adds to records.
-  bool may_hand_over() const { return run().failover && !run().confined; }
+  bool may_hand_over() const { return arena_.settings().failover && !arena_.settings().confined; }
 
   Address window() const { return window_; }
   bool in_leader_window(Address address) const {
@@ -55,7 +55,7 @@ class Variant {
   bool corresponds(Address leaders, Address own) const {
     return leaders == own || from_leader(leaders) == own;
   }
-  bool layouts_differ() const { return run().layouts_differ; }
+  bool layouts_differ() const { return arena_.settings().layouts_differ; }
 
  private:
   protocol::Arena arena_;
@@ -68,6 +68,6 @@ class Variant {
 
 inline constinit Variant the_variant;
 
-inline const protocol::Settings& settings() { return the_variant.run(); }
+inline const protocol::Settings& settings() { return the_variant.arena().settings(); }
 
 }  // namespace variants

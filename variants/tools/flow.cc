@@ -89,17 +89,15 @@ void report(Call& call, const protocol::FlowStep& step) {
 
 void FlowHooks::on(stage::IdentifyingModule& at, Replica& replica) {
   if (!sees_every_call()) return;
-  protocol::Message message = make_message(replica, protocol::Topic::kIdentify);
-  message.index = at.is_executable ? 1 : 0;
-  ask(replica, message, at.descriptor);
+  ask(replica, make_message(replica, protocol::Topic::kIdentify, at.is_executable ? 1 : 0),
+      at.descriptor);
   at.module.build = replica.counters().build_answer;
 }
 
 void FlowHooks::on(stage::ProgramLoaded&, Call& call) {
   if (!sees_every_call()) return;
-  protocol::Message request = make_message(call.replica, protocol::Topic::kFetchFlowTable);
-  request.index = executable = all_modules().front().build;
-  const interpose::ScopedDescriptor file(fetch(request));
+  const interpose::ScopedDescriptor file(fetch(make_message(
+      call.replica, protocol::Topic::kFetchFlowTable, executable = all_modules().front().build)));
   const long size = sys(SYS_lseek, file.get(), 0, SEEK_END);
   // A table that stops the program is never changed.
   const long start = sys(SYS_mmap, interpose::reserve_monitor_range(size), size,

@@ -1,0 +1,51 @@
+// What particular programs and libraries need so that their variants agree. Each need is an entry
+// in table.cc that names one of a few general mechanisms, which variants/quirks/ carries out.
+#pragma once
+
+#include <cstdint>
+#include <ranges>
+#include <span>
+#include <string_view>
+
+#include "variants/protocol/known_file.h"
+
+namespace mvx {
+
+enum class Mechanism : std::uint8_t {
+  // The names are those of functions, which are detoured. protocol::Detour says what then happens.
+  kShareOutput = static_cast<int>(protocol::Detour::Kind::kOutput),
+  kShareInput = static_cast<int>(protocol::Detour::Kind::kSeed),
+  kStaleInput = static_cast<int>(protocol::Detour::Kind::kStaleInput),
+  kRunInTurn = static_cast<int>(protocol::Detour::Kind::kInTurn),
+  kShareSeedRegister = static_cast<int>(protocol::Detour::Kind::kSeedInEax),
+  // A file with a function whose name ends so holds an allocator, whose state gets the same
+  // addresses
+  // in all variants.
+  kCommonAddresses,
+  // The name is a part of the paths of files that may hold stale pointers. It counts only in a
+  // program that has a function with kStaleInput.
+  kStaleFile,
+  // The name is NAME=VALUE, which is set where CPUID cannot hide RDRAND, unless the user has set
+  // it.
+  kHideRandomInstructions,
+};
+
+struct Quirk {
+  std::string_view program;
+  Mechanism mechanism;
+  std::string_view names;  // Those of several functions have spaces between them.
+  // Which of the function's arguments give its buffer.
+  std::uint8_t buffer_argument = 0;
+  std::uint8_t size_argument = 0;
+  // The detour comes after this many direct calls, counted from the start of the function.
+  int calls_before = 0;
+};
+
+std::span<const Quirk> all_quirks();
+
+inline auto quirks_with(Mechanism wanted) {
+  return all_quirks() |
+         std::views::filter([wanted](const Quirk& quirk) { return quirk.mechanism == wanted; });
+}
+
+}  // namespace mvx

@@ -1,0 +1,59 @@
+// The settings of a run. The coordinator fixes them before the first variant starts, and monitors
+// map them read-only.
+#pragma once
+
+#include <sys/stat.h>
+
+#include <array>
+#include <optional>
+
+#include "ringbuf/ring.h"
+#include "variants/protocol/behaviours.h"
+#include "variants/protocol/protections.h"
+#include "variants/protocol/tools.h"
+
+namespace protocol {
+
+inline constexpr unsigned kMaxVariants = ringbuf::kMaxConsumers - 1;  // One is the tap.
+
+enum class Lockstep : std::uint8_t { kOff, kSensitive, kAll };
+
+// Where a replayed follower waits for a debugger.
+struct Breakpoint {
+  enum class Kind : std::uint8_t { kNone, kAtDivergence, kAtAnyCall, kAtNamedCall };
+
+  Kind kind = Kind::kNone;
+  std::uint32_t number = 0;
+  std::uint64_t occurrence = 0;  // From 1.
+};
+
+struct Settings {
+  // Whether every variant keeps a table of descriptors, and calls have their canonical form.
+  bool keeps_books() const { return mixed || failover; }
+
+  Lockstep lockstep;
+  bool mixed;  // Some follower is of another build, or such a one may join.
+  bool failover;
+  bool confined;  // The followers can never lead.
+  bool relaxed;
+  bool layouts_differ;
+  bool rewrite;
+  bool rewrite_calls;
+  bool trap_cpuid;
+  bool is_replay;
+  Breakpoint breakpoint;
+  Behaviours behaviours;
+  Waivers waived;
+  std::optional<Protection> labelling_module;  // AppArmor or SELinux, if one is in force.
+  pid_t coordinator;
+  pid_t group;                         // mvx's own process group.
+  std::uint64_t shared_memory_device;  // Of /dev/shm.
+  std::int64_t started_at;             // CLOCK_REALTIME, in nanoseconds.
+  std::array<std::uint64_t, kMaxVariants> windows;
+  Tools tools;
+  std::array<struct stat, 3> standard_streams;
+  // From the table of quirks: parts of the paths of files that may hold stale pointers.
+  std::array<std::array<char, 32>, 8> stale_files;
+};
+
+}  // namespace protocol
