@@ -31,6 +31,7 @@ std::vector<Column> AllColumns(const std::string& mvx, const std::string& plugin
       {"2-variants", {mvx, "run"}, 2},
       {"4-variants", {mvx, "run"}, 4},
       {"no-rewrite", {mvx, "run", "--no-rewrite"}, 2},
+      {"failover", {mvx, "run", "--failover", "on"}, 2},
       {"lockstep", {mvx, "run", "--lockstep", "sensitive"}, 2},
       {"strace", {"strace", "--follow-forks", "--output=/dev/null"}},
       {.name = "flow",

@@ -28,7 +28,8 @@ bool lift_instruction_traps(Thread& thread);
 // protected that page, and the store can now be repeated. This runs in the real signal handler.
 bool claim_write_fault(Address address);
 
-// A deaf process that relays has got a signal. This runs in the real signal handler.
+// A process that ignores signals that relays has got a signal. This runs in the real signal
+// handler.
 void relay_signal(Thread& thread, const siginfo_t& info);
 
 // Makes a call as if the program had. The loader reads and maps files this way.

@@ -83,11 +83,11 @@ void remember_patches_in(Range range) {
 }
 
 // Sites in `doomed` are about to be unmapped.
-void undo_depending_on(Range range, Range doomed = {}) {
+void undo_depending_on(Range range, Range is_meant_to_die = {}) {
   while (const Patch* found = patch_depending_on(range)) {
     const Patch patch = *found;
     patch_storage[found - patch_storage.data()] = patch_storage[--patch_count];
-    if (doomed.contains(patch.site.range)) continue;
+    if (is_meant_to_die.contains(patch.site.range)) continue;
     handle_undone_patch(patch.event);
     for (const Overwrite& overwrite : {patch.site, patch.padding}) {
       if (overwrite.range.size() == 0) continue;

@@ -106,7 +106,7 @@ bool enter_signal_handler(Thread& thread, const siginfo_t& info) {
   if ((action.flags & SA_NODEFER) == 0) signals.blocked |= set_of(info.si_signo);
   signals.temporary.reset();
   // With a signal still held, the kernel's mask is set when that one is taken.
-  if (!thread.holding) apply_mask(thread);
+  if (!thread.has_held_signal) apply_mask(thread);
   return true;
 }
 

@@ -48,8 +48,8 @@ struct ProcessSignals {
   std::array<SignalAction, kSignalCount> actions{};
   SignalSet handled = 0;
   // Takes no signal from outside. Its actions and masks exist only here.
-  bool deaf = false;
-  bool relays = false;  // Though deaf, it lets them in, for relay_signal().
+  bool ignores_signals = false;
+  bool relays = false;  // It still takes them, for relay_signal().
 
   const SignalAction& action(int signal) const { return actions[signal - 1]; }
 };

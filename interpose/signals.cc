@@ -83,16 +83,17 @@ void put_back(Thread& thread, const siginfo_t& info) {
 
 }  // namespace
 
-void start_signals(Thread& thread, SignalSet blocked, SignalSet ignored, bool deaf) {
+void start_signals(Thread& thread, SignalSet blocked, SignalSet ignored, bool ignores_signals) {
   ProcessSignals& signals = thread.process->signals;
-  signals.deaf = deaf;
+  signals.ignores_signals = ignores_signals;
   for (int signal = 1; signal <= kSignalCount; ++signal) {
     if ((ignored & set_of(signal)) != 0)
       signals.actions[signal - 1].handler = SignalAction::kIgnore;
-    if (is_trap(signal) || (!deaf && dumps_core(signals, signal))) install_handler(signal);
+    if (is_trap(signal) || (!ignores_signals && dumps_core(signals, signal)))
+      install_handler(signal);
   }
-  // Nobody will wait for a deaf process's children, so the kernel is to reap them.
-  if (deaf) set_real_action(SIGCHLD, SignalAction::kIgnore);
+  // Nobody will wait for a process that ignores signals's children, so the kernel is to reap them.
+  if (ignores_signals) set_real_action(SIGCHLD, SignalAction::kIgnore);
   thread.signals.blocked = blocked;
   apply_real_mask(real_mask(thread, blocked));
 }
@@ -106,7 +107,7 @@ void set_action(Thread& thread, int signal, SignalAction action) {
   signals.handled = (signals.handled & ~set_of(signal)) | (handles ? set_of(signal) : 0);
   if (action.handler == SignalAction::kIgnore) thread.signals.deferred &= ~set_of(signal);
 
-  if (signals.deaf || is_trap(signal)) return;
+  if (signals.ignores_signals || is_trap(signal)) return;
   if (handles || dumps_core(signals, signal)) {
     install_handler(signal, action.flags & kChildFlags);
   } else {
@@ -114,20 +115,21 @@ void set_action(Thread& thread, int signal, SignalAction action) {
   }
 }
 
-void start_hearing(Thread& thread) {
+void start_taking_signals(Thread& thread) {
   ProcessSignals& signals = thread.process->signals;
   const bool has_backlog = !std::exchange(signals.relays, false);
-  signals.deaf = false;
+  signals.ignores_signals = false;
   for (int signal = 1; signal <= kSignalCount; ++signal) {
     if (is_trap(signal) || (set_of(signal) & kUnblockable) != 0) continue;
-    // Ignoring a signal discards it. What came while the process was deaf was not for the program.
+    // Ignoring a signal discards it. What came while the process was a follower was not for the
+    // program.
     if (has_backlog) set_real_action(signal, SignalAction::kIgnore);
     set_action(thread, signal, signals.action(signal));
   }
 }
 
 void start_relaying(Thread& thread) {
-  thread.process->signals.deaf = thread.process->signals.relays = true;
+  thread.process->signals.ignores_signals = thread.process->signals.relays = true;
   for (int signal = 1; signal <= kSignalCount; ++signal) install_handler(signal);
   set_real_action(SIGCHLD, SignalAction::kIgnore);
 }
@@ -142,7 +144,7 @@ SignalSet ignored_signals(const Process& process) {
 
 SignalSet real_mask(const Thread& thread, SignalSet mask) {
   if (thread.process->signals.relays) return 0;
-  return (thread.process->signals.deaf ? ~SignalSet{0} : mask) & ~kTrapSignals;
+  return (thread.process->signals.ignores_signals ? ~SignalSet{0} : mask) & ~kTrapSignals;
 }
 
 long set_mask(Thread& thread, SignalSet mask) {
@@ -159,7 +161,7 @@ long set_mask(Thread& thread, SignalSet mask) {
 }
 
 void apply_mask(Thread& thread) {
-  if (thread.process->signals.deaf) return;
+  if (thread.process->signals.ignores_signals) return;
   apply_real_mask(real_mask(thread, thread.signals.blocked));
   hold_deferred_signal(thread);
 }
@@ -178,13 +180,13 @@ void apply_real_mask(SignalSet mask) {
 bool hold_signal(Thread& thread, const siginfo_t& info, SignalSet& mask) {
   const ProcessSignals& signals = thread.process->signals;
   if (signals.relays) relay_signal(thread, info);
-  if (signals.deaf) return false;
+  if (signals.ignores_signals) return false;
   const int signal = info.si_signo;
   if (dumps_core(signals, signal)) die_by_signal(thread, signal);
   if (is_trap(signal)) {
     // Here the kernel has left to us what it does for other signals.
     const Address handler = signals.action(signal).handler;
-    if (thread.holding || (thread.signals.effective_mask() & set_of(signal)) != 0) {
+    if (thread.has_held_signal || (thread.signals.effective_mask() & set_of(signal)) != 0) {
       put_back(thread, info);
       return false;
     }
@@ -192,11 +194,11 @@ bool hold_signal(Thread& thread, const siginfo_t& info, SignalSet& mask) {
     if (handler == SignalAction::kDefault) die_by_signal(thread, signal);
   }
   mask |= (signals.handled | set_of(signal)) & ~kTrapSignals;
-  if (thread.holding) {
+  if (thread.has_held_signal) {
     put_back(thread, info);
   } else {
     thread.signals.held = info;
-    thread.holding = true;
+    thread.has_held_signal = true;
   }
   return true;
 }
@@ -214,7 +216,7 @@ void hold_deferred_signal(Thread& thread) {
     return;
   }
   SignalSet mask = block_all_signals();
-  while (!thread.holding) {
+  while (!thread.has_held_signal) {
     const auto info = take_deferred_signal(thread, ~thread.signals.effective_mask());
     if (!info) break;
     hold_signal(thread, *info, mask);
@@ -223,10 +225,10 @@ void hold_deferred_signal(Thread& thread) {
 }
 
 std::optional<siginfo_t> take_held_signal(Thread& thread) {
-  while (thread.holding) {
+  while (thread.has_held_signal) {
     const siginfo_t info = thread.signals.held;
     std::atomic_signal_fence(std::memory_order_seq_cst);  // Copy it before another can land.
-    thread.holding = false;
+    thread.has_held_signal = false;
     const SignalSet wanted = thread.process->signals.handled & ~thread.signals.effective_mask();
     if ((wanted & set_of(info.si_signo)) != 0) return info;
     put_back(thread, info);
@@ -237,8 +239,8 @@ std::optional<siginfo_t> take_held_signal(Thread& thread) {
 }
 
 void give_back_held_signal(Thread& thread) {
-  if (thread.holding) put_back(thread, thread.signals.held);
-  thread.holding = false;
+  if (thread.has_held_signal) put_back(thread, thread.signals.held);
+  thread.has_held_signal = false;
 }
 
 void force_signal(Thread& thread, const siginfo_t& info) {

@@ -11,10 +11,11 @@
 namespace interpose {
 
 // At the start of a program. What the kernel has for signals other than traps already matches.
-void start_signals(Thread& thread, SignalSet blocked, SignalSet ignored, bool deaf);
+void start_signals(Thread& thread, SignalSet blocked, SignalSet ignored, bool ignores_signals);
 
-// These change whether a process is deaf. All its threads must block all signals but traps.
-void start_hearing(Thread& thread);
+// These change whether a process ignores signals, as a follower does. All its threads must block
+// all signals but traps.
+void start_taking_signals(Thread& thread);
 void start_relaying(Thread& thread);
 
 // Needs the lock. `signal` is valid and can be caught.
@@ -46,7 +47,7 @@ std::optional<siginfo_t> take_deferred_signal(Thread& thread, SignalSet set);
 // Returns the held signal if the program's handler is to run for it. Otherwise, as when another
 // thread has just changed the action, it goes back to the kernel. The caller must deliver it.
 std::optional<siginfo_t> take_held_signal(Thread& thread);
-// For a thread that has all signals blocked, and is about to exit or go deaf.
+// For a thread that has all signals blocked, and is about to exit or to ignore signals.
 void give_back_held_signal(Thread& thread);
 
 // Holds a signal that the program handles and does not block, ahead of any that is held.

@@ -73,7 +73,7 @@ long spawn_process(Thread& thread, const CloneRequest& request) {
     thread_at(i).alive = &thread_at(i) == &thread ? 1 : 0;
     thread_at(i).awaited = false;
   }
-  thread.holding = false;
+  thread.has_held_signal = false;
   thread.signals.deferred = 0;
   thread.tick_timer = -1;
   thread.robust_list = 0;

@@ -40,11 +40,12 @@ static_assert(offsetof(Thread, self) == THREAD_SELF);
 static_assert(offsetof(Thread, stack_top) == THREAD_STACK_TOP);
 static_assert(offsetof(Thread, gate) == THREAD_GATE);
 static_assert(offsetof(Thread, event) == THREAD_EVENT);
-static_assert(offsetof(Thread, holding) == THREAD_HOLDING);
+static_assert(offsetof(Thread, has_held_signal) == THREAD_HAS_HELD_SIGNAL);
 static_assert(offsetof(Thread, reenter) == THREAD_REENTER);
 
 constexpr std::size_t kGap = 64 * kKiB;
-constexpr std::size_t kStackSize = 64 * kKiB;
+// Reporting a divergence in the midst of loading a program takes about half of this.
+constexpr std::size_t kStackSize = 128 * kKiB;
 // Handlers nest, and with AMX each frame takes 11 KiB.
 constexpr std::size_t kSignalStackSize = 56 * kKiB;
 constexpr std::size_t kThreadSize = align_up(sizeof(Thread));

@@ -85,8 +85,8 @@ struct Thread {
   std::byte* stack_top = nullptr;
   void (*gate)() = nullptr;
   volatile Event event = Event::kNone;
-  volatile bool holding = false;  // `signals.held` awaits delivery.
-  volatile bool reenter = false;  // Come back in with kInterrupt in place of resuming.
+  volatile bool has_held_signal = false;  // `signals.held` awaits delivery.
+  volatile bool reenter = false;          // Come back in with kInterrupt in place of resuming.
 
   bool trapped = false;                // The event came by signal, not from a rewritten site.
   bool prompt = false;                 // Enter with kInterrupt whenever a signal is held.

@@ -61,7 +61,7 @@ inline long interruptible_call(std::uint32_t number, const syscalls::Arguments& 
   register std::uint64_t r9 asm("r9") = arguments[5];
   asm volatile(
       "   xor %%ecx, %%ecx\n"
-      "1: cmpb $0, %%gs:%c[holding]\n"
+      "1: cmpb $0, %%gs:%c[has_held_signal]\n"
       "   jne 3f\n"
       "   syscall\n"
       "2: .pushsection .text.not_started, \"ax\"\n"
@@ -73,7 +73,7 @@ inline long interruptible_call(std::uint32_t number, const syscalls::Arguments& 
       "   .popsection"
       : "+a"(result)
       : "D"(arguments[0]), "S"(arguments[1]), "d"(arguments[2]), "r"(r10), "r"(r8),
-        "r"(r9), [holding] "i"(THREAD_HOLDING), [not_started] "i"(kNotStarted)
+        "r"(r9), [has_held_signal] "i"(THREAD_HAS_HELD_SIGNAL), [not_started] "i"(kNotStarted)
       : "rcx", "r11", "cc", "memory");
   return result;
 }

@@ -1,5 +1,6 @@
 // An outside suite agrees: stress-ng's stressors of system calls pass their own checks under mvx.
-// docs/limits.md lists those that do not.
+// Left out are those that meet a limit in docs/limits.md: they depend on their addresses, pass
+// uninitialised bytes to the kernel, or need ptrace, %gs or CLONE_SIGHAND without CLONE_THREAD.
 #include <catch2/catch.hpp>
 #include <string>
 

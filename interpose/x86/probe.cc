@@ -47,8 +47,8 @@ void Probe::start_nearby(Thread& thread) {
   shifts_left_ = kMostShifts;
 }
 
-Probe::Tallies Probe::tallies() const {
-  Tallies changed{};
+Probe::CountedWords Probe::counted_words() const {
+  CountedWords changed{};
   for (std::size_t i = 0; i < changed.size(); ++i) {
     if ((changed_stores_ >> i & 1) != 0) changed[i] = stores_[i];
   }

@@ -15,21 +15,21 @@ class Probe {
     // Each time it comes round, its state is the same.
     kRepeating,
     // It reads memory and writes none, and each time round one register counts up or down.
-    // Or its registers repeat, and it only keeps tallies in memory.
+    // Or its registers repeat, and it only keeps counters in memory in memory.
     kCounting,
   };
 
   // A word of memory that the loop writes, and what was there last. An unused one has address 0.
-  struct Tally {
+  struct CountedWord {
     Address address;
     std::uint64_t value;
   };
-  using Tallies = std::array<Tally, 16>;
+  using CountedWords = std::array<CountedWord, 16>;
 
   // Starts stepping. The loop is to pass through `address`.
   void start(Thread& thread, Address address);
-  // The same where the thread is. A tally shows in the registers for part of each round, so in a
-  // short loop it tries the next few instructions too.
+  // The same where the thread is. A counter in memory shows in the registers for part of each
+  // round, so in a short loop it tries the next few instructions too.
   void start_nearby(Thread& thread);
   // For each kStep. With any verdict but kUndecided, stepping has stopped; with the last two, the
   // thread is at that address.
@@ -38,7 +38,7 @@ class Probe {
   // With kCounting, an index into the Registers.
   unsigned counter() const { return counter_; }
   // With kCounting, the words that have changed.
-  Tallies tallies() const;
+  CountedWords counted_words() const;
 
  private:
   Verdict visit(const Thread& thread);
@@ -50,7 +50,7 @@ class Probe {
   Address address_ = kWhereverItSteps;
   Registers registers_{};             // At the last visit.
   Registers previous_{};              // Before the last step.
-  Tallies stores_{};                  // Where the loop writes, and what was there last.
+  CountedWords stores_{};             // Where the loop writes, and what was there last.
   std::uint32_t changed_stores_ = 0;  // A bit for each.
   std::uint64_t digest_ = 0;
   unsigned shifts_left_ = 0;

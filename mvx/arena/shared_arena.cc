@@ -81,7 +81,7 @@ SharedArena::SharedArena(const RunOptions& options, const std::vector<Build>& bu
   map(choose_geometry(options, builds.size()));
   set_up(options, builds, !rules.empty());
 
-  if (settings().mixed) set_rules(rules);
+  if (settings().has_other_builds) set_rules(rules);
   run().slots_used = 1;
   prepare_slot(kFirstSlot, protocol::kMaxRingSize, 0);
   if (!settings().is_replay) rings_.make(kFirstSlot, -1);
@@ -156,10 +156,11 @@ void SharedArena::set_up(const RunOptions& options, const std::vector<Build>& bu
   // Without another build, rules can only be meant for the copies.
   const bool rules_are_for_copies = has_rules && builds.size() == options.copies();
   run().first_build = rules_are_for_copies ? 1 : (1U << options.copies()) - 1;
-  run().loose = followers & ~run().first_build;
-  settings.mixed = run().loose != 0 || run().is_recorded || settings.is_replay;
+  run().crossbuild_variants = followers & ~run().first_build;
+  settings.has_other_builds =
+      run().crossbuild_variants != 0 || run().is_recorded || settings.is_replay;
   for (std::size_t i = options.copies(); i < builds.size(); ++i) run().builds[i] = builds[i].files;
-  if (!settings.mixed) return;
+  if (!settings.has_other_builds) return;
   for (int number = 0; struct stat & status : settings.standard_streams) fstat(number++, &status);
 }
 
@@ -199,11 +200,11 @@ void SharedArena::clear_area(unsigned variant) const {
                 geometry().area_offset(variant + 1) - geometry().area_offset(variant), MADV_REMOVE),
         "cannot clear shared memory");
   run().followers.waited_for[variant] = 0;
-  run().loose &= ~(1U << variant);
+  run().crossbuild_variants &= ~(1U << variant);
   run().first_build &= ~(1U << variant);
 }
 
-void SharedArena::change_leader(unsigned heir, std::uint32_t followers) const {
+void SharedArena::change_leader(unsigned successor, std::uint32_t followers) const {
   for (std::uint32_t i = 0; i < slots_used(); ++i) {
     protocol::VariantSlot& predecessors = slot(run().leader, i);
     predecessors.cursor.position = ring(i).head.published();
@@ -215,11 +216,12 @@ void SharedArena::change_leader(unsigned heir, std::uint32_t followers) const {
   for (unsigned variant = 0; variant < geometry().variant_count; ++variant)
     new (&header(variant).order) protocol::TicketOrder;
   // Once a build has placed its own memory, no other can repeat that.
-  if ((run().loose & (followers | 1U << heir) & ~(1U << geometry().tap())) != 0) run().loose = ~0U;
+  if ((run().crossbuild_variants & (followers | 1U << successor) & ~(1U << geometry().tap())) != 0)
+    run().crossbuild_variants = ~0U;
   // The tap's thread may clear its own bit at any moment, so that bit is never written here.
   run().followers.members &= followers | 1U << geometry().tap();
   run().followers.members |= followers & ~(1U << geometry().tap());
-  run().leader = heir;
+  run().leader = successor;
 }
 
 }  // namespace mvx

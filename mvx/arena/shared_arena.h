@@ -52,7 +52,7 @@ class SharedArena : public protocol::Arena {
   void clear_area(unsigned variant) const;
 
   // All threads must be parked. The rings go on from where they are, and tickets start again.
-  void change_leader(unsigned heir, std::uint32_t followers) const;
+  void change_leader(unsigned successor, std::uint32_t followers) const;
 
  private:
   void map(protocol::Geometry geometry);

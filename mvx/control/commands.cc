@@ -14,7 +14,7 @@ Commands::Commands(Supervisor& supervisor)
     if (pids.empty()) throw Error("the program has ended");
     const int signal = request.at("signal");
     // The user wants this process dead, so no follower may take over from it.
-    if (signal == SIGKILL) arena_.ring(processes_.find(pids.front())->slot).doomed = true;
+    if (signal == SIGKILL) arena_.ring(processes_.find(pids.front())->slot).is_meant_to_die = true;
     processes_.send_signal(pids.front(), signal);
   });
   add("drop", [this](const Json& request, Json& /*answer*/) {

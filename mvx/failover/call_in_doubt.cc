@@ -30,11 +30,13 @@ bool is_harmless(const protocol::Entry& call) {
 
 }  // namespace
 
-std::optional<int> connection_in_doubt(const protocol::Entry& call, const Estate& estate) {
+std::optional<int> connection_in_doubt(const protocol::Entry& call,
+                                       const ProcessState& process_state) {
   if (is_harmless(call)) return std::nullopt;
   const syscalls::Description& row = syscalls::describe(call.number, call.arguments);
-  const int socket =
-      row.descriptors.contains(0) ? estate.descriptor(static_cast<int>(call.arguments[0])) : -1;
+  const int socket = row.descriptors.contains(0)
+                         ? process_state.descriptor(static_cast<int>(call.arguments[0]))
+                         : -1;
   int type = 0;
   socklen_t size = sizeof type;
   getsockopt(socket, SOL_SOCKET, SO_TYPE, &type, &size);

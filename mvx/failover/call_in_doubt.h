@@ -4,13 +4,14 @@
 
 #include <optional>
 
-#include "mvx/failover/estate.h"
+#include "mvx/failover/process_state.h"
 #include "variants/protocol/record.h"
 
 namespace mvx {
 
 // Nothing if making it twice does no harm, or else the connection to shut down so that it cannot.
 // Throws a Refusal if there is no such way out.
-std::optional<int> connection_in_doubt(const protocol::Entry& call, const Estate& estate);
+std::optional<int> connection_in_doubt(const protocol::Entry& call,
+                                       const ProcessState& process_state);
 
 }  // namespace mvx

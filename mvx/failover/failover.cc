@@ -19,7 +19,7 @@ class Failover : public Feature {
       if (variant.is_joining)
         throw Error(fmt::format("variant {} is still joining", variant.number));
       if (!arena_.settings().failover) throw Error("the run was started without --failover on");
-      change_leader({.heir = id, .is_rehearsal = request.at("check")});
+      change_leader({.successor = id, .is_rehearsal = request.at("check")});
     });
   }
 
@@ -42,11 +42,11 @@ class Failover : public Feature {
 
   Promoter::Outcome change_leader(const Promoter::Plan& plan) {
     const unsigned predecessor = supervisor_.leader();
-    const Variant& successor = supervisor_.variants[plan.heir];
+    const Variant& successor = supervisor_.variants[plan.successor];
     if (!successor.cannot_lead.empty()) throw Refusal(successor.cannot_lead);
     Promoter::Outcome outcome = promoter_.hand_over(plan);
     if (plan.is_rehearsal) return outcome;
-    if (processes_.find(successor.first_pid)) supervisor_.first_leader = plan.heir;
+    if (processes_.find(successor.first_pid)) supervisor_.first_leader = plan.successor;
     if (arena_.run().handover.after_crash)
       supervisor_.end_variant(predecessor, VariantState::kCrashed);
     for (const unsigned id : outcome.crashed_too)
@@ -82,7 +82,7 @@ class Failover : public Feature {
     std::string refusals;
     for (const unsigned id : candidates()) {
       const unsigned number = supervisor_.variants[id].number;
-      Promoter::Plan plan{.heir = id};
+      Promoter::Plan plan{.successor = id};
       if (has_crashed) {
         plan.crashed_slot = survivors_.at(id).slot;
         finding = survivors_.at(id).finding;

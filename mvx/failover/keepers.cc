@@ -18,17 +18,18 @@ Promoter::Promoter(Supervisor& supervisor)
     supervisor_.file_store.add_source(received.message.index, received.message.generation,
                                       received.take_first());
   });
-  on(Topic::kParcel, From::kAnyone, [this](Received& received) {
+  on(Topic::kDescriptorBatch, From::kAnyone, [this](Received& received) {
     const std::optional<ProcessId> keeper = keepers_.find(received.sender);
-    if (keeper && estates_.contains(keeper->slot)) estates_[keeper->slot].add_parcel(received);
+    if (keeper && process_states_.contains(keeper->slot))
+      process_states_[keeper->slot].add_batch(received);
   });
-  on(Topic::kRemnant, From::kVariant, [this](Received& received) {
-    if (handover().phase() == Phase::kAbdicate && received.variant() == handover().predecessor)
-      remnants_[received.process_slot].push_back(received.message.remnant);
+  on(Topic::kPendingItem, From::kVariant, [this](Received& received) {
+    if (handover().phase() == Phase::kStepDown && received.variant() == handover().predecessor)
+      pending_items_[received.process_slot].push_back(received.message.pending_item);
   });
-  for (const Topic topic : {Topic::kFetchSource, Topic::kFetchEstate, Topic::kFetchParcel,
-                            Topic::kFetchRemnants, Topic::kAlias})
-    on(topic, From::kVariant, std::bind_front(&Promoter::serve_heir, this));
+  for (const Topic topic : {Topic::kFetchSource, Topic::kFetchProcessState,
+                            Topic::kFetchDescriptorBatch, Topic::kFetchPendingItems, Topic::kAlias})
+    on(topic, From::kVariant, std::bind_front(&Promoter::serve_successor, this));
 }
 
 void Promoter::add_keeper(const Received& received) {
@@ -43,22 +44,22 @@ void Promoter::add_keeper(const Received& received) {
 }
 
 // The program's real descriptors go only to the successor, and only during a handover.
-void Promoter::serve_heir(const Received& received) {
+void Promoter::serve_successor(const Received& received) {
   const protocol::Message& message = received.message;
   const std::uint32_t slot = received.process_slot;
-  if (handover().phase() < Phase::kAppraise || message.variant != handover().heir) return;
+  if (handover().phase() < Phase::kCheck || message.variant != handover().successor) return;
   if (message.topic != Topic::kAlias && !arena_.rings().belongs_to(slot, received.proof())) return;
   if (message.topic == Topic::kFetchSource) {
     if (arena_.ring(slot).mirrors_used.has(message.index))
       received.reply({supervisor_.file_store.source(message.index)});
-  } else if (message.topic == Topic::kFetchEstate) {
-    received.reply(estates_[slot].description_files());
-  } else if (message.topic == Topic::kFetchParcel) {
-    received.reply(estates_[slot].parcel(message.index));
-  } else if (message.topic == Topic::kFetchRemnants) {
-    const Descriptor file(memfd_create("mvx-remnants", MFD_CLOEXEC));
-    const bool is_written = write(file.get(), remnants_[slot].data(),
-                                  remnants_[slot].size() * sizeof(protocol::Remnant)) >= 0;
+  } else if (message.topic == Topic::kFetchProcessState) {
+    received.reply(process_states_[slot].description_files());
+  } else if (message.topic == Topic::kFetchDescriptorBatch) {
+    received.reply(process_states_[slot].batch(message.index));
+  } else if (message.topic == Topic::kFetchPendingItems) {
+    const Descriptor file(memfd_create("mvx-pending", MFD_CLOEXEC));
+    const bool is_written = write(file.get(), pending_items_[slot].data(),
+                                  pending_items_[slot].size() * sizeof(protocol::PendingItem)) >= 0;
     received.reply({is_written ? file.get() : -1});
   } else if (handover().alias_count < handover().aliases.size()) {
     handover().aliases[handover().alias_count++] = message.alias;
@@ -79,12 +80,12 @@ std::optional<ProcessId> Promoter::keeper_of(std::uint32_t slot) const {
 bool Promoter::on_process_end(ProcessId process, std::optional<int> status) {
   if (process.variant != supervisor_.leader()) return false;
   if (supervisor_.variants[process.variant].end_state || options_.stops_on_divergence())
-    arena_.ring(process.slot).doomed = true;
+    arena_.ring(process.slot).is_meant_to_die = true;
   if (!arena_.settings().failover) return false;
   const std::optional<ProcessId> keeper = keeper_of(process.slot);
   const bool was_killed =
       status ? WIFSIGNALED(*status) && WTERMSIG(*status) == SIGKILL : !killed_.empty();
-  if (keeper && was_killed && !arena_.ring(process.slot).doomed && !followers().empty()) {
+  if (keeper && was_killed && !arena_.ring(process.slot).is_meant_to_die && !followers().empty()) {
     if (killed_.empty()) was_killed_in_turn_ = false;
     killed_.push_back(process);
     supervisor_.wake_within({});

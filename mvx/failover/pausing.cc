@@ -10,8 +10,8 @@
 namespace mvx {
 namespace {
 
-using protocol::Hindrance;
 using protocol::Phase;
+using protocol::RefusalReason;
 using namespace std::chrono_literals;
 
 constexpr auto kInterruptionPeriod = 1ms;
@@ -56,14 +56,14 @@ void Promoter::pause_leader(Clock::time_point deadline) {
 void Promoter::await_followers(const Plan& plan, Clock::time_point deadline, Outcome& outcome) {
   const auto has_parked = [&](unsigned variant) { return has_done_phase(variant); };
   const bool has_leader = !plan.crashed_slot && killed_.empty();
-  await(deadline, [&] { return !follows(plan.heir) || has_parked(plan.heir); });
-  if (!follows(plan.heir))
-    throw Refusal(fmt::format("variant {} has just diverged", number_of(plan.heir)));
+  await(deadline, [&] { return !follows(plan.successor) || has_parked(plan.successor); });
+  if (!follows(plan.successor))
+    throw Refusal(fmt::format("variant {} has just diverged", number_of(plan.successor)));
   await(std::min(deadline, Clock::now() + kPatience),
         [&] { return std::ranges::all_of(followers(), has_parked); });
   for (const unsigned variant : followers()) {
     if (!has_parked(variant)) {
-      if (has_leader || variant == plan.heir)
+      if (has_leader || variant == plan.successor)
         throw Refusal(
             fmt::format("variant {} has not caught up with the leader", number_of(variant)));
       outcome.left_behind.push_back(variant);
@@ -76,41 +76,46 @@ void Promoter::await_followers(const Plan& plan, Clock::time_point deadline, Out
   handover().crashed_slot = plan.crashed_slot.value_or(UINT32_MAX);
 }
 
-void Promoter::check_hindrances(const Plan& plan) const {
+void Promoter::check_refusal_reasons(const Plan& plan) const {
   for (const unsigned variant : followers()) {
     for (const std::uint32_t slot : live_slots(variant)) {
-      const Hindrance hindrance = arena_.slot(variant, slot).hindrance;
-      const bool only_bars_heir = handover().after_crash || hindrance >= Hindrance::kPrivateCopy;
-      if (hindrance == Hindrance::kNone || (variant != plan.heir && only_bars_heir)) continue;
-      if (hindrance == Hindrance::kLoading && handover().after_crash) continue;
+      const RefusalReason refusal_reason = arena_.slot(variant, slot).refusal_reason;
+      const bool matters_only_in_successor =
+          handover().after_crash || refusal_reason >= RefusalReason::kPrivateCopy;
+      if (refusal_reason == RefusalReason::kNone ||
+          (variant != plan.successor && matters_only_in_successor))
+        continue;
+      if (refusal_reason == RefusalReason::kLoading && handover().after_crash) continue;
       // After a crash, the successor sends the output that the leader had not got to.
-      if (hindrance != Hindrance::kUnmatchedOutput || !handover().after_crash)
-        throw refusal_for(hindrance, number_of(variant), 0);
+      if (refusal_reason != RefusalReason::kUnmatchedOutput || !handover().after_crash)
+        throw refusal_for(refusal_reason, number_of(variant), 0);
     }
   }
 }
 
 // Picks one thread to act for each of the successor's processes, and has those check that they
 // could lead.
-void Promoter::appraise_heir(Clock::time_point deadline) {
-  const unsigned heir = handover().heir;
-  const std::vector<std::uint32_t> threads = live_slots(heir);
-  for (const pid_t pid : processes_.pids(heir)) {
+void Promoter::check_successor(Clock::time_point deadline) {
+  const unsigned successor = handover().successor;
+  const std::vector<std::uint32_t> threads = live_slots(successor);
+  for (const pid_t pid : processes_.pids(successor)) {
     const std::uint32_t slot = processes_.find(pid)->slot;
     const auto first = std::ranges::find(threads, pid, [&](std::uint32_t thread) {
-      return arena_.slot(heir, thread).real_pid.load();
+      return arena_.slot(successor, thread).real_pid.load();
     });
-    arena_.ring(slot).executor = first != threads.end() ? *first : slot;
+    arena_.ring(slot).representative = first != threads.end() ? *first : slot;
   }
-  for (const std::uint32_t slot : threads) arena_.slot(heir, slot).hindrance = Hindrance::kNone;
-  begin(Phase::kAppraise);
-  if (!await(deadline, [&] { return !follows(heir) || has_done_phase(heir); }) || !follows(heir))
+  for (const std::uint32_t slot : threads)
+    arena_.slot(successor, slot).refusal_reason = RefusalReason::kNone;
+  begin(Phase::kCheck);
+  if (!await(deadline, [&] { return !follows(successor) || has_done_phase(successor); }) ||
+      !follows(successor))
     throw Refusal(
-        fmt::format("variant {} has not compared its mapped files in time", number_of(heir)));
+        fmt::format("variant {} has not compared its mapped files in time", number_of(successor)));
   for (const std::uint32_t slot : threads) {
-    const protocol::VariantSlot& thread = arena_.slot(heir, slot);
-    if (thread.hindrance != Hindrance::kNone)
-      throw refusal_for(thread.hindrance, number_of(heir), thread.hindering_call);
+    const protocol::VariantSlot& thread = arena_.slot(successor, slot);
+    if (thread.refusal_reason != RefusalReason::kNone)
+      throw refusal_for(thread.refusal_reason, number_of(successor), thread.refused_for_call);
   }
 }
 

@@ -85,8 +85,8 @@ bool Promoter::has_done_phase(unsigned variant) const {
 }
 
 void Promoter::resume() {
-  estates_.clear();
-  remnants_.clear();
+  process_states_.clear();
+  pending_items_.clear();
   leases_.clear();
   for (std::uint32_t slot = 0; slot < arena_.slots_used(); ++slot) {
     if (arena_.ring(slot).head.paused()) arena_.ring(slot).head.unpause();
@@ -94,12 +94,12 @@ void Promoter::resume() {
   begin(Phase::kRunning);
 }
 
-void Promoter::collect_estates(Clock::time_point deadline) {
-  const unsigned heir = handover().heir;
+void Promoter::collect_process_states(Clock::time_point deadline) {
+  const unsigned successor = handover().successor;
   std::map<std::uint32_t, pid_t> groups;
   std::map<std::uint32_t, pid_t> leader_pids;
   first_group_ = 0;
-  for (const pid_t pid : processes_.pids(heir)) {
+  for (const pid_t pid : processes_.pids(successor)) {
     const std::uint32_t slot = processes_.find(pid)->slot;
     const std::optional<ProcessId> keeper = keeper_of(slot);
     if (!keeper)
@@ -115,19 +115,19 @@ void Promoter::collect_estates(Clock::time_point deadline) {
     const pid_t group = getpgid(stand_in);
     groups[slot] = group == first_group_ && group != getpgrp() ? 0 : handover().translate(group);
 
-    estates_[slot] = {};
+    process_states_[slot] = {};
     protocol::RingSlot& process = arena_.ring(slot);
     process.descriptor_limit = size_of_descriptor_table(keeper->pid);
     ++process.keeper_orders;
     ringbuf::futex_wake(&process.keeper_orders);
   }
   const auto is_whole = [](const auto& entry) { return entry.second.is_whole(); };
-  if (!await(deadline, [&] { return std::ranges::all_of(estates_, is_whole); }))
+  if (!await(deadline, [&] { return std::ranges::all_of(process_states_, is_whole); }))
     throw Refusal("a keeper of the leader's descriptors does not answer");
-  const std::map<pid_t, pid_t> heirs_ids = match_threads();
-  for (auto& [slot, estate] : estates_) {
-    estate.appraise(handover(), groups[slot], leader_pids[slot], heirs_ids);
-    for (const int file : estate.write_locked()) leases_.emplace_back(file);
+  const std::map<pid_t, pid_t> successors_ids = match_threads();
+  for (auto& [slot, process_state] : process_states_) {
+    process_state.check_readiness(handover(), groups[slot], leader_pids[slot], successors_ids);
+    for (const int file : process_state.write_locked()) leases_.emplace_back(file);
   }
   check_stray_watches();
 }
@@ -135,9 +135,9 @@ void Promoter::collect_estates(Clock::time_point deadline) {
 // Returns the successor's real id for each of the leader's.
 std::map<pid_t, pid_t> Promoter::match_threads() const {
   std::map<pid_t, pid_t> ids;
-  for (const std::uint32_t slot : live_slots(handover().heir)) {
+  for (const std::uint32_t slot : live_slots(handover().successor)) {
     const protocol::VariantSlot& leaders = arena_.slot(handover().predecessor, slot);
-    const protocol::VariantSlot& heirs = arena_.slot(handover().heir, slot);
+    const protocol::VariantSlot& heirs = arena_.slot(handover().successor, slot);
     // Both have written these numbers themselves, and mvx acts on them with its own privileges.
     const auto is_genuine = [this](const protocol::VariantSlot& thread) {
       return processes_.find(thread.real_pid) && tgkill(thread.real_pid, thread.real_tid, 0) == 0;
@@ -154,13 +154,13 @@ std::map<pid_t, pid_t> Promoter::match_threads() const {
 // reach such an entry, so a pointer in its data could not be changed into the successor's.
 void Promoter::check_stray_watches() const {
   const std::uint64_t window = arena_.settings().windows[handover().predecessor];
-  if (window == arena_.settings().windows[handover().heir]) return;
+  if (window == arena_.settings().windows[handover().successor]) return;
   std::set<std::pair<int, std::uint64_t>> changeable;
-  for (const auto& [slot, estate] : estates_) {
-    for (const auto& watch : estate.watches()) changeable.emplace(watch.target, watch.data);
+  for (const auto& [slot, process_state] : process_states_) {
+    for (const auto& watch : process_state.watches()) changeable.emplace(watch.target, watch.data);
   }
-  for (const auto& [slot, estate] : estates_) {
-    for (const auto& watch : estate.stray_watches()) {
+  for (const auto& [slot, process_state] : process_states_) {
+    for (const auto& watch : process_state.stray_watches()) {
       if (watch.data - window < protocol::kWindowSize &&
           !changeable.contains({watch.target, watch.data}))
         throw Refusal("an epoll set holds a pointer for a descriptor that has been closed",
@@ -171,8 +171,8 @@ void Promoter::check_stray_watches() const {
 
 std::vector<int> Promoter::find_connections_in_doubt(const Plan& plan, Outcome& outcome) const {
   std::vector<int> connections;
-  for (const std::uint32_t slot : live_slots(plan.heir)) {
-    const protocol::VariantSlot& thread = arena_.slot(plan.heir, slot);
+  for (const std::uint32_t slot : live_slots(plan.successor)) {
+    const protocol::VariantSlot& thread = arena_.slot(plan.successor, slot);
     const protocol::Entry call = thread.in_doubt;
     const std::optional<ProcessId> process = processes_.find(thread.real_pid);
     // A thread that has parked knows how far its call has got.
@@ -181,7 +181,7 @@ std::vector<int> Promoter::find_connections_in_doubt(const Plan& plan, Outcome& 
         arena_.ring(slot).progress.is_suspended)
       continue;
     if (const std::optional<int> connection =
-            connection_in_doubt(call, estates_.at(process->slot))) {
+            connection_in_doubt(call, process_states_.at(process->slot))) {
       connections.push_back(*connection);
       outcome.calls_cut_off.push_back(fmt::format("{} on descriptor {}", call_name(call.number),
                                                   static_cast<int>(call.arguments[0])));
@@ -190,9 +190,9 @@ std::vector<int> Promoter::find_connections_in_doubt(const Plan& plan, Outcome& 
   return connections;
 }
 
-void Promoter::alias_pids(unsigned heir) const {
+void Promoter::alias_pids(unsigned successor) const {
   protocol::Handover& state = handover();
-  const pid_t oldest = processes_.pids(heir).front();
+  const pid_t oldest = processes_.pids(successor).front();
   // The successor is about to join mvx's group, if that is where the old leader was.
   const bool joins_mvx = first_group_ == getpgrp() && getsid(oldest) == getsid(0);
   state.group = {state.translate(first_group_, state.group),
@@ -200,7 +200,7 @@ void Promoter::alias_pids(unsigned heir) const {
   state.session = {state.translate(first_session_, state.session), getsid(oldest)};
   state.alias_count = 0;
   for (std::uint32_t slot = 0; slot < arena_.slots_used(); ++slot) {
-    const protocol::VariantSlot& thread = arena_.slot(heir, slot);
+    const protocol::VariantSlot& thread = arena_.slot(successor, slot);
     const protocol::Alias alias{arena_.ring(slot).tid, thread.real_tid != 0
                                                            ? thread.real_tid.load()
                                                            : thread.real_pid.load()};
@@ -213,8 +213,8 @@ void Promoter::retire_leader(unsigned predecessor) {
   const bool is_lost = handover().after_crash;
   for (const pid_t pid : processes_.pids(predecessor))
     arena_.slot(predecessor, processes_.find(pid)->slot).following = !is_lost;
-  begin(Phase::kAbdicate);
-  const bool has_abdicated =
+  begin(Phase::kStepDown);
+  const bool has_stepped_down =
       await(Clock::now() + kPatienceWithoutLeader, [&] { return has_done_phase(predecessor); });
   supervisor_.messages.read_all();
   for (std::uint32_t slot = 0; slot < arena_.slots_used(); ++slot) {
@@ -223,11 +223,11 @@ void Promoter::retire_leader(unsigned predecessor) {
     if (std::ranges::count(killed_, pid, &ProcessId::pid) == 0) continue;
     // The successor goes on with a call that the thread was killed in, for the rest of its timeout.
     ring.progress.is_suspended |=
-        arena_.slot(handover().heir, slot).in_doubt.number == ring.progress.number;
+        arena_.slot(handover().successor, slot).in_doubt.number == ring.progress.number;
     ring.was_killed = false;
   }
   killed_.clear();
-  if (has_abdicated && !is_lost) return;
+  if (has_stepped_down && !is_lost) return;
   for (const pid_t pid : processes_.pids(predecessor)) processes_.send_signal(pid, SIGKILL);
   end_keepers();
   await(Clock::now() + kPatienceWithoutLeader, [&] { return keepers_.empty(); });
@@ -237,45 +237,45 @@ void Promoter::commit(const Plan& plan, const Outcome& outcome) {
   supervisor_.notify(&Feature::before_promotion);
   const unsigned predecessor = arena_.run().leader;
   const bool survives = !handover().after_crash;
-  std::uint32_t members =
-      (arena_.run().followers.members & ~(1U << plan.heir)) | (survives ? 1U << predecessor : 0);
+  std::uint32_t members = (arena_.run().followers.members & ~(1U << plan.successor)) |
+                          (survives ? 1U << predecessor : 0);
   for (const auto& lost : {outcome.crashed_too, outcome.left_behind}) {
     for (const unsigned variant : lost) members &= ~(1U << variant);
   }
   if (survives) supervisor_.file_store.fill_mirrors(predecessor, arena_);
   handover().committed_at = ringbuf::monotonic_now();
-  arena_.change_leader(plan.heir, members);
-  estates_.clear();
+  arena_.change_leader(plan.successor, members);
+  process_states_.clear();
   retire_leader(predecessor);
-  alias_pids(plan.heir);
-  begin(Phase::kSettle);
-  await(Clock::now() + kPatienceWithoutLeader, [&] { return has_done_phase(plan.heir); });
+  alias_pids(plan.successor);
+  begin(Phase::kFinish);
+  await(Clock::now() + kPatienceWithoutLeader, [&] { return has_done_phase(plan.successor); });
   ++handover().completed;
 }
 
 Promoter::Outcome Promoter::attempt(const Plan& plan, Clock::time_point deadline) {
-  handover().heir = plan.heir;
+  handover().successor = plan.successor;
   handover().predecessor = arena_.run().leader;
   Outcome outcome;
   pause_leader(deadline);
   await_followers(plan, deadline, outcome);
   supervisor_.messages.read_all();
-  if (processes_.pids(plan.heir).empty()) throw Refusal("the program has ended");
-  check_hindrances(plan);
-  appraise_heir(Clock::now() + kPatienceWithoutLeader);
-  collect_estates(Clock::now() + kPatience);
+  if (processes_.pids(plan.successor).empty()) throw Refusal("the program has ended");
+  check_refusal_reasons(plan);
+  check_successor(Clock::now() + kPatienceWithoutLeader);
+  collect_process_states(Clock::now() + kPatience);
   const std::vector<int> connections = find_connections_in_doubt(plan, outcome);
   if (plan.is_rehearsal) return outcome;
 
-  begin(Phase::kInherit);
+  begin(Phase::kTransfer);
   // A successor that has begun cannot go back, so it either finishes or is dropped.
   while (!await(Clock::now() + kPatienceWithoutLeader,
-                [&] { return !follows(plan.heir) || has_done_phase(plan.heir); })) {
-    for (const pid_t pid : processes_.pids(plan.heir)) processes_.send_signal(pid, SIGKILL);
+                [&] { return !follows(plan.successor) || has_done_phase(plan.successor); })) {
+    for (const pid_t pid : processes_.pids(plan.successor)) processes_.send_signal(pid, SIGKILL);
   }
-  if (!follows(plan.heir))
+  if (!follows(plan.successor))
     throw Refusal(fmt::format("variant {} has failed to take the leader's place, and is dropped",
-                              number_of(plan.heir)));
+                              number_of(plan.successor)));
   for (const int connection : connections) shutdown(connection, SHUT_RDWR);
   commit(plan, outcome);
   return outcome;
@@ -291,10 +291,10 @@ Promoter::Outcome Promoter::hand_over(const Plan& plan) {
       const std::uint64_t progress = arena_.totals(arena_.run().leader).progress;
       arena_.run().followers.rouse();
       if (!await(Clock::now() + kPatience, [&] {
-            return !follows(plan.heir) || arena_.totals(plan.heir).progress >= progress;
+            return !follows(plan.successor) || arena_.totals(plan.successor).progress >= progress;
           })) {
         throw Refusal(
-            fmt::format("variant {} has not caught up with the leader", number_of(plan.heir)));
+            fmt::format("variant {} has not caught up with the leader", number_of(plan.successor)));
       }
     }
     try {

@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "mvx/base/system.h"
-#include "mvx/failover/estate.h"
 #include "mvx/failover/lease.h"
+#include "mvx/failover/process_state.h"
 #include "mvx/supervisor/supervisor.h"
 
 namespace mvx {
@@ -19,7 +19,7 @@ namespace mvx {
 class Promoter : public Feature {
  public:
   struct Plan {
-    unsigned heir = 0;
+    unsigned successor = 0;
     bool is_rehearsal = false;
     // The slot of the leader's thread that is being held at a crash.
     std::optional<std::uint32_t> crashed_slot = {};
@@ -62,7 +62,7 @@ class Promoter : public Feature {
   void on_kill(unsigned id) override;
   bool is_busy() const override { return !keepers_.empty(); }
   void add_keeper(const Received& received);
-  void serve_heir(const Received& received);
+  void serve_successor(const Received& received);
   void end_keepers();
 
   bool await(Clock::time_point deadline, const std::function<bool()>& is_done);
@@ -73,22 +73,22 @@ class Promoter : public Feature {
   Outcome attempt(const Plan& plan, Clock::time_point deadline);
   void pause_leader(Clock::time_point deadline);
   void await_followers(const Plan& plan, Clock::time_point deadline, Outcome& outcome);
-  void check_hindrances(const Plan& plan) const;
-  void appraise_heir(Clock::time_point deadline);
-  void collect_estates(Clock::time_point deadline);
+  void check_refusal_reasons(const Plan& plan) const;
+  void check_successor(Clock::time_point deadline);
+  void collect_process_states(Clock::time_point deadline);
   std::map<pid_t, pid_t> match_threads() const;
   void check_stray_watches() const;
   std::vector<int> find_connections_in_doubt(const Plan& plan, Outcome& outcome) const;
   void commit(const Plan& plan, const Outcome& outcome);
   void retire_leader(unsigned predecessor);
-  void alias_pids(unsigned heir) const;
+  void alias_pids(unsigned successor) const;
 
   ProcessTable keepers_;
   std::vector<ProcessId> killed_;
   // One of those was running program code, so its followers may have stored more to shared memory.
   bool was_killed_in_turn_ = false;
-  std::map<std::uint32_t, std::vector<protocol::Remnant>> remnants_;
-  std::map<std::uint32_t, Estate> estates_;  // By slot.
+  std::map<std::uint32_t, std::vector<protocol::PendingItem>> pending_items_;
+  std::map<std::uint32_t, ProcessState> process_states_;  // By slot.
   std::vector<Lease> leases_;
   pid_t first_group_ = 0;  // The real group and session of the leader's oldest process.
   pid_t first_session_ = 0;

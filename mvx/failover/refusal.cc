@@ -6,15 +6,15 @@
 
 namespace mvx {
 
-Refusal refusal_for(protocol::Hindrance hindrance, unsigned variant, std::uint32_t call) {
-  using enum protocol::Hindrance;
+Refusal refusal_for(protocol::RefusalReason refusal_reason, unsigned variant, std::uint32_t call) {
+  using enum protocol::RefusalReason;
   const auto passing = [variant](std::string_view what) {
     return Refusal(fmt::format("variant {} {}", variant, what), Refusal::Kind::kPassing);
   };
   const auto lasting = [call](std::string_view what) {
     return Refusal(fmt::format(fmt::runtime(what), call_name(call)));
   };
-  switch (hindrance) {
+  switch (refusal_reason) {
     case kUnmatchedOutput:
       return passing("has written more or less than the leader so far");
     case kUnreadInput:

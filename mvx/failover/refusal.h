@@ -23,6 +23,6 @@ class Refusal : public Error {
 };
 
 // `call` is the number of the call that it is about, if any.
-Refusal refusal_for(protocol::Hindrance hindrance, unsigned variant, std::uint32_t call);
+Refusal refusal_for(protocol::RefusalReason refusal_reason, unsigned variant, std::uint32_t call);
 
 }  // namespace mvx

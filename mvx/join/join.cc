@@ -33,7 +33,7 @@ class Join : public Feature {
   void replace_rules(const std::string& path) const {
     for (unsigned id = 0; id < supervisor_.variants.size(); ++id) {
       const Variant& variant = supervisor_.variants[id];
-      if ((arena_.run().loose >> id & 1) != 0 && !variant.end_state)
+      if ((arena_.run().crossbuild_variants >> id & 1) != 0 && !variant.end_state)
         throw Error(fmt::format("variant {} follows the run's rules, so they cannot be replaced",
                                 variant.number));
     }
@@ -61,7 +61,8 @@ class Join : public Feature {
     auto catch_up =
         std::make_unique<recording::CatchUp>(supervisor_, *recorder_, std::move(reader), id);
     run.builds[id] = build.files;
-    (request.build || !request.rules.empty() ? run.loose : run.first_build) |= 1U << id;
+    (request.build || !request.rules.empty() ? run.crossbuild_variants : run.first_build) |= 1U
+                                                                                             << id;
     supervisor_.add_follower(id, std::move(build), std::move(program));
     attempt_ = {std::move(catch_up), id, request.timeout};
     joiner().is_joining = true;

@@ -108,4 +108,8 @@ std::string describe_difference(const Finding& finding) {
                      glimpse(divergence, divergence.follower_bytes));
 }
 
+const Description& description_of(const protocol::Entry& entry) {
+  return describe(entry.is_pseudo() ? UINT32_MAX : entry.number, entry.arguments);
+}
+
 }  // namespace mvx

@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 
+#include "interpose/syscalls/table.h"
 #include "mvx/base/descriptor.h"
 #include "variants/protocol/messages.h"
 
@@ -34,6 +35,8 @@ std::string_view kind_of(const Finding& finding);
 std::string_view text_of(const protocol::Excerpt& excerpt);
 // Such as "called read" or "crashed with SIGSEGV".
 std::string action_of(const protocol::Entry& entry);
+// A number without a row, such as that of an instruction, gets one that refuses it.
+const interpose::syscalls::Description& description_of(const protocol::Entry& entry);
 std::string call_name(std::uint64_t number);
 std::string signal_name(int signal);
 

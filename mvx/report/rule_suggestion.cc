@@ -25,10 +25,6 @@ bool has_row(const Entry& entry) {
   return entry.number <= UINT32_MAX && syscalls::find_syscall(entry.number).name[0] != '\0';
 }
 
-const syscalls::Description& description_of(const Entry& entry) {
-  return syscalls::describe(has_row(entry) ? entry.number : UINT32_MAX, entry.arguments);
-}
-
 std::string glob_for(const protocol::Name& name) {
   std::string text(name.data(), strnlen(name.data(), name.size()));
   // One that fills the array may have been cut short.

@@ -56,9 +56,9 @@ class FileService : public Feature {
  private:
   void send_arena(const Received& received) const {
     const protocol::Handover& handover = arena_.run().handover;
-    const bool as_leader =
-        received.variant() == supervisor_.leader() ||
-        (handover.phase() >= protocol::Phase::kInherit && received.variant() == handover.heir);
+    const bool as_leader = received.variant() == supervisor_.leader() ||
+                           (handover.phase() >= protocol::Phase::kTransfer &&
+                            received.variant() == handover.successor);
     arena_.send_parts(received.first(), received.variant(), as_leader);
     if (received.message.index != 0)
       received.reply(
@@ -90,14 +90,15 @@ class FileService : public Feature {
                (is_replayed || leaders.mirrors_seen.has(message.index))) {
       received.reply({files_.mirror(message.variant, message.index, message.generation)});
     } else if (message.topic == Topic::kFetchPrivateCopy &&
-               (arena_.run().loose >> message.variant & 1) != 0) {
+               (arena_.run().crossbuild_variants >> message.variant & 1) != 0) {
       received.reply({files_.private_copy(message.variant, received.text()).get()});
     }
   }
 
   void take_offer(Received& received) {
     if (received.variant() == supervisor_.leader() ||
-        (arena_.settings().mixed && ++offers_[received.variant()] <= kMostOffersOfFollower))
+        (arena_.settings().has_other_builds &&
+         ++offers_[received.variant()] <= kMostOffersOfFollower))
       files_.offer(received.take_first());
     arena_.answer(received.message);
     // The followers have gone to sleep while the file was searched. A short program would end

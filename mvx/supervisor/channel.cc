@@ -36,9 +36,9 @@ Channel::Channel(protocol::Geometry geometry, unsigned variant)
 bool Channel::receive(std::optional<Received>& result) const {
   Received& received = result.emplace();
   iovec data{&received.message, sizeof received.message};
-  alignas(cmsghdr)
-      std::array<char, CMSG_SPACE(sizeof(ucred)) + CMSG_LEN(protocol::kParcelSize * sizeof(int))>
-          control{};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(ucred)) +
+                                        CMSG_LEN(protocol::kDescriptorsPerBatch * sizeof(int))>
+      control{};
   msghdr header{};
   header.msg_iov = &data;
   header.msg_iovlen = 1;

@@ -15,7 +15,7 @@ constexpr std::string_view kHeading =
 constexpr std::string_view kRule =
     "------ ----------- ----------- --------- --------- ----------------\n";
 
-struct Tally {
+struct CountedWord {
   std::uint64_t number = 0;
   std::uint64_t calls = 0;
   std::uint64_t errors = 0;
@@ -34,33 +34,33 @@ class Counts final : public Format {
 
   void add(const Event& event, std::string_view /*text*/) override {
     if (event.type != Event::Type::kReturn) return;
-    tallies_.try_emplace(event.number, Tally{event.number}).first->second.add(event);
+    tallies_.try_emplace(event.number, CountedWord{event.number}).first->second.add(event);
     total_.add(event);
   }
 
   void finish() override {
-    std::vector<Tally> rows;
+    std::vector<CountedWord> rows;
     rows.reserve(tallies_.size());
-    for (const auto& [number, tally] : tallies_) rows.push_back(tally);
-    std::ranges::sort(rows, std::greater{}, &Tally::time);
+    for (const auto& [number, counted] : tallies_) rows.push_back(counted);
+    std::ranges::sort(rows, std::greater{}, &CountedWord::time);
     if (as_json_) {
-      for (const Tally& row : rows) print_object(row);
+      for (const CountedWord& row : rows) print_object(row);
     } else if (!rows.empty()) {
       print_table(rows);
     }
   }
 
  private:
-  void print_object(const Tally& row) {
+  void print_object(const CountedWord& row) {
     print_call_name(out_ << R"({"call":")", row.number);
     out_ << R"(","calls":)" << row.calls << R"(,"errors":)" << row.errors << R"(,"seconds":)";
     print_seconds(out_, row.time);
     out_ << "}\n";
   }
 
-  void print_table(const std::vector<Tally>& rows) {
+  void print_table(const std::vector<CountedWord>& rows) {
     out_ << kHeading << kRule;
-    for (const Tally& row : rows) {
+    for (const CountedWord& row : rows) {
       print_figures(row);
       print_call_name(out_, row.number);
       out_ << '\n';
@@ -70,7 +70,7 @@ class Counts final : public Format {
     out_ << "total\n";
   }
 
-  void print_figures(const Tally& row) {
+  void print_figures(const CountedWord& row) {
     const auto time = static_cast<double>(row.time);
     const auto all = static_cast<double>(std::max<std::int64_t>(total_.time, 1));
     char text[128];
@@ -82,8 +82,8 @@ class Counts final : public Format {
 
   Text& out_;
   const bool as_json_;
-  std::map<std::uint64_t, Tally> tallies_;
-  Tally total_;
+  std::map<std::uint64_t, CountedWord> tallies_;
+  CountedWord total_;
 };
 
 }  // namespace

@@ -29,7 +29,8 @@ namespace {
 using interpose::CloneRequest;
 using protocol::Domain;
 
-// The rest is about things that a follower does not have, such as descriptors and namespaces.
+// The flags that a follower passes on. The others are about things that it does not have, such as
+// descriptors and namespaces.
 constexpr std::uint64_t kFollowerFlags =
     CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM | CLONE_SETTLS;
 
@@ -146,7 +147,8 @@ void begin(Replica& child) {
 // has become the child's Replica.
 long spawn(Replica& parent, const CloneRequest& request, std::uint32_t slot, VirtualPid tid,
            int rings, Thread*& made) {
-  // The child shows its parent's file to get its own, and a joining parent may have none yet.
+  // The child proves who it is with its parent's file of rings, which a joining parent has yet to
+  // fetch.
   if (parent.follows() && !the_variant.arena().slot(the_variant.id(), slot).is_replayed)
     file_of_rings(parent);
   CloneRequest real = request;
@@ -196,14 +198,15 @@ long spawn(Replica& parent, const CloneRequest& request, std::uint32_t slot, Vir
   return result;
 }
 
-// vfork's wait. The kernel's own would keep the parent from telling its followers about the child.
+// The monitor waits for a vfork child itself. The kernel's own wait would keep the parent from
+// telling its followers about the child.
 void await_vfork_child(Call& call, Thread& thread, const Child& child) {
   Replica& parent = call.replica;
   yield_turn(parent);
   if (parent.follows()) next_frame(parent);
   await_departure(thread);
   sys(SYS_munmap, thread.attachment(),
-      Thread::kAttachmentSize);  // The child goes on with that ring.
+      Thread::kAttachmentSize);  // The child maps its ring anew.
   if (parent.records()) recover_turn_from(child.slot, child.generation);
   take_turn(parent);
   const Locked locked(parent);

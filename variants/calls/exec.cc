@@ -153,7 +153,7 @@ long handle<"exec">(Call& call) {
 
   if (replica.leads()) return share_result(call, exec_in_leader(call, target));
   if (expect<frames::Result>(call).as<frames::Result>() != 0) return share_result(call, 0);
-  if (replica.loose()) {
+  if (replica.is_crossbuild()) {
     redirect_proc_path(call, path_index(call));
     if (failed(open_target(call, target)))
       cannot_follow(call, "the follower cannot run its program");

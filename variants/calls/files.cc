@@ -18,7 +18,8 @@ namespace {
 
 using interpose::load;
 
-// The coordinator may not have noticed yet that nobody runs the file any more.
+// Asks the coordinator to end the guard of a file that nobody runs any more, in case it has not
+// noticed that yet.
 void end_guard_of(Replica& replica, std::uint64_t inode) {
   const auto is_it = [inode](const std::atomic<std::uint64_t>& guarded) {
     return guarded == inode;
@@ -71,7 +72,7 @@ void take_signals(const Call& call, std::size_t size) {
 
 long open_file(Call& call, int flags) {
   const OwnFile own = call.alone() ? OwnFile::kNone : find_own_file(call.replica, call.path());
-  // Through that, every variant would reach the leader's memory.
+  // Through /proc/self/mem, every variant would reach the leader's memory and not its own.
   if (own == OwnFile::kMemory) return share_result(call, -EACCES);
   const long result = conclude(call, open_unless_running(call, flags));
   if (result < 0 || call.alone()) return result;

@@ -20,7 +20,7 @@ long handle(C& call) {
   const int flags = call.value_of(syscalls::Meaning::kOpenFlags);
   const bool is_plain = syscalls::opens_for_reading(flags) &&
                         !may_be_in_proc(call.arguments[*call.description.paths]);
-  return mostly(is_plain) ? run_once(call) : open_file(call, flags);
+  return likely(is_plain) ? run_once(call) : open_file(call, flags);
 }
 
 template <syscalls::Handler kName, AnyCall C>
@@ -28,9 +28,9 @@ template <syscalls::Handler kName, AnyCall C>
 long handle(C& call) {
   using enum DescriptorInfo::Kind;
   const DescriptorInfo::Kind kind = kind_of(call.replica, call.integer(0));
-  if (seldom(kind == kOwnCopy)) return apart<read_own_copy>(call);
+  if (unlikely(kind == kOwnCopy)) return out_of_line<read_own_copy>(call);
   const long result = run_once(call);
-  if (seldom(kind == kSignals) && result > 0) take_signals(call, result);
+  if (unlikely(kind == kSignals) && result > 0) take_signals(call, result);
   return result;
 }
 
@@ -47,7 +47,7 @@ template <syscalls::Handler kName, AnyCall C>
   requires(kName == "wait_with_mask")
 long handle(C& call) {
   const int index = *call.description.index_of(syscalls::Meaning::kSigset);
-  return mostly(call.arguments[index] == 0) ? run_once(call) : wait_with_mask_at(call, index);
+  return likely(call.arguments[index] == 0) ? run_once(call) : wait_with_mask_at(call, index);
 }
 
 }  // namespace variants

@@ -48,7 +48,7 @@ long change_mask(Call& call) {
   return call.arguments[2] == 0 || store(call.arguments[2], old) ? 0 : -EFAULT;
 }
 
-// For a change of mask, which a signal may keep the leader from making.
+// Makes a change of mask in the leader, and then in the followers unless a signal has come first.
 template <typename Change>
 long leader_first(Call& call, Change change) {
   const long result = share_result(call, call.leads() ? change() : 0);
@@ -62,10 +62,10 @@ long wait_with_mask(Call& call, SignalSet mask, SignalSet& real) {
   long result = 0;
   if (call.leads()) {
     thread.signals.temporary = mask & ~interpose::kUnblockable;
-    const bool was_holding = thread.holding;
+    const bool had_held_signal = thread.has_held_signal;
     hold_deferred_signal(thread);
     const bool let_in =
-        !was_holding && thread.holding &&
+        !had_held_signal && thread.has_held_signal &&
         (thread.signals.blocked & interpose::set_of(thread.signals.held.si_signo)) != 0;
     result = let_in ? -EINTR : perform(call);
     // The mask stays in force only for the signal that it let in.
@@ -173,7 +173,7 @@ long handle<"timer_create">(Call& call) {
   return run_once(call);
 }
 
-// The monitor's timers have ids among the program's.
+// The monitor's timers have ids among the program's, which must not reach them.
 template <>
 long handle<"use_timer">(Call& call) {
   if (call.records()) {

@@ -56,7 +56,8 @@ long handle<"set_tid_address">(Call& call) {
   return share_result(call, static_cast<long>(call.replica.tid));
 }
 
-// The monitor walks the list too. The leader's kernel is there for a death by signal.
+// The monitor walks the list when a thread exits. The leader's kernel gets it too, in case a signal
+// kills the process.
 template <>
 long handle<"set_robust_list">(Call& call) {
   const long result = run_once(call);
@@ -73,7 +74,8 @@ long handle<"get_robust_list">(Call& call) {
   return answer_with(call, call.arguments[1], call.thread().robust_list);
 }
 
-// Other limits make calls fail, which a follower learns from the leader. This one makes faults.
+// Most limits make calls fail, and a follower takes those results from the leader. The limit on the
+// stack makes the program fault, so a follower has to set that one itself.
 template <>
 long handle<"set_limit">(Call& call) {
   const std::size_t shift = *call.description.index_of(syscalls::Meaning::kResource);

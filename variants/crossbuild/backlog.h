@@ -1,4 +1,5 @@
-// The records that a loose follower has taken out of its ring in order to look past them.
+// The records that a follower of another build has taken out of its ring in order to look past
+// them.
 //
 // All but the last are whole. Of the last it takes only the call and its input at first, so that if
 // that is the one it wants, the rest comes straight from the ring, with the turn where the leader
@@ -71,7 +72,7 @@ class Backlog {
     signals_are_due = false;
   }
 
-  // The ring's next frames are signals and an End.
+  // Whether the ring's next frames are signals and an End.
   bool signals_are_due = false;
 
   // The rule of the phase in which calls may come in any order, plus one.

@@ -1,5 +1,5 @@
-// The clocks of a loose follower. It lags, so its time is the leader's: each reading gets the next
-// one that the leader took of that clock, by whichever call, or else the last.
+// The clocks of a follower of another build. It lags, so its time is the leader's: each reading
+// gets the next one that the leader took of that clock, by whichever call, or else the last.
 #pragma once
 
 #include "variants/crossbuild/backlog.h"

@@ -29,12 +29,13 @@ namespace variants {
 namespace {
 
 using protocol::DivergenceKind;
-using protocol::Hindrance;
 using protocol::Policy;
-using State = Holding::State;
+using protocol::RefusalReason;
+using State = Descriptor::State;
 
-// Where the builds are in step the leader has made the same call, and may have passed the turn.
-// Returns the error that has been injected there, kNotStarted if a signal has come first, or 0.
+// For a call that each build makes on its own. If the leader's next record is of the same call, the
+// follower takes it, since the leader may have passed the turn there. Returns the error that has
+// been injected there, kNotStarted if a signal has come first, or 0.
 long keep_in_step(Call& call) {
   Replica& replica = call.replica;
   Backlog& backlog = Backlog::of(replica);
@@ -65,17 +66,18 @@ void follow_clock(Call& call) {
   };
   const std::optional<Place> place = Search(call, {}).find(is_same);
   if (place) backlog.complete(call.replica, *place).taken = true;
-  // One further on is only a guess.
+  // A record further on may belong to a later call, so its changes of turn stay deferred.
   if (place == 0) make_deferred_turns(call.replica, backlog.at(0).sequence);
   const long result = tell_time(call, place ? &backlog.at(*place) : nullptr);
   run_hooks(stage::Completed{{}, result}, call);
   finish(call, result);
 }
 
-// It may want a file that the leader has had at a number which is in use again.
+// Whether the follower can take the descriptor that the leader's open has returned. It may still
+// have an earlier file at that number.
 bool is_number_free(const Call& call, const Record& record) {
   return !call.description.does(Action::kOpen) || !record.whole || failed(record.result) ||
-         holding(call.replica, static_cast<int>(record.result)).state != State::kShared;
+         descriptor_at(call.replica, static_cast<int>(record.result)).state != State::kShared;
 }
 
 void follow_probe(Call& call) {
@@ -90,7 +92,7 @@ void follow_probe(Call& call) {
   result ? finish(call, *result) : go_on_alone(call);
 }
 
-// A thread waits that did not in the leader. What it waits for may need the turn.
+// For a wait that the leader's thread has not made. The thread that would end it may need the turn.
 long sleep_alone(Call& call) {
   if (!call.description.does(Action::kFutex)) return 0;
   const auto has_changed = [&] {
@@ -125,7 +127,7 @@ void follow_sleep_or_wake(Call& call, CallClass kind) {
 std::optional<long> do_without_leader(Call& call, Policy policy) {
   if (call.description.does(Action::kOpen))
     return policy != Policy::kCompare ? std::optional(open_stand_in(call, false)) : std::nullopt;
-  const Holding& held = holding(call.replica, call.integer(0));
+  const Descriptor& held = descriptor_at(call.replica, call.integer(0));
   if (!call.description.does(Action::kClose))
     return policy == Policy::kIgnore ? std::optional(0L) : std::nullopt;
   if (held.state != State::kShared) return -EBADF;
@@ -133,7 +135,7 @@ std::optional<long> do_without_leader(Call& call, Policy policy) {
   const bool may_write = !held.read_only;
   settle_streams(call);
   release(call.replica, call.integer(0));
-  if (may_write) holding(call.replica, call.integer(0)).state = State::kExcused;
+  if (may_write) descriptor_at(call.replica, call.integer(0)).state = State::kExcused;
   return 0;
 }
 
@@ -147,7 +149,8 @@ Policy policy_for_call(const Call& call) {
   return policy_numbered(number);
 }
 
-// Where it goes in a file that it only reads is its own affair. From then on it reads that itself.
+// A follower may seek differently in a file that it only reads. From then on it reads that file
+// itself.
 void follow_seek(Call& call) {
   const auto place =
       Search(call, {}).find([&](const Record& record) { return agrees(call, record); });
@@ -155,7 +158,7 @@ void follow_seek(Call& call) {
   if (place) return run_with_leader(call, *place);
   const std::optional<long> result = leader_crashes(call) ? std::nullopt : probe_privately(call);
   if (!result) return go_on_alone(call);
-  Holding& file = holding(call.replica, call.integer(0));
+  Descriptor& file = descriptor_at(call.replica, call.integer(0));
   file.is_detached = true;
   if (!failed(*result)) file.offset = *result;
   finish(call, *result);
@@ -185,7 +188,7 @@ void follow_strictly(Call& call, Policy policy) {
   if (call.description.has(syscalls::kWaits) &&
       syscalls::find_syscall(call.number).family == syscalls::Family::kDescriptor) {
     backlog.polls = true;
-    // That there was nothing to read is old news after a wait.
+    // After a wait, an earlier EAGAIN of the leader's no longer says that there is nothing to read.
     for (Stream& stream : all_streams()) {
       if (stream.input_end == -EAGAIN) stream.input_end.reset();
       if (!stream.has_output()) stream.shortfall.reset();
@@ -196,7 +199,7 @@ void follow_strictly(Call& call, Policy policy) {
 
 }  // namespace
 
-void follow_loosely(Call& call) {
+void follow_other_build(Call& call) {
   Replica& replica = call.replica;
   if (finish_privately(call)) return;
   Backlog::of(replica).tidy();
@@ -218,7 +221,7 @@ void follow_loosely(Call& call) {
   if (policy == Policy::kPrivate && call.description.does(Action::kOpen))
     return finish(call, open_stand_in(call, true));
   if ((kind == CallClass::kRead || kind == CallClass::kWrite) &&
-      holding(replica, call.integer(0)).state != State::kShared) {
+      descriptor_at(replica, call.integer(0)).state != State::kShared) {
     return finish(call, -EBADF);
   }
   switch (kind) {
@@ -234,7 +237,7 @@ void follow_loosely(Call& call) {
     case CallClass::kWrite:
       return follow_write(call);
     default:
-      if (call.description.does(Action::kSeek) && holding(replica, call.integer(0)).read_only)
+      if (call.description.does(Action::kSeek) && descriptor_at(replica, call.integer(0)).read_only)
         return follow_seek(call);
       return follow_strictly(call, policy);
   }
@@ -258,26 +261,26 @@ bool match_event(Call& call) {
   return true;
 }
 
-Hindrance find_hindrance(Replica& replica) {
-  for (int descriptor = 0; descriptor < holdings_end(); ++descriptor) {
-    if (holding(replica, descriptor).is_stand_in) return Hindrance::kPrivateCopy;
+RefusalReason find_refusal_reason(Replica& replica) {
+  for (int descriptor = 0; descriptor < descriptor_table_end(); ++descriptor) {
+    if (descriptor_at(replica, descriptor).is_stand_in) return RefusalReason::kPrivateCopy;
   }
   for (const Stream& stream : all_streams()) {
-    if (!stream.input.empty()) return Hindrance::kUnreadInput;
+    if (!stream.input.empty()) return RefusalReason::kUnreadInput;
   }
   const Backlog& backlog = Backlog::of(replica);
   for (Place place = 0; backlog.phase != 0 && place != backlog.end() && backlog.at(place).whole;
        place = backlog.after(place)) {
     if (!backlog.at(place).taken && class_of(backlog.at(place)) == CallClass::kStrict)
-      return Hindrance::kUnmatchedCalls;
+      return RefusalReason::kUnmatchedCalls;
   }
   for (const Stream& stream : all_streams()) {
     const bool is_compared =
-        policy_numbered(holding(replica, stream.descriptor_plus_one - 1).policy_rule) ==
+        policy_numbered(descriptor_at(replica, stream.descriptor_plus_one - 1).policy_rule) ==
         Policy::kCompare;
-    if (stream.has_output() && is_compared) return Hindrance::kUnmatchedOutput;
+    if (stream.has_output() && is_compared) return RefusalReason::kUnmatchedOutput;
   }
-  return Hindrance::kNone;
+  return RefusalReason::kNone;
 }
 
 void flush_own_output() {

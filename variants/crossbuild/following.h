@@ -7,13 +7,13 @@
 namespace variants {
 
 // Handles a system call from start to end.
-void follow_loosely(Call& call);
+void follow_other_build(Call& call);
 
 // Finds the leader's record for an event that is no system call. Returns false if there is none.
 bool match_event(Call& call);
 
 // Whether the follower has done all that the leader has, and no more.
-protocol::Hindrance find_hindrance(Replica& replica);
+protocol::RefusalReason find_refusal_reason(Replica& replica);
 // For one that has come to lead after a crash: sends what it has written and the leader had not.
 void flush_own_output();
 void forget_streams();

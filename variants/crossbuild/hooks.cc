@@ -17,9 +17,9 @@ bool reads_setting(const Call& call) {
   const Address path =
       call.description.does(Action::kOpen)
           ? call.arguments[1]
-          : interpose::address_of(holding(call.replica, call.integer(0)).name.data());
+          : interpose::address_of(descriptor_at(call.replica, call.integer(0)).name.data());
   const char second = interpose::load<std::array<char, 4>>(path).value_or(std::array<char, 4>{})[1];
-  if (mostly(second != 'p' && second != 's')) return false;
+  if (likely(second != 'p' && second != 's')) return false;
   const auto begins = [path](std::string_view prefix) {
     return path != 0 && mvx_common_prefix(interpose::address_of(prefix.data()), path,
                                           prefix.size()) == std::ssize(prefix);
@@ -30,7 +30,7 @@ bool reads_setting(const Call& call) {
 }  // namespace
 
 void CrossBuildHooks::on(stage::Event&, Replica& replica) {
-  if (!replica.loose() || !needs_turn_again(replica) || !is_in_domain()) return;
+  if (!replica.is_crossbuild() || !needs_turn_again(replica) || !is_in_domain()) return;
   Backlog& backlog = Backlog::of(replica);
   stop_running(replica);
   backlog.tidy();
@@ -40,35 +40,35 @@ void CrossBuildHooks::on(stage::Event&, Replica& replica) {
 }
 
 void CrossBuildHooks::on(stage::Entered& at, Call& call) {
-  if (!settings().mixed) return;
+  if (!settings().has_other_builds) return;
   mark_loading(call);
-  at.is_done = call.replica.loose();
+  at.is_done = call.replica.is_crossbuild();
   if (!at.is_done) {
     call.keeps_turn = reads_setting(call);
     return;
   }
   run_hooks(stage::Admitting{}, call);
-  apart<follow_loosely>(call);
+  out_of_line<follow_other_build>(call);
 }
 
 // The numbers that are reserved for private descriptors are not the program's.
 void CrossBuildHooks::on(stage::Translating&, Call& call) {
-  if (!settings().mixed || call.for_loader) return;
+  if (!settings().has_other_builds || call.for_loader) return;
   for (const int i : call.description.descriptors) {
-    if (is_plugged(call.replica, call.integer(i))) call.real[i] = kClosedDescriptor;
+    if (is_reserved_number(call.replica, call.integer(i))) call.real[i] = kClosedDescriptor;
   }
 }
 
 // The kernel would move data that no follower sees, so both builds are made to fall back.
 void CrossBuildHooks::on(stage::Performing& at, Call& call) {
-  if (call.description.does(Action::kCopyRange) && settings().mixed)
+  if (call.description.does(Action::kCopyRange) && settings().has_other_builds)
     at.result = -call.description.fallback.value;
 }
 
 // Another build may not make this call, and would run on past the place where the turn had changed.
 void CrossBuildHooks::on(stage::OfferingTurn& at, Call& call) {
   constexpr std::uint32_t kEndlessRun = 4096;
-  at.is_done = settings().mixed && !call.entry().is_pseudo() &&
+  at.is_done = settings().has_other_builds && !call.entry().is_pseudo() &&
                turn_state(call.replica).calls_in_this_turn < kEndlessRun &&
                (call.keeps_turn || class_of(call) <= CallClass::kHint);
 }
@@ -76,7 +76,7 @@ void CrossBuildHooks::on(stage::OfferingTurn& at, Call& call) {
 void CrossBuildHooks::on(stage::ProgramLoaded& at, Call& call) {
   set_dynamic_linker(at.dynamic_linker);
   // The rest of the record is about loading the leader's build.
-  if (call.replica.loose()) skip_to<frames::Signal, frames::End>(call.replica);
+  if (call.replica.is_crossbuild()) skip_to<frames::Signal, frames::End>(call.replica);
   Backlog::of(call.replica).phase = find_phase(protocol::CallMatch::kNoCall);
 }
 

@@ -12,7 +12,7 @@
 namespace variants {
 
 struct CrossBuildHooks {
-  static bool sees_every_call() { return settings().mixed; }
+  static bool sees_every_call() { return settings().has_other_builds; }
 
   static void on(stage::Event&, Replica& replica);
   // Such a follower deals with the whole call here.
@@ -23,7 +23,7 @@ struct CrossBuildHooks {
   static void on(stage::ProgramLoaded& at, Call& call);
 
   static void on(stage::AnnouncingEvent& at, Call& call) {
-    if (call.replica.loose()) at = {.is_done = true, .has_record = match_event(call)};
+    if (call.replica.is_crossbuild()) at = {.is_done = true, .has_record = match_event(call)};
   }
   static void on(stage::EndingWithoutRecord&, Call& call) { prepare_end(call, false); }
 
@@ -31,7 +31,7 @@ struct CrossBuildHooks {
     if (void** trial = Backlog::of(call.replica).attempt.trial) __builtin_longjmp(trial, 1);
   }
   static void on(stage::Describing& at, const Call& call) {
-    if (call.replica.loose()) describe_for_rules(call, at.divergence);
+    if (call.replica.is_crossbuild()) describe_for_rules(call, at.divergence);
   }
   static void on(stage::Reporting& at, const Call& call) { put_off_report(call, at.message); }
 

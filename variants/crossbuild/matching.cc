@@ -21,7 +21,8 @@ using interpose::kNotStarted;
 using interpose::kRestart;
 using protocol::DivergenceKind;
 
-// Only the leader can have events for what only it has.
+// Drops the events for descriptors that only the leader has, and gives the others the follower's
+// data.
 long keep_own_events(const Call& call, long count) {
   long kept = 0;
   for (long i = 0; i < count; ++i) {
@@ -35,12 +36,14 @@ long keep_own_events(const Call& call, long count) {
   return kept == 0 && call.integer(3) == -1 ? kRestart : kept;
 }
 
-// So that its private calls find what the leader's would.
+// A follower changes its folder too, so that its private calls find the files that the leader's
+// would.
 void follow_to_folder(const Call& call) {
   if (!call.description.does(Action::kChangeFolder)) return;
-  sys(SYS_chdir, call.description.paths.contains(0)
-                     ? call.path()
-                     : interpose::address_of(holding(call.replica, call.integer(0)).name.data()));
+  sys(SYS_chdir,
+      call.description.paths.contains(0)
+          ? call.path()
+          : interpose::address_of(descriptor_at(call.replica, call.integer(0)).name.data()));
 }
 
 // Looks whether the leader goes on to make the follower's call, so that a report can offer the
@@ -68,7 +71,7 @@ protocol::Extra find_extra(Call& call) {
 
 // Says how the call differs from the record that ended the search.
 [[noreturn]] void report_mismatch(Call& call) {
-  // It may not have looked at the leader's records at all.
+  // The search may have ended before it had come to any record.
   if (call.leaders.number == protocol::kNoCall.number) diverge(call, DivergenceKind::kCall);
   Backlog::of(call.replica).attempt.extra = find_extra(call);
   const Record& record = Backlog::of(call.replica).at(Backlog::of(call.replica).attempt.obstacle);
@@ -147,9 +150,9 @@ void run_with_leader(Call& call, Place place) {
   if (call.description.arguments[1].kind == syscalls::Kind::kOutEpollEvents && result > 0)
     result = keep_own_events(call, result);
   if (class_of(call) == CallClass::kRead && result > 0)
-    holding(call.replica, call.integer(0)).offset += result;
+    descriptor_at(call.replica, call.integer(0)).offset += result;
   if (call.description.does(Action::kSeek) && result >= 0)
-    holding(call.replica, call.integer(0)).offset = result;
+    descriptor_at(call.replica, call.integer(0)).offset = result;
   end_call(call, result);
 }
 
@@ -172,7 +175,7 @@ void describe_for_rules(const Call& call, protocol::Divergence& divergence) {
     copy_name(divergence.follower_path, path.data());
   }
   if ((call.description.descriptors.bits & 1) == 0) return;
-  const Holding& stream = holding(call.replica, call.integer(0));
+  const Descriptor& stream = descriptor_at(call.replica, call.integer(0));
   copy_name(divergence.stream_name, stream.name.data());
   divergence.stream_is_peer = stream.is_peer;
 }

@@ -1,4 +1,4 @@
-// The ways in which a loose follower's call goes on once a search is over.
+// The ways in which a cross-build follower's call goes on once a search is over.
 #pragma once
 
 #include "variants/crossbuild/backlog.h"
@@ -17,7 +17,7 @@ void run_with_leader(Call& call, Place place);
 
 // These end a call that has not taken a record.
 void finish(Call& call, long result);
-// The leader has nothing like it. It is answered by a rule, or diverges.
+// For a call that the leader has not made. A rule answers it, or else the follower diverges.
 void go_on_alone(Call& call);
 
 // Whether the search has ended at the place where the leader crashes. Nothing is then made up for

@@ -42,7 +42,7 @@ void mark_if_loading(Call& call) {
   if (opens && is_replaced(call.integer(0), call.arguments[1])) {
     call.real[1] = address_of(own_build().replacement.data());
     loads = true;
-  } else if (call.replica.loose() && (opens || call.description.does(Action::kReadLink))) {
+  } else if (call.replica.is_crossbuild() && (opens || call.description.does(Action::kReadLink))) {
     const OwnFile file = find_own_file(call.replica, call.arguments[1]);
     loads |= file == OwnFile::kExecutable ? own_build().has_own_program : file != OwnFile::kNone;
   }
@@ -52,9 +52,9 @@ void mark_if_loading(Call& call) {
 }  // namespace
 
 void mark_loading(Call& call) {
-  if (seldom(is_in_dynamic_linker(call.thread())) || seldom(own_build().replaced.inode != 0) ||
-      call.replica.loose())
-    apart<mark_if_loading>(call);
+  if (unlikely(is_in_dynamic_linker(call.thread())) || unlikely(own_build().replaced.inode != 0) ||
+      call.replica.is_crossbuild())
+    out_of_line<mark_if_loading>(call);
 }
 
 void replace_program(stage::OpeningProgram& program) {

@@ -23,7 +23,7 @@ namespace {
 
 using interpose::address_of;
 using interpose::ScopedDescriptor;
-using State = Holding::State;
+using State = Descriptor::State;
 
 constexpr unsigned kMemoryDevices = 1;  // /dev/null, zero, urandom and the like.
 
@@ -36,7 +36,7 @@ long open_to_read(Call& call) {
   const bool is_memory = S_ISCHR(status.st_mode) && status.st_rdev >> 8 == kMemoryDevices;
   if (exists && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode) && !is_memory) return -EACCES;
   const long result = make_private(call.replica, run_here(call));
-  if (!failed(result)) holding(call.replica, static_cast<int>(result)).read_only = true;
+  if (!failed(result)) descriptor_at(call.replica, static_cast<int>(result)).read_only = true;
   return result;
 }
 
@@ -65,7 +65,7 @@ long reopen_regular_file(const ScopedDescriptor& path) {
 }
 
 // The leader's descriptor is out of reach, but its file can be opened again.
-std::optional<long> probe_through_path(Call& call, int index, const Holding& file) {
+std::optional<long> probe_through_path(Call& call, int index, const Descriptor& file) {
   const ScopedDescriptor again(sys(SYS_open, file.name.data(), O_PATH | O_CLOEXEC));
   if (!again.valid()) return std::nullopt;
   const ScopedDescriptor readable(reopen_regular_file(again));
@@ -77,7 +77,7 @@ std::optional<long> probe_through_path(Call& call, int index, const Holding& fil
 
 std::optional<long> probe_shared(Call& call, int index) {
   const int descriptor = call.integer(index);
-  const Holding& shared = holding(call.replica, descriptor);
+  const Descriptor& shared = descriptor_at(call.replica, descriptor);
   if (shared.state != State::kShared) return -EBADF;
   const bool has_path = !shared.is_peer && shared.name[0] != '\0';
   switch (call.description.action) {
@@ -105,7 +105,7 @@ std::optional<long> probe_shared(Call& call, int index) {
 
 long run_here(Call& call) {
   call.replica.set_role(Role::kAlone);
-  // Those were about a record which it has passed.
+  // These marks came from a record that the search has passed over, and are not about this call.
   call.leaders_detail &= ~(protocol::kInjected | protocol::kForbidden);
   announce(call);
   const long result = dispatch(call);
@@ -125,8 +125,8 @@ bool is_on_private_descriptor(const Call& call) {
   bool has_private = false;
   bool has_other = false;
   for (const int i : call.description.descriptors) {
-    const bool is_private =
-        call.integer(i) >= 0 && holding(call.replica, call.integer(i)).state == State::kPrivate;
+    const bool is_private = call.integer(i) >= 0 &&
+                            descriptor_at(call.replica, call.integer(i)).state == State::kPrivate;
     (is_private ? has_private : has_other) = true;
   }
   if (!has_private || call.description.does(Action::kWatch)) return has_private;
@@ -145,16 +145,17 @@ long run_on_private_descriptor(Call& call) {
   // The leader's events are the only ones that come, so the watch is for after a promotion.
   if (call.description.does(Action::kWatch)) {
     note_descriptors(call, 0);
-    if (holding(call.replica, call.integer(0)).state != State::kPrivate) return 0;
+    if (descriptor_at(call.replica, call.integer(0)).state != State::kPrivate) return 0;
   }
-  if (call.description.does(Action::kLockFile)) return 0;  // Others would notice that.
+  if (call.description.does(Action::kLockFile)) return 0;  // Other processes would notice a lock.
   if (call.description.does(Action::kOpen)) return open_to_read(call);
   if (call.description.does(Action::kMap)) return map_file(call);
   if (!call.description.does(Action::kDuplicate)) return run_here(call);
   call.real[2] = 0;
   const long copy = make_private_object(call);
   if (!failed(copy))
-    holding(call.replica, static_cast<int>(copy)) = holding(call.replica, call.integer(0));
+    descriptor_at(call.replica, static_cast<int>(copy)) =
+        descriptor_at(call.replica, call.integer(0));
   return copy;
 }
 
@@ -190,7 +191,7 @@ long open_stand_in(Call& call, bool copies) {
   const long file = make_private(
       call.replica, is_kept ? fetch(request) : sys(SYS_memfd_create, "mvx-private", 0));
   if (failed(file)) return file;
-  holding(call.replica, static_cast<int>(file)).is_stand_in = true;
+  descriptor_at(call.replica, static_cast<int>(file)).is_stand_in = true;
 
   const bool is_fresh = !is_kept || sys(SYS_lseek, file, 0, SEEK_CUR) != 0;
   sys(SYS_lseek, file, 0, SEEK_SET);

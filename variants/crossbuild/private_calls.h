@@ -1,4 +1,4 @@
-// What a loose follower does without the leader. None of it has any effect on the world.
+// What a follower of another build does without the leader. None of it has any effect on the world.
 #pragma once
 
 #include <optional>

@@ -79,7 +79,7 @@ std::optional<long> run_privately(Call& call) {
   if (kind == CallClass::kHint || kind == CallClass::kWake) return 0;
   if (kind == CallClass::kClock) return tell_time(call, nullptr);
   if (kind == CallClass::kProbe) return probe_privately(call);
-  // It finds out through a pipe whether it can read some memory.
+  // A sanitizer writes memory to a pipe in order to find out whether it is readable.
   return ending.log != 0 && call.description.does(Action::kMakePair)
              ? std::optional(make_private_object(call))
              : std::nullopt;

@@ -13,7 +13,7 @@ namespace variants {
 namespace {
 
 using protocol::Policy;
-using State = Holding::State;
+using State = Descriptor::State;
 
 // How far a call that can do without a record looks, and how many records are kept for such calls.
 constexpr unsigned kLookAhead = 512;
@@ -30,7 +30,7 @@ std::uint8_t policy_for_opening(const Record& record) {
 
 void excuse_descriptors(const Replica& replica, const Record& record) {
   const auto excuse = [&](int descriptor) {
-    Holding& made = holding(replica, descriptor);
+    Descriptor& made = descriptor_at(replica, descriptor);
     if (made.state == State::kAbsent) made.state = State::kExcused;
   };
   if (failed(record.result)) return;
@@ -53,16 +53,18 @@ Policy policy_for(const Replica& replica, const protocol::Entry& entry) {
   const bool applies = descriptor >= 0 && !description.does(Action::kConnect) &&
                        !description.has(syscalls::kReturnsDescriptor) &&
                        (description.paths.bits == 0 || !description.has(syscalls::kSensitive));
-  return applies ? policy_numbered(holding(replica, descriptor).policy_rule) : Policy::kCompare;
+  return applies ? policy_numbered(descriptor_at(replica, descriptor).policy_rule)
+                 : Policy::kCompare;
 }
 
 CallClass class_in_context(const Replica& replica, const protocol::Entry& entry,
                            std::uint16_t detail) {
   const CallClass kind = class_of(entry, detail);
   if (kind != CallClass::kRead && kind != CallClass::kWrite) return kind;
-  // The cuts matter in datagrams, and what a process sends itself may hold its pointers.
+  // Datagrams must not be cut differently, and what a process sends itself may hold its pointers,
+  // so both are matched call by call.
   const int descriptor = first_descriptor(entry);
-  return holding(replica, descriptor).datagrams || is_pipe_to_self(replica, descriptor)
+  return descriptor_at(replica, descriptor).datagrams || is_pipe_to_self(replica, descriptor)
              ? CallClass::kStrict
              : kind;
 }
@@ -71,7 +73,7 @@ bool Search::concerns_follower(const Record& record) const {
   if (class_of(record) == CallClass::kOwn) return false;
   for (const int i : description_of(record.entry).descriptors) {
     if (record.integer(i) < 0) continue;
-    const Holding& held = holding(call_.replica, record.integer(i));
+    const Descriptor& held = descriptor_at(call_.replica, record.integer(i));
     if (held.is_detached && (class_of(record) == CallClass::kRead || record.does(Action::kSeek)))
       return false;
     const bool is_bad = held.state == State::kAbsent && class_of(call_) == CallClass::kStrict &&
@@ -89,8 +91,8 @@ bool Search::is_excused(const Record& record) const {
   if (class_of(record) != CallClass::kStrict || !description.has(syscalls::kSensitive)) {
     return !record.does(Action::kDuplicateOnto);
   }
-  const State state = holding(call_.replica, first_descriptor(record.entry)).state;
-  return state == State::kExcused || state == State::kPlugged || state == State::kPrivate;
+  const State state = descriptor_at(call_.replica, first_descriptor(record.entry)).state;
+  return state == State::kExcused || state == State::kReserved || state == State::kPrivate;
 }
 
 bool Search::can_pass_own_descriptor(Place place) {
@@ -107,7 +109,7 @@ bool Search::can_pass_own_descriptor(Place place) {
       return true;
     case CallClass::kRead: {
       const int descriptor = first_descriptor(entry);
-      if (!reach_.reads && !holding(replica, descriptor).read_only) return false;
+      if (!reach_.reads && !descriptor_at(replica, descriptor).read_only) return false;
       // Input that has been taken in no longer says where the turn passes.
       const bool has_room =
           stream_of(descriptor).input.size() <= kMostInputAhead && !holds_turn(replica);
@@ -119,7 +121,7 @@ bool Search::can_pass_own_descriptor(Place place) {
     case CallClass::kSleep:
       return reach_.sleeps;
     case CallClass::kStrict:
-      if (Holding& file = holding(replica, first_descriptor(entry)); file.read_only) {
+      if (Descriptor& file = descriptor_at(replica, first_descriptor(entry)); file.read_only) {
         if (row.does(Action::kDuplicate, Action::kControl, Action::kSetDescriptorFlags))
           return true;
         if (row.does(Action::kSeek) && reach_.is_endless) return file.is_detached = true;
@@ -173,7 +175,8 @@ void Search::drop(Place place) {
   backlog_.at(place).taken = true;
   if (class_of(record) == CallClass::kClock) note_time(record);
   if (!concerns_follower(record)) {
-    Holding& closed = holding(replica, record.does(Action::kClose) ? record.integer(0) : -1);
+    Descriptor& closed =
+        descriptor_at(replica, record.does(Action::kClose) ? record.integer(0) : -1);
     if (closed.state == State::kExcused) closed.state = State::kAbsent;
     if (is_excused(record)) return;
   }

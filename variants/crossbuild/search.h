@@ -1,4 +1,4 @@
-// Finding the leader's record for a loose follower's call.
+// Finding the leader's record for a cross-build follower's call.
 //
 // The search goes through the backlog and on into the ring, past whatever the leader may have done
 // on its own. It ends at the first record that the follower has yet to answer for.

@@ -40,7 +40,7 @@ auto is_on_same_stream(const Call& call, CallClass kind) {
 
 // The follower reads further than the leader has.
 void read_alone(Call& call) {
-  Holding& source = holding(call.replica, call.integer(0));
+  Descriptor& source = descriptor_at(call.replica, call.integer(0));
   if (Backlog::of(call.replica).signals_are_due || leader_crashes(call) ||
       find_answer(call) != nullptr)
     return go_on_alone(call);
@@ -63,7 +63,7 @@ void follow_write(Call& call) {
   const int descriptor = call.integer(0);
   const std::size_t total = size_of_data(call);
   const bool ignored = policy_for(replica, call.entry()) == Policy::kIgnore;
-  if (ignored) count_hit(*rule_numbered(holding(replica, descriptor).policy_rule));
+  if (ignored) count_hit(*rule_numbered(descriptor_at(replica, descriptor).policy_rule));
   bool has_leader_written = false;
   for (std::size_t added = 0;;) {
     Stream& stream = stream_of(descriptor);
@@ -128,7 +128,7 @@ void follow_read(Call& call) {
     const bool has_input = !stream.input.empty() || stream.input_end;
     const bool wants_more =
         !has_input || (stream.input.size() < room && stream.filled_buffer && !stream.input_end);
-    if (!has_input && holding(replica, call.integer(0)).is_detached) return read_alone(call);
+    if (!has_input && descriptor_at(replica, call.integer(0)).is_detached) return read_alone(call);
     Search search(call, {!has_input, !has_input, !has_input, !has_input});
     const auto place =
         wants_more ? search.find(is_on_same_stream(call, CallClass::kRead)) : std::nullopt;
@@ -144,7 +144,7 @@ void follow_read(Call& call) {
     absorb_read(record);
   }
   const long result = give_input(call, stream_of(call.integer(0)));
-  holding(replica, call.integer(0)).offset += std::max(result, 0L);
+  descriptor_at(replica, call.integer(0)).offset += std::max(result, 0L);
   finish(call, result);
 }
 

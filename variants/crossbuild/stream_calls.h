@@ -1,4 +1,4 @@
-// A loose follower's reads and writes, and the calls that depend on where those have got to.
+// A cross-build follower's reads and writes, and the calls that depend on where those have got to.
 #pragma once
 
 #include "variants/engine/call.h"

@@ -43,11 +43,11 @@ Stream& spare_stream() {
   return streams[stream_count++];
 }
 
-Holding& holding_of(const Call& call, const Stream& stream) {
-  return holding(call.replica, stream.descriptor_plus_one - 1);
+Descriptor& descriptor_of(const Call& call, const Stream& stream) {
+  return descriptor_at(call.replica, stream.descriptor_plus_one - 1);
 }
 
-void warn_of_difference(const Call& call, Holding& file, const Rule& rule) {
+void warn_of_difference(const Call& call, Descriptor& file, const Rule& rule) {
   if (!rule.warns || file.is_peer || file.name[0] == '\0' ||
       interpose::begins(file.name.data(), "/dev/") || std::exchange(file.differs, true)) {
     return;
@@ -125,18 +125,18 @@ Verdict substitute(Call& call, Stream& stream, const Rule& rule, std::size_t bac
   stream.history -= back;
   stream.offset -= back;
   advance(stream, in_leader.size, in_follower.size + again - back);
-  // What went before is no longer the same in both.
+  // The bytes before this point differ between the builds, so no later match may start in them.
   stream.leaders.drop_front(std::exchange(stream.history, 0));
   stream.leaders_wildcard = open_end(theirs);
   stream.our_wildcard = open_end(ours);
   count_hit(rule);
   call.replica.counters().bytes_ignored.add(longer - back);
-  warn_of_difference(call, holding_of(call, stream), rule);
+  warn_of_difference(call, descriptor_of(call, stream), rule);
   return Verdict::kYes;
 }
 
 Verdict cover_difference(Call& call, Stream& stream) {
-  const auto& usable = holding_of(call, stream).substitutions;
+  const auto& usable = descriptor_of(call, stream).substitutions;
   Verdict verdict = Verdict::kNo;
   for (std::size_t back = 0; usable.any() && back <= std::min(stream.history, kHistory); ++back) {
     for (std::size_t i = 0; i < the_variant.run().rules.count; ++i) {
@@ -149,7 +149,7 @@ Verdict cover_difference(Call& call, Stream& stream) {
   return verdict;
 }
 
-const Rule* ignoring_rule(const Holding& file) {
+const Rule* ignoring_rule(const Descriptor& file) {
   return policy_numbered(file.policy_rule) == protocol::Policy::kIgnore
              ? rule_numbered(file.policy_rule)
              : nullptr;
@@ -161,9 +161,10 @@ void drop_output(Stream& stream) {
   stream.history = 0;
 }
 
-// Nothing covers the difference. What is ignored is compared only in order to warn.
+// No substitution covers the difference. That is a divergence, unless a rule ignores the stream, in
+// which case the user is only warned.
 void give_up(Call& call, Stream& stream) {
-  Holding& file = holding_of(call, stream);
+  Descriptor& file = descriptor_of(call, stream);
   const Rule* rule = ignoring_rule(file);
   if (rule == nullptr) report_difference(call, stream);
   warn_of_difference(call, file, *rule);
@@ -172,7 +173,7 @@ void give_up(Call& call, Stream& stream) {
 }
 
 void reconcile(Call& call, Stream& stream) {
-  const Holding& file = holding_of(call, stream);
+  const Descriptor& file = descriptor_of(call, stream);
   const bool ignored = ignoring_rule(file) != nullptr;
   if (ignored && file.differs) return drop_output(stream);
   for (;;) {
@@ -232,7 +233,7 @@ bool is_matched_beforehand(Call& call, Record& record) {
     reconcile(call, stream);
   }
   return stream.leaders.size() == stream.history ||
-         ignoring_rule(holding_of(call, stream)) != nullptr;
+         ignoring_rule(descriptor_of(call, stream)) != nullptr;
 }
 
 void absorb_write(Call& call, const Record& record) {
@@ -281,7 +282,7 @@ bool add_own_output(Call& call, Stream& stream, interpose::Range part) {
   for_each_data_segment(call, part, [&](Address address, std::size_t size) {
     readable = readable && interpose::copy_from_program(stream.ours.extend(size), address, size);
   });
-  if (ignoring_rule(holding_of(call, stream)) != nullptr)
+  if (ignoring_rule(descriptor_of(call, stream)) != nullptr)
     call.replica.counters().bytes_ignored.add(part.size());
   if (readable) reconcile(call, stream);
   return readable;

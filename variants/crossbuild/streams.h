@@ -31,7 +31,7 @@ struct Stream {
   std::optional<long> shortfall;
 
   Buffer input;
-  bool filled_buffer = false;     // So the leader may read on.
+  bool filled_buffer = false;  // The leader's last read filled its buffer, so it may go on reading.
   std::optional<long> input_end;  // The result of a read that brought nothing.
 
   int descriptor_plus_one = 0;

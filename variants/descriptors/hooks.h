@@ -10,14 +10,14 @@ namespace variants {
 
 struct DescriptorHooks {
   static void on(stage::ProgramStarting& at, Call& call) {
-    if (settings().keeps_books()) open_books(call, at.target);
+    if (settings().tracks_descriptors()) note_inherited_descriptors(call, at.target);
   }
 
   static void on(stage::Announced&, AnyCall auto& call) {
     const bool is_plain = call.description.does(Action::kRead, Action::kOther) ||
                           call.description.arguments[1].is(syscalls::Kind::kData);
     if (call.follows() && (!is_plain || call.description.opens_path()))
-      apart<check_pipes_stay_inside>(call);
+      out_of_line<check_pipes_stay_inside>(call);
   }
 
   static void on(stage::BytesDiffer& at, Call& call) {
@@ -27,12 +27,12 @@ struct DescriptorHooks {
   static void on(stage::Completed& at, AnyCall auto& call) {
     const syscalls::Description& row = call.description;
     if (call.follows() && row.does(Action::kRead) && at.returned > 0)
-      apart<receive_own_pointers>(call, at.returned);
+      out_of_line<receive_own_pointers>(call, at.returned);
     if (row.leaves != syscalls::Leaves::kDescriptors && !row.does(Action::kConnect)) return;
     // For reports, a follower needs the name of each peer, which only the leader can ask for.
-    if (settings().keeps_books() ||
+    if (settings().tracks_descriptors() ||
         (call.follows() ? !row.does(Action::kWatch) : call.records() && row.does(Action::kAccept)))
-      apart<note_descriptors>(call, at.returned);
+      out_of_line<note_descriptors>(call, at.returned);
   }
 
   static void on(stage::Forked&, Replica&) { mark_pipes_inherited(); }

@@ -33,14 +33,14 @@ struct DescriptorInfo {
     std::uint64_t last_bytes = 0;
     bool close_on_exec = false;
     bool is_shared = false;     // A child's program could inherit it.
-    bool is_inherited = false;  // It was made before this process was.
+    bool is_inherited = false;  // This process has it from its parent.
   } pipe{};
 };
 
 // Null if nothing can be kept about this descriptor.
 DescriptorInfo* info_of(const Replica& replica, int descriptor);
 
-// These two also serve the child of a vfork, which gets its parent's.
+// These two also work in the child of a vfork, which sees its parent's entries.
 std::span<const DescriptorInfo> all_descriptors();
 DescriptorInfo peek_at_descriptor(int descriptor);
 
@@ -66,7 +66,7 @@ void forget_own_copies(const Replica& replica);
 DescriptorInfo::Kind kind_of(const Replica& replica, int descriptor);
 void set_kind(const Replica& replica, long descriptor, const DescriptorInfo& info);
 
-// Whether the process has both ends open.
+// Whether it is a pipe of which this process has both ends, and no other program can have either.
 bool is_pipe_to_self(const Replica& replica, int descriptor);
 
 }  // namespace variants

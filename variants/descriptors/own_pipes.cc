@@ -144,8 +144,8 @@ void check_pipes_stay_inside(Call& call) {
 void receive_own_pointers(Call& call, std::size_t size) {
   DescriptorInfo* info = info_of(call.replica, call.integer(0));
   if (info == nullptr || info->kind != Kind::kPipe) return;
-  const bool checks =
-      info->pipe.is_inherited && !info->pipe.is_shared && !call.replica.loose() && !is_trusted;
+  const bool checks = info->pipe.is_inherited && !info->pipe.is_shared &&
+                      !call.replica.is_crossbuild() && !is_trusted;
   for_each_data_segment(call, {0, size}, [&](Address start, std::size_t length) {
     if (!piped_pointers.empty()) take_own_pointers(call, info->pipe, start, length);
     if (checks) check_for_parents_pointers(call, start, length);

@@ -20,20 +20,20 @@ namespace variants {
 namespace {
 
 using interpose::load;
-using State = Holding::State;
+using State = Descriptor::State;
 
 // Inherited descriptors are looked for below this number.
 constexpr int kInheritedEnd = 1024;
 
-constinit std::array<Holding, 128 * 1024> table{};
+constinit std::array<Descriptor, 128 * 1024> table{};
 constinit int table_end = 0;
-constinit Holding dummy;
-// All plugs have been between these, which spares most calls a look at the table.
-constinit int first_plug = INT32_MAX;
-constinit int last_plug = -1;
+constinit Descriptor dummy;
+// All reserved numbers have been between these, which spares most calls a look at the table.
+constinit int first_reserved = INT32_MAX;
+constinit int last_reserved = -1;
 
-bool in_band(int descriptor) {
-  return settings().mixed && descriptor >= kBandStart && descriptor < kBandEnd;
+bool in_reserved_range(int descriptor) {
+  return settings().has_other_builds && descriptor >= kReservedStart && descriptor < kReservedEnd;
 }
 
 // Whether the variant's own table of descriptors has something at that number.
@@ -41,25 +41,25 @@ bool is_real(const Replica& replica, State state) {
   return state == State::kPrivate || (state == State::kShared && replica.leads());
 }
 
-[[gnu::noinline]] Holding& adopt(const Replica& replica, int descriptor) {
+[[gnu::noinline]] Descriptor& adopt(const Replica& replica, int descriptor) {
   if (replica.follows()) release(replica, descriptor);
-  Holding& fresh = holding(replica, descriptor) = {.state = State::kShared};
+  Descriptor& fresh = descriptor_at(replica, descriptor) = {.state = State::kShared};
   fresh.since = Lookahead::of(replica).last_matched;
   give_name(fresh, descriptor, {}, false);
   return fresh;
 }
 
 [[gnu::noinline]] void note_closed(const Replica& replica, int descriptor) {
-  const bool was_reserved = holding(replica, descriptor).state == State::kPlugged;
+  const bool was_reserved = descriptor_at(replica, descriptor).state == State::kReserved;
   if (replica.follows()) return release(replica, descriptor);
-  holding(replica, descriptor) = {};
-  if (was_reserved || in_band(descriptor)) plug(replica, descriptor);
+  descriptor_at(replica, descriptor) = {};
+  if (was_reserved || in_reserved_range(descriptor)) reserve_number(replica, descriptor);
 }
 
 void note_copy(const Replica& replica, int from, int to) {
   if (from == to) return;
-  Holding copy = holding(replica, from);
-  Holding& target = adopt(replica, to);
+  Descriptor copy = descriptor_at(replica, from);
+  Descriptor& target = adopt(replica, to);
   copy.state = target.state;
   copy.since = target.since;
   copy.watch = {};
@@ -77,7 +77,7 @@ bool makes_datagram_sockets(const Call& call) {
 }
 
 void note_made(const Call& call, int descriptor) {
-  Holding& file = adopt(call.replica, descriptor);
+  Descriptor& file = adopt(call.replica, descriptor);
   file.made_by = call.number;
   file.datagrams = makes_datagram_sockets(call);
   if (call.description.paths.bits == 0) return;
@@ -90,11 +90,11 @@ void note_made(const Call& call, int descriptor) {
 
 void note_watch(const Call& call) {
   const epoll_event event = load<epoll_event>(call.arguments[3]).value_or(epoll_event{});
-  holding(call.replica, call.integer(2)).watch = {
+  descriptor_at(call.replica, call.integer(2)).watch = {
       call.integer(1) == EPOLL_CTL_DEL ? 0 : call.integer(0) + 1, event.events, event.data.u64};
 }
 
-// Where the program has not asked who its peer is, the leader does.
+// If the program has not asked for the peer's address, the leader asks, so that rules can name it.
 void note_accepted(Call& call, int descriptor) {
   sockaddr_in6 peer{};
   socklen_t size = sizeof peer;
@@ -107,30 +107,30 @@ void note_accepted(Call& call, int descriptor) {
     address = interpose::address_of(&peer);
     size = sizeof peer;
   }
-  if (call.leads() && !settings().keeps_books()) return;
-  const bool datagrams = holding(call.replica, call.integer(0)).datagrams;
-  Holding& connection = adopt(call.replica, descriptor);
+  if (call.leads() && !settings().tracks_descriptors()) return;
+  const bool datagrams = descriptor_at(call.replica, call.integer(0)).datagrams;
+  Descriptor& connection = adopt(call.replica, descriptor);
   connection.datagrams = datagrams;
   connection.made_by = call.number;
-  give_name(connection, descriptor, apart<peer_name>(address, size).view(), true);
+  give_name(connection, descriptor, out_of_line<peer_name>(address, size).view(), true);
 }
 
 }  // namespace
 
-Holding& holding(const Replica& replica, int descriptor) {
+Descriptor& descriptor_at(const Replica& replica, int descriptor) {
   const bool fits = static_cast<unsigned>(descriptor) < table.size();
-  if (mostly(fits) && mostly(!replica.thread.process->borrows_memory)) {
+  if (likely(fits) && likely(!replica.thread.process->borrows_memory)) {
     table_end = std::max(table_end, descriptor + 1);
     return table[descriptor];
   }
-  dummy = fits ? table[descriptor] : Holding{};
+  dummy = fits ? table[descriptor] : Descriptor{};
   if (dummy.state == State::kAbsent && descriptor >= 0) dummy.state = State::kShared;
   return dummy;
 }
 
-int holdings_end() { return table_end; }
+int descriptor_table_end() { return table_end; }
 
-void open_books(Call& call, const interpose::ExecTarget& loading) {
+void note_inherited_descriptors(Call& call, const interpose::ExecTarget& loading) {
   const Replica& replica = call.replica;
   const auto is_open = [&](int number) {
     return !replica.hidden().contains(number) && !failed(sys(SYS_fcntl, number, F_GETFD));
@@ -144,10 +144,10 @@ void open_books(Call& call, const interpose::ExecTarget& loading) {
   for (int number = 0; number < kInheritedEnd; ++number) {
     if (inherited[number]) {
       adopt(replica, number);
-    } else if (in_band(number) && replica.loose() && is_open(number)) {
-      holding(replica, number).state = State::kPrivate;
-    } else if (in_band(number)) {
-      plug(replica, number);
+    } else if (in_reserved_range(number) && replica.is_crossbuild() && is_open(number)) {
+      descriptor_at(replica, number).state = State::kPrivate;
+    } else if (in_reserved_range(number)) {
+      reserve_number(replica, number);
     }
   }
 }
@@ -157,11 +157,11 @@ void note_descriptors(Call& call, long result) {
   const syscalls::Description& row = call.description;
   const int first = call.integer(0);
   if (row.does(Action::kClose)) {
-    if (result != interpose::kNotStarted && holding(replica, first).state != State::kPlugged)
+    if (result != interpose::kNotStarted && descriptor_at(replica, first).state != State::kReserved)
       note_closed(replica, first);
   } else if (row.does(Action::kConnect)) {
-    give_name(holding(replica, first), first, peer_name(call.arguments[1], call.amount(2)).view(),
-              true);
+    give_name(descriptor_at(replica, first), first,
+              peer_name(call.arguments[1], call.amount(2)).view(), true);
   } else if (failed(result)) {
     return;
   } else if (row.does(Action::kDuplicate, Action::kDuplicateOnto)) {
@@ -184,32 +184,32 @@ void note_descriptors(Call& call, long result) {
   }
 }
 
-void plug(const Replica& replica, int descriptor) {
-  if (!settings().mixed) return;
+void reserve_number(const Replica& replica, int descriptor) {
+  if (!settings().has_other_builds) return;
   // Unlike dup3, this cannot take the number from another thread that has just got it.
   const long copy =
       sys(SYS_fcntl, replica.hidden()[interpose::Hidden::kImage], F_DUPFD_CLOEXEC, descriptor);
   if (copy == descriptor) {
-    holding(replica, descriptor) = {.state = State::kPlugged};
-    first_plug = std::min(first_plug, descriptor);
-    last_plug = std::max(last_plug, descriptor);
+    descriptor_at(replica, descriptor) = {.state = State::kReserved};
+    first_reserved = std::min(first_reserved, descriptor);
+    last_reserved = std::max(last_reserved, descriptor);
   } else if (!failed(copy)) {
     sys(SYS_close, copy);
   }
 }
 
-bool is_plugged(const Replica& replica, int descriptor) {
-  return seldom(descriptor >= first_plug && descriptor <= last_plug) &&
-         holding(replica, descriptor).state == State::kPlugged;
+bool is_reserved_number(const Replica& replica, int descriptor) {
+  return unlikely(descriptor >= first_reserved && descriptor <= last_reserved) &&
+         descriptor_at(replica, descriptor).state == State::kReserved;
 }
 
 long make_private(const Replica& replica, long descriptor) {
   if (failed(descriptor)) return descriptor;
   const interpose::ScopedDescriptor original(descriptor);
   const int flags = sys(SYS_fcntl, descriptor, F_GETFD) == FD_CLOEXEC ? O_CLOEXEC : 0;
-  for (int number = kBandStart; number < kBandEnd; ++number) {
-    Holding& place = holding(replica, number);
-    if (place.state != State::kPlugged) continue;
+  for (int number = kReservedStart; number < kReservedEnd; ++number) {
+    Descriptor& place = descriptor_at(replica, number);
+    if (place.state != State::kReserved) continue;
     place = {.state = State::kPrivate};
     return sys(SYS_dup3, descriptor, number, flags);
   }
@@ -217,29 +217,28 @@ long make_private(const Replica& replica, long descriptor) {
 }
 
 void release(const Replica& replica, int descriptor) {
-  Holding& old = holding(replica, descriptor);
-  if (old.state == State::kPlugged && in_band(descriptor)) return;
-  if (is_real(replica, old.state) || old.state == State::kPlugged || in_band(descriptor))
+  Descriptor& old = descriptor_at(replica, descriptor);
+  if (old.state == State::kReserved && in_reserved_range(descriptor)) return;
+  if (is_real(replica, old.state) || old.state == State::kReserved || in_reserved_range(descriptor))
     sys(SYS_close, descriptor);
   old = {};
-  if (in_band(descriptor)) plug(replica, descriptor);
+  if (in_reserved_range(descriptor)) reserve_number(replica, descriptor);
 }
 
 void look_up_rules_anew(const Replica& replica) {
   for (int number = 0; number < table_end; ++number) {
-    Holding& held = holding(replica, number);
+    Descriptor& held = descriptor_at(replica, number);
     const auto name = held.name;
     give_name(held, number, name.data(), held.is_peer);
   }
 }
 
-[[gnu::noinline]] void give_name(Holding& holding, int descriptor, std::string_view name,
+[[gnu::noinline]] void give_name(Descriptor& entry, int descriptor, std::string_view name,
                                  bool is_peer) {
-  *std::ranges::copy(interpose::first(name, holding.name.size() - 1), holding.name.begin()).out =
-      '\0';
-  holding.is_peer = is_peer;
-  holding.policy_rule = find_policy({descriptor, name, is_peer});
-  holding.substitutions = find_substitutions({descriptor, name, is_peer});
+  *std::ranges::copy(interpose::first(name, entry.name.size() - 1), entry.name.begin()).out = '\0';
+  entry.is_peer = is_peer;
+  entry.policy_rule = find_policy({descriptor, name, is_peer});
+  entry.substitutions = find_substitutions({descriptor, name, is_peer});
 }
 
 }  // namespace variants

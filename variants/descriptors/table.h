@@ -15,44 +15,44 @@
 
 namespace variants {
 
-inline constexpr int kBandStart = 96;
-inline constexpr int kBandEnd = 128;
+inline constexpr int kReservedStart = 96;
+inline constexpr int kReservedEnd = 128;
 
 // See failover/notifications.h.
 struct Notification {
   enum class Kind : std::uint8_t { kNone, kFolder, kQueue };
 
   Kind kind = Kind::kNone;
-  bool was_empty = false;  // The queue, when the heir got it.
+  bool was_empty = false;  // Whether the queue was empty when the successor got it.
   VirtualPid owner{};      // A child has the descriptor, but not the request.
   std::uint32_t events = 0;
   int signal = 0;
   sigval value{};
-  interpose::SignalSet signals_since = 0;  // Those that the program has taken since it asked.
+  interpose::SignalSet signals_since = 0;  // The signals that the program has taken since it asked.
 };
 
-struct Holding {
+struct Descriptor {
   enum class State : std::uint8_t {
     kAbsent,
-    kShared,   // The leader has the real one.
-    kPrivate,  // This variant has, and the others know nothing of it.
-    kPlugged,  // The number is kept for another variant's private descriptor.
-    kExcused,  // Only the leader has it, and a rule says so.
+    kShared,    // Only the leader's kernel has it, but all variants know of it.
+    kPrivate,   // Only this variant has it, and the others know nothing of it.
+    kReserved,  // The number is kept for another variant's private descriptor.
+    kExcused,   // Only the leader has it, and a rule says so.
   };
 
   State state = State::kAbsent;
-  bool read_only = false;    // A file or folder.
-  bool is_detached = false;  // Such a file, in which the builds have gone to different places.
+  bool read_only = false;    // It is a file or a folder that is open for reading only.
+  bool is_detached = false;  // In such a file, the builds are at different offsets.
   bool datagrams = false;
-  bool is_peer = false;      // Or else the name is a path, if there is one.
-  bool is_stand_in = false;  // Private, and in place of something that the world would see.
-  bool differs = false;      // The user has been warned.
-  std::uint8_t standard_streams = 0;                 // See transcript.cc.
-  std::uint16_t made_by = 0;                         // The call.
-  std::uint8_t policy_rule = 0;                      // One more than its index.
-  std::bitset<protocol::kMaxRules> substitutions{};  // Those that name it.
+  bool is_peer = false;               // The name is a peer's address, and not a path.
+  bool is_stand_in = false;           // A private file that replaces one which the world would see.
+  bool differs = false;               // The user has been warned.
+  std::uint8_t standard_streams = 0;  // See transcript.cc.
+  std::uint16_t made_by = 0;          // The call.
+  std::uint8_t policy_rule = 0;  // One more than the index of the rule that gives its policy, or 0.
+  std::bitset<protocol::kMaxRules> substitutions{};  // The rules of that kind that apply to it.
   std::uint64_t since = 0;   // The leader's earlier records are about another descriptor.
-  std::uint64_t offset = 0;  // Where a loose follower is in it.
+  std::uint64_t offset = 0;  // Where a follower of another build is in it.
   struct {
     int epoll_plus_one = 0;
     std::uint32_t events = 0;
@@ -62,18 +62,18 @@ struct Holding {
   std::array<char, 256> name{};
 };
 
-// What cannot be kept, for a huge number or in the child of a vfork, goes to a dummy.
-Holding& holding(const Replica& replica, int descriptor);
-int holdings_end();
+// For a huge number, and in the child of a vfork, this returns an entry whose changes are lost.
+Descriptor& descriptor_at(const Replica& replica, int descriptor);
+int descriptor_table_end();
 
 // Enters the descriptors that a program starts with, in all variants.
-void open_books(Call& call, const interpose::ExecTarget& loading);
+void note_inherited_descriptors(Call& call, const interpose::ExecTarget& loading);
 // After each call that the variants have in common, or that the leader makes.
 void note_descriptors(Call& call, long result);
 
-void plug(const Replica& replica, int descriptor);
-bool is_plugged(const Replica& replica, int descriptor);
-// Moves a real descriptor into the band. Returns its number there, or an error.
+void reserve_number(const Replica& replica, int descriptor);
+bool is_reserved_number(const Replica& replica, int descriptor);
+// Moves a real descriptor into the reserved range. Returns its number there, or an error.
 long make_private(const Replica& replica, long descriptor);
 // Closes the real one if it is private, and forgets it.
 void release(const Replica& replica, int descriptor);
@@ -82,6 +82,6 @@ void release(const Replica& replica, int descriptor);
 void look_up_rules_anew(const Replica& replica);
 
 // Sets the name, and finds the rules that go by it.
-void give_name(Holding& holding, int descriptor, std::string_view name, bool is_peer);
+void give_name(Descriptor& entry, int descriptor, std::string_view name, bool is_peer);
 
 }  // namespace variants

@@ -14,7 +14,7 @@ constinit PointerTable cookies;
 }  // namespace
 
 void remember_cookie(std::uint64_t leaders, std::uint64_t own) {
-  if (settings().mixed || own_cookie(leaders) != own) cookies.assign(leaders, own);
+  if (settings().has_other_builds || own_cookie(leaders) != own) cookies.assign(leaders, own);
 }
 
 std::optional<std::uint64_t> remembered_cookie(std::uint64_t leaders) {

@@ -15,7 +15,8 @@ namespace variants {
 // A cookie is epoll's data, or the value of a timer or a queued signal.
 void remember_cookie(std::uint64_t leaders, std::uint64_t own);
 std::uint64_t own_cookie(std::uint64_t leaders);
-// A loose follower remembers all, and has none for what it has not given the kernel itself.
+// A follower of another build remembers all, and has none for what it has not given the kernel
+// itself.
 std::optional<std::uint64_t> remembered_cookie(std::uint64_t leaders);
 void forget_cookies();
 // Replaces the leader's cookie in the program's memory.

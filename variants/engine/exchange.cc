@@ -37,7 +37,7 @@ std::size_t common_prefix(const std::byte* leaders, Address own, std::size_t siz
     if (frame.size > size) diverge(call, DivergenceKind::kArguments);
     // This fails if the kernel could not write there either, or had no need to.
     if (merges) {
-      apart<merge_into_program>(address, frame.as<frames::Output>());
+      out_of_line<merge_into_program>(address, frame.as<frames::Output>());
     } else {
       interpose::copy_to_program(address, frame.body(), frame.size);
     }
@@ -77,7 +77,7 @@ std::size_t common_prefix(const std::byte* leaders, Address own, std::size_t siz
 void check_address(Call& call, int argument, Address address) {
   Address leaders = address;
   share(call, leaders);
-  if (!the_variant.corresponds(leaders, address) && !call.replica.loose())
+  if (!the_variant.corresponds(leaders, address) && !call.replica.is_crossbuild())
     diverge(call, DivergenceKind::kArguments, argument);
 }
 
@@ -89,7 +89,7 @@ void pair_cookie(Call& call, std::uint64_t cookie) {
 
 void copy_structure(Call& call, Address address, std::size_t size) {
   if (call.records()) return record_memory<frames::Output>(call.replica, address, size);
-  if (call.follows()) take_memory(call, address, size, !call.replica.loose());
+  if (call.follows()) take_memory(call, address, size, !call.replica.is_crossbuild());
 }
 
 long confirm_result(Call& call, long result) {

@@ -18,7 +18,7 @@ template <typename Kind>
 const Frame& expect(const Call& call) {
   using enum protocol::DivergenceKind;
   const Frame& frame = next_frame(call.replica);
-  if (seldom(!frame.is<Kind>()))
+  if (unlikely(!frame.is<Kind>()))
     diverge(call, std::is_same_v<Kind, frames::Entry> ? kCall : kArguments);
   return frame;
 }
@@ -41,7 +41,7 @@ template <typename Kind>
 template <typename Kind>
 void record_memory(Replica& replica, Address address, std::size_t size) {
   const auto copy = [&](std::byte* to) { return interpose::copy_from_program(to, address, size); };
-  if (seldom(!replica.writer.write_whole<Kind>(size, copy)))
+  if (unlikely(!replica.writer.write_whole<Kind>(size, copy)))
     record_pieces<Kind>(replica, address, size);
 }
 

@@ -26,14 +26,14 @@ inline void publish_executable(const Replica& replica) {
 
 // Moves them if the program has got, or is about to get, a number that is near theirs.
 inline void make_room_for(const Replica& replica, int descriptor) {
-  if (replica.leads() && seldom(replica.hidden().crowded_by(descriptor)))
+  if (replica.leads() && unlikely(replica.hidden().crowded_by(descriptor)))
     move_hidden_descriptors(replica, descriptor);
 }
 
 void make_room_for_new_descriptors(const AnyCall auto& call, long result) {
-  if (seldom(call.description.has(syscalls::kReturnsDescriptor)) && result >= 0) {
+  if (unlikely(call.description.has(syscalls::kReturnsDescriptor)) && result >= 0) {
     make_room_for(call.replica, static_cast<int>(result));
-  } else if (seldom(receives_messages(call.description))) {
+  } else if (unlikely(receives_messages(call.description))) {
     for_each_passed_descriptor(call, result, [&](int got) { make_room_for(call.replica, got); });
   }
 }
@@ -43,7 +43,8 @@ inline constexpr int kClosedDescriptor = INT32_MAX;
 
 void hide_own_descriptors(AnyCall auto& call) {
   call.for_each(call.row().descriptors, [&](int i) {
-    if (seldom(call.replica.hidden().contains(static_cast<int>(call.real[i]))) && !call.for_loader)
+    if (unlikely(call.replica.hidden().contains(static_cast<int>(call.real[i]))) &&
+        !call.for_loader)
       call.real[i] = kClosedDescriptor;
   });
 }

@@ -166,7 +166,7 @@ void check_structured_input(Call& call, int index, Argument argument, std::uint6
 void limit_select_count(Call& call) {
   if (call.integer(0) <= FD_SETSIZE) return;
   int limit = FD_SETSIZE;
-  // That is the size which the table would have without the monitor's descriptors.
+  // The limit is the size that the kernel's table would have without the monitor's descriptors.
   if (call.leads())
     limit = static_cast<int>(std::bit_ceil<unsigned>(end_of_descriptors(call, call.integer(0))));
   share(call, limit);

@@ -39,7 +39,7 @@ void compare_registers(AnyCall auto& call) {
     // Another build has its own addresses, and may have its own timeouts and sizes of buffers.
     const bool may_differ = argument.may_differ || argument.is(syscalls::Kind::kAddress);
     if (!registers_agree(call.row(), i, call.leaders.arguments, call.arguments) &&
-        !(may_differ && call.replica.loose()))
+        !(may_differ && call.replica.is_crossbuild()))
       diverge(call, protocol::DivergenceKind::kArguments, i);
   });
 }
@@ -67,7 +67,7 @@ void check_input(AnyCall auto& call, int index) {
     return;
   } else if (argument.is(kIn) || argument.is(kInOut)) {
     check_memory(call, {index}, address,
-                 mostly(linked <= kMaxArraySize) ? linked * argument.size : 0);
+                 likely(linked <= kMaxArraySize) ? linked * argument.size : 0);
   } else if (argument.is(kData)) {
     check_memory(call, {index, true}, address, std::min(linked, data_compared_first()));
   } else if (argument.is(kPath) || argument.is(kString)) {
@@ -80,7 +80,7 @@ void check_input(AnyCall auto& call, int index) {
 }
 
 void check_inputs(AnyCall auto& call) {
-  if (seldom(call.description.arguments[1].is(syscalls::Kind::kSelectSet)))
+  if (unlikely(call.description.arguments[1].is(syscalls::Kind::kSelectSet)))
     limit_select_count(call);
   call.for_each(call.description.in_memory, [&](int index) { check_input(call, index); });
 }

@@ -24,10 +24,10 @@ namespace variants {
 // decides.
 bool is_untouched(const AnyCall auto& call, long result) {
   if (!call.records()) return false;
-  if (seldom(call.description.does(Action::kWaitForChild)))
+  if (unlikely(call.description.does(Action::kWaitForChild)))
     return result == 0 && call.description.returns != syscalls::Returns::kNoId;
-  return seldom(call.description.does(Action::kRead) &&
-                (call.value_of(syscalls::Meaning::kMessageFlags) & MSG_TRUNC) != 0) &&
+  return unlikely(call.description.does(Action::kRead) &&
+                  (call.value_of(syscalls::Meaning::kMessageFlags) & MSG_TRUNC) != 0) &&
          discards_data(call);
 }
 
@@ -39,18 +39,18 @@ void copy_output(AnyCall auto& call, int index, long result) {
   if (argument.is(kOut) || argument.is(kOutResult)) {
     const std::uint64_t count =
         std::min<std::uint64_t>(call.amount_for(argument), argument.is(kOut) ? UINT64_MAX : result);
-    if (mostly(has_succeeded))
-      copy_memory(call, address, seldom(is_untouched(call, result)) ? 0 : count * argument.size);
+    if (likely(has_succeeded))
+      copy_memory(call, address, unlikely(is_untouched(call, result)) ? 0 : count * argument.size);
   } else if (argument.is(kData) || argument.is(kDataVector) || argument.is(kMessageIn)) {
-    if (seldom(result > static_cast<long>(data_compared_first())) && has_succeeded)
+    if (unlikely(result > static_cast<long>(data_compared_first())) && has_succeeded)
       check_rest_of_data(call, index, result);
   } else if (argument.is(kInOut)) {
-    if (mostly(address != 0)) copy_memory(call, address, argument.size);
+    if (likely(address != 0)) copy_memory(call, address, argument.size);
   } else if (argument.is(kOutEpollEvents)) {
     if (!has_succeeded) return;
     copy_memory(call, address,
                 std::min<std::uint64_t>(result, call.amount(2)) * sizeof(epoll_event));
-    if (call.follows() && !call.replica.loose()) make_events_own(address, result);
+    if (call.follows() && !call.replica.is_crossbuild()) make_events_own(address, result);
   } else if (address != 0 || argument.is(syscalls::Meaning::kOptionValue)) {
     copy_structured_output(call, index, argument, result);
   }

@@ -17,7 +17,7 @@ void send_output_buffers(const Call& call, std::uint64_t data_limit) {
 void take_output_buffers(Replica& replica) {
   for (; next_is<frames::Stored>(replica); replica.reader.pop()) {
     const Frame& frame = next_frame(replica);
-    if (!frame.is_whole<frames::Stored>() || replica.loose()) continue;
+    if (!frame.is_whole<frames::Stored>() || replica.is_crossbuild()) continue;
     const auto [address, bytes] = frame.as<frames::Stored>();
     merge_into_program(the_variant.from_leader(address), bytes);
   }

@@ -93,7 +93,7 @@ inline bool may_have_hit_bad_page(Address buffer, std::uint64_t size, long resul
   const Address last = buffer + size - 1;
   return result > 0 && static_cast<std::uint64_t>(result) < size &&
          (buffer + result) / interpose::kPageSize != last / interpose::kPageSize &&
-         seldom(!interpose::load<char>(last));
+         unlikely(!interpose::load<char>(last));
 }
 
 // For the leader: sends the call's output buffers as they are.
@@ -107,13 +107,13 @@ inline bool may_have_hit_bad_page(Address buffer, std::uint64_t size, long resul
 // In all variants, after the real call and before its result is shared.
 void share_partial_output(const AnyCall auto& call, long result) {
   if (call.follows()) {
-    if (seldom(next_is<frames::Stored>(call.replica))) take_output_buffers(call.replica);
+    if (unlikely(next_is<frames::Stored>(call.replica))) take_output_buffers(call.replica);
   } else if (call.description.after_call.bits != 0) {
     const syscalls::Argument data = call.description.arguments[1];
-    if (seldom(result == -EFAULT || result == -EIO) ||
+    if (unlikely(result == -EFAULT || result == -EIO) ||
         (data.is(syscalls::Kind::kOutResult) &&
          may_have_hit_bad_page(call.arguments[1], call.amount_for(data), result)) ||
-        (seldom(data.is(syscalls::Kind::kOutVector)) && has_bad_end(call, result)))
+        (unlikely(data.is(syscalls::Kind::kOutVector)) && has_bad_end(call, result)))
       send_output_buffers(call, UINT64_MAX);
   }
 }

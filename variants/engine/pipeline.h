@@ -32,15 +32,15 @@ namespace variants {
 
 // Whether a signal has come by during a real call with this result, and ended it.
 inline bool is_cut_short(const Thread& thread, long result) {
-  return seldom(result == interpose::kRestart) ||
-         (seldom(result == -EINTR) && thread.signals.disturbed);
+  return unlikely(result == interpose::kRestart) ||
+         (unlikely(result == -EINTR) && thread.signals.disturbed);
 }
 
 // One real call on behalf of `call`, which a held signal keeps from starting or from blocking.
 long make_real_call(AnyCall auto& call, std::uint32_t number,
                     const syscalls::Arguments& arguments) {
   const auto result = run_hooks(stage::EnteringKernel{{}, number, arguments}, call).result;
-  return seldom(result.has_value()) ? *result : interpose::interruptible_call(number, arguments);
+  return unlikely(result.has_value()) ? *result : interpose::interruptible_call(number, arguments);
 }
 
 // The real call, repeated if a signal that the program will not see has cut it short.
@@ -53,13 +53,13 @@ long call_kernel(AnyCall auto& call) {
   }
   const OwedInterruption& owed = owed_interruption(call.replica);
   std::optional<interpose::Nudge> nudge;
-  if (!call.row().has(syscalls::kQuick) && seldom(owed.due)) nudge.emplace(thread);
+  if (!call.row().has(syscalls::kQuick) && unlikely(owed.due)) nudge.emplace(thread);
   for (;; nudge.reset()) {
     thread.signals.disturbed = false;
     const auto hooks = run_hooks(stage::Calling{{}, nudge.has_value()}, call).result;
     const long result =
-        seldom(hooks.has_value()) ? *hooks : make_real_call(call, call.number, call.real);
-    if (mostly(!is_cut_short(thread, result)) || thread.holding) return result;
+        unlikely(hooks.has_value()) ? *hooks : make_real_call(call, call.number, call.real);
+    if (likely(!is_cut_short(thread, result)) || thread.has_held_signal) return result;
     if (nudge && (result != interpose::kRestart || !owed.restarts)) return -EINTR;
   }
 }
@@ -70,8 +70,8 @@ void record_entry(AnyCall auto& call) {
   replica.writer.write<frames::Entry>(call.entry(),
                                       call.detail | (call.skippable ? protocol::kSkippable : 0));
   check_inputs(call);
-  if (seldom(replica.has_optional_hooks) && settings().keeps_books()) {
-    if (settings().mixed) replica.writer.mark<frames::Announced>();
+  if (unlikely(replica.has_optional_hooks) && settings().tracks_descriptors()) {
+    if (settings().has_other_builds) replica.writer.mark<frames::Announced>();
     // If the leader is killed, its successor has to know what it may have done.
     replica.writer.publish();
   }
@@ -86,9 +86,10 @@ void compare_entry(AnyCall auto& call) {
   compare_registers(call);
   call.has_reached_inputs = true;
   // Another build runs its own programs. What they do is compared.
-  call.description.does(Action::kExec) && replica.loose() ? skip_to<frames::Announced>(replica)
-                                                          : check_inputs(call);
-  if (seldom(settings().mixed)) {
+  call.description.does(Action::kExec) && replica.is_crossbuild()
+      ? skip_to<frames::Announced>(replica)
+      : check_inputs(call);
+  if (unlikely(settings().has_other_builds)) {
     expect<frames::Announced>(call);
     replica.reader.pop();
   }
@@ -102,7 +103,7 @@ void announce(AnyCall auto& call) {
     run_hooks(stage::Translating{}, call);
   }
   const syscalls::Argument data = call.description.arguments[1];
-  if (seldom(data.is(kMessagesIn) || data.is(kMessagesOut)))
+  if (unlikely(data.is(kMessagesIn) || data.is(kMessagesOut)))
     call.real[2] = call.arguments[2] = std::min(call.amount(2), Call::kMaxMessages);
   if (call.alone()) return;
   call.records() ? record_entry(call) : compare_entry(call);
@@ -112,10 +113,10 @@ void announce(AnyCall auto& call) {
 long perform(AnyCall auto& call) {
   if (call.follows()) return 0;
   call.was_answered = call.answer.has_value();
-  std::optional<long> result = seldom(call.was_answered)
+  std::optional<long> result = unlikely(call.was_answered)
                                    ? std::exchange(call.answer, std::nullopt)
                                    : run_hooks(stage::Performing{}, call).result;
-  if (mostly(!result)) {
+  if (likely(!result)) {
     const bool yields = call.records() && !call.row().has(syscalls::kQuick) && !call.keeps_turn;
     if (yields) yield_turn_for_call(call.replica, call.description.does(Action::kYield));
     result = call_kernel(call);
@@ -129,7 +130,7 @@ long conclude(AnyCall auto& call, long result) {
   if (call.alone()) return result;
   share_partial_output(call, result);
   result = share_result(call, result);
-  if (seldom(result == interpose::kNotStarted || result == interpose::kRestart)) return result;
+  if (unlikely(result == interpose::kNotStarted || result == interpose::kRestart)) return result;
   copy_outputs(call, result);
   run_hooks(stage::Concluded{{}, result}, call);
   return result;
@@ -143,11 +144,12 @@ long run_once(AnyCall auto& call) { return conclude(call, perform(call)); }
 // Runs an announced call in the way that its row says, and returns the result for the program.
 long dispatch(AnyCall auto& call) {
   using enum syscalls::Where;
-  if (const auto result = run_hooks(stage::Intercepting{}, call).result; seldom(result.has_value()))
+  if (const auto result = run_hooks(stage::Intercepting{}, call).result;
+      unlikely(result.has_value()))
     return *result;
   run_hooks(stage::Handling{}, call);
   const syscalls::Where where = call.description.where;
-  const long result = mostly(where == kLeader) ? run_once(call)
+  const long result = likely(where == kLeader) ? run_once(call)
                       : where == kSpecial      ? run_handler(call)
                       : where == kEach
                           ? run_in_each(call)
@@ -158,7 +160,7 @@ long dispatch(AnyCall auto& call) {
 
 // After a call that all variants have made.
 void complete(AnyCall auto& call, long result) {
-  if (mostly(!call.is_marked(protocol::kForbidden))) run_hooks(stage::Completed{{}, result}, call);
+  if (likely(!call.is_marked(protocol::kForbidden))) run_hooks(stage::Completed{{}, result}, call);
 }
 
 [[gnu::noinline]] void offer_turn_after(Call& call);
@@ -171,23 +173,24 @@ void let_others_run(AnyCall auto& call) {
 
 bool signal_comes_first(const AnyCall auto& call) {
   if (call.follows()) return !next_is<frames::Entry>(call.replica);
-  return seldom(call.thread().holding) && !call.replica.ring_slot().progress.is_half_made();
+  return unlikely(call.thread().has_held_signal) &&
+         !call.replica.ring_slot().progress.is_half_made();
 }
 
 // A system call of the program's, from start to end.
 void run_call(AnyCall auto& call) {
-  if (seldom(run_hooks(stage::Entered{}, call).is_done)) {
+  if (unlikely(run_hooks(stage::Entered{}, call).is_done)) {
     // A hook has dealt with it.
-  } else if (seldom(signal_comes_first(call)) && !call.skippable) {
-    apart<end_call<Call>>(call, interpose::kNotStarted);
+  } else if (unlikely(signal_comes_first(call)) && !call.skippable) {
+    out_of_line<end_call<Call>>(call, interpose::kNotStarted);
   } else {
     run_hooks(stage::Admitting{}, call);
     announce(call);
     const long result = dispatch(call);
     complete(call, result);
     OwedInterruption& owed = owed_interruption(call.replica);
-    if (seldom(owed.due) && !call.description.does(Action::kSigreturn)) owed = {};
-    if (call.row().has(syscalls::kQuick) && mostly(!call.skippable)) let_others_run(call);
+    if (unlikely(owed.due) && !call.description.does(Action::kSigreturn)) owed = {};
+    if (call.row().has(syscalls::kQuick) && likely(!call.skippable)) let_others_run(call);
     end_call(call, result);
   }
   run_hooks(stage::Left{}, call);

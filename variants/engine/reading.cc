@@ -47,7 +47,7 @@ ringbuf::Nanoseconds nap_length() {
 bool keep_turn(Replica& replica) {
   const Frame* frame = replica.reader.peek_ring();
   TurnState& turn = turn_state(replica);
-  if (replica.loose() || frame == nullptr || !frame->is<frames::Turn>() ||
+  if (replica.is_crossbuild() || frame == nullptr || !frame->is<frames::Turn>() ||
       protocol::Domain{frame->detail} != turn.held || frame->as<frames::Turn>() != turn.ticket + 1)
     return false;
   ++turn.ticket;
@@ -57,7 +57,7 @@ bool keep_turn(Replica& replica) {
 
 [[gnu::noinline, gnu::flatten]] const Frame& await_frame(Replica& replica) {
   for (Lookahead& lookahead = Lookahead::of(replica);;) {
-    if (seldom(lookahead.has_deferred_turns())) stop_deferring_turns_if_dry(replica);
+    if (unlikely(lookahead.has_deferred_turns())) stop_deferring_turns_if_dry(replica);
     const Frame* frame = peek_frame(replica);
     if (frame == nullptr) {
       wait_for_leader(replica);
@@ -98,7 +98,7 @@ const Frame* peek_frame(Replica& replica) {
   using namespace frames;
   const Frame* frame = replica.reader.peek();
   const bool is_ready = frame != nullptr && !frame->is<Yield, Turn, Note, Stores, View>();
-  return mostly(is_ready) ? *frame : await_frame(replica);
+  return likely(is_ready) ? *frame : await_frame(replica);
 }
 
 [[gnu::flatten]] bool pop_end(Replica& replica) {

@@ -52,10 +52,10 @@ bool restarts(const Thread& thread, int signal) {
 
 // `signal` is the first one to be delivered, or 0.
 void set_result(Call& call, long result, int signal) {
-  if (seldom(call.has_set_registers)) return;
+  if (unlikely(call.has_set_registers)) return;
   interpose::Registers& registers = call.thread().registers;
   if (signal != 0 && result == kRestart && !restarts(call.thread(), signal)) result = -EINTR;
-  if (mostly(result != kRestart) && mostly(result != kNotStarted)) {
+  if (likely(result != kRestart) && likely(result != kNotStarted)) {
     registers.rax = result;
     return;
   }
@@ -71,7 +71,7 @@ void deliver_and_end(Call& call, std::optional<siginfo_t> signal) {
   Replica& replica = call.replica;
   for (; signal; signal = next_signal(call)) {
     if (enter_handler(replica, *signal)) continue;
-    // As the kernel does when a frame does not fit.
+    // The handler's frame does not fit on the stack, for which the kernel raises SIGSEGV.
     siginfo_t overflow{};
     overflow.si_signo = SIGSEGV;
     overflow.si_code = SI_KERNEL;

@@ -39,20 +39,21 @@ void close_record(AnyCall auto& call) {
     expect<frames::End>(call);
     ends_turn = pop_end(replica);
   }
-  if (mostly(call.announced)) {
+  if (likely(call.announced)) {
     protocol::VariantSlot& counters = replica.counters();
-    if (seldom(replica.thread.trapped)) counters.slow_calls.add(1);
+    if (unlikely(replica.thread.trapped)) counters.slow_calls.add(1);
     if (call.records()) counters.count_leaders_call(replica.writer.position());
     if (call.alone()) counters.count_call();
     if (call.follows()) counters.calls.add(1);
   }
   if (call.records()) replica.writer.publish();
-  if (seldom(ends_turn))
-    call.follows() ? apart<finish_ticket>(replica) : apart<give_up_turn>(replica, false);
+  if (unlikely(ends_turn))
+    call.follows() ? out_of_line<finish_ticket>(replica)
+                   : out_of_line<give_up_turn>(replica, false);
 }
 
 bool may_have_signal(const AnyCall auto& call) {
-  return call.leads() ? call.thread().holding : next_is<frames::Signal>(call.replica);
+  return call.leads() ? call.thread().has_held_signal : next_is<frames::Signal>(call.replica);
 }
 
 [[gnu::noinline]] void end_interrupted_call(Call& call, long result);
@@ -61,10 +62,10 @@ bool may_have_signal(const AnyCall auto& call) {
 // With kNotStarted or kRestart the thread may be set to make the call again.
 void end_call(AnyCall auto& call, long result) {
   run_hooks(stage::Returning{{}, result}, call);
-  if (seldom(may_have_signal(call)) ||
-      seldom(result == interpose::kRestart || result == interpose::kNotStarted))
+  if (unlikely(may_have_signal(call)) ||
+      unlikely(result == interpose::kRestart || result == interpose::kNotStarted))
     return end_interrupted_call(call, result);
-  if (mostly(!call.has_set_registers)) call.thread().registers.rax = result;
+  if (likely(!call.has_set_registers)) call.thread().registers.rax = result;
   close_record(call);
 }
 

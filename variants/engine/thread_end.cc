@@ -9,7 +9,7 @@ namespace variants {
 
 void accept_death(Replica& replica) {
   if (!the_variant.leads()) return;
-  replica.process_slot().doomed = true;
+  replica.process_slot().is_meant_to_die = true;
   run_hooks(stage::Dying{}, replica);
 }
 

@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "variants/engine/pipeline.h"
-#include "variants/failover/decoy.h"
 #include "variants/failover/parking.h"
+#include "variants/failover/read_marker.h"
 #include "variants/failover/remainder.h"
 
 namespace variants {
@@ -24,7 +24,7 @@ using ringbuf::kSecond;
 using ringbuf::Nanoseconds;
 using syscalls::Kind;
 
-// Every blocking call reads it, and the vDSO gives it without the time-stamp counter.
+// Every blocking call reads the coarse clock, which the vDSO gives without the time-stamp counter.
 Nanoseconds coarse_now() {
   timespec now{};
   const syscalls::Arguments arguments{CLOCK_MONOTONIC_COARSE, address_of(&now)};
@@ -127,11 +127,11 @@ void suspend(Call& call, CallProgress& progress) {
   progress.is_suspended = false;
 }
 
-// Takes over from the first attempt at a call, which has been disturbed, or from the old leader.
+// Goes on with a call that a handover has interrupted, in this thread or in the old leader's.
 [[gnu::noinline]] long go_on(Call& call, CallProgress& progress, bool is_nudged) {
   Thread& thread = call.thread();
   for (;;) {
-    if (!thread.holding && !is_nudged && must_park(call.replica)) suspend(call, progress);
+    if (!thread.has_held_signal && !is_nudged && must_park(call.replica)) suspend(call, progress);
     const Nanoseconds spent = time_spent(progress);
     syscalls::Arguments arguments = call.real;
     Timeout timeout(call);
@@ -143,17 +143,17 @@ void suspend(Call& call, CallProgress& progress) {
     if (rest) deadline.emplace(thread, std::max(*rest, Nanoseconds{1}));
 
     thread.signals.disturbed = false;
-    if (progress.done == 0 && needs_decoy(call)) lay_decoy(call);
+    if (progress.done == 0 && needs_read_marker(call)) place_read_marker(call);
     const long result = make_real_call(call, remainder.number(), arguments);
-    lift_decoy(call.replica, result);
+    remove_read_marker(call.replica, result);
 
     const bool is_cut = is_cut_short(thread, result);
     const bool has_more = remainder.advance(progress.done, result);
     const bool is_late = rest && time_spent(progress) - spent >= *rest;
-    if ((is_cut || has_more) && !thread.holding && !is_nudged && !is_late) continue;
+    if ((is_cut || has_more) && !thread.has_held_signal && !is_nudged && !is_late) continue;
     timeout.write_back();
     if (progress.done != 0) return static_cast<long>(progress.done);
-    if (is_cut && is_late && !thread.holding) return error_of_socket_timeout(call);
+    if (is_cut && is_late && !thread.has_held_signal) return error_of_socket_timeout(call);
     return result;
   }
 }
@@ -163,19 +163,19 @@ void suspend(Call& call, CallProgress& progress) {
 long make_resumable_call(Call& call, bool is_nudged) {
   Thread& thread = call.thread();
   CallProgress& progress = call.replica.ring_slot().progress;
-  if (seldom(std::exchange(progress.is_suspended, false)) && progress.number == call.number)
+  if (unlikely(std::exchange(progress.is_suspended, false)) && progress.number == call.number)
     return go_on(call, progress, is_nudged);
   progress = {coarse_now(), 0, static_cast<std::uint32_t>(call.number), false};
 
   syscalls::Arguments arguments = call.real;
   std::optional<Timeout> timeout;
-  if (call.description.has(syscalls::kWaits) || seldom(is_batch(call)))
+  if (call.description.has(syscalls::kWaits) || unlikely(is_batch(call)))
     timeout.emplace(call).put_into(arguments, 0);
-  if (needs_decoy(call)) lay_decoy(call);
+  if (needs_read_marker(call)) place_read_marker(call);
   const long result = make_real_call(call, call.number, arguments);
-  lift_decoy(call.replica, result);
+  remove_read_marker(call.replica, result);
 
-  if (seldom(thread.signals.disturbed) && !thread.holding && !is_nudged) {
+  if (unlikely(thread.signals.disturbed) && !thread.has_held_signal && !is_nudged) {
     if (is_cut_short(thread, result) ||
         Remainder(call, 0, arguments).advance(progress.done, result))
       return go_on(call, progress, false);

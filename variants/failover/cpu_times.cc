@@ -46,7 +46,7 @@ void for_each_reading(const Call& call, Visit visit) {
     const Nanoseconds value = visit(counter, time.tv_sec * kSecond + time.tv_nsec * unit);
     interpose::store(place, timespec{value / kSecond, value % kSecond / unit});
   };
-  ProcessState& process = tracked_state(call.replica);
+  TrackedState& process = tracked_state(call.replica);
   if (call.description.does(Action::kReadClock)) {
     if (CpuCounter* counter = counter_of_clock(call.replica, call.integer(0)))
       visit_time(*counter, call.arguments[1], 1);

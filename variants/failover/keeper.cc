@@ -20,7 +20,7 @@
 #include "interpose/text.h"
 #include "variants/crossbuild/matching.h"
 #include "variants/descriptors/table.h"
-#include "variants/failover/decoy.h"
+#include "variants/failover/read_marker.h"
 #include "variants/protocol/messages.h"
 #include "variants/sandbox/filters.h"
 #include "variants/sandbox/own_calls.h"
@@ -31,8 +31,8 @@ namespace {
 
 using interpose::Hidden;
 using interpose::ScopedDescriptor;
-using protocol::Heirloom;
-using Kind = Heirloom::Kind;
+using protocol::PassedDescriptor;
+using Kind = PassedDescriptor::Kind;
 
 alignas(16) constinit std::array<std::byte, 32 * interpose::kKiB> keeper_stack{};
 
@@ -46,21 +46,21 @@ MVX_PER_THREAD PerThread<Keeper> keepers;
 
 Keeper& keeper_of(const Replica& replica) { return keepers.of(*replica.process->first); }
 
-class Packer {
+class BatchSender {
  public:
-  explicit Packer(const Replica& owner)
-      : owner_(owner), message_(make_message(owner, protocol::Topic::kParcel)) {}
+  explicit BatchSender(const Replica& owner)
+      : owner_(owner), message_(make_message(owner, protocol::Topic::kDescriptorBatch)) {}
 
-  void add(Heirloom heirloom, int descriptor) {
-    message_.parcel[count_] = heirloom;
+  void add(PassedDescriptor passed, int descriptor) {
+    message_.batch[count_] = passed;
     descriptors_[count_++] = descriptor;
     if (count_ == descriptors_.size()) flush();
   }
 
   // For one that the keeper has opened, and that must be gone before it looks at more numbers.
-  void add_own(Heirloom heirloom, const ScopedDescriptor& descriptor) {
+  void add_own(PassedDescriptor passed, const ScopedDescriptor& descriptor) {
     if (!descriptor.valid()) return;
-    add(heirloom, descriptor.get());
+    add(passed, descriptor.get());
     flush();
   }
 
@@ -69,9 +69,9 @@ class Packer {
     count_ = 0;
   }
 
-  void finish(const protocol::Habits& habits) {
+  void finish(const protocol::ProcessSettings& process_settings) {
     flush();
-    message_.habits = habits;
+    message_.process_settings = process_settings;
     message_.error = is_whole_ ? 0 : EMFILE;
     send(owner_, message_);
   }
@@ -79,13 +79,13 @@ class Packer {
  private:
   const Replica& owner_;
   protocol::Message message_;
-  std::array<int, protocol::kParcelSize> descriptors_{};
+  std::array<int, protocol::kDescriptorsPerBatch> descriptors_{};
   std::size_t count_ = 0;
   bool is_whole_ = true;
 };
 
 // Only a task that has the table of descriptors is shown the locks that it owns.
-void add_locks(Packer& packer, int descriptor) {
+void add_locks(BatchSender& sender, int descriptor) {
   interpose::Text<48> path;
   const ScopedDescriptor list(sys(SYS_openat, AT_FDCWD,
                                   (path << "/proc/self/fdinfo/" << descriptor).c_str(),
@@ -93,54 +93,57 @@ void add_locks(Packer& packer, int descriptor) {
   std::array<char, 1024> text;
   const long size = std::max(sys(SYS_pread64, list.get(), text.data(), text.size(), 0), 0L);
   if (std::string_view(text.data(), size).find("POSIX") != std::string_view::npos)
-    packer.add_own({descriptor, Kind::kLockList}, list);
+    sender.add_own({descriptor, Kind::kLockList}, list);
 }
 
-void hand_over(const Replica& owner, int limit, protocol::Habits habits) {
+void hand_over(const Replica& owner, int limit, protocol::ProcessSettings process_settings) {
   const interpose::HiddenDescriptors& hidden = owner.hidden();
-  Packer packer(owner);
+  BatchSender sender(owner);
   for (int number = 0; number < limit; ++number) {
     const long flags = hidden.contains(number) ? -EBADF : sys(SYS_fcntl, number, F_GETFD);
     if (failed(flags)) continue;
-    const Holding::State state = holding(owner, number).state;
-    const bool is_reserved = state == Holding::State::kPlugged || state == Holding::State::kPrivate;
-    packer.add({number, is_reserved ? Kind::kReserved : Kind::kDescriptor, flags == FD_CLOEXEC},
+    const Descriptor::State state = descriptor_at(owner, number).state;
+    const bool is_reserved =
+        state == Descriptor::State::kReserved || state == Descriptor::State::kPrivate;
+    sender.add({number, is_reserved ? Kind::kReserved : Kind::kDescriptor, flags == FD_CLOEXEC},
                number);
     struct stat status{};
     if (!is_reserved && !failed(sys(SYS_fstat, number, &status)) && S_ISREG(status.st_mode))
-      add_locks(packer, number);
+      add_locks(sender, number);
   }
-  packer.add({0, Kind::kExecutable}, hidden[Hidden::kExecutable]);
+  sender.add({0, Kind::kExecutable}, hidden[Hidden::kExecutable]);
   // Unlike ".", the link needs no permission to search the folder.
-  packer.add_own({0, Kind::kFolder},
+  sender.add_own({0, Kind::kFolder},
                  ScopedDescriptor(sys(SYS_openat, AT_FDCWD, "/proc/self/cwd", O_PATH | O_CLOEXEC)));
-  packer.add_own({0, Kind::kRoot},
+  sender.add_own({0, Kind::kRoot},
                  ScopedDescriptor(sys(SYS_openat, AT_FDCWD, "/", O_PATH | O_CLOEXEC)));
-  habits.umask = sys(SYS_umask, 0);
-  sys(SYS_umask, habits.umask);
-  inspect_decoys();
-  packer.finish(habits);
+  process_settings.umask = sys(SYS_umask, 0);
+  sys(SYS_umask, process_settings.umask);
+  inspect_read_markers();
+  sender.finish(process_settings);
 }
 
-struct Charge {
+struct KeeperStart {
   const Replica* owner;
   std::uint32_t orders;
 };
-constinit Charge charge{};
+constinit KeeperStart keeper_start{};
 
 void keep() {
-  const Replica& owner = *charge.owner;
+  const Replica& owner = *keeper_start.owner;
   sys(SYS_prctl, PR_SET_NAME, "mvx-keeper");
-  protocol::Habits habits{};
-  for (int i = 0; i < RLIM_NLIMITS; ++i) sys(SYS_getrlimit, i, &habits.limits[i]);
-  const rlimit widest{habits.limits[RLIMIT_NOFILE].rlim_max, habits.limits[RLIMIT_NOFILE].rlim_max};
+  protocol::ProcessSettings process_settings{};
+  for (int i = 0; i < RLIM_NLIMITS; ++i) sys(SYS_getrlimit, i, &process_settings.limits[i]);
+  const rlimit widest{process_settings.limits[RLIMIT_NOFILE].rlim_max,
+                      process_settings.limits[RLIMIT_NOFILE].rlim_max};
   sys(SYS_setrlimit, RLIMIT_NOFILE, &widest);
 
   const protocol::RingSlot& process = the_variant.arena().ring(owner.process->slot);
-  for (std::uint32_t done = charge.orders;;) {
+  for (std::uint32_t done = keeper_start.orders;;) {
     ringbuf::futex_wait(&process.keeper_orders, done, ringbuf::kSecond);
     const std::uint32_t orders = process.keeper_orders;
-    if (std::exchange(done, orders) != orders) hand_over(owner, process.descriptor_limit, habits);
+    if (std::exchange(done, orders) != orders)
+      hand_over(owner, process.descriptor_limit, process_settings);
     // The coordinator kills it, unless mvx has died before it heard of it.
     pollfd channel{owner.hidden()[Hidden::kChannel], 0, 0};
     if (sys(SYS_poll, &channel, 1, 0) == 1 && (channel.revents & POLLHUP) != 0) sys(SYS_exit, 0);
@@ -167,8 +170,8 @@ void start_keeper(const Replica& replica) {
   if (keeper_of(replica).pid != 0 ||
       forbidden_by(sandbox_of(replica).filters, forbidden_for_handover))
     return;
-  // That thread's state lasts as long as the process.
-  charge = {replica.process->first, replica.process_slot().keeper_orders};
+  // The keeper sends its messages as the first thread, whose state lasts as long as the process.
+  keeper_start = {replica.process->first, replica.process_slot().keeper_orders};
   const interpose::SignalSet mask = interpose::block_all_signals();
   const long keeper = interpose::spawn_helper(CLONE_FILES | CLONE_FS, keeper_stack, keep);
   interpose::apply_real_mask(mask);
@@ -194,8 +197,8 @@ void shed_keeper_if_spare(const Replica& replica) {
 }
 
 void regain_keeper_if_needed(const Replica& replica) {
-  if (seldom(keeper_of(replica).is_shed) && the_variant.arena().has_live_followers())
-    apart<start_keeper>(replica);
+  if (unlikely(keeper_of(replica).is_shed) && the_variant.arena().has_live_followers())
+    out_of_line<start_keeper>(replica);
 }
 
 void note_silent_child(const Replica& replica) { keeper_of(replica).has_silent_siblings = true; }

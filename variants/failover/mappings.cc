@@ -19,7 +19,7 @@ namespace {
 
 using interpose::kPageSize;
 using interpose::Mapping;
-using protocol::Hindrance;
+using protocol::RefusalReason;
 
 // What the kernel remembers of a mapping. Each has the bit of its index in Attributes::marks.
 struct Advice {
@@ -31,8 +31,8 @@ constexpr std::array kLastingAdvice = {Advice{MADV_DONTDUMP, MADV_DODUMP},
                                        Advice{MADV_RANDOM, MADV_NORMAL}};
 constexpr std::uint8_t kLocked = 1 << kLastingAdvice.size();
 
-// A byte that the program has stored in the heir and that the file lacks: one that tells the heir's
-// pointer from the old leader's, or one that the leader has crashed before.
+// A byte that the program has stored in the successor and that the file lacks: one that tells the
+// successor's pointer from the old leader's, or one that the leader has crashed before.
 struct OwnByte {
   Address address;
   std::byte value;
@@ -77,7 +77,7 @@ void finish_mapping(const Mapping& mapping, long result) {
   if ((mapping.attributes.marks & kLocked) != 0) sys(SYS_mlock, start, end - start);
 }
 
-// Whether the real file holds what the mirror does, but for the heir's own bytes.
+// Whether the real file holds what the mirror does, but for the successor's own bytes.
 bool is_up_to_date(const Replica& replica, const Mapping& mapping, std::uint32_t index,
                    bool has_crashed) {
   const std::optional<int> segment = segment_of(index);
@@ -136,7 +136,7 @@ void note_memory_lock(const Call& call) {
                                 kLocked, locks);
 }
 
-Hindrance appraise_mappings(Replica& replica) {
+RefusalReason check_mappings(Replica& replica) {
   own_bytes.clear();
   bool has_crashed = false;
   // It does no harm if the file has changed since the process last ran.
@@ -146,13 +146,13 @@ Hindrance appraise_mappings(Replica& replica) {
     has_slept_through &= has_current_view(sibling);
   });
   const bool is_settled = are_stores_settled(replica);
-  if (!is_settled && !has_crashed) return Hindrance::kUnsettledStores;
+  if (!is_settled && !has_crashed) return RefusalReason::kUnsettledStores;
   bool is_current = true;
   for_each_mapping([&](const Mapping& mapping, std::uint32_t index) {
     is_current &= is_up_to_date(replica, mapping, index, has_crashed) || is_ignored_by_rule(index);
   });
-  if (is_current || (is_settled && has_slept_through)) return Hindrance::kNone;
-  return is_settled ? Hindrance::kOutsideWriter : Hindrance::kUnsettledStores;
+  if (is_current || (is_settled && has_slept_through)) return RefusalReason::kNone;
+  return is_settled ? RefusalReason::kOutsideWriter : RefusalReason::kUnsettledStores;
 }
 
 void map_real_files(const Replica& replica) {

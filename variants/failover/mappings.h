@@ -1,7 +1,7 @@
 // A leader maps shared files and System V segments themselves, and a follower its mirrors of them.
 // In a handover the two swap.
 //
-// The file is the truth, since others may write it. The heir maps it as it is, and writes back
+// The file is the truth, since others may write it. The successor maps it as it is, and writes back
 // nothing that the program has not stored. Where it cannot be sure that it has seen what the file
 // holds, and that the file holds what it has stored, it does not take over.
 #pragma once
@@ -15,8 +15,8 @@ namespace variants {
 void note_advice(interpose::Range pages, int advice);
 void note_memory_lock(const Call& call);
 
-// For the heir, in kAppraise, kInherit and kSettle.
-protocol::Hindrance appraise_mappings(Replica& replica);
+// For the successor, in kCheck, kTransfer and kFinish.
+protocol::RefusalReason check_mappings(Replica& replica);
 void map_real_files(const Replica& replica);
 void store_own_bytes();
 

@@ -21,8 +21,8 @@ constinit bool has_any = false;
 // Calls `visit(descriptor, notification)` for each that this process has asked for.
 template <typename Visit>
 void for_each_notification(const Replica& replica, Visit visit) {
-  for (int number = 0; has_any && number < holdings_end(); ++number) {
-    Notification& notification = holding(replica, number).notification;
+  for (int number = 0; has_any && number < descriptor_table_end(); ++number) {
+    Notification& notification = descriptor_at(replica, number).notification;
     if (notification.kind != Kind::kNone && notification.owner == replica.process->pid)
       visit(number, notification);
   }
@@ -73,7 +73,7 @@ void restore_queue(const Replica& replica, int queue, const Notification& notifi
 
 void note_notification(const Call& call) {
   has_any = true;
-  Notification& notification = holding(call.replica, call.integer(0)).notification;
+  Notification& notification = descriptor_at(call.replica, call.integer(0)).notification;
   const Notification before = std::exchange(notification, {.owner = call.replica.process->pid});
   if (call.description.does(Action::kControl)) {
     if ((call.amount(2) & ~DN_MULTISHOT) == 0) return;
@@ -84,8 +84,8 @@ void note_notification(const Call& call) {
     notification.events = call.amount(2) | (adds ? before.events : 0);
   } else if (const auto event = interpose::load<sigevent>(call.arguments[1])) {
     if (event->sigev_notify == SIGEV_THREAD)
-      tracked_state(call.replica).bar = {protocol::Hindrance::kNotRepeated,
-                                         static_cast<std::uint32_t>(call.number)};
+      tracked_state(call.replica).blocker = {protocol::RefusalReason::kNotRepeated,
+                                             static_cast<std::uint32_t>(call.number)};
     notification.kind = Kind::kQueue;
     notification.signal = event->sigev_notify == SIGEV_SIGNAL ? event->sigev_signo : 0;
     notification.value = event->sigev_value;

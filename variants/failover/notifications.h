@@ -1,5 +1,5 @@
-// F_NOTIFY and mq_notify, which belong to the process that has asked for them. An heir asks again,
-// unless a request that is good for one event has had it.
+// F_NOTIFY and mq_notify, which belong to the process that has asked for them. A successor asks
+// again, unless a request that is good for one event has had it.
 #pragma once
 
 #include "variants/engine/call.h"
@@ -14,7 +14,8 @@ void note_signal_taken(const Replica& replica, int signal);
 // False if a signal has come for one of several such requests, and nobody can tell for which.
 bool are_notifications_known(const Replica& replica);
 
-// For the heir, once it has the descriptors, in kInherit. And in kSettle, once it has the signals.
+// For the successor, once it has the descriptors, in kTransfer. And in kFinish, once it has the
+// signals.
 void inherit_notifications(const Replica& replica);
 void restore_notifications(const Replica& replica);
 

@@ -17,15 +17,15 @@
 #include "variants/engine/hidden_descriptors.h"
 #include "variants/engine/signal_delivery.h"
 #include "variants/engine/stages.h"
-#include "variants/failover/estate.h"
 #include "variants/failover/keeper.h"
 #include "variants/failover/mappings.h"
 #include "variants/failover/notifications.h"
-#include "variants/failover/remnants.h"
+#include "variants/failover/pending_items.h"
 #include "variants/failover/semaphores.h"
 #include "variants/failover/thread_settings.h"
 #include "variants/failover/timers.h"
 #include "variants/failover/tracked_state.h"
+#include "variants/failover/transfer.h"
 #include "variants/memory/mapped_stores.h"
 #include "variants/order/turn.h"
 #include "variants/sandbox/filters.h"
@@ -54,30 +54,33 @@ std::atomic<std::uint32_t>& handovers_seen(const Replica& replica) {
 
 const Handover& handover() { return the_variant.run().handover; }
 
-bool is_executor(const Replica& replica) {
-  return replica.process_slot().executor == replica.slot();
+bool is_representative(const Replica& replica) {
+  return replica.process_slot().representative == replica.slot();
 }
 
 void take_stock(Replica& replica) {
   replica.counters().in_doubt = replica.reader.unfinished();
-  protocol::Hindrance hindrance =
-      replica.loose() ? find_hindrance(replica) : protocol::Hindrance::kNone;
-  // It is about to load for itself, and does not have the file that the leader has opened.
+  protocol::RefusalReason refusal_reason =
+      replica.is_crossbuild() ? find_refusal_reason(replica) : protocol::RefusalReason::kNone;
+  // After a handover this copy would load libraries for itself, but it does not have the file that
+  // the leader's dynamic linker has open.
   const protocol::Run& run = the_variant.run();
-  if (!replica.loose() && (run.loose & run.followers.members) != 0 &&
+  if (!replica.is_crossbuild() && (run.crossbuild_variants & run.followers.members) != 0 &&
       is_in_dynamic_linker(replica.thread))
-    hindrance = protocol::Hindrance::kLoading;
+    refusal_reason = protocol::RefusalReason::kLoading;
   // Another build's buffer need not be the one of which the leader has sent or filled a part.
-  if (hindrance == protocol::Hindrance::kNone && replica.loose() &&
+  if (refusal_reason == protocol::RefusalReason::kNone && replica.is_crossbuild() &&
       replica.ring_slot().progress.is_half_made())
-    hindrance = protocol::Hindrance::kHalfMadeCall;
-  replica.counters().hindrance = hindrance;
+    refusal_reason = protocol::RefusalReason::kHalfMadeCall;
+  replica.counters().refusal_reason = refusal_reason;
 }
 
-// What would keep the heir's process from being the old leader's in every way that it can notice.
-Bar appraise(Replica& replica) {
-  using enum protocol::Hindrance;
-  if (const Bar bar = tracked_state(replica).bar; bar.hindrance != kNone) return bar;
+// What would keep the successor's process from being the old leader's in every way that it can
+// notice.
+Blocker check_readiness(Replica& replica) {
+  using enum protocol::RefusalReason;
+  if (const Blocker blocker = tracked_state(replica).blocker; blocker.refusal_reason != kNone)
+    return blocker;
   std::optional<std::uint32_t> forbidden;
   for_each_sibling(replica, [&](const Replica& sibling) {
     if (!forbidden) forbidden = forbidden_by(sandbox_of(sibling).filters, forbidden_for_handover);
@@ -89,35 +92,35 @@ Bar appraise(Replica& replica) {
   if (replica.process_slot().was_killed && has_anything_to_undo(replica))
     return {kUndoneSemaphores};
   if (has_own_copies()) return {kOwnCopy};
-  return {appraise_mappings(replica)};
+  return {check_mappings(replica)};
 }
 
 void do_part(Replica& replica, Phase phase) {
-  const bool is_heir = handover().heir == the_variant.id();
-  if (phase == Phase::kAbdicate && replica.leads()) {
-    leave_remnants(replica);
+  const bool is_successor = handover().successor == the_variant.id();
+  if (phase == Phase::kStepDown && replica.leads()) {
+    leave_pending_items(replica);
     give_up_thread_settings(replica);
   }
-  if (phase == Phase::kSettle && is_heir) take_thread_settings(replica);
-  if (!is_executor(replica)) return;
-  if (phase == Phase::kAppraise && is_heir) {
-    const Bar bar = appraise(replica);
-    replica.counters().hindrance = bar.hindrance;
-    replica.counters().hindering_call = bar.call;
+  if (phase == Phase::kFinish && is_successor) take_thread_settings(replica);
+  if (!is_representative(replica)) return;
+  if (phase == Phase::kCheck && is_successor) {
+    const Blocker blocker = check_readiness(replica);
+    replica.counters().refusal_reason = blocker.refusal_reason;
+    replica.counters().refused_for_call = blocker.call;
   }
-  if (phase == Phase::kInherit && is_heir) inherit(replica);
-  if (phase == Phase::kAbdicate && replica.leads()) {
+  if (phase == Phase::kTransfer && is_successor) take_over_process(replica);
+  if (phase == Phase::kStepDown && replica.leads()) {
     leave_adjustments(replica);
-    abdicate(replica);
+    step_down(replica);
   }
-  if (phase == Phase::kSettle && is_heir) {
-    start_hearing(replica.thread);
-    take_remnants(replica);
-    settle(replica);
+  if (phase == Phase::kFinish && is_successor) {
+    start_taking_signals(replica.thread);
+    take_pending_items(replica);
+    finish_takeover(replica);
   }
 }
 
-// The executor changes what the threads share, before any other goes on.
+// The representative changes what the threads share, before any other goes on.
 void change_process(Replica& replica, bool has_led) {
   Thread& thread = replica.thread;
   if (replica.leads()) {
@@ -147,8 +150,8 @@ void change_process(Replica& replica, bool has_led) {
 [[noreturn]] void change_role(Replica& replica, std::uint32_t seen) {
   Thread& thread = replica.thread;
   const bool has_led = replica.leads();
-  if (is_executor(replica)) {
-    // The heir has had the leader's rights since kInherit.
+  if (is_representative(replica)) {
+    // The successor has had the leader's rights since kTransfer.
     if (has_led) map_arena_anew(replica);
   } else {
     while (handovers_seen(replica).load(std::memory_order_acquire) == seen)
@@ -161,7 +164,7 @@ void change_process(Replica& replica, bool has_led) {
   Backlog::of(replica).attempt = {};
   owed_interruption(replica) = {};
   map_ring(replica);
-  if (is_executor(replica)) change_process(replica, has_led);
+  if (is_representative(replica)) change_process(replica, has_led);
   if (replica.leads()) install_own_filters(replica);
   if (replica.leads() && thread.robust_list != 0)
     sys(SYS_set_robust_list, thread.robust_list, sizeof(robust_list_head));
@@ -192,7 +195,7 @@ void park(Replica& replica) {
   regain_keeper_if_needed(replica);
   const std::uint32_t seen = handovers_seen(replica);
   const interpose::SignalSet mask = interpose::block_all_signals();
-  // An heir reads mappings that may reach past the end of their files.
+  // A successor reads mappings that may reach past the end of their files.
   interpose::apply_real_mask(~interpose::kTrapSignals);
   const bool had_turn = holds_turn(replica);
   if (replica.records() && had_turn) record_stores(replica);

@@ -12,7 +12,7 @@ namespace variants {
 
 // For the leader. The child of a vfork runs on, since its parent cannot park before it has left.
 inline bool must_park(const Replica& replica) {
-  return seldom(the_variant.run().handover.phase() == protocol::Phase::kPause) &&
+  return unlikely(the_variant.run().handover.phase() == protocol::Phase::kPause) &&
          !replica.thread.process->borrows_memory;
 }
 

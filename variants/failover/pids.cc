@@ -58,7 +58,7 @@ void for_each_credentials(const msghdr& message, Visit visit) {
   });
 }
 
-// The kernel lets a process name only itself.
+// The kernel lets a process send only its real pid as a credential.
 void translate_sent_credentials(Call& call) {
   auto& message = *reinterpret_cast<msghdr*>(translated.of(call.replica).data());
   message = load_message(call.arguments[1]);
@@ -72,7 +72,7 @@ void translate_sent_credentials(Call& call) {
   call.real[1] = interpose::address_of(&message);
 }
 
-// The kernel may have noted this pid under any earlier leader.
+// Translates a pid that the kernel may have noted under any earlier leader.
 void make_known_at(Address place) {
   const protocol::Arena& arena = the_variant.arena();
   const pid_t real = interpose::load<pid_t>(place).value_or(0);

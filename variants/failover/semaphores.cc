@@ -9,7 +9,7 @@
 namespace variants {
 namespace {
 
-using Adjustment = protocol::Remnant::Adjustment;
+using Adjustment = protocol::PendingItem::Adjustment;
 
 // The kernel keeps an amount between this and its negation less one.
 constexpr int kLargestAmount = 32767;
@@ -63,14 +63,14 @@ int find_amount(int set, std::uint16_t number) {
 }
 
 std::span<SemaphoreUse> uses_of(const Replica& replica) {
-  ProcessState& state = tracked_state(replica);
+  TrackedState& state = tracked_state(replica);
   return std::span(state.semaphores).first(state.semaphore_count);
 }
 
 }  // namespace
 
 bool note_semaphore_use(const Call& call) {
-  ProcessState& state = tracked_state(call.replica);
+  TrackedState& state = tracked_state(call.replica);
   const int set = call.integer(0);
   if (call.description.index_of(syscalls::Meaning::kOperationName)) {
     for (SemaphoreUse& use : uses_of(call.replica)) {

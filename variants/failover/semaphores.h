@@ -1,5 +1,5 @@
 // SEM_UNDO. The kernel keeps for each process what to add to a System V semaphore when it ends. A
-// handover moves those amounts from the old leader to the heir, without changing any value.
+// handover moves those amounts from the old leader to the successor, without changing any value.
 #pragma once
 
 #include <optional>
@@ -16,7 +16,7 @@ bool note_semaphore_use(const Call& call);
 bool has_anything_to_undo(const Replica& replica);
 
 // For the old leader: cancels what would be undone, and returns it.
-std::optional<protocol::Remnant::Adjustment> give_up_adjustment(const SemaphoreUse& use);
-void take_adjustment(protocol::Remnant::Adjustment adjustment);
+std::optional<protocol::PendingItem::Adjustment> give_up_adjustment(const SemaphoreUse& use);
+void take_adjustment(protocol::PendingItem::Adjustment adjustment);
 
 }  // namespace variants

@@ -54,7 +54,8 @@ void take_thread_settings(const Replica& replica) {
   sys(SYS_prctl, PR_SET_PDEATHSIG, settings.death_signal);
   settings.name.back() = '\0';
   // Another build names its own threads.
-  if (settings.name[0] != '\0' && !replica.loose() && !the_variant.run().handover.after_crash)
+  if (settings.name[0] != '\0' && !replica.is_crossbuild() &&
+      !the_variant.run().handover.after_crash)
     sys(SYS_prctl, PR_SET_NAME, settings.name.data());
 }
 

@@ -80,7 +80,7 @@ bool fires_once(const Timer& timer) {
          timer.setting.interval == 0;
 }
 
-bool is_left_to_heir(const Timer& timer) {
+bool is_left_to_successor(const Timer& timer) {
   return timer.setting.as_of + timer.setting.left >= the_variant.run().handover.committed_at;
 }
 
@@ -137,7 +137,7 @@ bool are_all_timers_known() { return !has_lost_count; }
 void await_due_timers() {
   for (const Timer& timer : timers) {
     itimerspec now{};
-    while (fires_once(timer) && !is_left_to_heir(timer) &&
+    while (fires_once(timer) && !is_left_to_successor(timer) &&
            sys(SYS_timer_gettime, timer.real, &now) == 0 && now.it_value.tv_sec == 0 &&
            now.it_value.tv_nsec != 0) {
       sys(SYS_sched_yield);
@@ -145,9 +145,9 @@ void await_due_timers() {
   }
 }
 
-bool comes_again_in_heir(const siginfo_t& info) {
+bool comes_again_in_successor(const siginfo_t& info) {
   return info.si_code == SI_TIMER && std::ranges::any_of(timers, [&](const Timer& timer) {
-           return fires_once(timer) && timer.real == info.si_timerid && is_left_to_heir(timer);
+           return fires_once(timer) && timer.real == info.si_timerid && is_left_to_successor(timer);
          });
 }
 

@@ -1,5 +1,5 @@
 // The program's timers, which belong to the leader's process and end with it. With failover every
-// variant knows how they are set, so that an heir can set its own.
+// variant knows how they are set, so that a successor can set its own.
 #pragma once
 
 #include <csignal>
@@ -21,11 +21,12 @@ int real_timer(int id);
 
 bool are_all_timers_known();
 // For the old leader. A timer that fires once is its own if it was due before the handover, and
-// otherwise the heir's.
+// otherwise the successor's.
 void await_due_timers();
-bool comes_again_in_heir(const siginfo_t& info);
+bool comes_again_in_successor(const siginfo_t& info);
 void cancel_interval_timers();
-// That may take back their signals, so it waits until all threads have handed theirs over.
+// Deleting a timer may take back its pending signal, so this waits until all threads have handed
+// their signals over.
 void delete_timers();
 
 void restore_timers();

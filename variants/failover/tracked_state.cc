@@ -4,10 +4,10 @@ namespace variants {
 
 namespace {
 
-MVX_PER_THREAD PerThread<ProcessState> states;
+MVX_PER_THREAD PerThread<TrackedState> states;
 
 }  // namespace
 
-ProcessState& tracked_state(const ThreadVariables& first_thread) { return states.of(first_thread); }
+TrackedState& tracked_state(const ThreadVariables& first_thread) { return states.of(first_thread); }
 
 }  // namespace variants

@@ -20,8 +20,8 @@ struct CpuTimes {
 };
 
 // State that no follower can take over, and the call that has left it. Children inherit it.
-struct Bar {
-  protocol::Hindrance hindrance = protocol::Hindrance::kNone;
+struct Blocker {
+  protocol::RefusalReason refusal_reason = protocol::RefusalReason::kNone;
   std::uint32_t call = 0;
 };
 
@@ -32,16 +32,16 @@ struct SemaphoreUse {
   int balance = 0;
 };
 
-struct ProcessState {
-  Bar bar;
+struct TrackedState {
+  Blocker blocker;
   CpuTimes own_times;
   CpuTimes childrens_times;
   std::uint32_t semaphore_count = 0;
   std::array<SemaphoreUse, 64> semaphores{};
 };
 
-ProcessState& tracked_state(const ThreadVariables& first_thread);
-inline ProcessState& tracked_state(const Replica& replica) {
+TrackedState& tracked_state(const ThreadVariables& first_thread);
+inline TrackedState& tracked_state(const Replica& replica) {
   return tracked_state(static_cast<const ThreadVariables&>(*replica.process->first));
 }
 

@@ -35,7 +35,7 @@ void handle_programs_fault(Replica& replica) {
   // A report needs the leader's stack, should the followers not fault too.
   const bool is_handled = has_handler_for_fault(thread, info.si_signo);
   if (!is_handled) call.detail = protocol::kHeld | protocol::kCrash;
-  // An heir has to know how far the leader has got.
+  // A successor has to know how far the leader has got.
   if (!is_handled && replica.records() && settings().failover) record_stores(replica);
   announce_event(call);
   // The leader may park while it is held here, and after a handover the event starts again. So a

@@ -12,7 +12,7 @@ namespace {
 
 using interpose::set_of;
 
-// A follower may be dropped meanwhile, and nobody says so.
+// A waiting leader wakes this often, since nothing wakes it when a follower is dropped.
 constexpr ringbuf::Nanoseconds kLongestSleep = 4 * ringbuf::kMillisecond;
 
 // Those who have to agree to the thread's held record. One that joins after the record was begun
@@ -37,11 +37,11 @@ bool is_in_lockstep(const Call& call) {
 }
 
 void send_evidence_once(Call& call, std::uint32_t hold) {
-  std::atomic<std::uint32_t>& testified = call.replica.ring_slot().testified;
-  if (testified == hold) return;
+  std::atomic<std::uint32_t>& evidence_sent_for = call.replica.ring_slot().evidence_sent_for;
+  if (evidence_sent_for == hold) return;
   send_evidence(call);
-  testified = hold;
-  ringbuf::futex_wake(&testified);
+  evidence_sent_for = hold;
+  ringbuf::futex_wake(&evidence_sent_for);
 }
 
 void await_follower(Call& call, unsigned id, std::uint32_t hold,
@@ -51,7 +51,7 @@ void await_follower(Call& call, unsigned id, std::uint32_t hold,
   if ((followers.members >> id & 1) == 0) return;
   if (follower.may_nap) followers.rouse();
   if (poll_briefly([&] { return follower.agreed == hold; })) return;
-  // The thread that has to answer may be waiting for another, which naps.
+  // The follower's thread may be waiting for the turn of another that is napping, so all are woken.
   followers.rouse();
   call.replica.ring_slot().sleeps_while_held = true;
   ringbuf::Hold& wait = waiting ? *waiting : waiting.emplace(followers);
@@ -105,8 +105,9 @@ void disagree(const Replica& replica) {
   const std::uint32_t hold = leaders.holds;
   if (replica.counters().agreed == hold) return;
   replica.counters().disagreed = hold;
-  const std::uint32_t testified = leaders.testified;
-  if (testified != hold) ringbuf::futex_wait(&leaders.testified, testified, kPatience);
+  const std::uint32_t evidence_sent_for = leaders.evidence_sent_for;
+  if (evidence_sent_for != hold)
+    ringbuf::futex_wait(&leaders.evidence_sent_for, evidence_sent_for, kPatience);
 }
 
 }  // namespace variants

@@ -15,7 +15,8 @@ namespace variants {
 
 // For a follower that has found such a record to be what it would have written.
 void agree(const Replica& replica);
-// For one that has not. Gives the leader a moment to send its Evidence.
+// For a follower that has diverged at such a record. It gives the leader a moment to send its
+// Evidence.
 void disagree(const Replica& replica);
 
 // Fatal faults are held in any run, so these hooks are not optional.
@@ -23,15 +24,15 @@ struct LockstepHooks {
   static bool sees_every_call() { return settings().lockstep != protocol::Lockstep::kOff; }
 
   static void on(stage::Announcing&, AnyCall auto& call) {
-    if (seldom(call.entry().is_pseudo() || call.description.does(Action::kKill)) ||
-        (seldom(call.replica.has_optional_hooks) && sees_every_call()))
+    if (unlikely(call.entry().is_pseudo() || call.description.does(Action::kKill)) ||
+        (unlikely(call.replica.has_optional_hooks) && sees_every_call()))
       mark_held(call);
   }
 
   static void on(stage::Announced&, AnyCall auto& call) {
-    if (mostly(!call.is_marked(protocol::kHeld))) return;
+    if (likely(!call.is_marked(protocol::kHeld))) return;
     if (call.records()) return await_agreement(call);
-    if (!call.replica.loose()) apart<agree>(call.replica);
+    if (!call.replica.is_crossbuild()) out_of_line<agree>(call.replica);
   }
 
   static void on(stage::Reporting& at, const Call& call) {

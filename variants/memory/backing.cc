@@ -20,7 +20,7 @@ using Kind = Backing::Kind;
 
 constexpr dev_t kDevZero = 1 << 8 | 5;
 
-// A dynamic linker maps one file several times in a row.
+// A dynamic linker maps one file several times in a row, so a follower keeps the last one open.
 struct LastFile {
   std::uint32_t known_file = Backing::kUnknownFile;
   int descriptor = 0;
@@ -38,7 +38,8 @@ std::uint32_t find_known_file(protocol::FileIdentity identity, std::int64_t chan
   return Backing::kUnknownFile;
 }
 
-// Only a file that was there before the run can be one that does not change.
+// Returns the file's index among the known files. One that has changed during the run is never
+// known.
 std::uint32_t look_up(Replica& replica, int descriptor, const struct stat& status) {
   const protocol::FileIdentity identity{status.st_dev, status.st_ino};
   const std::int64_t changed_at = status.st_ctim.tv_sec * ringbuf::kSecond + status.st_ctim.tv_nsec;

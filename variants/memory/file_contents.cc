@@ -49,7 +49,8 @@ void send_file(Replica& replica, int descriptor, interpose::Range part) {
     const std::uint64_t position = replica.writer.position();
     send_pieces(replica, offset, interpose::address_of(buffer.data()), size);
     offset += size;
-    // Asking takes as long as reading a megabyte of zeroes.
+    // Asking for the next data takes as long as reading a megabyte of zeroes, so it is not done at
+    // once.
     empty_reads = replica.writer.position() == position ? empty_reads + 1 : 0;
     if (empty_reads % kReadsPerSearch == kReadsPerSearch - 1)
       offset = skip_hole(replica, descriptor, offset);

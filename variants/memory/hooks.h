@@ -10,23 +10,24 @@ namespace variants {
 
 struct MemoryHooks {
   static void on(stage::Entered&, AnyCall auto& call) {
-    if (seldom(has_mirrors())) begin_checkpoint(call);
+    if (unlikely(has_mirrors())) begin_checkpoint(call);
   }
 
   static void on(stage::Announced&, AnyCall auto& call) {
-    if (call.follows() && seldom(has_stores_to_compare()) && !call.replica.loose())
+    if (call.follows() && unlikely(has_stores_to_compare()) && !call.replica.is_crossbuild())
       compare_stores(call);
   }
 
   static void on(stage::Performing& at, AnyCall auto& call) {
     if (!call.records()) return;
     if (call.description.has(syscalls::kWritesFile)) {
-      if (const long error = prepare_mirror_change(call); seldom(failed(error))) at.result = error;
+      if (const long error = prepare_mirror_change(call); unlikely(failed(error)))
+        at.result = error;
     }
     // A follower never sees data that the kernel moves from file to file, so it could not put that
     // into a mirror.
     if (call.description.fallback.value != 0 &&
-        seldom(is_mirrored(call.replica, call.value_of(syscalls::Purpose::kTarget))))
+        unlikely(is_mirrored(call.replica, call.value_of(syscalls::Purpose::kTarget))))
       at.result = -call.description.fallback.value;
   }
 
@@ -36,7 +37,7 @@ struct MemoryHooks {
   }
 
   static void on(stage::Left&, AnyCall auto& call) {
-    if (seldom(is_in_checkpoint(call.replica))) end_checkpoint(call.replica);
+    if (unlikely(is_in_checkpoint(call.replica))) end_checkpoint(call.replica);
   }
 
   static void on(stage::Passing& at, Replica& replica) { note_leaders_frame(replica, at.frame); }

@@ -263,8 +263,8 @@ void note_mirror_mapping(const Replica& replica, const Backing& backing, Address
     sys(SYS_madvise, start, mapping->range.end - start, MADV_DONTDUMP);
   in_memory_only[backing.mirror.index] = backing.is_memory;
   MappedFile& file = files[backing.mirror.index] = {};
-  if (settings().mixed && descriptor >= 0) {
-    const Holding& held = holding(replica, descriptor);
+  if (settings().has_other_builds && descriptor >= 0) {
+    const Descriptor& held = descriptor_at(replica, descriptor);
     copy_name(file.name, held.name.data());
     file.policy_rule = held.policy_rule;
   }
@@ -323,14 +323,16 @@ void note_leaders_frame(Replica& replica, const Frame& frame) {
   if (!frame.is<frames::Stores>()) return;
   const PageStores& stores = frame.as<frames::Stores>();
   if (stores.mirror >= protocol::kMaxMirrors) return;
-  // A copy is at the same place, so what agrees need not be kept.
-  if (!replica.loose()) collect_own_stores(replica);
+  // A copy of the same build has made the same stores by now, so a page that agrees need not be
+  // kept.
+  if (!replica.is_crossbuild()) collect_own_stores(replica);
   PageList::Page* own =
-      !replica.loose() && leaders_pages.pages().empty() ? own_pages.find(stores) : nullptr;
+      !replica.is_crossbuild() && leaders_pages.pages().empty() ? own_pages.find(stores) : nullptr;
   if (own != nullptr && settle(replica, &stores, own->stores)) {
     own->is_done = true;
   } else {
-    leaders_pages.add(stores, replica.loose() ? Lookahead::last_sequence() : replica.record_count);
+    leaders_pages.add(stores,
+                      replica.is_crossbuild() ? Lookahead::last_sequence() : replica.record_count);
   }
 }
 

@@ -38,14 +38,14 @@ void record_stores(Replica& replica);
 
 // For a follower. It compares all that the leader had stored by the record with that sequence
 // number.
-void note_leaders_frame(Replica& replica, const Frame& frame);
+[[gnu::noinline]] void note_leaders_frame(Replica& replica, const Frame& frame);
 bool has_stores_to_compare();
 [[gnu::noinline]] void compare_stores(Call& call, std::uint64_t sequence = UINT64_MAX);
-// The same for an heir, which reports nothing.
+// The same for a successor, which reports nothing.
 bool are_stores_settled(Replica& replica);
-// For the heir of a process that has crashed, after that. It has run on to its next call, so it may
-// have stored more than the leader. Returns those stores to a page, if the file's page is `real`
-// and nobody but the leader has changed that since the two last agreed.
+// For the successor of a process that has crashed, after that. It has run on to its next call, so
+// it may have stored more than the leader. Returns those stores to a page, if the file's page is
+// `real` and nobody but the leader has changed that since the two last agreed.
 const protocol::PageStores* stores_past_crash(std::uint32_t mirror, std::uint64_t offset,
                                               std::span<const std::byte> real);
 // Once the process has changed its role, and its mappings with it.

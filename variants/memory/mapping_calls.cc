@@ -64,11 +64,13 @@ Address map_in_follower(Call& call, const Backing& backing, Address leaders) {
   std::size_t size = call.arguments[1];
   int flags = call.integer(3);
   Address address = the_variant.from_leader(leaders);
-  if (call.replica.loose()) address = interpose::choose_address(call.arguments[0], size, flags);
+  if (call.replica.is_crossbuild())
+    address = interpose::choose_address(call.arguments[0], size, flags);
   if ((flags & kFixed) != 0) address = call.arguments[0];
   if ((flags & MAP_HUGETLB) != 0) size = interpose::align_up(size, kHugePageSize);
   const bool shared = (flags & MAP_SHARED) != 0;
-  // The other flags use up something that is limited, or are about the real file.
+  // A follower drops the other flags: they use up something that is limited, or are about the real
+  // file.
   flags = (flags & (kFixed | MAP_NORESERVE | MAP_GROWSDOWN | MAP_STACK)) |
           (shared ? MAP_SHARED : MAP_PRIVATE);
   const int descriptor = receive_backing(call, backing);
@@ -82,8 +84,8 @@ Address map_in_follower(Call& call, const Backing& backing, Address leaders) {
   return address;
 }
 
-// Runs `change` in the leader, and then in the followers. A range with a hole in it is changed in
-// part and gives ENOMEM, so they run it then too.
+// Runs `change` in the leader, and then in the followers if it has worked. A range with a hole in
+// it is changed in part and gives ENOMEM, so they run it then too.
 template <typename Change>
 long change_in_each(Call& call, Change change) {
   const Locked locked(call.replica);
@@ -119,7 +121,7 @@ long handle<"mmap">(Call& call) {
   Backing backing;
   long result = replica.records() && !anonymous ? choose_backing(call, backing) : 0;
   const bool is_code = (call.integer(2) & PROT_EXEC) != 0;
-  // A lone leader has no use for modules, but the tools have.
+  // A lone leader writes no report, so it notes modules only for the tools.
   const bool notes_module =
       is_code && !anonymous &&
       (!replica.alone() || (settings().tools.has_any() && the_variant.leads()));

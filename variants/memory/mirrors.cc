@@ -54,7 +54,8 @@ std::optional<std::uint32_t> look_up_mirror(const Replica& replica, int descript
 }
 
 std::optional<std::uint32_t> find_mirror(const Replica& replica, int descriptor) {
-  return mostly(mirrors().empty()) ? std::nullopt : apart<look_up_mirror>(replica, descriptor);
+  return likely(mirrors().empty()) ? std::nullopt
+                                   : out_of_line<look_up_mirror>(replica, descriptor);
 }
 
 // Where the data of a write that has just been made went.
@@ -69,7 +70,7 @@ std::uint64_t offset_written(const Call& call, int descriptor, long result, std:
 
 void record_change(Replica& replica, std::uint32_t index, std::uint64_t offset,
                    std::uint64_t size) {
-  apart<widen_domain>(replica, protocol::Domain::kRun);
+  out_of_line<widen_domain>(replica, protocol::Domain::kRun);
   replica.process_slot().mirrors_seen.add(index);
   replica.writer.write<frames::Mirror>({index, mirrors()[index].generation, offset, size});
 }
@@ -173,28 +174,28 @@ long prepare_mirror_change(Call& call) {
   constexpr int kShifts = FALLOC_FL_COLLAPSE_RANGE | FALLOC_FL_INSERT_RANGE;
   if (call.description.does(Action::kAllocate) && (call.integer(1) & kShifts) != 0)
     return -EOPNOTSUPP;
-  apart<widen_domain>(call.replica, protocol::Domain::kRun);
+  out_of_line<widen_domain>(call.replica, protocol::Domain::kRun);
   call.keeps_turn = true;
   return 0;
 }
 
 void change_mirror(Call& call, int descriptor, long result) {
-  if (call.follows()) return apart<follow_change>(call, result);
+  if (call.follows()) return out_of_line<follow_change>(call, result);
   const auto index = call.records() ? find_mirror(call.replica, descriptor) : std::nullopt;
-  if (mostly(!index)) return;
+  if (likely(!index)) return;
   struct stat status{};
   sys(SYS_fstat, descriptor, &status);
-  apart<record_change>(call.replica, *index,
-                       apart<offset_written>(call, descriptor, result, status.st_size),
-                       status.st_size);
+  out_of_line<record_change>(call.replica, *index,
+                             out_of_line<offset_written>(call, descriptor, result, status.st_size),
+                             status.st_size);
 }
 
 void resize_mirror(Call& call, Address path) {
-  if (call.follows()) return apart<follow_change>(call, 0);
+  if (call.follows()) return out_of_line<follow_change>(call, 0);
   struct stat status{};
   if (!call.records() || mirrors().empty() || failed(sys(SYS_stat, path, &status))) return;
   if (const auto index = find_mirror(FileIdentity{status.st_dev, status.st_ino})) {
-    apart<record_change>(call.replica, *index, 0, status.st_size);
+    out_of_line<record_change>(call.replica, *index, 0, status.st_size);
   }
 }
 

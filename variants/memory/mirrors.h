@@ -36,7 +36,7 @@ void inherit_mirrors(const Replica& parent, std::uint32_t child_slot);
 // For a follower. The descriptor is kept, so it must not be closed.
 int mirror_descriptor(const Replica& replica, std::uint32_t index, std::uint32_t generation);
 void forget_fetched_mirrors();
-// For a loose one, which takes the bytes from the leader's record.
+// For one of another build, which takes the bytes from the leader's record.
 void repeat_write(Call& call, const protocol::MirrorChange& change,
                   std::span<const std::byte> bytes);
 

@@ -44,7 +44,7 @@ long attach_in_follower(Call& call, const Backing& backing, Address leaders) {
   const int flags = call.integer(2);
   const int protection = PROT_READ | ((flags & SHM_RDONLY) != 0 ? 0 : PROT_WRITE) |
                          ((flags & SHM_EXEC) != 0 ? PROT_EXEC : 0);
-  const bool chooses = call.replica.loose() && call.arguments[1] == 0;
+  const bool chooses = call.replica.is_crossbuild() && call.arguments[1] == 0;
   const long result = interpose::map_memory(
       chooses ? interpose::choose_address(
                     0, interpose::align_up(backing.file_size, interpose::kHugePageSize), 0)

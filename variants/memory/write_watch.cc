@@ -146,7 +146,7 @@ void stop_watching_mappings() {
 }
 
 void expose_to_kernel(Replica& replica, Address start, std::size_t size) {
-  if (mostly(!has_mirrors()) || size == 0 || start >= interpose::kAddressLimit) return;
+  if (likely(!has_mirrors()) || size == 0 || start >= interpose::kAddressLimit) return;
   for_each_watched(interpose::pages_of(start, size), [&](Range pages) {
     make_writable(pages);
     Range& hull = exposed.of(replica);
@@ -177,7 +177,7 @@ void collect_stores(Replica& replica, void (*take)(Replica&, const protocol::Pag
     const MirrorMapping* mapping = find_watched(address);
     if (mapping == nullptr) continue;
     const Range page{address, address + kPageSize};
-    // It is not going to fault again, so its next copy is made now.
+    // The page stays writable and will not fault again, so its next copy is made now.
     if (first_in_use_by_kernel(replica, page).size() != 0 && !is_exposed(replica, page))
       keep_copies(*mapping, page);
     if (address != run.end) close_pages(replica, std::exchange(run, page));

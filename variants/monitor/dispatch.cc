@@ -92,7 +92,7 @@ template <Role kRole>
     return run_if_frequent.template operator()<kCalls, kIndex>(number == kCalls[kIndex].number);
   });
   const Description& row = syscalls::describe(number, arguments);
-  if (mostly(has_only_numbers(row)))
+  if (likely(has_only_numbers(row)))
     run<KnownCall<kRole, kRowOfNumbers>>(replica, number, arguments, row);
   // A call may have one frequent operation.
   find_index<std::size(kOperations)>([&]<std::size_t kIndex>() {
@@ -128,12 +128,12 @@ void run_system_call(Replica& replica) {
   auto number = static_cast<std::uint32_t>(made.number);
   syscalls::Arguments arguments = made.arguments;
   // Unwinders recognise a signal frame by the bytes of its trampoline.
-  if (seldom(replica.thread.trapped) && settings().rewrite_calls &&
+  if (unlikely(replica.thread.trapped) && settings().rewrite_calls &&
       !syscalls::find_syscall(number).description.does(Action::kSigreturn))
-    apart<rewrite_call_site>(replica);
-  if (seldom(replica.has_optional_hooks) && settings().keeps_books() &&
+    out_of_line<rewrite_call_site>(replica);
+  if (unlikely(replica.has_optional_hooks) && settings().tracks_descriptors() &&
       syscalls::may_have_general_form(number))
-    apart<syscalls::make_canonical>(number, arguments);
+    out_of_line<syscalls::make_canonical>(number, arguments);
   if (replica.records()) choose_instance<Role::kLeader>(replica, number, arguments);
   if (replica.follows()) choose_instance<Role::kFollower>(replica, number, arguments);
   choose_instance<Role::kAlone>(replica, number, arguments);

@@ -62,11 +62,11 @@ void handle_other_event(Replica& replica) {
 void interpose::handle_event(Thread& thread) {
   using namespace variants;
   Replica& replica = Replica::of(thread);
-  if (seldom(thread.stepping) && !is_from_timer(thread)) stop_stepping(thread);
-  if (replica.records() && seldom(!the_variant.has_followers())) apart<go_alone>(replica);
-  if (seldom(run_hooks(stage::Event{}, replica).is_done)) return;
-  if (mostly(thread.event == Event::kCall)) run_system_call(replica);
-  apart<handle_other_event>(replica);
+  if (unlikely(thread.stepping) && !is_from_timer(thread)) stop_stepping(thread);
+  if (replica.records() && unlikely(!the_variant.has_followers())) out_of_line<go_alone>(replica);
+  if (unlikely(run_hooks(stage::Event{}, replica).is_done)) return;
+  if (likely(thread.event == Event::kCall)) run_system_call(replica);
+  out_of_line<handle_other_event>(replica);
   rdtsc::arm_required_traps(thread);
 }
 
@@ -74,7 +74,7 @@ long interpose::call_for_program(Thread& thread, std::uint32_t number,
                                  const syscalls::Arguments& arguments) {
   variants::Call call(variants::Replica::of(thread), number, arguments);
   call.for_loader = true;
-  if (call.replica.loose()) return run_own(call);
+  if (call.replica.is_crossbuild()) return run_own(call);
   announce(call);
   return dispatch(call);
 }

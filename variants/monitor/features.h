@@ -38,9 +38,9 @@ concept HasHook = requires(Stage& stage, Subject& subject) { Feature::on(stage, 
 template <typename Feature, typename Stage, typename Subject>
 void run_hook(Stage& stage, Subject& subject) {
   if constexpr (requires { stage.is_done; }) {
-    if (seldom(stage.is_done)) return;
+    if (unlikely(stage.is_done)) return;
   } else if constexpr (requires { stage.result; }) {
-    if (seldom(stage.result.has_value())) return;
+    if (unlikely(stage.result.has_value())) return;
   }
   if constexpr (HasHook<Feature, Stage, Subject>) Feature::on(stage, subject);
 }
@@ -66,7 +66,7 @@ struct Hooks {
   }
 
   template <typename Stage, typename Subject>
-  [[gnu::noinline, gnu::flatten]] static Stage run_apart(Stage stage, Subject& subject) {
+  [[gnu::noinline, gnu::flatten]] static Stage run_out_of_line(Stage stage, Subject& subject) {
     return run(stage, subject);
   }
 
@@ -91,8 +91,8 @@ Stage run_hooks(Stage stage, Subject& subject) {
   if constexpr (!OptionalFeatures::kHasAny<Stage, Plain>) {
     return after_core;
   } else if constexpr (std::derived_from<Stage, stage::Frequent>) {
-    return seldom(replica_of(subject).has_optional_hooks)
-               ? OptionalFeatures::run_apart<Stage, Plain>(after_core, subject)
+    return unlikely(replica_of(subject).has_optional_hooks)
+               ? OptionalFeatures::run_out_of_line<Stage, Plain>(after_core, subject)
                : after_core;
   } else {
     return OptionalFeatures::run(after_core, subject);

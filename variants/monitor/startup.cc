@@ -159,7 +159,7 @@ void interpose::start_program(Thread& thread, const std::uint64_t* kernel_stack)
   arm_traps(thread, launch);
 
   if (launch.is_first() && replica.follows() && settings().confined &&
-      failed(confine_follower(replica.loose()))) {
+      failed(confine_follower(replica.is_crossbuild()))) {
     if (settings().is_replay) fail("a recording is not replayed without a seccomp filter");
     protocol::Message message = make_message(replica, protocol::Topic::kNotice);
     message.notice = protocol::Notice::kUnconfined;
@@ -171,7 +171,7 @@ void interpose::start_program(Thread& thread, const std::uint64_t* kernel_stack)
 
   ExecTarget target;
   Origin origin{};
-  const bool loads_own = replica.leads() || replica.loose();
+  const bool loads_own = replica.leads() || replica.is_crossbuild();
   if (loads_own) {
     if (launch.is_first()) {
       open_first_target(replica, extra[0], target);
@@ -187,7 +187,7 @@ void interpose::start_program(Thread& thread, const std::uint64_t* kernel_stack)
   share_result(call, 0);
   share(call, origin);
   ExecTarget leaders;
-  share_target(call, origin, replica.loose() ? leaders : target);
+  share_target(call, origin, replica.is_crossbuild() ? leaders : target);
   take_identity(replica, origin);
 
   run_hooks(stage::ProgramStarting{target, launch.is_first() ? extra[0] : nullptr, arguments,

@@ -12,7 +12,7 @@ constexpr std::uint32_t kThreadRingSize = 512 * interpose::kKiB;
 // Ended threads that followers may have yet to run. Each keeps its ring.
 constexpr std::uint32_t kMaxBacklog = 256;
 
-// Counts as a wait for a full ring does.
+// The wait is charged to those followers, as one for a full ring is.
 void wait_for(ringbuf::Hold& hold, std::uint32_t followers) {
   const std::uint32_t never = 0;
   ringbuf::futex_wait(&never, never, ringbuf::kMillisecond);

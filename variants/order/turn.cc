@@ -32,7 +32,7 @@ protocol::TicketOrder& order_of(Domain domain) {
 
 bool owes_hand_over(Replica& replica) {
   return holds_turn(replica) && ++turns.of(replica).calls_since_hand_over >= kCallsPerHandOver &&
-         seldom(turn_of(turns.of(replica).held).may_have_waiters());
+         unlikely(turn_of(turns.of(replica).held).may_have_waiters());
 }
 
 void record_ticket(Replica& replica, Domain domain, protocol::Ticket ticket) {
@@ -69,7 +69,7 @@ void widen_domain(Replica& replica, Domain domain) {
 
 void yield_turn(Replica& replica, bool hand_over) {
   if (!replica.records()) return;
-  if (mostly(holds_turn(replica))) replica.writer.mark<frames::Yield>();
+  if (likely(holds_turn(replica))) replica.writer.mark<frames::Yield>();
   replica.writer.publish();
   give_up_turn(replica, hand_over);
 }
@@ -80,17 +80,18 @@ void yield_turn_for_call(Replica& replica, bool wants_hand_over) {
 
 void give_up_turn(Replica& replica, bool hand_over) {
   const Domain domain = std::exchange(turns.of(replica).held, Domain::kNone);
-  if (seldom(domain == Domain::kNone)) return;
-  if (seldom(hand_over)) turns.of(replica).calls_since_hand_over = 0;
+  if (unlikely(domain == Domain::kNone)) return;
+  if (unlikely(hand_over)) turns.of(replica).calls_since_hand_over = 0;
   turn_of(domain).give_up(hand_over);
 }
 
 void take_turn(Replica& replica) {
-  if (!replica.records() || seldom(holds_turn(replica))) return;
+  if (!replica.records() || unlikely(holds_turn(replica))) return;
   for (Domain domain = current_domain; domain != Domain::kNone; domain = current_domain) {
     const protocol::Ticket ticket = turn_of(domain).take(replica.slot());
-    const bool doomed = replica.process->exiting;
-    if (mostly(domain == current_domain && !doomed)) return record_ticket(replica, domain, ticket);
+    const bool is_meant_to_die = replica.process->exiting;
+    if (likely(domain == current_domain && !is_meant_to_die))
+      return record_ticket(replica, domain, ticket);
     turn_of(domain).give_up_unused();
     while (replica.process->exiting) interpose::sys(SYS_pause);
   }
@@ -102,13 +103,13 @@ void pass_turn(Replica& replica) {
 }
 
 bool has_had_long_turn(Replica& replica) {
-  return seldom(++turns.of(replica).calls_in_this_turn >= kCallsInLongTurn) ||
-         seldom(turns.of(replica).starved_ticks != 0);
+  return unlikely(++turns.of(replica).calls_in_this_turn >= kCallsInLongTurn) ||
+         unlikely(turns.of(replica).starved_ticks != 0);
 }
 
 void offer_turn(Replica& replica) {
   const bool has_starved_others = std::exchange(turns.of(replica).starved_ticks, 0) != 0;
-  if (seldom(has_starved_others) || owes_hand_over(replica)) apart<pass_turn>(replica);
+  if (unlikely(has_starved_others) || owes_hand_over(replica)) out_of_line<pass_turn>(replica);
 }
 
 bool others_await_turn(const Replica& replica) {
@@ -124,7 +125,7 @@ void recover_turn_from(std::uint32_t slot, std::uint32_t generation) {
 void await_ticket(Replica& replica, Domain domain, protocol::Ticket ticket) {
   stop_running(replica);
   order_of(domain).await(ticket);
-  if (replica.loose()) start_running(replica);
+  if (replica.is_crossbuild()) start_running(replica);
   if (domain > current_domain.load(std::memory_order_relaxed)) current_domain = domain;
   turns.of(replica).held = domain;
   turns.of(replica).ticket = ticket;

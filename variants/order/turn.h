@@ -39,9 +39,9 @@ inline bool needs_turn_again(const Replica& replica) {
 
 // For the leader. None of these may be called with the lock held.
 
-// Moves the address space to `domain`, unless it is in that or a wider one.
+// Moves the address space to `domain`, unless it is in that or a wider one already.
 void widen_domain(Replica& replica, protocol::Domain domain);
-// Both do nothing if there is no need.
+// These two do nothing unless the thread records and is in a domain.
 void yield_turn(Replica& replica, bool hand_over = false);
 void take_turn(Replica& replica);
 // yield_turn() before a real call, with a hand-over if one is due.
@@ -50,11 +50,11 @@ void yield_turn_for_call(Replica& replica, bool wants_hand_over);
 void pass_turn(Replica& replica);
 // yield_turn(), for a thread that has already published that it does so.
 void give_up_turn(Replica& replica, bool hand_over = false);
-// Counts a quick call. A run of them would never let go of the turn by itself. A lone one is a bad
-// place to do so: it may be a runtime's, in the midst of lock-free code that others would then spin
-// on.
+// Counts a quick call, and says whether the thread has made many in one turn. Quick calls keep the
+// turn, so a run of them has to give it up now and then. A single one must not: a runtime may make
+// it in the midst of lock-free code, on which the other threads would then spin.
 bool has_had_long_turn(Replica& replica);
-// After that: pass_turn(), if this thread has kept others waiting for long enough.
+// For a thread that has had a long turn. It passes the turn if it has kept others waiting.
 void offer_turn(Replica& replica);
 bool others_await_turn(const Replica& replica);
 // After a child that shared this address space has left it, perhaps by being killed.

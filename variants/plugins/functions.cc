@@ -58,11 +58,12 @@ std::array<std::uint64_t*, 7> places_in(Registers& registers) {
 void install(const FoundFunction& found, Address address, interpose::Range part) {
   const protocol::Detour& detour = found.detour;
   const Address start = address + (detour.file_offset - part.start);
-  if (interpose::is_rewritten(start)) return;  // mvx needs that one for itself.
+  if (interpose::is_rewritten(start)) return;  // A quirk has detoured it already.
   installed.install(detour, start, found.index);
 }
 
-// These keep their return address for later, when the stub would no longer know it.
+// These functions save their return address and return to it again later, when the monitor no
+// longer knows where its stub should go.
 bool may_return_twice(std::string_view name) {
   constexpr std::string_view kNames[] = {"setjmp", "sigsetjmp", "vfork", "getcontext",
                                          "swapcontext"};
@@ -100,7 +101,7 @@ Verdict ask_plugins(Replica& replica, const OpenFunction& open, bool returns) {
 Verdict agree_on_verdict(Replica& replica, const OpenFunction& open, bool returns) {
   Call call = make_pseudo_call(replica, protocol::Pseudo::kFunction, {open.index});
   Verdict verdict = replica.leads() ? ask_plugins(replica, open, returns) : Verdict{};
-  if (replica.loose()) return verdict;
+  if (replica.is_crossbuild()) return verdict;
   announce_event(call);
   share(call, verdict);
   close_record(call);
@@ -132,7 +133,8 @@ void PluginFunctionHooks::on(stage::ModuleMapped& at, Replica& replica) {
   }
   found_functions.of(replica).free();
   for (; replica.follows() && next_is<frames::Function>(replica); replica.reader.pop()) {
-    if (!replica.loose()) install(next_frame(replica).as<frames::Function>(), at.address, at.part);
+    if (!replica.is_crossbuild())
+      install(next_frame(replica).as<frames::Function>(), at.address, at.part);
   }
 }
 

@@ -99,7 +99,7 @@ long show_result(Call& call, long result) {
 
 const plugins::Entries* plugins_of(Replica& replica) {
   if (!settings().tools.has_plugins || !the_variant.leads() || has_finished) return nullptr;
-  if (seldom(!interpose::has_entered_guest(replica.thread))) enter(replica);
+  if (unlikely(!interpose::has_entered_guest(replica.thread))) enter(replica);
   return entries;
 }
 
@@ -123,7 +123,7 @@ void PluginHooks::on(stage::ChildStarted& at, Replica& replica) {
 }
 
 void PluginHooks::on(stage::Exiting& at, Replica& replica) {
-  // The child of a vfork has its parent's.
+  // The child of a vfork shares its parent's plugins, which have to go on.
   if (!at.is_last || replica.thread.process->borrows_memory) return end_plugins_of_thread(replica);
   if (entries == nullptr || plugins_of(replica) == nullptr || has_finished.exchange(true)) return;
   interpose::expect_guest_to_exit();
@@ -146,7 +146,7 @@ void PluginHooks::on(stage::Admitting&, Call& call) {
   syscalls::Arguments wanted;
   std::ranges::copy(seen.args, wanted.begin());
   auto number = static_cast<std::uint32_t>(call.thread().registers.rax);
-  if (settings().keeps_books()) syscalls::make_canonical(number, wanted);
+  if (settings().tracks_descriptors()) syscalls::make_canonical(number, wanted);
   for (const int i : call.description.used) {
     if (wanted[i] != call.arguments[i]) call.real[i] = wanted[i];
   }

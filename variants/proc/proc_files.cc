@@ -113,8 +113,8 @@ long drop_hidden_entries(const Call& call, long size) {
             : interpose::parse_decimal({name.data(), static_cast<std::size_t>(name_size)});
     const bool hidden =
         number && (call.replica.hidden().contains(*number) ||
-                   (settings().mixed && *number < holdings_end() &&
-                    holding(call.replica, *number).state == Holding::State::kPlugged));
+                   (settings().has_other_builds && *number < descriptor_table_end() &&
+                    descriptor_at(call.replica, *number).state == Descriptor::State::kReserved));
     if (hidden && !applies) applies = lists_monitor_descriptors(call, call.integer(0));
     if (hidden && *applies) {
       size -= length;
@@ -157,7 +157,7 @@ std::size_t drop_monitor_mappings(std::span<char> text) {
   return size;
 }
 
-// Each window's addresses have twelve digits, of which the first two name it.
+// In /proc/self/maps an address has twelve digits, of which the first two name its window.
 void make_mappings_own(std::span<char> text) {
   constexpr std::string_view kDigits = "0123456789abcdef";
   for_each_mapping(text, [&](interpose::Range range, std::span<char> line) {
@@ -213,8 +213,9 @@ OwnFile own_file_at(const Replica& replica, Address path) {
 }  // namespace
 
 bool may_be_in_proc(Address path) {
-  return mostly(path != 0) && seldom(interpose::load<std::uint32_t>(path) ==
-                                     std::bit_cast<std::uint32_t>(std::array{'/', 'p', 'r', 'o'}));
+  return likely(path != 0) &&
+         unlikely(interpose::load<std::uint32_t>(path) ==
+                  std::bit_cast<std::uint32_t>(std::array{'/', 'p', 'r', 'o'}));
 }
 
 bool is_redirected(const Call& call) {
@@ -259,14 +260,14 @@ bool is_being_executed(protocol::FileIdentity file) {
 template <>
 long handle<"getdents">(Call& call) {
   long result = perform(call);
-  // An empty batch would look like the end.
+  // The program would take an empty batch for the end of the folder, so the next one is read.
   while (result > 0 && (result = drop_hidden_entries(call, result)) == 0) result = perform(call);
 
   return conclude(call, result);
 }
 
 OwnFile find_own_file(const Replica& replica, Address path) {
-  return may_be_in_proc(path) ? apart<own_file_at>(replica, path) : OwnFile::kNone;
+  return may_be_in_proc(path) ? out_of_line<own_file_at>(replica, path) : OwnFile::kNone;
 }
 
 // A follower's real file would be of another length, and take another number of reads. So all get

@@ -5,7 +5,7 @@
 
 namespace variants {
 
-// This runs for every path, so it goes by the first bytes.
+// A quick test of a path's first bytes, since it runs for every path.
 bool may_be_in_proc(Address path);
 // If the path in argument `index` is a monitored process's `exe`, points it at the program's file.
 // If it names a process by a pid that has an alias, translates that.

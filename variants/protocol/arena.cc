@@ -67,7 +67,7 @@ void Arena::prepare_slot(std::uint32_t index, std::uint32_t ring_size,
   shared.executable_descriptor = -1;
   shared.executable = {};
   shared.progress.is_suspended = shared.settings.are_known = false;
-  shared.doomed = shared.abandoned = shared.was_killed = false;
+  shared.is_meant_to_die = shared.abandoned = shared.was_killed = false;
   shared.ticket_position = UINT64_MAX;
   shared.mirrors_used.assign({});
   const std::uint32_t users = run().followers.members | 1U << run().leader;

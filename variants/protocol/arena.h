@@ -39,6 +39,7 @@
 
 namespace protocol {
 
+inline constexpr std::uint32_t kMaxSlots = 16 * 1024;
 inline constexpr std::size_t kMaxGuards = 64;
 inline constexpr std::size_t kMaxRingSize = std::size_t{2} << 20;
 inline constexpr ringbuf::Nanoseconds kTickPeriod = 4 * ringbuf::kMillisecond;
@@ -123,8 +124,8 @@ struct Run {
 
   // These change only in a handover or a join.
   std::uint32_t leader;
-  std::uint32_t loose;        // A bit for each variant that follows as another build does.
-  std::uint32_t first_build;  // A bit for each variant that rules take for the leader.
+  std::uint32_t crossbuild_variants;  // A bit for each variant that follows as another build does.
+  std::uint32_t first_build;          // A bit for each variant that rules take for the leader.
   alignas(ringbuf::kCacheLine) Handover handover;
 
   // The files of this machine are those between these. In a replay, the recording's come first.
@@ -167,21 +168,22 @@ struct RingSlot {
   std::atomic<bool> abandoned;           // The thread could not be made.
   pid_t tid;                             // As the program knows it.
   std::atomic<std::uint32_t> holds;      // How many records with kHeld the thread has written.
-  std::atomic<std::uint32_t> testified;  // The last of those for which it has sent Evidence.
+  std::atomic<std::uint32_t>
+      evidence_sent_for;  // The last of those for which it has sent Evidence.
   std::atomic<bool> sleeps_while_held;
-  std::atomic<bool>
-      is_crashing;  // It is being held at one with kCrash. No follower's word is taken for that.
-  bool has_read_nothing;  // The thread was killed in a read that had yet to take anything.
+  std::atomic<bool> is_crashing;  // It is being held at a record with kCrash.
+  bool has_read_nothing;          // The thread was killed in a read that had yet to take anything.
   CallProgress progress;
   ThreadSettings settings;
 
   // The rest of these are about a process.
-  std::atomic<bool> doomed;  // If it dies now, that is what the program or the user wants.
-  bool was_killed;           // The leader's is dead, and an heir is to take its place.
+  std::atomic<bool>
+      is_meant_to_die;  // If the process dies now, that is what the program or the user wants.
+  bool was_killed;      // The leader's process is dead, and a successor is to take its place.
   // The coordinator has the keeper hand over the descriptors below `descriptor_limit`.
   std::atomic<std::uint32_t> keeper_orders;
   int descriptor_limit;
-  std::uint32_t executor;  // The slot of the thread that acts for it in a handover.
+  std::uint32_t representative;  // The slot of the thread that acts for it in a handover.
   std::atomic<int> executable_descriptor;
   FileIdentity executable;
   // The thread's last ticket, and where in the ring it is.
@@ -226,8 +228,8 @@ struct VariantSlot {
   std::uint64_t offset_answer;  // To Topic::kFindData.
   Detour detour_answer;         // To Topic::kFindFunction. It replaces nothing if there is none.
   std::atomic<std::uint32_t> agreed;      // The last of RingSlot::holds that a follower has met.
-  std::atomic<std::uint32_t> disagreed;   // Or has diverged at.
-  std::atomic<bool> may_nap;              // Kept under lockstep only.
+  std::atomic<std::uint32_t> disagreed;   // The last of those at which it has diverged.
+  std::atomic<bool> may_nap;              // It may be asleep. Only under lockstep is this kept.
   std::atomic<std::uint32_t> generation;  // That of the ring, once the variant may use the slot.
   std::atomic<bool> is_replayed;          // The thread reads the slot's second ring.
   std::atomic<pid_t> real_pid;
@@ -237,10 +239,10 @@ struct VariantSlot {
 
   // In a handover.
   std::atomic<std::uint32_t> stage;  // The last Handover::word that the thread has dealt with.
-  Hindrance hindrance;
-  std::uint32_t hindering_call;  // The number of the call that it is about, if any.
-  Entry in_doubt;                // The call whose record the leader has not finished, if any.
-  // Of an heir's process: the descriptors that its build does not have.
+  RefusalReason refusal_reason;
+  std::uint32_t refused_for_call;  // The number of the call that it is about, if any.
+  Entry in_doubt;                  // The call whose record the leader has not finished, if any.
+  // Of a successor's process: the descriptors that its build does not have.
   std::uint32_t unknown_count;
   std::array<int, 32> unknown;
 

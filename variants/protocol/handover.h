@@ -18,10 +18,10 @@ namespace protocol {
 enum class Phase : std::uint32_t {
   kRunning,
   kPause,     // The leader's threads park between calls. Then the followers come to the same place.
-  kAppraise,  // The heir looks whether it could lead, and changes nothing.
-  kInherit,   // The heir takes the descriptors. Up to here the old leader can still go on.
-  kAbdicate,  // The old leader lets go of them and its locks, and leaves its Remnants.
-  kSettle,    // The heir takes what only one process can have.
+  kCheck,     // The successor looks whether it could lead, and changes nothing.
+  kTransfer,  // The successor takes the descriptors. Up to here the old leader can still go on.
+  kStepDown,  // The old leader lets go of them and its locks, and leaves its PendingItems.
+  kFinish,    // The successor takes what only one process can have.
 };
 
 // Two real pids that have changed places: one that the program knows, and the leader's for it.
@@ -52,7 +52,7 @@ struct Handover {
   // The phase, above which the attempts are counted, so that no word comes twice.
   std::atomic<std::uint32_t> word;
   std::atomic<std::uint32_t> completed;  // How many times the leader has changed.
-  std::uint32_t heir;
+  std::uint32_t successor;
   std::uint32_t predecessor;
   bool after_crash;
   std::uint32_t crashed_slot;  // The thread that is held at its fault, or UINT32_MAX.
@@ -69,14 +69,14 @@ struct Handover {
 };
 
 // Why a follower's thread could not lead from where it has parked.
-enum class Hindrance : std::uint32_t {
+enum class RefusalReason : std::uint32_t {
   kNone,
   // These four would keep any follower from going on under another leader.
   kUnmatchedOutput,
   kUnreadInput,
   kUnmatchedCalls,
   kLoading,
-  // The rest matter in the heir only.
+  // The rest matter in the successor only.
   kPrivateCopy,
   kHalfMadeCall,
   kOwnCopy,
@@ -114,9 +114,9 @@ struct ThreadSettings {
 };
 
 // As many descriptors as the kernel passes with one message.
-inline constexpr std::size_t kParcelSize = 253;
+inline constexpr std::size_t kDescriptorsPerBatch = 253;
 
-struct Heirloom {
+struct PassedDescriptor {
   enum class Kind : std::uint8_t {
     kDescriptor,
 
@@ -135,12 +135,12 @@ struct Heirloom {
 };
 
 // What belongs to a process and is not a descriptor.
-struct Habits {
+struct ProcessSettings {
   std::array<rlimit, RLIM_NLIMITS> limits;
   mode_t umask;
 };
 
-struct Remnant {
+struct PendingItem {
   enum class Kind : std::uint8_t { kSignal, kChild, kSemaphore };
 
   Kind kind;
@@ -157,7 +157,7 @@ struct Remnant {
 };
 
 // The start of a file from the coordinator. That many of the three kinds of entry follow.
-struct Estate {
+struct ProcessState {
   struct Watch {
     int epoll;
     int target;
@@ -172,10 +172,10 @@ struct Estate {
     std::int64_t length;
   };
 
-  Habits habits;
+  ProcessSettings process_settings;
   // As the program knows it, or 0 if that is the one of its oldest process and not mvx's own.
   pid_t group;
-  std::uint32_t heirloom_count;
+  std::uint32_t descriptor_count;
   std::uint32_t watch_count;
   std::uint32_t lock_count;
 };

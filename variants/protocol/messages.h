@@ -31,12 +31,13 @@ enum class Topic : std::uint32_t {
   // For a follower.
   kFetchFile,
   kFetchMirror,
-  // So does an heir: for a mirrored file, for an Estate with its folder and executable, and for the
+  // So does a successor: for a mirrored file, for an ProcessState with its folder and executable,
+  // and for the
   // descriptors in that.
   kFetchSource,
-  kFetchEstate,
-  kFetchParcel,
-  kFetchRemnants,
+  kFetchProcessState,
+  kFetchDescriptorBatch,
+  kFetchPendingItems,
   kFetchPrivateCopy,  // Of the path in the text. Its position is 1 if it has yet to be filled.
   // The leader wants the file with the security label of the task whose tid is the index.
   kFetchLabel,
@@ -45,12 +46,12 @@ enum class Topic : std::uint32_t {
               // an answer.
   kUnguard,
 
-  kRemnant,
-  kAlias,    // The heir has made a zombie.
-  kSource,   // The attached file is the one behind a mirror.
-  kKeeper,   // The process has a new keeper, whose pid is the index.
-  kParcel,   // From a keeper. The last one is empty, and has the habits.
-  kWarning,  // A follower would have written the file in the text differently.
+  kPendingItem,
+  kAlias,            // The successor has made a zombie.
+  kSource,           // The attached file is the one behind a mirror.
+  kKeeper,           // The process has a new keeper, whose pid is the index.
+  kDescriptorBatch,  // From a keeper. The last one is empty, and has the ProcessSettings.
+  kWarning,          // A follower would have written the file in the text differently.
   kNotice,
   kInjected,         // The sender waits for an answer to each of these four.
   kFlow,             // With Evidence, unless the policy is being learned.
@@ -154,9 +155,9 @@ struct Message {
   std::uint64_t offset = 0;       // kFindData
   std::array<char, 256> text{};   // A path for a notice, or the reason for a failure.
   Divergence divergence{};
-  std::array<Heirloom, kParcelSize> parcel{};  // One for each attached descriptor.
-  Habits habits{};
-  Remnant remnant{};
+  std::array<PassedDescriptor, kDescriptorsPerBatch> batch{};  // One for each attached descriptor.
+  ProcessSettings process_settings{};
+  PendingItem pending_item{};
   Alias alias{};
   struct {
     std::uint64_t site;

@@ -72,7 +72,8 @@ struct Signal {
 struct Preemption {
   enum class Place : std::uint8_t {
     kRepeatingLoop,  // The thread's state repeats at `address`.
-    kCountingLoop,   // It does, but for one register, which is at `count`, or for `tallies`.
+    kCountingLoop,   // It does, but for one register, which is at `count`, or for `counters in
+                     // memory`.
     kSmallLoop,      // It has stayed near `address` all along.
     kAnywhere,
   };
@@ -83,14 +84,14 @@ struct Preemption {
   Place place;
 
   // A word of memory that changes each time round, as the counters of a JIT's profile do.
-  struct Tally {
+  struct CountedWord {
     std::uint64_t address;  // 0 if there is none.
     std::uint64_t value;
 
-    bool operator==(const Tally&) const = default;
+    bool operator==(const CountedWord&) const = default;
   };
-  using Tallies = std::array<Tally, 16>;
-  Tallies tallies;
+  using CountedWords = std::array<CountedWord, 16>;
+  CountedWords counted_words;
 };
 
 // What a process has stored in one page of a mirrored file, since its last call.

@@ -29,10 +29,10 @@ struct Breakpoint {
 
 struct Settings {
   // Whether every variant keeps a table of descriptors, and calls have their canonical form.
-  bool keeps_books() const { return mixed || failover; }
+  bool tracks_descriptors() const { return has_other_builds || failover; }
 
   Lockstep lockstep;
-  bool mixed;  // Some follower is of another build, or such a one may join.
+  bool has_other_builds;  // Some follower is of another build, or such a one may join.
   bool failover;
   bool confined;  // The followers can never lead.
   bool relaxed;

@@ -31,7 +31,7 @@ std::uint64_t function_argument(const interpose::Registers& registers, std::size
 }
 
 void await_return(Replica& replica, Address buffer, std::size_t size) {
-  // Of detoured functions that call each other, the outermost is the one that counts.
+  // When detoured functions call each other, only the return of the outermost is awaited.
   if (is_in_detour(replica)) return;
   const Address stack = replica.thread.registers.rsp;
   open_detours.of(replica) = {stack, interpose::load<Address>(stack).value_or(0), buffer, size};

@@ -37,7 +37,8 @@ bool follow_draws(Call& call) {
   if (next_is<frames::Entry>(replica) &&
       next_frame(replica).as<frames::Entry>().number == call.number)
     return false;
-  // Any value will do, since the name is not going to be used. This one is never unfair.
+  // Any value will do, since the follower is going to take the leader's name. With 0, glibc does
+  // not draw again.
   call.thread().registers.rax =
       interpose::store(call.arguments[0], std::uint64_t{0}) ? sizeof(std::uint64_t) : -EFAULT;
   return true;
@@ -53,7 +54,7 @@ bool is_letter_or_digit(char character) {
 NameSearch& name_search(const Replica& replica) { return searches.of(replica); }
 
 bool align_name_draws(Call& call) {
-  if (call.follows()) return !call.replica.loose() && follow_draws(call);
+  if (call.follows()) return !call.replica.is_crossbuild() && follow_draws(call);
   std::uint8_t& draws = name_search(call.replica).draws;
   call.skippable = draws < kMaxSkippableDraws;
   if (call.skippable) ++draws;

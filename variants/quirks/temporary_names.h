@@ -49,7 +49,7 @@ bool follow_name_search(AnyCall auto& call) {
     if ((call.follows() || is_draw(call)) && align_name_draws(call)) return true;
     if (!is_draw(call) && !creates_exclusively(call)) --search.calls_left;
   }
-  if (seldom(call.description.does(Action::kReadClock)) &&
+  if (unlikely(call.description.does(Action::kReadClock)) &&
       call.value_of(syscalls::Meaning::kClockId) == CLOCK_MONOTONIC && the_variant.layouts_differ())
     search = {NameSearch::kCalls};
   return false;

@@ -23,14 +23,14 @@ std::uint8_t find_standard_streams(int descriptor) {
     const struct stat& stream = settings().standard_streams[number];
     if (stream.st_dev == status.st_dev && stream.st_ino == status.st_ino) found |= 1U << number;
   }
-  // Programs open that for themselves.
+  // Programs open /dev/null for themselves, and that is not mvx's stream even if mvx has it too.
   return status.st_rdev == kDevNull && descriptor > STDERR_FILENO ? kKnown : found;
 }
 
 // Which of mvx's own descriptors this one is the same as, or 0.
 int standard_stream_of(const Replica& replica, int descriptor) {
   if (!replica.records() || !the_variant.run().is_recorded) return 0;
-  Holding& held = holding(replica, descriptor);
+  Descriptor& held = descriptor_at(replica, descriptor);
   if (held.is_peer) return 0;
   if (held.standard_streams == 0 || replica.thread.process->borrows_memory)
     held.standard_streams = find_standard_streams(descriptor);

@@ -34,7 +34,7 @@ std::size_t size_of_instruction(Event event) {
 
 bool is_at_breakpoint(const Replica& replica) {
   using Kind = protocol::Breakpoint::Kind;
-  // It has nothing to go on with.
+  // A thread that has been debugged at its divergence has no records to go on with.
   if (was_debugged_at_divergence.of(replica)) sys(SYS_exit_group, 0);
   const protocol::Breakpoint& wanted = settings().breakpoint;
   const bool counts = wanted.kind == Kind::kAtAnyCall ||

@@ -49,7 +49,7 @@ DescriptorName name_of(const Replica& replica, int descriptor) {
     if (name[0] == '\0') read_link(descriptor, name);
     return name;
   }
-  const Holding& held = holding(replica, descriptor);
+  const Descriptor& held = descriptor_at(replica, descriptor);
   if (held.name[0] != '\0') return as_name(held.name.data());
   if (held.made_by != 0) return as_name(syscalls::find_syscall(held.made_by).name);
   constexpr std::string_view kStandard[] = {"standard input", "standard output", "standard error"};
@@ -116,7 +116,7 @@ void add_followers_view(const Call& call, Evidence& evidence) {
 }  // namespace
 
 long gather_evidence(const Call& call) {
-  // A leader has the program's limit, and would get SIGXFSZ.
+  // A leader has the program's limit on file size, and a write past that would raise SIGXFSZ.
   rlimit limit{};
   sys(SYS_getrlimit, RLIMIT_FSIZE, &limit);
   if (limit.rlim_cur < interpose::kMiB) return -EFBIG;

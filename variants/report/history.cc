@@ -20,7 +20,8 @@ MVX_PER_THREAD PerThread<History> histories;
 
 [[gnu::noinline]] void note_input(const Call& call, std::size_t size) {
   const Replica& replica = call.replica;
-  if (replica.loose() && holding(replica, call.integer(0)).state == Holding::State::kPrivate)
+  if (replica.is_crossbuild() &&
+      descriptor_at(replica, call.integer(0)).state == Descriptor::State::kPrivate)
     return;
   History& history = histories.of(replica);
   const interpose::Range bytes = first_data_segment(call);

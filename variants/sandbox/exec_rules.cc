@@ -165,7 +165,7 @@ void mention_file_capabilities(const Replica& replica, const interpose::ExecTarg
   const int executable = replica.hidden()[interpose::Hidden::kExecutable];
   vfs_ns_cap_data wanted{};
   if (failed(sys(SYS_fgetxattr, executable, "security.capability", &wanted, sizeof wanted))) return;
-  // The kernel would not have granted them there either.
+  // On a nosuid mount the kernel would not have granted the capabilities either.
   struct statfs file_system{};
   sys(SYS_fstatfs, executable, &file_system);
   if ((file_system.f_flags & ST_NOSUID) != 0) return;

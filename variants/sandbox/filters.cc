@@ -97,7 +97,8 @@ long install(Replica& replica, const Filter& filter, std::uint32_t flags) {
   if (filter.mode == Filter::Mode::kStrict) sys(SYS_prctl, PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
   const sock_fprog program{filter.kernels_size,
                            const_cast<sock_filter*>(filter.kernels_code().data())};
-  // An earlier filter may allow only the call that the program has used.
+  // An earlier filter may allow only one of prctl and seccomp, so the monitor uses the one that the
+  // program has.
   return filter.by_prctl && flags == 0
              ? sys(SYS_prctl, PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program, 0, 0)
              : sys(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);

@@ -27,7 +27,8 @@ bool gives_up_privileges(const Call& call) {
   return row.has(syscalls::kChangesContext);
 }
 
-// Their slots may have gone to other processes since, so this goes by what is still in use.
+// The slots of ended threads may have gone to other processes since, so this erases all of the file
+// but the rings that are still in use.
 void erase_rings_of_ended_threads(const Replica& replica) {
   while (replica.process->threads_leaving != 0) sys(SYS_sched_yield);
   const protocol::Arena& arena = the_variant.arena();

@@ -11,7 +11,7 @@ namespace variants {
 struct PrivilegeHooks {
   static void on(stage::Handling&, AnyCall auto& call) {
     using enum Action;
-    if (seldom(
+    if (unlikely(
             call.description.does(kSetUser, kSetCapabilities, kSetDumpable, kSeccomp, kLandlock)))
       prepare_for_fewer_privileges(call);
   }

@@ -114,7 +114,8 @@ long enter_strict_mode(Call& call) {
   return 0;
 }
 
-// The kernel is left to do it where it can, so that it logs the call.
+// Kills the process for a forbidden call. Where it can, it lets the kernel do that, so that the
+// call is logged.
 [[noreturn]] void kill_process(Call& call, int signal) {
   Replica& replica = call.replica;
   if (replica.records()) replica.writer.publish();

@@ -17,7 +17,8 @@ struct PreemptionHooks {
 
   // A detour cannot step back, so its thread is pre-empted where it is.
   static void on(stage::AnnouncingEvent&, Call& call) {
-    while (call.follows() && !call.replica.loose() && next_is<frames::Preempted>(call.replica))
+    while (call.follows() && !call.replica.is_crossbuild() &&
+           next_is<frames::Preempted>(call.replica))
       follow_preemption(call.replica);
   }
 };
@@ -27,7 +28,7 @@ struct RelaxedOrderHooks {
   static bool sees_every_call() { return settings().relaxed; }
 
   static void on(stage::Event&, Replica& replica) {
-    if (!needs_turn_again(replica) || replica.loose()) return;
+    if (!needs_turn_again(replica) || replica.is_crossbuild()) return;
     // A follower's next frame comes after the ticket.
     replica.leads() ? take_turn(replica) : void(next_frame(replica));
   }

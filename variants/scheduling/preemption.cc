@@ -52,7 +52,7 @@ void preempt(Replica& replica, Place place) {
   interpose::Registers& registers = replica.thread.registers;
   replica.writer.write<frames::Preempted>(
       {registers.rip, as_array(registers)[watch.probe.counter()], watch.quiet_ticks, place,
-       std::bit_cast<Preemption::Tallies>(watch.probe.tallies())});
+       std::bit_cast<Preemption::CountedWords>(watch.probe.counted_words())});
   if (place != Place::kRepeatingLoop) watch.last_preempted_at = registers.rip;
   pass_turn(replica);
   end_record(replica);
@@ -64,14 +64,14 @@ std::uint32_t patience(const Replica& replica) {
   if (watch.tight && is_near(watch.last_preempted_at, replica.thread.registers.rip)) {
     return kPatienceInSamePlaceAgain;
   }
-  if (replica.thread.holding) return kPatienceWithSignal;
+  if (replica.thread.has_held_signal) return kPatienceWithSignal;
   return watch.tight ? kPatienceInOnePlace : kPatienceAtWork;
 }
 
 void tick_leader(Replica& replica) {
   Thread& thread = replica.thread;
   Watch& watch = watches.of(replica);
-  if (!thread.holding && !others_await_turn(replica)) return;
+  if (!thread.has_held_signal && !others_await_turn(replica)) return;
   const std::uint32_t ticks = ++turn_state(replica).starved_ticks;
   if (ticks > patience(replica) && !interpose::is_at_stub(thread)) {
     return preempt(replica, watch.tight ? Place::kSmallLoop : Place::kAnywhere);
@@ -96,7 +96,8 @@ void step_leader(Replica& replica, Probe::Verdict verdict) {
   }
 }
 
-// It may be hanging, and by the time that counts as a stall it cannot be asked where.
+// A follower that has made no call for long sends its evidence now. It may be hanging, and once
+// that counts as a stall it can no longer be asked where.
 void leave_evidence(Replica& replica) {
   constexpr std::uint32_t kFirstTick = 32;
   const std::uint32_t ticks = watches.of(replica).quiet_ticks;
@@ -106,7 +107,7 @@ void leave_evidence(Replica& replica) {
 
 void tick_follower(Replica& replica) {
   leave_evidence(replica);
-  // It may be spinning until another thread has run.
+  // The thread may be spinning until another has run, so it stops deferring changes of turn.
   if (watches.of(replica).tight && watches.of(replica).quiet_ticks > 4)
     make_deferred_turns(replica);
   const Frame* frame = peek_frame(replica);
@@ -127,11 +128,11 @@ void tick_follower(Replica& replica) {
 }
 
 void take_over_counts(Replica& replica, const Preemption& preemption) {
-  if (preemption.tallies == Preemption::Tallies{}) {
+  if (preemption.counted_words == Preemption::CountedWords{}) {
     as_array(replica.thread.registers)[watches.of(replica).probe.counter()] = preemption.count;
   }
-  for (const Preemption::Tally& tally : preemption.tallies) {
-    interpose::store(the_variant.from_leader(tally.address), tally.value);
+  for (const Preemption::CountedWord& counted : preemption.counted_words) {
+    interpose::store(the_variant.from_leader(counted.address), counted.value);
   }
 }
 

@@ -26,11 +26,11 @@ void follow_preemption(Replica& replica);
 // A follower gets to its next event early when the leader was pre-empted at an arbitrary point on
 // the way there. It steps back over the instruction and is pre-empted now. Returns whether it was.
 inline bool preempted_first(Replica& replica, std::size_t instruction_size) {
-  if (!replica.follows() || replica.loose() || mostly(!next_is<frames::Preempted>(replica)))
+  if (!replica.follows() || replica.is_crossbuild() || likely(!next_is<frames::Preempted>(replica)))
     return false;
   replica.thread.registers.rip -= instruction_size;
   replica.thread.event = interpose::Event::kInterrupt;
-  apart<follow_preemption>(replica);
+  out_of_line<follow_preemption>(replica);
   return true;
 }
 

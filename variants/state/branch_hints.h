@@ -8,10 +8,10 @@
 namespace variants {
 
 // GCC forgets these where the result is negated before it is branched on.
-[[gnu::always_inline]] constexpr bool seldom(bool condition) {
+[[gnu::always_inline]] constexpr bool unlikely(bool condition) {
   return __builtin_expect(static_cast<long>(condition), 0) != 0;
 }
-[[gnu::always_inline]] constexpr bool mostly(bool condition) {
+[[gnu::always_inline]] constexpr bool likely(bool condition) {
   return __builtin_expect(static_cast<long>(condition), 1) != 0;
 }
 
@@ -25,6 +25,6 @@ struct NotInlined<kFunction> {
 
 // The same function, but one that is never inlined.
 template <auto kFunction>
-inline constexpr auto& apart = NotInlined<kFunction>::call;
+inline constexpr auto& out_of_line = NotInlined<kFunction>::call;
 
 }  // namespace variants

@@ -50,7 +50,7 @@ class Envelope {
     std::size_t length;
     int level = SOL_SOCKET;
     int type = SCM_RIGHTS;
-    std::array<int, protocol::kParcelSize> descriptors;
+    std::array<int, protocol::kDescriptorsPerBatch> descriptors;
   } control_{};
   iovec data_;
   msghdr header_{};

@@ -30,7 +30,7 @@ Replica& Replica::create(Thread& thread, Role role, std::uint32_t slot, ReplicaP
 
 void Replica::set_role(Role role) {
   role_ = role;
-  loose_ = (the_variant.run().loose >> the_variant.id() & 1) != 0;
+  is_crossbuild_ = (the_variant.run().crossbuild_variants >> the_variant.id() & 1) != 0;
 }
 
 std::span<std::byte> Replica::map_scratch() const {

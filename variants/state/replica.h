@@ -52,12 +52,12 @@ class Replica : public ThreadVariables {
 
   Role role() const { return role_; }
   void set_role(Role role);
-  bool alone() const { return seldom(role_ == Role::kAlone); }
-  bool records() const { return mostly(role_ == Role::kLeader); }
-  bool follows() const { return seldom(role_ == Role::kFollower); }
-  bool leads() const { return mostly(role_ != Role::kFollower); }
+  bool alone() const { return unlikely(role_ == Role::kAlone); }
+  bool records() const { return likely(role_ == Role::kLeader); }
+  bool follows() const { return unlikely(role_ == Role::kFollower); }
+  bool leads() const { return likely(role_ != Role::kFollower); }
   // Its calls need not be the leader's one for one. See crossbuild/following.h.
-  bool loose() const { return follows() && seldom(loose_); }
+  bool is_crossbuild() const { return follows() && unlikely(is_crossbuild_); }
 
   std::uint32_t slot() const { return slot_; }
   protocol::RingSlot& ring_slot() const { return the_variant.arena().ring(ring); }
@@ -83,7 +83,7 @@ class Replica : public ThreadVariables {
           const ThreadVariables& variables);
 
   Role role_ = Role::kAlone;
-  bool loose_ = false;
+  bool is_crossbuild_ = false;
   std::uint32_t slot_;
   protocol::VariantSlot* counters_;
 

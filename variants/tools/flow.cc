@@ -125,7 +125,7 @@ void FlowHooks::on(stage::Admitting&, Call& call) {
   flow.before = state;
   if (call.follows()) return;
   const std::uint64_t key = key_of(call.thread(), number);
-  if (mostly((table->transitions[state][number] || !policy().checks_order) &&
+  if (likely((table->transitions[state][number] || !policy().checks_order) &&
              place_of(key).load(std::memory_order_relaxed) == key))
     return;
   check_slowly(call, state, number);

@@ -1,4 +1,4 @@
-#include "mvx/failover/estate.h"
+#include "mvx/failover/process_state.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -20,12 +20,12 @@
 namespace mvx {
 namespace {
 
-using Kind = protocol::Heirloom::Kind;
+using Kind = protocol::PassedDescriptor::Kind;
 
 // If the link is to a file about one of the leader's tasks, opens the same one about the
 // successor's.
-void redirect_to_heir(Descriptor& file, std::filesystem::path link,
-                      const std::map<pid_t, pid_t>& heirs_ids) {
+void redirect_to_successor(Descriptor& file, std::filesystem::path link,
+                           const std::map<pid_t, pid_t>& successors_ids) {
   constexpr std::string_view kDeleted = " (deleted)";
   struct statfs file_system{};
   if (!link.native().starts_with("/proc/") || fstatfs(file.get(), &file_system) != 0 ||
@@ -37,8 +37,9 @@ void redirect_to_heir(Descriptor& file, std::filesystem::path link,
   for (const std::filesystem::path& part : link) {
     const bool is_id = heirs == "/proc" || heirs.filename() == "task";
     const auto found =
-        is_id ? heirs_ids.find(std::strtol(part.c_str(), nullptr, 10)) : heirs_ids.end();
-    heirs /= found != heirs_ids.end() ? std::filesystem::path(std::to_string(found->second)) : part;
+        is_id ? successors_ids.find(std::strtol(part.c_str(), nullptr, 10)) : successors_ids.end();
+    heirs /=
+        found != successors_ids.end() ? std::filesystem::path(std::to_string(found->second)) : part;
   }
   if (heirs == link) return;
   Descriptor again(open(heirs.c_str(), fcntl(file.get(), F_GETFL) | O_CLOEXEC));
@@ -61,22 +62,22 @@ void write_all(const Descriptor& file, std::span<const T> values) {
 
 }  // namespace
 
-void Estate::add_parcel(Received& parcel) {
-  if (parcel.is_cut_short) error_ = EMFILE;
-  if (parcel.attached.empty() && !parcel.is_cut_short) {
-    habits_ = parcel.message.habits;
-    error_ = std::max(error_, parcel.message.error);
+void ProcessState::add_batch(Received& batch) {
+  if (batch.is_cut_short) error_ = EMFILE;
+  if (batch.attached.empty() && !batch.is_cut_short) {
+    process_settings_ = batch.message.process_settings;
+    error_ = std::max(error_, batch.message.error);
     is_whole_ = true;
   }
-  for (std::size_t i = 0; i < parcel.attached.size(); ++i) {
-    Item item{parcel.message.parcel[i], std::move(parcel.attached[i])};
-    if (item.heirloom.kind == Kind::kLockList) {
+  for (std::size_t i = 0; i < batch.attached.size(); ++i) {
+    Item item{batch.message.batch[i], std::move(batch.attached[i])};
+    if (item.passed.kind == Kind::kLockList) {
       read_locks(item);
-    } else if (item.heirloom.kind == Kind::kFolder) {
+    } else if (item.passed.kind == Kind::kFolder) {
       folder_ = std::move(item.descriptor);
-    } else if (item.heirloom.kind == Kind::kRoot) {
+    } else if (item.passed.kind == Kind::kRoot) {
       root_ = std::move(item.descriptor);
-    } else if (item.heirloom.kind == Kind::kExecutable) {
+    } else if (item.passed.kind == Kind::kExecutable) {
       executable_ = std::move(item.descriptor);
     } else {
       items_.push_back(std::move(item));
@@ -85,7 +86,7 @@ void Estate::add_parcel(Received& parcel) {
 }
 
 // A line reads "lock: 1: POSIX ADVISORY WRITE PID DEVICE:INODE FIRST LAST", where LAST may be EOF.
-void Estate::read_locks(const Item& list) {
+void ProcessState::read_locks(const Item& list) {
   std::string text(std::size_t{1} << 20, '\0');
   text.resize(std::max<ssize_t>(pread(list.descriptor.get(), text.data(), text.size(), 0), 0));
   std::istringstream lines(text);
@@ -94,13 +95,13 @@ void Estate::read_locks(const Item& list) {
     for (std::istringstream fields(line); std::string & word : words) fields >> word;
     if (words[0] != "lock:" || words[2] != "POSIX") continue;
     const std::int64_t first = std::stoll(words[7]);
-    locks_.push_back({list.heirloom.number, words[4] == "WRITE", first,
+    locks_.push_back({list.passed.number, words[4] == "WRITE", first,
                       words[8] == "EOF" ? 0 : std::stoll(words[8]) - first + 1});
   }
 }
 
 // A line reads "tfd: NUMBER events: HEX data: HEX pos:N ino:HEX sdev:HEX".
-void Estate::read_watches(const Item& epoll) {
+void ProcessState::read_watches(const Item& epoll) {
   std::ifstream lines(fmt::format("/proc/self/fdinfo/{}", epoll.descriptor.get()));
   for (std::string line; std::getline(lines, line);) {
     if (!line.starts_with("tfd:")) continue;
@@ -113,68 +114,68 @@ void Estate::read_watches(const Item& epoll) {
     const bool is_signalfd = (status.st_mode & S_IFMT) != S_IFSOCK &&
                              link_of(descriptor(target)) == "anon_inode:[signalfd]";
     (status.st_ino == field("ino:", 16) ? watches_ : stray_watches_)
-        .push_back({epoll.heirloom.number, target, static_cast<std::uint32_t>(field("events:", 16)),
+        .push_back({epoll.passed.number, target, static_cast<std::uint32_t>(field("events:", 16)),
                     is_signalfd, field("data:", 16)});
   }
 }
 
-void Estate::appraise(const protocol::Handover& handover, pid_t group, pid_t process,
-                      const std::map<pid_t, pid_t>& heirs_ids) {
+void ProcessState::check_readiness(const protocol::Handover& handover, pid_t group, pid_t process,
+                                   const std::map<pid_t, pid_t>& successors_ids) {
   if (error_ != 0)
     throw Refusal("the leader's descriptors cannot be passed on: " + describe_errno(error_));
   if (!is_same_file(status_of(root_.get()), status_of("/")) || !folder_.valid())
     throw Refusal("the program has changed its root folder");
 
-  std::vector<protocol::Heirloom> heirlooms;
+  std::vector<protocol::PassedDescriptor> passed_descriptors;
   for (Item& item : items_) {
-    protocol::Heirloom& heirloom = item.heirloom;
-    if (heirloom.kind == Kind::kDescriptor &&
+    protocol::PassedDescriptor& passed = item.passed;
+    if (passed.kind == Kind::kDescriptor &&
         S_ISSOCK(status_of(item.descriptor.get()).st_mode) == 0) {
       const std::string link = link_of(item.descriptor.get());
       if (link.ends_with(":[pidfd]") || link.starts_with("pidfd:"))
         throw Refusal("the program has a pidfd, which would name the old process");
       if (link == "anon_inode:[eventpoll]") read_watches(item);
-      redirect_to_heir(item.descriptor, link, heirs_ids);
+      redirect_to_successor(item.descriptor, link, successors_ids);
     }
-    if (heirloom.kind == Kind::kDescriptor &&
-        fcntl(item.descriptor.get(), F_GETOWN_EX, &heirloom.owner) == 0 && heirloom.owner.pid > 0) {
-      heirloom.kind = Kind::kAsync;
-      heirloom.owner.pid = handover.translate(heirloom.owner.pid);
+    if (passed.kind == Kind::kDescriptor &&
+        fcntl(item.descriptor.get(), F_GETOWN_EX, &passed.owner) == 0 && passed.owner.pid > 0) {
+      passed.kind = Kind::kAsync;
+      passed.owner.pid = handover.translate(passed.owner.pid);
     }
-    heirlooms.push_back(heirloom);
+    passed_descriptors.push_back(passed);
   }
 
   // The keeper's limits are those of the program's own last change, but others can change them too.
   for (int i = 0; i < RLIM_NLIMITS; ++i)
-    prlimit(process, static_cast<__rlimit_resource>(i), nullptr, &habits_.limits[i]);
-  const protocol::Estate header{habits_, group, static_cast<std::uint32_t>(heirlooms.size()),
-                                static_cast<std::uint32_t>(watches_.size()),
-                                static_cast<std::uint32_t>(locks_.size())};
-  file_ = Descriptor(memfd_create("mvx-estate", MFD_CLOEXEC));
+    prlimit(process, static_cast<__rlimit_resource>(i), nullptr, &process_settings_.limits[i]);
+  const protocol::ProcessState header{
+      process_settings_, group, static_cast<std::uint32_t>(passed_descriptors.size()),
+      static_cast<std::uint32_t>(watches_.size()), static_cast<std::uint32_t>(locks_.size())};
+  file_ = Descriptor(memfd_create("mvx-process-state", MFD_CLOEXEC));
   write_all(file_, std::span(&header, 1));
-  write_all<protocol::Estate::Watch>(file_, watches_);
-  write_all<protocol::Estate::Lock>(file_, locks_);
-  write_all<protocol::Heirloom>(file_, heirlooms);
+  write_all<protocol::ProcessState::Watch>(file_, watches_);
+  write_all<protocol::ProcessState::Lock>(file_, locks_);
+  write_all<protocol::PassedDescriptor>(file_, passed_descriptors);
 }
 
-std::vector<int> Estate::write_locked() const {
+std::vector<int> ProcessState::write_locked() const {
   std::vector<int> descriptors;
-  for (const protocol::Estate::Lock& lock : locks_) {
+  for (const protocol::ProcessState::Lock& lock : locks_) {
     if (lock.writes) descriptors.push_back(descriptor(lock.descriptor));
   }
   return descriptors;
 }
 
-int Estate::descriptor(int number) const {
-  const auto found = std::ranges::lower_bound(
-      items_, number, {}, [](const Item& item) { return item.heirloom.number; });
-  return found != items_.end() && found->heirloom.number == number ? found->descriptor.get() : -1;
+int ProcessState::descriptor(int number) const {
+  const auto found = std::ranges::lower_bound(items_, number, {},
+                                              [](const Item& item) { return item.passed.number; });
+  return found != items_.end() && found->passed.number == number ? found->descriptor.get() : -1;
 }
 
-std::vector<int> Estate::parcel(std::size_t index) const {
+std::vector<int> ProcessState::batch(std::size_t index) const {
   std::vector<int> descriptors;
-  for (std::size_t i = index * protocol::kParcelSize;
-       i < items_.size() && descriptors.size() < protocol::kParcelSize; ++i) {
+  for (std::size_t i = index * protocol::kDescriptorsPerBatch;
+       i < items_.size() && descriptors.size() < protocol::kDescriptorsPerBatch; ++i) {
     descriptors.push_back(items_[i].descriptor.get());
   }
   return descriptors;

@@ -7,16 +7,16 @@
 
 namespace variants {
 
-inline bool needs_decoy(const Call& call) {
+inline bool needs_read_marker(const Call& call) {
   return call.description.does(Action::kRead) &&
          call.description.arguments[1].is(syscalls::Kind::kOutResult);
 }
 
 // For the time of the real call.
-void lay_decoy(const Call& call);
-void lift_decoy(Replica& replica, long result);
+void place_read_marker(const Call& call);
+void remove_read_marker(Replica& replica, long result);
 
 // For the keeper: sets RingSlot::has_read_nothing for each thread of its process.
-void inspect_decoys();
+void inspect_read_markers();
 
 }  // namespace variants

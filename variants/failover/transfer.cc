@@ -1,4 +1,4 @@
-#include "variants/failover/estate.h"
+#include "variants/failover/transfer.h"
 
 #include <fcntl.h>
 #include <sys/epoll.h>
@@ -34,31 +34,34 @@ namespace {
 
 using interpose::address_of;
 using interpose::ScopedDescriptor;
-using protocol::Estate;
-using protocol::Heirloom;
+using protocol::PassedDescriptor;
+using protocol::ProcessState;
 using protocol::Topic;
-using State = Holding::State;
+using State = Descriptor::State;
 
 struct CookiePair {
   std::uint64_t before;
   std::uint64_t after;
 };
 
-// An heir keeps these from kInherit until its first record.
-constinit Buffer estate_file;
+// A successor keeps these from kTransfer until its first record.
+constinit Buffer process_state_file;
 constinit Buffer cookie_pairs;
 
-const Estate& estate() { return *reinterpret_cast<const Estate*>(estate_file.data()); }
-std::span<const Estate::Watch> watches() {
-  return {reinterpret_cast<const Estate::Watch*>(&estate() + 1), estate().watch_count};
+const ProcessState& process_state() {
+  return *reinterpret_cast<const ProcessState*>(process_state_file.data());
 }
-std::span<const Estate::Lock> locks() {
-  return {reinterpret_cast<const Estate::Lock*>(watches().data() + watches().size()),
-          estate().lock_count};
+std::span<const ProcessState::Watch> watches() {
+  return {reinterpret_cast<const ProcessState::Watch*>(&process_state() + 1),
+          process_state().watch_count};
 }
-std::span<const Heirloom> heirlooms() {
-  return {reinterpret_cast<const Heirloom*>(locks().data() + locks().size()),
-          estate().heirloom_count};
+std::span<const ProcessState::Lock> locks() {
+  return {reinterpret_cast<const ProcessState::Lock*>(watches().data() + watches().size()),
+          process_state().lock_count};
+}
+std::span<const PassedDescriptor> passed_descriptors() {
+  return {reinterpret_cast<const PassedDescriptor*>(locks().data() + locks().size()),
+          process_state().descriptor_count};
 }
 
 long require(long result, std::string_view failure) {
@@ -73,11 +76,11 @@ void close_copies(const Replica& replica) {
   forget_own_copies(replica);
 }
 
-std::span<const int> unknown_to_heir(const Replica& replica) {
-  const protocol::VariantSlot& heir =
-      the_variant.arena().slot(the_variant.run().handover.heir, replica.process->slot);
-  return std::span(heir.unknown)
-      .first(std::min<std::size_t>(heir.unknown_count, heir.unknown.size()));
+std::span<const int> unknown_to_successor(const Replica& replica) {
+  const protocol::VariantSlot& successor =
+      the_variant.arena().slot(the_variant.run().handover.successor, replica.process->slot);
+  return std::span(successor.unknown)
+      .first(std::min<std::size_t>(successor.unknown_count, successor.unknown.size()));
 }
 
 void move_descriptor(int from, int to, bool close_on_exec) {
@@ -87,46 +90,46 @@ void move_descriptor(int from, int to, bool close_on_exec) {
 }
 
 // A copy of the same build has all that the leader has, but for one that a call in doubt has made.
-bool is_wanted(const Replica& replica, Heirloom heirloom) {
-  if (heirloom.kind == Heirloom::Kind::kReserved) return false;
-  const bool knows_all = !replica.loose() && !the_variant.run().handover.after_crash;
-  return knows_all || holding(replica, heirloom.number).state == State::kShared;
+bool is_wanted(const Replica& replica, PassedDescriptor passed) {
+  if (passed.kind == PassedDescriptor::Kind::kReserved) return false;
+  const bool knows_all = !replica.is_crossbuild() && !the_variant.run().handover.after_crash;
+  return knows_all || descriptor_at(replica, passed.number).state == State::kShared;
 }
 
 // The kernel has put them at the lowest free numbers, in order, so moving them in this order
 // overwrites none.
-void place_parcel(const Replica& replica, std::span<const Heirloom> parcel,
-                  std::span<int> received) {
-  for (std::size_t i = 0; i < parcel.size(); ++i) {
-    if (!is_wanted(replica, parcel[i])) sys(SYS_close, std::exchange(received[i], -1));
+void place_batch(const Replica& replica, std::span<const PassedDescriptor> batch,
+                 std::span<int> received) {
+  for (std::size_t i = 0; i < batch.size(); ++i) {
+    if (!is_wanted(replica, batch[i])) sys(SYS_close, std::exchange(received[i], -1));
   }
   const auto place = [&](std::size_t i) {
-    move_descriptor(received[i], parcel[i].number, parcel[i].close_on_exec);
+    move_descriptor(received[i], batch[i].number, batch[i].close_on_exec);
   };
-  for (std::size_t i = 0; i < parcel.size(); ++i) {
-    if (received[i] > parcel[i].number) place(i);
-    if (received[i] == parcel[i].number)
-      sys(SYS_fcntl, received[i], F_SETFD, parcel[i].close_on_exec ? FD_CLOEXEC : 0);
+  for (std::size_t i = 0; i < batch.size(); ++i) {
+    if (received[i] > batch[i].number) place(i);
+    if (received[i] == batch[i].number)
+      sys(SYS_fcntl, received[i], F_SETFD, batch[i].close_on_exec ? FD_CLOEXEC : 0);
   }
-  for (std::size_t i = parcel.size(); i-- > 0;) {
-    if (received[i] >= 0 && received[i] < parcel[i].number) place(i);
+  for (std::size_t i = batch.size(); i-- > 0;) {
+    if (received[i] >= 0 && received[i] < batch[i].number) place(i);
   }
 }
 
 void take_descriptors(const Replica& replica) {
   interpose::HiddenDescriptors& hidden = replica.hidden();
-  if (!heirlooms().empty() && hidden.crowded_by(heirlooms().back().number))
-    hidden.make_room(heirlooms().back().number);
-  for (const Heirloom heirloom : heirlooms()) {
-    while (hidden.contains(heirloom.number))
-      require(hidden.vacate(heirloom.number) ? 0 : -EMFILE, "it cannot have that many descriptors");
+  if (!passed_descriptors().empty() && hidden.crowded_by(passed_descriptors().back().number))
+    hidden.make_room(passed_descriptors().back().number);
+  for (const PassedDescriptor passed : passed_descriptors()) {
+    while (hidden.contains(passed.number))
+      require(hidden.vacate(passed.number) ? 0 : -EMFILE, "it cannot have that many descriptors");
   }
-  protocol::Message request = make_message(replica, Topic::kFetchParcel);
-  for (std::span rest = heirlooms(); !rest.empty(); ++request.index) {
-    std::array<int, protocol::kParcelSize> storage;
+  protocol::Message request = make_message(replica, Topic::kFetchDescriptorBatch);
+  for (std::span rest = passed_descriptors(); !rest.empty(); ++request.index) {
+    std::array<int, protocol::kDescriptorsPerBatch> storage;
     const std::span received = std::span(storage).first(std::min(rest.size(), storage.size()));
     fetch_all(request, received);
-    place_parcel(replica, rest.first(received.size()), received);
+    place_batch(replica, rest.first(received.size()), received);
     rest = rest.subspan(received.size());
   }
 }
@@ -134,25 +137,27 @@ void take_descriptors(const Replica& replica) {
 void reserve_unknown_numbers(const Replica& replica) {
   protocol::VariantSlot& own = the_variant.arena().slot(the_variant.id(), replica.process->slot);
   own.unknown_count = 0;
-  for (const Heirloom heirloom : heirlooms()) {
-    if (is_wanted(replica, heirloom) || !settings().mixed) continue;
-    if (holding(replica, heirloom.number).state != State::kPrivate) plug(replica, heirloom.number);
-    if (heirloom.kind == Heirloom::Kind::kReserved) continue;
+  for (const PassedDescriptor passed : passed_descriptors()) {
+    if (is_wanted(replica, passed) || !settings().has_other_builds) continue;
+    if (descriptor_at(replica, passed.number).state != State::kPrivate)
+      reserve_number(replica, passed.number);
+    if (passed.kind == PassedDescriptor::Kind::kReserved) continue;
     if (own.unknown_count == own.unknown.size())
       interpose::fail("the leader has too many descriptors that it has not");
-    own.unknown[own.unknown_count++] = heirloom.number;
+    own.unknown[own.unknown_count++] = passed.number;
   }
 }
 
-// The heir has the very sets, so what is spent stays spent and a set that processes share stays
-// shared. Only the data in them is the old leader's.
+// The successor gets the old leader's epoll sets themselves, so a one-shot entry that has fired
+// stays disarmed, and a set that processes share stays shared. Only the data in the entries has to
+// change.
 void make_watches_own(const Replica& replica) {
   const auto control = [](int epoll, int operation, int target, epoll_event event) {
     sys(SYS_epoll_ctl, epoll, operation, target, &event);
   };
   constexpr std::uint32_t kModes = EPOLLONESHOT | EPOLLET | EPOLLWAKEUP | EPOLLEXCLUSIVE;
   cookie_pairs.clear();
-  for (const Estate::Watch& watch : watches()) {
+  for (const ProcessState::Watch& watch : watches()) {
     if (!is_wanted(replica, {watch.epoll}) || !is_wanted(replica, {watch.target})) continue;
     const epoll_event own{watch.events, {.u64 = own_cookie(watch.data)}};
     cookie_pairs.push(CookiePair{watch.data, own.data.u64});
@@ -164,8 +169,8 @@ void make_watches_own(const Replica& replica) {
     if (adds_anew) control(watch.epoll, EPOLL_CTL_DEL, watch.target, {});
     control(watch.epoll, adds_anew ? EPOLL_CTL_ADD : EPOLL_CTL_MOD, watch.target, own);
   }
-  for (int number = 0; number < holdings_end(); ++number) {
-    const Holding& held = holding(replica, number);
+  for (int number = 0; number < descriptor_table_end(); ++number) {
+    const Descriptor& held = descriptor_at(replica, number);
     if (held.state == State::kPrivate && held.watch.epoll_plus_one != 0) {
       control(held.watch.epoll_plus_one - 1, EPOLL_CTL_ADD, number,
               {held.watch.events, {.u64 = held.watch.data}});
@@ -173,16 +178,16 @@ void make_watches_own(const Replica& replica) {
   }
 }
 
-// For the old leader, about a descriptor that the heir does not get.
+// For the old leader, about a descriptor that the successor does not get.
 void stop_watching(const Replica& replica, int descriptor) {
-  if (const int epoll = holding(replica, descriptor).watch.epoll_plus_one - 1; epoll >= 0)
+  if (const int epoll = descriptor_at(replica, descriptor).watch.epoll_plus_one - 1; epoll >= 0)
     sys(SYS_epoll_ctl, epoll, EPOLL_CTL_DEL, descriptor, nullptr);
 }
 
 // A read lock can be taken before the old leader lets go of its own. For a write lock the
 // coordinator keeps every other process from the file meanwhile.
 void take_locks(bool for_writing) {
-  for (const Estate::Lock& lock : locks()) {
+  for (const ProcessState::Lock& lock : locks()) {
     const flock wanted{lock.writes ? short{F_WRLCK} : short{F_RDLCK}, SEEK_SET, lock.start,
                        lock.length, 0};
     if (lock.writes == for_writing)
@@ -191,26 +196,27 @@ void take_locks(bool for_writing) {
   }
 }
 
-void take_habits(const protocol::Habits& habits) {
-  sys(SYS_umask, habits.umask);
+void take_process_settings(const protocol::ProcessSettings& process_settings) {
+  sys(SYS_umask, process_settings.umask);
   for (int i = 0; i < RLIM_NLIMITS; ++i) {
     rlimit own{};
     sys(SYS_getrlimit, i, &own);
-    const rlimit wanted{std::min(habits.limits[i].rlim_cur, own.rlim_max),
-                        std::min(habits.limits[i].rlim_max, own.rlim_max)};
+    const rlimit wanted{std::min(process_settings.limits[i].rlim_cur, own.rlim_max),
+                        std::min(process_settings.limits[i].rlim_max, own.rlim_max)};
     sys(SYS_setrlimit, i, &wanted);
   }
 }
 
 void make_stand_in(const Replica& replica, int descriptor) {
-  holding(replica, descriptor) = {.state = State::kPrivate, .is_stand_in = true};
+  descriptor_at(replica, descriptor) = {.state = State::kPrivate, .is_stand_in = true};
   const auto sink = static_cast<int>(sys(SYS_memfd_create, "mvx-private", MFD_CLOEXEC));
   if (sink != descriptor) move_descriptor(sink, descriptor, true);
 }
 
-// What only the old leader has, it keeps if using that can have no effect.
+// The old leader keeps a descriptor that the successor does not have, if using it can have no
+// effect on the world. Otherwise it gets a private file in its place.
 void keep_or_replace(const Replica& replica, int descriptor) {
-  Holding& held = holding(replica, descriptor);
+  Descriptor& held = descriptor_at(replica, descriptor);
   held.state = State::kPrivate;
   struct stat status{};
   sys(SYS_fstat, descriptor, &status);
@@ -222,9 +228,9 @@ void keep_or_replace(const Replica& replica, int descriptor) {
 void close_shared_descriptors(const Replica& replica) {
   const interpose::HiddenDescriptors& hidden = replica.hidden();
   unsigned first = 0;
-  for (int number = 0; number < holdings_end(); ++number) {
-    const State state = holding(replica, number).state;
-    if (state != State::kPrivate && state != State::kPlugged) continue;
+  for (int number = 0; number < descriptor_table_end(); ++number) {
+    const State state = descriptor_at(replica, number).state;
+    if (state != State::kPrivate && state != State::kReserved) continue;
     if (static_cast<int>(first) < number) hidden.close_range(first, number - 1, 0);
     first = number + 1;
   }
@@ -233,19 +239,20 @@ void close_shared_descriptors(const Replica& replica) {
 
 }  // namespace
 
-void inherit(Replica& replica) {
+void take_over_process(Replica& replica) {
   stop_watching_mappings();
   close_copies(replica);
   map_real_files(replica);
   std::array<int, 3> given{};
-  fetch_all(make_message(replica, Topic::kFetchEstate), given);
+  fetch_all(make_message(replica, Topic::kFetchProcessState), given);
   {
     const ScopedDescriptor file(given[0]);
     const ScopedDescriptor folder(given[1]);
     const long size = sys(SYS_lseek, file.get(), 0, SEEK_END);
-    estate_file.clear();
-    sys(SYS_pread64, file.get(), estate_file.extend(size), size, 0);
-    // It may have come there as root. Then all relative paths fail in the old leader too.
+    process_state_file.clear();
+    sys(SYS_pread64, file.get(), process_state_file.extend(size), size, 0);
+    // The old leader may have entered the folder as root, and be unable to search it now. Then its
+    // relative paths fail, and so they do in this empty folder.
     if (failed(sys(SYS_fchdir, folder.get())))
       require(sys(SYS_chdir, "/proc/self/fdinfo"), "it cannot enter the working directory");
   }
@@ -263,7 +270,7 @@ void inherit(Replica& replica) {
   take_locks(false);
 }
 
-void abdicate(Replica& replica) {
+void step_down(Replica& replica) {
   end_keeper(replica);
   cancel_interval_timers();
   for (const int resource : {RLIMIT_NOFILE, RLIMIT_FSIZE}) {
@@ -272,11 +279,11 @@ void abdicate(Replica& replica) {
     limit.rlim_cur = limit.rlim_max;
     sys(SYS_setrlimit, resource, &limit);
   }
-  for (const int descriptor : unknown_to_heir(replica)) stop_watching(replica, descriptor);
-  for (int number = 0; number < holdings_end(); ++number) {
-    if (holding(replica, number).state == State::kPrivate) stop_watching(replica, number);
+  for (const int descriptor : unknown_to_successor(replica)) stop_watching(replica, descriptor);
+  for (int number = 0; number < descriptor_table_end(); ++number) {
+    if (descriptor_at(replica, number).state == State::kPrivate) stop_watching(replica, number);
   }
-  for (const int descriptor : unknown_to_heir(replica)) keep_or_replace(replica, descriptor);
+  for (const int descriptor : unknown_to_successor(replica)) keep_or_replace(replica, descriptor);
   // What the terminal sends is for the new leader.
   if (sys(SYS_getpgid, 0) == settings().group) sys(SYS_setpgid, 0, 0);
   close_shared_descriptors(replica);
@@ -284,24 +291,24 @@ void abdicate(Replica& replica) {
   if (!the_variant.run().handover.after_crash) map_mirrors(replica);
 }
 
-void settle(const Replica& replica) {
-  for (int number = 0; number < holdings_end(); ++number) {
-    Holding& file = holding(replica, number);
+void finish_takeover(const Replica& replica) {
+  for (int number = 0; number < descriptor_table_end(); ++number) {
+    Descriptor& file = descriptor_at(replica, number);
     if (std::exchange(file.is_detached, false)) sys(SYS_lseek, number, file.offset, SEEK_SET);
   }
   take_locks(true);
   store_own_bytes();
   make_watches_own(replica);
   restore_notifications(replica);
-  for (const Heirloom heirloom : heirlooms()) {
-    if (heirloom.kind != Heirloom::Kind::kAsync) continue;
-    const f_owner_ex owner{heirloom.owner.type, translate_pid(heirloom.owner.pid)};
-    sys(SYS_fcntl, heirloom.number, F_SETOWN_EX, &owner);
+  for (const PassedDescriptor passed : passed_descriptors()) {
+    if (passed.kind != PassedDescriptor::Kind::kAsync) continue;
+    const f_owner_ex owner{passed.owner.type, translate_pid(passed.owner.pid)};
+    sys(SYS_fcntl, passed.number, F_SETOWN_EX, &owner);
   }
-  if (estate().group != 0) sys(SYS_setpgid, 0, translate_pid(estate().group));
+  if (process_state().group != 0) sys(SYS_setpgid, 0, translate_pid(process_state().group));
   restore_timers();
-  take_habits(estate().habits);
-  estate_file.free();
+  take_process_settings(process_state().process_settings);
+  process_state_file.free();
 }
 
 void exchange_cookies(Call& call) {
@@ -309,8 +316,9 @@ void exchange_cookies(Call& call) {
   const bool has_led = the_variant.run().handover.predecessor == the_variant.id();
   if (replica.follows() && !has_led) {
     close_copies(replica);
-    for (const int descriptor : unknown_to_heir(replica)) {
-      if (holding(replica, descriptor).state == State::kShared) make_stand_in(replica, descriptor);
+    for (const int descriptor : unknown_to_successor(replica)) {
+      if (descriptor_at(replica, descriptor).state == State::kShared)
+        make_stand_in(replica, descriptor);
     }
   }
   std::size_t size = cookie_pairs.size();

@@ -7,12 +7,12 @@
 
 namespace variants {
 
-// For each of the old leader's threads, in kAbdicate.
-void leave_remnants(Replica& replica);
+// For each of the old leader's threads, in kStepDown.
+void leave_pending_items(Replica& replica);
 // And for each of its processes.
 void leave_adjustments(const Replica& replica);
-// For each of the heir's processes, in kSettle, once it hears signals.
-void take_remnants(Replica& replica);
+// For each of the successor's processes, in kFinish, once it hears signals.
+void take_pending_items(Replica& replica);
 
 // For a demoted leader. A follower's children leave no zombies, but one may have gone on and ended
 // before its parent had taken up that role.

@@ -1,4 +1,4 @@
-#include "variants/failover/process_state.h"
+#include "variants/failover/tracking.h"
 
 #include <sched.h>
 #include <sys/mman.h>
@@ -16,12 +16,13 @@
 namespace variants {
 namespace {
 
-using protocol::Hindrance;
+using protocol::RefusalReason;
 using syscalls::Leaves;
 
-void bar_promotion(const Call& call, Hindrance hindrance) {
-  Bar& bar = tracked_state(call.replica).bar;
-  if (bar.hindrance == Hindrance::kNone) bar = {hindrance, static_cast<std::uint32_t>(call.number)};
+void block_promotion(const Call& call, RefusalReason refusal_reason) {
+  Blocker& blocker = tracked_state(call.replica).blocker;
+  if (blocker.refusal_reason == RefusalReason::kNone)
+    blocker = {refusal_reason, static_cast<std::uint32_t>(call.number)};
 }
 
 // Whether a pid argument names a process or a thread, and not a group or a user.
@@ -71,7 +72,7 @@ void note_state(Call& call) {
       note_memory_lock(call);
       // What is set for a task is compared again in a handover, and the task may be gone by now.
       if (repeats && failed(repeat(call)) && call.description.pids.bits == 0)
-        bar_promotion(call, Hindrance::kNotRepeated);
+        block_promotion(call, RefusalReason::kNotRepeated);
       return;
     case Leaves::kTimers:
       return note_timers(call);
@@ -85,17 +86,17 @@ void note_state(Call& call) {
     case Leaves::kDeathSignal:
       return save_thread_settings(call.replica);
     case Leaves::kSemaphoreUndo:
-      if (!note_semaphore_use(call)) bar_promotion(call, Hindrance::kManySemaphores);
+      if (!note_semaphore_use(call)) block_promotion(call, RefusalReason::kManySemaphores);
       return;
     case Leaves::kNotifications:
       return note_notification(call);
     case Leaves::kNamespaces:
-      if (changes_namespaces(call)) bar_promotion(call, Hindrance::kNamespaces);
+      if (changes_namespaces(call)) block_promotion(call, RefusalReason::kNamespaces);
       return;
     case Leaves::kLandlockDomain:
-      return bar_promotion(call, Hindrance::kLandlockDomain);
+      return block_promotion(call, RefusalReason::kLandlockDomain);
     case Leaves::kTerminal:
-      return bar_promotion(call, Hindrance::kTerminal);
+      return block_promotion(call, RefusalReason::kTerminal);
     default:
       return;
   }

@@ -1,4 +1,4 @@
-#include "variants/failover/remnants.h"
+#include "variants/failover/pending_items.h"
 
 #include <fcntl.h>
 #include <sys/prctl.h>
@@ -22,15 +22,15 @@
 namespace variants {
 namespace {
 
-using protocol::Remnant;
+using protocol::PendingItem;
 
 enum class Target { kProcess, kThread };
 
-void leave(const Replica& replica, Remnant::Kind kind, siginfo_t info,
+void leave(const Replica& replica, PendingItem::Kind kind, siginfo_t info,
            Target target = Target::kProcess) {
-  protocol::Message message = make_message(replica, protocol::Topic::kRemnant);
+  protocol::Message message = make_message(replica, protocol::Topic::kPendingItem);
   translate_sender(info);
-  message.remnant = {
+  message.pending_item = {
       kind, target == Target::kThread ? static_cast<pid_t>(replica.tid) : 0, info, {}};
   send(replica, message);
 }
@@ -53,8 +53,9 @@ bool reap_child(siginfo_t& info) {
   return sys(SYS_waitid, P_ALL, 0, &info, WEXITED | WNOHANG, nullptr) == 0 && info.si_pid != 0;
 }
 
-// The heir's counterpart of the child has been reaped, so another ends in its place.
-void raise_the_dead(Replica& replica, const siginfo_t& death) {
+// The old leader had a zombie child. The successor's copy of that child has been reaped, so a new
+// child ends in the same way, and takes over its pid for the program.
+void make_zombie(Replica& replica, const siginfo_t& death) {
   const long child = sys(SYS_clone, SIGCHLD);
   if (child == 0) {
     if (death.si_code == CLD_EXITED) sys(SYS_exit_group, death.si_status);
@@ -76,7 +77,7 @@ void raise_the_dead(Replica& replica, const siginfo_t& death) {
   ask(replica, message);
 }
 
-void queue_again(const Thread& thread, Remnant signal) {
+void queue_again(const Thread& thread, PendingItem signal) {
   translate_sender(signal.info);
   const pid_t pid = thread.process->real_pid;
   const pid_t tid = translate_pid(signal.tid);
@@ -91,11 +92,12 @@ void queue_again(const Thread& thread, Remnant signal) {
 
 }  // namespace
 
-void leave_remnants(Replica& replica) {
+void leave_pending_items(Replica& replica) {
   // It came before those that are still queued, and the kernel has chosen this thread for it.
   Thread& thread = replica.thread;
-  if (thread.holding) leave(replica, Remnant::Kind::kSignal, thread.signals.held, Target::kThread);
-  thread.holding = false;
+  if (thread.has_held_signal)
+    leave(replica, PendingItem::Kind::kSignal, thread.signals.held, Target::kThread);
+  thread.has_held_signal = false;
 
   const interpose::SignalSet all = ~interpose::kTrapSignals;
   const timespec at_once{};
@@ -104,19 +106,19 @@ void leave_remnants(Replica& replica) {
   for (;;) {
     const bool is_own = has_signals_of_its_own();
     if (sys(SYS_rt_sigtimedwait, &all, &info, &at_once, sizeof all) <= 0) break;
-    if (comes_again_in_heir(info)) continue;
-    leave(replica, Remnant::Kind::kSignal, info,
+    if (comes_again_in_successor(info)) continue;
+    leave(replica, PendingItem::Kind::kSignal, info,
           is_own || info.si_code == SI_TKILL ? Target::kThread : Target::kProcess);
   }
-  while (reap_child(info)) leave(replica, Remnant::Kind::kChild, info);
+  while (reap_child(info)) leave(replica, PendingItem::Kind::kChild, info);
 }
 
 void leave_adjustments(const Replica& replica) {
-  const ProcessState& state = tracked_state(replica);
+  const TrackedState& state = tracked_state(replica);
   for (const SemaphoreUse& use : std::span(state.semaphores).first(state.semaphore_count)) {
     if (const auto adjustment = give_up_adjustment(use)) {
-      protocol::Message message = make_message(replica, protocol::Topic::kRemnant);
-      message.remnant = {Remnant::Kind::kSemaphore, 0, {}, *adjustment};
+      protocol::Message message = make_message(replica, protocol::Topic::kPendingItem);
+      message.pending_item = {PendingItem::Kind::kSemaphore, 0, {}, *adjustment};
       send(replica, message);
     }
   }
@@ -128,19 +130,19 @@ void reap_early_leavers() {
   }
 }
 
-void take_remnants(Replica& replica) {
+void take_pending_items(Replica& replica) {
   const interpose::ScopedDescriptor file(
-      fetch(make_message(replica, protocol::Topic::kFetchRemnants)));
-  for (const Remnant::Kind kind :
-       {Remnant::Kind::kChild, Remnant::Kind::kSignal, Remnant::Kind::kSemaphore}) {
-    Remnant remnant{};
-    for (std::size_t at = 0;
-         sys(SYS_pread64, file.get(), &remnant, sizeof remnant, at) == sizeof remnant;
-         at += sizeof remnant) {
-      if (remnant.kind != kind) continue;
-      if (kind == Remnant::Kind::kChild) raise_the_dead(replica, remnant.info);
-      if (kind == Remnant::Kind::kSignal) queue_again(replica.thread, remnant);
-      if (kind == Remnant::Kind::kSemaphore) take_adjustment(remnant.adjustment);
+      fetch(make_message(replica, protocol::Topic::kFetchPendingItems)));
+  for (const PendingItem::Kind kind :
+       {PendingItem::Kind::kChild, PendingItem::Kind::kSignal, PendingItem::Kind::kSemaphore}) {
+    PendingItem pending_item{};
+    for (std::size_t at = 0; sys(SYS_pread64, file.get(), &pending_item, sizeof pending_item, at) ==
+                             sizeof pending_item;
+         at += sizeof pending_item) {
+      if (pending_item.kind != kind) continue;
+      if (kind == PendingItem::Kind::kChild) make_zombie(replica, pending_item.info);
+      if (kind == PendingItem::Kind::kSignal) queue_again(replica.thread, pending_item);
+      if (kind == PendingItem::Kind::kSemaphore) take_adjustment(pending_item.adjustment);
     }
   }
 }
