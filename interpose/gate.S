@@ -8,7 +8,9 @@
 
 #define FUNCTION(name) .globl name; .hidden name; .type name, @function; name
 #define LABEL(name) .globl name; .hidden name; name
-#define TRAP_FLAG_IN_HIGH_BYTE 1
+#define OVERFLOW_FLAG 0x800
+// Trap, direction and alignment check.
+#define RARE_FLAGS 0x40500
 
 .macro each_register operation
   \operation %r8, THREAD_R8
@@ -53,17 +55,24 @@ LABEL(mvx_gate_saved):
 FUNCTION(mvx_resume):
   cmpb $0, %gs:THREAD_REENTER
   jne 2f
-  mov %gs:THREAD_STACK_TOP, %rsp
-  each_register restore
   movb $EVENT_NONE, %gs:THREAD_EVENT
-  testb $TRAP_FLAG_IN_HIGH_BYTE, %gs:THREAD_RFLAGS + 1
+  mov %gs:THREAD_RFLAGS, %ecx
+  test $RARE_FLAGS, %ecx
   jnz 1f
-  pushq %gs:THREAD_RFLAGS
-  popfq
+  // popf is slow. The addition overflows if the overflow flag was set, and sahf sets the others.
+  mov %ecx, %eax
+  shl $8, %eax
+  and $OVERFLOW_FLAG, %ecx
+  add $0x7fffffff, %ecx
+  sahf
+  each_register restore
   mov %gs:THREAD_RSP, %rsp
   jmp *%gs:THREAD_RIP
 // Only iret can set the trap flag without trapping in the monitor.
 1:
+  mov %gs:THREAD_STACK_TOP, %rsp
+  each_register restore
+
   mov %ss, %eax
   push %rax
   pushq %gs:THREAD_RSP

@@ -221,7 +221,7 @@ Nudge::~Nudge() {
 
 }  // namespace interpose
 
-extern "C" [[noreturn, gnu::flatten]] void mvx_enter(interpose::Thread* thread) {
+extern "C" [[noreturn, gnu::flatten, gnu::hot]] void mvx_enter(interpose::Thread* thread) {
   if (thread->event == interpose::Event::kCall) [[likely]] {
     // What the instruction itself does.
     thread->registers.rcx = thread->registers.rip;

@@ -8,6 +8,9 @@
 
 #define EACH_XMM(instruction) \
   ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n" instruction "\n.endr\n"
+#define EACH_HIGH_ZMM(instruction) \
+  ".irp n, 16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n" instruction "\n.endr\n"
+#define EACH_MASK(instruction) ".irp n, 0,1,2,3,4,5,6,7\n" instruction "\n.endr\n"
 
 namespace interpose {
 namespace {
@@ -36,20 +39,26 @@ constexpr InitialVectorState kInitialVectorState;
 
 constexpr std::uint64_t kProtectionKeyFeature = 1 << 9;
 constexpr unsigned kTileDataFeature = 18;
+constexpr std::uint64_t kX87Feature = 1 << 0;
 constexpr std::uint64_t kSseFeature = 1 << 1;
+// The mask registers and zmm16 to zmm31, which glibc's string functions leave in use.
+constexpr std::uint64_t kEvexFeatures = 1 << 5 | 1 << 7;
 constexpr unsigned kXgetbvInUse = 1 << 2;
 
-// Most of the time only SSE is in use, and plain moves are several times as fast as XSAVE and
-// XRSTOR. Otherwise an XSAVE area follows.
+// Most of the time only these registers are in use, and plain moves are several times as fast as
+// XSAVE and XRSTOR. Otherwise an XSAVE area follows.
 struct alignas(64) Stash {
   std::byte xmm[16][16];
+  std::byte high_zmm[16][64];
+  std::uint64_t masks[8];
   std::uint32_t mxcsr;
-  bool is_only_sse;
+  std::uint64_t moved;  // The features whose registers are above, or none.
 };
 
 constinit std::uint64_t vector_features = 0;
 constinit std::uint32_t vector_state_size = 0;
 constinit bool tells_features_in_use = false;
+constinit std::uint64_t movable_features = kSseFeature;
 
 std::uint64_t register_features() { return vector_features & ~kProtectionKeyFeature; }
 
@@ -60,6 +69,18 @@ std::uint64_t features_in_use() {
   std::uint32_t high = 0;
   asm volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(1));
   return (std::uint64_t{high} << 32 | low) & register_features();
+}
+
+// The return from any signal handler marks the x87 as in use. If its registers in this XSAVE area
+// are as initial, XRSTOR is made to take the mark off.
+void forget_unused_x87(Address area) {
+  constexpr std::uint64_t kInitialControlWord = 0x37f;
+  auto* const words = reinterpret_cast<std::uint64_t*>(area);
+  std::uint64_t changes = (words[0] ^ kInitialControlWord) | words[1] | words[2];
+  for (int i = 4; i < 20; ++i) changes |= words[i];
+  if (changes == 0)
+    reinterpret_cast<VectorStateLabel*>(area + VectorStateLabel::kOffset)->header[0] &=
+        ~kX87Feature;
 }
 
 }  // namespace
@@ -78,6 +99,8 @@ void measure_vector_state() {
   unsigned extensions = 0;
   __cpuid_count(0xd, 1, extensions, unused, unused, unused);
   tells_features_in_use = (extensions & kXgetbvInUse) != 0;
+  __cpuid_count(7, 0, unused, extensions, unused, unused);
+  if ((extensions & bit_AVX512BW) != 0) movable_features |= kEvexFeatures;
 }
 
 std::uint32_t saved_vector_state_size() {
@@ -104,8 +127,17 @@ void stash_vector_state(Address area) {
   // A CPU with more than AVX also has XSAVEC, which leaves out what is not in use.
   constexpr std::uint64_t kUpToAvx = 7;
   Stash& stash = *reinterpret_cast<Stash*>(area);
-  stash.is_only_sse = (features_in_use() & ~kSseFeature) == 0;
-  if (stash.is_only_sse) {
+  const std::uint64_t in_use = features_in_use();
+  stash.moved = 0;
+  if ((in_use & ~movable_features) == 0) {
+    stash.moved = (in_use & kEvexFeatures) != 0 ? movable_features : kSseFeature;
+    if (stash.moved != kSseFeature) {
+      asm volatile(EACH_HIGH_ZMM("vmovaps %%zmm\\n, 64*(\\n-16)(%0)")
+                       EACH_MASK("kmovq %%k\\n, 8*\\n(%1)")
+                   :
+                   : "r"(stash.high_zmm), "r"(stash.masks)
+                   : "memory");
+    }
     asm volatile(EACH_XMM("movaps %%xmm\\n, 16*\\n(%1)") "stmxcsr %0"
                  : "=m"(stash.mxcsr)
                  : "r"(stash.xmm)
@@ -122,11 +154,19 @@ void stash_vector_state(Address area) {
 
 void unstash_vector_state(Address area) {
   const Stash& stash = *reinterpret_cast<const Stash*>(area);
-  if (!stash.is_only_sse) {
+  if (stash.moved == 0) {
+    forget_unused_x87(area + sizeof stash);
     mvx_xrstor(area + sizeof stash, register_features());
     return;
   }
-  if ((features_in_use() & ~kSseFeature) != 0) reset_vector_state();
+  if ((features_in_use() & ~stash.moved) != 0) reset_vector_state();
+  if (stash.moved != kSseFeature) {
+    asm volatile(EACH_HIGH_ZMM("vmovaps 64*(\\n-16)(%0), %%zmm\\n")
+                     EACH_MASK("kmovq 8*\\n(%1), %%k\\n")
+                 :
+                 : "r"(stash.high_zmm), "r"(stash.masks)
+                 : "memory");
+  }
   asm volatile(EACH_XMM("movaps 16*\\n(%1), %%xmm\\n") "ldmxcsr %0"
                :
                : "m"(stash.mxcsr), "r"(stash.xmm)

@@ -187,16 +187,19 @@ std::span<const std::byte> Consumer::bytes_up_to(std::uint64_t position) const {
   return {data_ + offset, std::min(position - std::min(position, position_), mask_ + 1 - offset)};
 }
 
-void Consumer::pop() {
-  advance(Producer::footprint(reinterpret_cast<const Frame*>(data_ + (position_ & mask_))->size));
+void Consumer::pop(bool prefetches) {
+  advance(Producer::footprint(reinterpret_cast<const Frame*>(data_ + (position_ & mask_))->size),
+          prefetches);
 }
 
-void Consumer::advance(std::size_t bytes) {
+void Consumer::advance(std::size_t bytes, bool prefetches) {
   position_ += bytes;
   cursor_->position.store(position_, std::memory_order_release);
-  prefetcher_.step_to(position_, published_, [&](std::uint64_t line) {
-    asm volatile("prefetcht0 %0" : : "m"(data_[line & mask_]));
-  });
+  if (prefetches) {
+    prefetcher_.step_to(position_, published_, [&](std::uint64_t line) {
+      asm volatile("prefetcht0 %0" : : "m"(data_[line & mask_]));
+    });
+  }
   const std::uint64_t wanted = head_->wanted.load(std::memory_order_relaxed);
   if (wanted != answered_ && position_ >= wanted) [[unlikely]] {
     answered_ = wanted;

@@ -136,11 +136,6 @@ class Producer {
     position_ += footprint(size);
   }
 
-  // For a writer that lays out whole runs of frames: the room that is there without waiting, which
-  // may be none. advance() commits the start of it.
-  std::span<std::byte> room() const { return {data_ + (position_ & mask_), limit_ - position_}; }
-  void advance(std::size_t bytes) { position_ += bytes; }
-
   void publish();
   // Waits until the consumers have read all, and then overwrites it with zeroes.
   void erase();
@@ -182,14 +177,13 @@ class Consumer {
     return frame != nullptr ? frame : wait_slowly(nap);
   }
   // Gives the frame that peek() or wait() returned back to the producer.
-  void pop();
+  // Prefetching once for several small frames is enough.
+  void pop(bool prefetches = true);
 
   // For a reader that takes whole runs of frames, fillers included: the bytes from the cursor up to
   // `position`, or to the end of the ring if that comes first. advance() gives them back.
   std::span<const std::byte> bytes_up_to(std::uint64_t position) const;
-  // Those that peek() has found to be published.
-  std::span<const std::byte> unread() const { return bytes_up_to(published_); }
-  void advance(std::size_t bytes);
+  void advance(std::size_t bytes, bool prefetches = true);
 
   bool finished() { return head_->closed() && peek() == nullptr; }
 

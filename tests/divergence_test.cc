@@ -89,7 +89,7 @@ TEST_CASE("each kind of difference is told apart") {
   });
 }
 
-TEST_CASE("a difference is found where the follower takes a shortcut") {
+TEST_CASE("a difference is found on the follower's fast path") {
   const auto difference = GENERATE(table<std::string, std::string, std::string>({
       {"call", "call", "getgid"},
       {"number", "arguments", "lseek"},

@@ -107,7 +107,7 @@ TEST_CASE("a new site and a new order are stopped before they act") {
   });
 }
 
-TEST_CASE("a new order is stopped at a call that has a shortcut") {
+TEST_CASE("a new order is stopped at a call that has a fast path of its own") {
   const Scratch scratch;
   Learn(scratch, Steps(kTraining));
   const Words options = {"--variants", GENERATE("1", "2")};

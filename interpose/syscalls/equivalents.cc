@@ -62,16 +62,16 @@ bool only_lacks_flags(std::uint32_t number) {
   return number == SYS_accept || number == SYS_pipe || number == SYS_eventfd;
 }
 
-void make_canonical(std::uint32_t& number, Arguments& arguments) {
+std::uint32_t make_canonical(std::uint32_t number, Arguments& arguments) {
   Equivalent general = canonical(number);
   // fstat of a negative number must not become that of the working directory.
   if (general.number == number || (number == SYS_fstat && static_cast<int>(arguments[0]) < 0))
-    return;
+    return number;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     if (general.from[i] != k) general.constants[i] = arguments[general.from[i]];
   }
-  number = general.number;
   arguments = general.constants;
+  return general.number;
 }
 
 }  // namespace interpose::syscalls

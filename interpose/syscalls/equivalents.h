@@ -25,7 +25,7 @@ bool may_have_general_form(std::uint32_t number);
 // `accept` means that with any flags, whereas AT_REMOVEDIR tells rmdir from unlink.
 bool only_lacks_flags(std::uint32_t number);
 
-// Turns a call into its general form.
-void make_canonical(std::uint32_t& number, Arguments& arguments);
+// Turns a call's arguments into those of its general form, and returns the number of that.
+std::uint32_t make_canonical(std::uint32_t number, Arguments& arguments);
 
 }  // namespace interpose::syscalls

@@ -150,7 +150,7 @@ enum class Leaves : std::uint8_t {
   kMappings,
   kFilters,
 
-  // Every variant notes these as the call is made. See variants/failover/process_state.h.
+  // Every variant notes these as the call is made. See variants/failover/tracking.h.
   kRepeated,  // A follower that may come to lead makes the call too.
   kTimers,
   kCpuTime,

@@ -3,7 +3,7 @@
 // The kernel does that only for a file that it has executed itself, and it executes the monitor. So
 // each executable that the leader runs for more than a moment gets a **guard**: a process that has
 // executed the file, and is stopped before its first instruction. The monitor answers for the
-// program's own opens (variants/calls/descriptors.cc).
+// program's own opens (variants/calls/files.cc).
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <linux/audit.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
+#include <initializer_list>
 
 #include "interpose/syscalls/meanings.h"
 #include "mvx/trace/text.h"
@@ -19,9 +19,9 @@ struct Name {
 };
 
 struct Names {
-  std::span<const Name> list;
   // For the remark on a value without a name. Without it, such a value is printed in decimal.
   const char* prefix = nullptr;
+  std::initializer_list<Name> list;
 };
 
 struct Named {

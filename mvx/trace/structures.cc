@@ -136,7 +136,7 @@ void print_terminal_modes(Text& out, Bytes bytes) {
   const auto modes = value_in<std::array<std::uint32_t, 4>>(bytes);
   const auto field = [&](Bytes label, const Names& names, std::uint32_t value) {
     out << label;
-    if (value != 0 || names.list[0].value == 0) out << Named{names, value};
+    if (value != 0 || names.list.begin()->value == 0) out << Named{names, value};
   };
   field("{c_iflag=", kInputModeNames, modes[0]);
   field(", c_oflag=", kOutputModeNames, modes[1]);

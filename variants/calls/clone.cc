@@ -54,9 +54,8 @@ long read_clone3(const Call& call, CloneRequest& request) {
   clone_args given{};
   const std::size_t size = call.arguments[1];
   if (size < CLONE_ARGS_SIZE_VER0) return -EINVAL;
-  if (size > interpose::kPageSize) return -E2BIG;
-  if (!interpose::copy_from_program(&given, call.arguments[0], std::min(size, sizeof given)))
-    return -EFAULT;
+  if (size > kPageSize) return -E2BIG;
+  if (!copy_from_program(&given, call.arguments[0], std::min(size, sizeof given))) return -EFAULT;
   if (given.exit_signal > interpose::kSignalCount || (given.flags & CSIGNAL) != 0 ||
       (given.stack == 0) != (given.stack_size == 0)) {
     return -EINVAL;
@@ -94,7 +93,7 @@ Domain domain_needed(const Replica& replica, const CloneRequest& request) {
 }
 
 void announce_process(Replica& sender, const Child& child, pid_t real_pid, bool from_parent) {
-  protocol::Message message = make_message(sender, protocol::Topic::kStarted);
+  Message message = make_message(sender, Topic::kStarted);
   message.slot = child.slot;
   message.generation = child.generation;
   message.real_pid = real_pid;
@@ -140,7 +139,7 @@ void begin(Replica& child) {
   run_hooks(stage::ChildStarted{request}, child);
   take_turn(child);
   if (child.follows()) next_frame(child);  // Waits for the turn.
-  if (has(request, CLONE_CHILD_SETTID)) interpose::store(request.child_tid, child.tid);
+  if (has(request, CLONE_CHILD_SETTID)) store(request.child_tid, child.tid);
 }
 
 // Makes the real child, and returns its real tid. In the child of a fork it returns 0, and `parent`
@@ -159,11 +158,11 @@ long spawn(Replica& parent, const CloneRequest& request, std::uint32_t slot, Vir
   births.of(variables) = {request, rings};
   // In the child of a fork this overwrites `parent`.
   const auto create = [&, role = parent.role(), process = parent.process, pid = parent.process->pid,
-                       has_hooks = parent.has_optional_hooks](Thread& thread) -> Replica& {
+                       features = parent.active_features](Thread& thread) -> Replica& {
     const bool is_thread = has(request, CLONE_THREAD);
     Replica& child = Replica::create(thread, role, slot, is_thread ? process : nullptr, variables);
     child.tid = tid;
-    child.has_optional_hooks = has_hooks;
+    child.active_features = features;
     if (!is_thread) child.process->parent = pid;
     return child;
   };
@@ -240,7 +239,7 @@ long make_child(Call& call, const CloneRequest& request, long error = 0) {
     if (rings >= 0 && real_tid != 0) sys(SYS_close, rings);
     if (failed(result)) the_variant.arena().abandon_slot(child.slot);
     if (result > 0 && has(request, CLONE_PIDFD))
-      child.pidfd = interpose::load<int>(request.parent_tid).value_or(-1);
+      child.pidfd = load<int>(request.parent_tid).value_or(-1);
   }
   if (replica.follows() || real_tid != 0) {
     if (replica.leads() && makes_process && !failed(result))
@@ -257,8 +256,7 @@ long make_child(Call& call, const CloneRequest& request, long error = 0) {
     if (real_tid != 0 && makes_process)
       announce_process(replica, child, static_cast<pid_t>(real_tid), true);
     if (real_tid != 0 && has(request, CLONE_PARENT_SETTID | CLONE_PIDFD)) {
-      interpose::store(request.parent_tid,
-                       has(request, CLONE_PIDFD) ? child.pidfd : static_cast<int>(result));
+      store(request.parent_tid, has(request, CLONE_PIDFD) ? child.pidfd : static_cast<int>(result));
     }
   }
 
@@ -285,7 +283,7 @@ long handle<"vfork">(Call& call) {
 
 template <>
 long handle<"clone">(Call& call) {
-  const syscalls::Arguments& given = call.arguments;
+  const Arguments& given = call.arguments;
   return make_child(call, {call.amount(0) & UINT32_MAX, given[1], given[2], given[3], given[4]});
 }
 

@@ -23,9 +23,7 @@
 namespace variants {
 namespace {
 
-using interpose::address_of;
 using interpose::ExecTarget;
-using interpose::Hidden;
 
 // The index of the path. The arguments and the environment follow it.
 std::size_t path_index(const Call& call) { return *call.description.paths; }
@@ -82,7 +80,7 @@ long execute_monitor(Call& call, const ExecTarget& target) {
   for (const Address given = call.arguments[path_index(call) + 1]; given != 0; ++count) {
     if (count + kMostOwnArguments + protocol::kLaunchArgumentCount + 1 == words.size())
       return -E2BIG;
-    const std::optional<Address> word = interpose::load<Address>(given + count * sizeof(Address));
+    const std::optional<Address> word = load<Address>(given + count * sizeof(Address));
     if (!word) return -EFAULT;
     if (*word == 0) break;
     words[count] = *word;
@@ -124,7 +122,7 @@ bool has_room_for_new_monitor(const ExecTarget& target) {
   rlimit limit{};
   sys(SYS_getrlimit, RLIMIT_NOFILE, &limit);
   return limit.rlim_cur < limit.rlim_max ||
-         interpose::ScopedDescriptor(sys(SYS_fcntl, target.executable, F_DUPFD, 0)).valid();
+         ScopedDescriptor(sys(SYS_fcntl, target.executable, F_DUPFD, 0)).valid();
 }
 
 }  // namespace

@@ -16,8 +16,6 @@
 namespace variants {
 namespace {
 
-using interpose::load;
-
 // Asks the coordinator to end the guard of a file that nobody runs any more, in case it has not
 // noticed that yet.
 void end_guard_of(Replica& replica, std::uint64_t inode) {
@@ -25,7 +23,7 @@ void end_guard_of(Replica& replica, std::uint64_t inode) {
     return guarded == inode;
   };
   if (inode == 0 || std::ranges::none_of(the_variant.run().guarded_inodes, is_it)) return;
-  protocol::Message message = make_message(replica, protocol::Topic::kUnguard);
+  Message message = make_message(replica, Topic::kUnguard);
   message.offset = inode;
   ask(replica, message);
 }

@@ -17,7 +17,7 @@ namespace variants {
 template <syscalls::Handler kName, AnyCall C>
   requires(kName == "open")
 long handle(C& call) {
-  const int flags = call.value_of(syscalls::Meaning::kOpenFlags);
+  const int flags = call.value_of(Meaning::kOpenFlags);
   const bool is_plain = syscalls::opens_for_reading(flags) &&
                         !may_be_in_proc(call.arguments[*call.description.paths]);
   return likely(is_plain) ? run_once(call) : open_file(call, flags);
@@ -38,15 +38,14 @@ template <syscalls::Handler kName, AnyCall C>
   requires(kName == "close")
 long handle(C& call) {
   const long result = run_once(call);
-  if (result != interpose::kNotStarted)
-    forget_descriptors(call.replica, call.amount(0), call.amount(0));
+  if (result != kNotStarted) forget_descriptors(call.replica, call.amount(0), call.amount(0));
   return result;
 }
 
 template <syscalls::Handler kName, AnyCall C>
   requires(kName == "wait_with_mask")
 long handle(C& call) {
-  const int index = *call.description.index_of(syscalls::Meaning::kSigset);
+  const int index = *call.description.index_of(Meaning::kSigset);
   return likely(call.arguments[index] == 0) ? run_once(call) : wait_with_mask_at(call, index);
 }
 

@@ -11,8 +11,6 @@
 namespace variants {
 namespace {
 
-using interpose::load;
-
 bool replace(Address word, std::uint32_t expected, std::uint32_t desired) {
   return mvx_compare_exchange(word, expected, desired) == expected;
 }
@@ -39,7 +37,7 @@ long lock(Call& call, std::uint32_t tid, int operation) {
                  0,    FUTEX_BITSET_MATCH_ANY};
     const long result = share_result(call, perform(call));
     // After a handler the kernel always tries again.
-    if (result == -EINTR || result == interpose::kRestart) return interpose::kNotStarted;
+    if (result == -EINTR || result == kRestart) return kNotStarted;
     if (result != 0 && result != -EAGAIN) return result;
   }
 }
@@ -48,7 +46,7 @@ long unlock(Call& call, std::uint32_t tid) {
   const std::optional<std::uint32_t> value = load<std::uint32_t>(call.arguments[0]);
   if (!value) return -EFAULT;
   if ((*value & FUTEX_TID_MASK) != tid) return -EPERM;
-  interpose::store(call.arguments[0], std::uint32_t{0});
+  store(call.arguments[0], std::uint32_t{0});
   wake_all(call.replica, call.arguments[0]);
   return 0;
 }

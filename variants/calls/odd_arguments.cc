@@ -15,9 +15,6 @@
 namespace variants {
 namespace {
 
-using interpose::address_of;
-using interpose::load;
-
 // The header's version says how much data there is.
 std::size_t size_of_capabilities(const Call& call) {
   const bool old = load<std::uint32_t>(call.arguments[0]) == _LINUX_CAPABILITY_VERSION_1;

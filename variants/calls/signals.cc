@@ -13,11 +13,7 @@
 namespace variants {
 namespace {
 
-using interpose::address_of;
-using interpose::kNotStarted;
-using interpose::load;
 using interpose::SignalSet;
-using interpose::store;
 
 long change_action(Call& call) {
   const int signal = call.integer(0);

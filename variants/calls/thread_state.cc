@@ -16,7 +16,7 @@ namespace {
 
 template <typename T>
 long answer_with(Call& call, Address place, const T& value) {
-  return confirm_result(call, interpose::store(place, value) ? 0 : -EFAULT);
+  return confirm_result(call, store(place, value) ? 0 : -EFAULT);
 }
 
 }  // namespace
@@ -69,8 +69,7 @@ template <>
 long handle<"get_robust_list">(Call& call) {
   if (call.integer(0) != 0 && call.integer(0) != static_cast<int>(call.replica.tid))
     return share_result(call, -EPERM);
-  if (!interpose::store(call.arguments[2], sizeof(robust_list_head)))
-    return confirm_result(call, -EFAULT);
+  if (!store(call.arguments[2], sizeof(robust_list_head))) return confirm_result(call, -EFAULT);
   return answer_with(call, call.arguments[1], call.thread().robust_list);
 }
 
@@ -78,8 +77,8 @@ long handle<"get_robust_list">(Call& call) {
 // stack makes the program fault, so a follower has to set that one itself.
 template <>
 long handle<"set_limit">(Call& call) {
-  const std::size_t shift = *call.description.index_of(syscalls::Meaning::kResource);
-  const std::optional<rlimit> limit = interpose::load<rlimit>(call.arguments[shift + 1]);
+  const std::size_t shift = *call.description.index_of(Meaning::kResource);
+  const std::optional<rlimit> limit = load<rlimit>(call.arguments[shift + 1]);
   const bool own = shift == 0 || call.integer(0) == 0 ||
                    call.integer(0) == static_cast<int>(call.replica.process->pid);
   const long result = run_once(call);

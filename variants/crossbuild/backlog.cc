@@ -15,7 +15,7 @@ MVX_PER_THREAD PerThread<Backlog> backlogs;
 Backlog& Backlog::of(const Replica& replica) { return backlogs.of(replica); }
 
 std::string_view Record::path(std::size_t index) const {
-  const syscalls::Description& description = description_of(entry);
+  const Description& description = description_of(entry);
   if (description.arguments[index].kind != syscalls::Kind::kPath || entry.arguments[index] == 0)
     return {};
   // In each call, what comes before a path is registers or other strings, of one frame each.

@@ -24,7 +24,7 @@ inline CallClass class_of(const Call& call) { return class_of(call.entry(), call
 // A follower never looks past one of these, whatever the rules say.
 inline bool is_fence(const protocol::Entry& entry) {
   if (entry.is_pseudo()) return true;
-  const syscalls::Description& row = description_of(entry);
+  const Description& row = description_of(entry);
   if (row.has(syscalls::kWaits)) return !row.does(Action::kSync);
   return row.does(Action::kExitThread, Action::kAccept) ||
          (syscalls::find_syscall(entry.number).family == syscalls::Family::kProcess &&

@@ -10,10 +10,6 @@
 namespace variants {
 namespace {
 
-using ringbuf::kMicrosecond;
-using ringbuf::kSecond;
-using ringbuf::Nanoseconds;
-
 // A clock that stood still would keep a loop that waits for it going for ever.
 constexpr unsigned kReadingsBeforeItMoves = 1000;
 
@@ -24,7 +20,7 @@ struct Clock {
 constinit std::array<Clock, CLOCK_TAI + 1> clocks{};
 
 bool is_clock_gettime(const protocol::Entry& entry) {
-  return description_of(entry).index_of(syscalls::Meaning::kClockId).has_value();
+  return description_of(entry).index_of(Meaning::kClockId).has_value();
 }
 
 // time() returns its reading, in whole seconds.
@@ -35,7 +31,7 @@ bool is_time(const protocol::Entry& entry) {
 
 clockid_t clock_of(const protocol::Entry& entry) {
   static_assert(CLOCK_REALTIME == 0);
-  const clockid_t id = description_of(entry).value_of(syscalls::Meaning::kClockId, entry.arguments);
+  const clockid_t id = description_of(entry).value_of(Meaning::kClockId, entry.arguments);
   if (id == CLOCK_REALTIME_COARSE) return CLOCK_REALTIME;
   return id == CLOCK_MONOTONIC_COARSE ? CLOCK_MONOTONIC : id;
 }
@@ -85,13 +81,12 @@ long tell_time(Call& call, const Record* record) {
   const Address first = call.arguments[0];
   const Address second = call.arguments[1];
   if (is_time(call.entry()))
-    return first == 0 || interpose::store(first, now / kSecond) ? now / kSecond : -EFAULT;
+    return first == 0 || store(first, now / kSecond) ? now / kSecond : -EFAULT;
   if (is_clock_gettime(call.entry()))
-    return interpose::store(second, timespec{now / kSecond, now % kSecond}) ? 0 : -EFAULT;
+    return store(second, timespec{now / kSecond, now % kSecond}) ? 0 : -EFAULT;
   if (second != 0) sys(SYS_gettimeofday, nullptr, second);
-  return first == 0 || interpose::store(first, timeval{now / kSecond, now % kSecond / kMicrosecond})
-             ? 0
-             : -EFAULT;
+  return first == 0 || store(first, timeval{now / kSecond, now % kSecond / kMicrosecond}) ? 0
+                                                                                          : -EFAULT;
 }
 
 }  // namespace variants

@@ -28,7 +28,6 @@
 namespace variants {
 namespace {
 
-using protocol::DivergenceKind;
 using protocol::Policy;
 using protocol::RefusalReason;
 using State = Descriptor::State;
@@ -44,7 +43,7 @@ long keep_in_step(Call& call) {
     return 0;
   Record& record = backlog.complete(replica, 0);
   record.taken = true;
-  if (record.result == interpose::kNotStarted && backlog.signals_are_due) return record.result;
+  if (record.result == kNotStarted && backlog.signals_are_due) return record.result;
   return (record.detail & (protocol::kInjected | protocol::kForbidden)) != 0 ? record.result : 0;
 }
 
@@ -84,7 +83,7 @@ void follow_probe(Call& call) {
   const auto place = Search(call, {}).find(
       [&](const Record& record) { return is_number_free(call, record) && agrees(call, record); });
   if (place) return run_with_leader(call, *place);
-  if (signal_comes_first(call)) return finish(call, interpose::kNotStarted);
+  if (signal_comes_first(call)) return finish(call, kNotStarted);
   if (find_answer(call) != nullptr ||
       (leader_crashes(call) && call.description.returns == syscalls::Returns::kNoId))
     return go_on_alone(call);
@@ -95,9 +94,7 @@ void follow_probe(Call& call) {
 // For a wait that the leader's thread has not made. The thread that would end it may need the turn.
 long sleep_alone(Call& call) {
   if (!call.description.does(Action::kFutex)) return 0;
-  const auto has_changed = [&] {
-    return interpose::load<int>(call.arguments[0]) != call.integer(2);
-  };
+  const auto has_changed = [&] { return load<int>(call.arguments[0]) != call.integer(2); };
   if (has_changed()) return -EAGAIN;
   Lookahead::of(call.replica).has_deferred_turns() ? make_deferred_turns(call.replica)
                                                    : lend_turn(call.replica);
@@ -117,8 +114,8 @@ void follow_sleep_or_wake(Call& call, CallClass kind) {
   Record& record = backlog.complete(call.replica, *place);
   record.taken = true;
   record.for_each<frames::Output>(Record::Part::kTail, [&](std::span<const std::byte> time_left) {
-    interpose::copy_to_program(call.arguments[*call.description.after_call], time_left.data(),
-                               time_left.size());
+    copy_to_program(call.arguments[*call.description.after_call], time_left.data(),
+                    time_left.size());
   });
   finish(call, record.result);
 }
@@ -205,9 +202,9 @@ void follow_other_build(Call& call) {
   Backlog::of(replica).tidy();
   const CallClass kind = class_in_context(replica, call.entry(), call.detail);
   if (kind <= CallClass::kHint) {
-    if (signal_comes_first(call)) return finish(call, interpose::kNotStarted);
+    if (signal_comes_first(call)) return finish(call, kNotStarted);
     if (const long error = keep_in_step(call); error != 0) {
-      if (error == interpose::kNotStarted) return finish(call, error);
+      if (error == kNotStarted) return finish(call, error);
       if (call.description.does(Action::kClose)) run_own(call);
       return finish(call,
                     call.description.does(Action::kClose) ? error : result_of_failure(call, error));

@@ -4,7 +4,6 @@
 #include <string_view>
 
 #include "variants/crossbuild/call_rules.h"
-#include "variants/descriptors/table.h"
 
 namespace variants {
 
@@ -14,15 +13,14 @@ namespace {
 // the turn must not pass there, and such a call never blocks.
 bool reads_setting(const Call& call) {
   if (!call.description.does(Action::kOpen, Action::kRead, Action::kClose)) return false;
-  const Address path =
-      call.description.does(Action::kOpen)
-          ? call.arguments[1]
-          : interpose::address_of(descriptor_at(call.replica, call.integer(0)).name.data());
-  const char second = interpose::load<std::array<char, 4>>(path).value_or(std::array<char, 4>{})[1];
+  const Address path = call.description.does(Action::kOpen)
+                           ? call.arguments[1]
+                           : address_of(descriptor_at(call.replica, call.integer(0)).name.data());
+  const char second = load<std::array<char, 4>>(path).value_or(std::array<char, 4>{})[1];
   if (likely(second != 'p' && second != 's')) return false;
   const auto begins = [path](std::string_view prefix) {
-    return path != 0 && mvx_common_prefix(interpose::address_of(prefix.data()), path,
-                                          prefix.size()) == std::ssize(prefix);
+    return path != 0 &&
+           mvx_common_prefix(address_of(prefix.data()), path, prefix.size()) == std::ssize(prefix);
   };
   return begins("/proc/sys/") || begins("/sys/devices/system/");
 }
@@ -40,7 +38,6 @@ void CrossBuildHooks::on(stage::Event&, Replica& replica) {
 }
 
 void CrossBuildHooks::on(stage::Entered& at, Call& call) {
-  if (!settings().has_other_builds) return;
   mark_loading(call);
   at.is_done = call.replica.is_crossbuild();
   if (!at.is_done) {
@@ -49,20 +46,6 @@ void CrossBuildHooks::on(stage::Entered& at, Call& call) {
   }
   run_hooks(stage::Admitting{}, call);
   out_of_line<follow_other_build>(call);
-}
-
-// The numbers that are reserved for private descriptors are not the program's.
-void CrossBuildHooks::on(stage::Translating&, Call& call) {
-  if (!settings().has_other_builds || call.for_loader) return;
-  for (const int i : call.description.descriptors) {
-    if (is_reserved_number(call.replica, call.integer(i))) call.real[i] = kClosedDescriptor;
-  }
-}
-
-// The kernel would move data that no follower sees, so both builds are made to fall back.
-void CrossBuildHooks::on(stage::Performing& at, Call& call) {
-  if (call.description.does(Action::kCopyRange) && settings().has_other_builds)
-    at.result = -call.description.fallback.value;
 }
 
 // Another build may not make this call, and would run on past the place where the turn had changed.

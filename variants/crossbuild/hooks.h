@@ -6,19 +6,30 @@
 #include "variants/crossbuild/matching.h"
 #include "variants/crossbuild/own_files.h"
 #include "variants/crossbuild/sanitizer.h"
+#include "variants/descriptors/table.h"
+#include "variants/engine/hidden_descriptors.h"
 #include "variants/engine/stages.h"
 #include "variants/report/divergence.h"
 
 namespace variants {
 
 struct CrossBuildHooks {
-  static bool sees_every_call() { return settings().has_other_builds; }
+  static bool sees_every_call(const Replica&) { return settings().has_other_builds; }
 
   static void on(stage::Event&, Replica& replica);
   // Such a follower deals with the whole call here.
   static void on(stage::Entered& at, Call& call);
-  static void on(stage::Translating&, Call& call);
-  static void on(stage::Performing& at, Call& call);
+  // The numbers that are reserved for private descriptors are not the program's.
+  static void on(stage::Translating&, AnyCall auto& call) {
+    call.for_each(call.row().descriptors, [&](int i) {
+      if (is_reserved_number(call.replica, call.integer(i)) && !call.for_loader)
+        call.real[i] = kClosedDescriptor;
+    });
+  }
+  // The kernel would move data that no follower sees, so both builds are made to fall back.
+  static void on(stage::Performing& at, AnyCall auto& call) {
+    if (call.description.does(Action::kCopyRange)) at.answer(-call.description.fallback.value);
+  }
   static void on(stage::OfferingTurn& at, Call& call);
   static void on(stage::ProgramLoaded& at, Call& call);
 

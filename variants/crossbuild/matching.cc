@@ -17,21 +17,17 @@
 namespace variants {
 namespace {
 
-using interpose::kNotStarted;
-using interpose::kRestart;
-using protocol::DivergenceKind;
-
 // Drops the events for descriptors that only the leader has, and gives the others the follower's
 // data.
 long keep_own_events(const Call& call, long count) {
   long kept = 0;
   for (long i = 0; i < count; ++i) {
-    auto event = interpose::load<epoll_event>(call.arguments[1] + i * sizeof(epoll_event))
-                     .value_or(epoll_event{});
+    auto event =
+        load<epoll_event>(call.arguments[1] + i * sizeof(epoll_event)).value_or(epoll_event{});
     const std::optional<std::uint64_t> own = remembered_cookie(event.data.u64);
     if (!own) continue;
     event.data.u64 = *own;
-    interpose::store(call.arguments[1] + kept++ * sizeof event, event);
+    store(call.arguments[1] + kept++ * sizeof event, event);
   }
   return kept == 0 && call.integer(3) == -1 ? kRestart : kept;
 }
@@ -40,10 +36,9 @@ long keep_own_events(const Call& call, long count) {
 // would.
 void follow_to_folder(const Call& call) {
   if (!call.description.does(Action::kChangeFolder)) return;
-  sys(SYS_chdir,
-      call.description.paths.contains(0)
-          ? call.path()
-          : interpose::address_of(descriptor_at(call.replica, call.integer(0)).name.data()));
+  sys(SYS_chdir, call.description.paths.contains(0)
+                     ? call.path()
+                     : address_of(descriptor_at(call.replica, call.integer(0)).name.data()));
 }
 
 // Looks whether the leader goes on to make the follower's call, so that a report can offer the

@@ -9,9 +9,7 @@
 namespace variants {
 namespace {
 
-using interpose::address_of;
-
-constinit interpose::Range dynamic_linker;
+constinit Range dynamic_linker;
 
 const protocol::Build& own_build() { return the_variant.run().builds[the_variant.id()]; }
 
@@ -24,7 +22,7 @@ const protocol::Build& own_build() { return the_variant.run().builds[the_variant
 
 }  // namespace
 
-void set_dynamic_linker(interpose::Range code) { dynamic_linker = code; }
+void set_dynamic_linker(Range code) { dynamic_linker = code; }
 
 bool is_in_dynamic_linker(const Thread& thread) {
   return dynamic_linker.contains(thread.registers.rip);

@@ -5,7 +5,7 @@
 
 namespace variants {
 
-void set_dynamic_linker(interpose::Range code);
+void set_dynamic_linker(Range code);
 
 bool is_in_dynamic_linker(const Thread& thread);
 

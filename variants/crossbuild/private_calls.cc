@@ -21,8 +21,6 @@
 namespace variants {
 namespace {
 
-using interpose::address_of;
-using interpose::ScopedDescriptor;
 using State = Descriptor::State;
 
 constexpr unsigned kMemoryDevices = 1;  // /dev/null, zero, urandom and the like.
@@ -45,14 +43,14 @@ long map_file(Call& call) {
   if (!failed(address) && (call.integer(2) & PROT_EXEC) != 0) {
     if ((call.integer(3) & MAP_ANONYMOUS) == 0)
       note_module(call.replica, identify_module(call, static_cast<int>(call.real[4])), address,
-                  {call.arguments[5], call.arguments[5] + interpose::align_up(call.arguments[1])});
+                  {call.arguments[5], call.arguments[5] + align_up(call.arguments[1])});
     const bool can_change =
         (call.integer(2) & PROT_WRITE) != 0 || (call.integer(3) & MAP_ANONYMOUS) != 0;
-    prepare_mapped_code(
-        call.replica,
-        can_change ? Backing::kUnknownFile
-                   : look_up_file(call.replica, static_cast<int>(call.real[4])),
-        address, {call.arguments[5], call.arguments[5] + interpose::align_up(call.arguments[1])});
+    prepare_mapped_code(call.replica,
+                        can_change ? Backing::kUnknownFile
+                                   : look_up_file(call.replica, static_cast<int>(call.real[4])),
+                        address,
+                        {call.arguments[5], call.arguments[5] + align_up(call.arguments[1])});
   }
   return address;
 }
@@ -60,7 +58,7 @@ long map_file(Call& call) {
 long reopen_regular_file(const ScopedDescriptor& path) {
   struct stat status{};
   if (failed(sys(SYS_fstat, path.get(), &status)) || !S_ISREG(status.st_mode)) return -EACCES;
-  interpose::Text<32> link;
+  Text<32> link;
   return sys(SYS_open, (link << "/proc/self/fd/" << path.get()).c_str(), O_RDONLY | O_CLOEXEC);
 }
 
@@ -88,12 +86,12 @@ std::optional<long> probe_shared(Call& call, int index) {
     case Action::kSeek:
       return shared.read_only ? probe_through_path(call, index, shared) : -ESPIPE;
     case Action::kStat:
-      if (!has_path && interpose::load<char>(call.arguments[1]).value_or('\0') == '\0') {
+      if (!has_path && load<char>(call.arguments[1]).value_or('\0') == '\0') {
         struct stat status{};
         status.st_mode = (shared.is_peer ? S_IFSOCK : S_IFIFO) | S_IRUSR | S_IWUSR;
-        status.st_blksize = interpose::kPageSize;
+        status.st_blksize = kPageSize;
         if (descriptor <= 2) status = settings().standard_streams[descriptor];
-        return interpose::store(call.arguments[2], status) ? 0 : -EFAULT;
+        return store(call.arguments[2], status) ? 0 : -EFAULT;
       }
       [[fallthrough]];
     default:
@@ -166,7 +164,7 @@ std::optional<long> probe_privately(Call& call) {
   if (id == kOwnTid) return static_cast<long>(call.replica.tid);
   for (const int i : call.description.descriptors) {
     const bool is_unused =
-        call.description.paths.bits != 0 && interpose::load<char>(call.arguments[i + 1]) == '/';
+        call.description.paths.bits != 0 && load<char>(call.arguments[i + 1]) == '/';
     if (call.integer(i) >= 0 && !is_unused) return probe_shared(call, i);
   }
   if (call.description.does(Action::kOpen)) return open_to_read(call);
@@ -186,7 +184,7 @@ long open_stand_in(Call& call, bool copies) {
   const int flags = call.integer(2);
   const ScopedDescriptor real(sys(SYS_openat, call.real[0], call.real[1], O_PATH | O_CLOEXEC));
   if (copies && !real.valid() && (flags & O_CREAT) == 0) return real.get();
-  protocol::Message request = make_message(call.replica, protocol::Topic::kFetchPrivateCopy);
+  Message request = make_message(call.replica, Topic::kFetchPrivateCopy);
   const bool is_kept = copies && !failed(interpose::copy_string(request.text, call.arguments[1]));
   const long file = make_private(
       call.replica, is_kept ? fetch(request) : sys(SYS_memfd_create, "mvx-private", 0));
@@ -214,7 +212,7 @@ long make_private_object(Call& call) {
     return make_private(call.replica, result);
   std::array ends = pair_made_by(call);
   for (int& end : ends) end = static_cast<int>(make_private(call.replica, end));
-  interpose::store(call.arguments[*call.description.after_call], ends);
+  store(call.arguments[*call.description.after_call], ends);
   return std::min({ends[0], ends[1], 0});
 }
 

@@ -54,7 +54,7 @@ struct Finish {
   int evidence = 0;
 };
 constinit Finish ending;
-alignas(protocol::Message) constinit std::array<std::byte, sizeof(protocol::Message)> put_off{};
+alignas(Message) constinit std::array<std::byte, sizeof(Message)> put_off{};
 
 std::string_view path_of(const Call& call, std::array<char, 64>& storage) {
   return !call.description.does(Action::kOpen) ||
@@ -91,11 +91,10 @@ std::optional<long> run_privately(Call& call) {
       ending.has_diverged ? ending.evidence : static_cast<int>(gather_evidence(nothing));
   sys(SYS_lseek, evidence, 0, SEEK_END);
   off_t start = 0;
-  if (ending.log != 0) sys(SYS_sendfile, evidence, ending.log, &start, interpose::kMiB);
+  if (ending.log != 0) sys(SYS_sendfile, evidence, ending.log, &start, kMiB);
   report_and_wait(nothing,
-                  ending.has_diverged
-                      ? *reinterpret_cast<protocol::Message*>(put_off.data())
-                      : describe_divergence(nothing, {protocol::DivergenceKind::kCrash}),
+                  ending.has_diverged ? *reinterpret_cast<Message*>(put_off.data())
+                                      : describe_divergence(nothing, {DivergenceKind::kCrash}),
                   evidence);
 }
 
@@ -105,7 +104,7 @@ std::optional<long> open_environment(const Call& call) {
   std::array<char, 64> path;
   if (path_of(call, path) != "/proc/self/environ") return std::nullopt;
   has_sanitizer = true;
-  const interpose::ScopedDescriptor real(sys(SYS_open, path.data(), O_RDONLY | O_CLOEXEC));
+  const ScopedDescriptor real(sys(SYS_open, path.data(), O_RDONLY | O_CLOEXEC));
   const std::span scratch = call.replica.map_scratch();
   const long size = std::max(sys(SYS_read, real.get(), scratch.data(), scratch.size()), 0L);
   const std::string_view environment(reinterpret_cast<const char*>(scratch.data()), size);
@@ -144,10 +143,10 @@ bool finish_privately(Call& call) {
   return true;
 }
 
-void put_off_report(const Call& call, const protocol::Message& message) {
+void put_off_report(const Call& call, const Message& message) {
   interpose::Registers& registers = call.thread().registers;
   const bool writes = registers.rax == call.number &&
-                      message.divergence.kind == protocol::DivergenceKind::kData &&
+                      message.divergence.kind == DivergenceKind::kData &&
                       class_of(call) == CallClass::kWrite;
   if (!has_sanitizer || ending.replica != nullptr || !writes ||
       call.thread().event != interpose::Event::kCall)

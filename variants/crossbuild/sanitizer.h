@@ -22,6 +22,6 @@ bool finish_privately(Call& call);
 // ASan looks at a buffer only after it has been written. So a write that has diverged seems to
 // succeed in such a follower, and its report waits until the next call that matters. Returns if it
 // is not one.
-void put_off_report(const Call& call, const protocol::Message& message);
+void put_off_report(const Call& call, const Message& message);
 
 }  // namespace variants

@@ -17,7 +17,7 @@ using State = Descriptor::State;
 
 // How far a call that can do without a record looks, and how many records are kept for such calls.
 constexpr unsigned kLookAhead = 512;
-constexpr std::size_t kMostInputAhead = interpose::kMiB;
+constexpr std::size_t kMostInputAhead = kMiB;
 
 int first_descriptor(const protocol::Entry& entry) {
   for (const int i : description_of(entry).descriptors) return static_cast<int>(entry.arguments[i]);
@@ -49,7 +49,7 @@ void excuse_descriptors(const Replica& replica, const Record& record) {
 Policy policy_for(const Replica& replica, const protocol::Entry& entry) {
   const int descriptor = first_descriptor(entry);
   // A folder's policy is not that of the paths in it, and a copy of a descriptor has to be made.
-  const syscalls::Description& description = description_of(entry);
+  const Description& description = description_of(entry);
   const bool applies = descriptor >= 0 && !description.does(Action::kConnect) &&
                        !description.has(syscalls::kReturnsDescriptor) &&
                        (description.paths.bits == 0 || !description.has(syscalls::kSensitive));
@@ -87,7 +87,7 @@ bool Search::concerns_follower(const Record& record) const {
 // For a record about a descriptor that only the leader has, which is either open for reading only
 // or made by a call that a rule covers. The first kind can still be used to change files.
 bool Search::is_excused(const Record& record) const {
-  const syscalls::Description& description = description_of(record.entry);
+  const Description& description = description_of(record.entry);
   if (class_of(record) != CallClass::kStrict || !description.has(syscalls::kSensitive)) {
     return !record.does(Action::kDuplicateOnto);
   }
@@ -98,7 +98,7 @@ bool Search::is_excused(const Record& record) const {
 bool Search::can_pass_own_descriptor(Place place) {
   Replica& replica = call_.replica;
   const protocol::Entry entry = backlog_.at(place).entry;
-  const syscalls::Description& row = description_of(entry);
+  const Description& row = description_of(entry);
   const bool is_free = backlog_.phase != 0 || policy_for(replica, entry) == Policy::kIgnore;
   switch (class_in_context(replica, entry, 0)) {
     case CallClass::kWrite:
@@ -202,7 +202,7 @@ void Search::settle(Place place) {
     if (backlog_.at(before).taken) continue;
     // Whatever was overtaken in a phase has to have been made by its end.
     const Search::Reach all{true, true, true, true};
-    if (!Search(call_, all).get_past(before)) diverge(call_, protocol::DivergenceKind::kCall);
+    if (!Search(call_, all).get_past(before)) diverge(call_, DivergenceKind::kCall);
     if (!backlog_.at(before).taken) drop(before);
   }
 }

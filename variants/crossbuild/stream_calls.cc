@@ -24,9 +24,6 @@
 namespace variants {
 namespace {
 
-using interpose::kNotStarted;
-using interpose::kRestart;
-using protocol::DivergenceKind;
 using protocol::Policy;
 
 // So that a huge buffer, of which the leader sends a little at a time, is not copied each time.
@@ -45,8 +42,8 @@ void read_alone(Call& call) {
       find_answer(call) != nullptr)
     return go_on_alone(call);
   if (source.read_only && call.description.arguments[1].is(syscalls::Kind::kOutResult)) {
-    const syscalls::Arguments arguments{call.arguments[0], call.arguments[1], call.arguments[2],
-                                        source.offset};
+    const Arguments arguments{call.arguments[0], call.arguments[1], call.arguments[2],
+                              source.offset};
     Call again(call.replica, SYS_pread64, arguments);
     if (const std::optional<long> result = probe_privately(again); result && !failed(*result)) {
       source.offset += *result;
@@ -150,7 +147,7 @@ void follow_read(Call& call) {
 
 // Output has to be whole before a call that depends on where it ends.
 void settle_streams(Call& call) {
-  const syscalls::Description& row = call.description;
+  const Description& row = call.description;
   const bool ends_all = row.does(Action::kExitProcess, Action::kExec);
   const int descriptor = call.integer(row.does(Action::kDuplicateOnto) ? 1 : 0);
   const bool ends_one = row.does(Action::kClose, Action::kDuplicateOnto, Action::kSeek);

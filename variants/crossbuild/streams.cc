@@ -14,7 +14,6 @@
 namespace variants {
 namespace {
 
-using interpose::address_of;
 using interpose::after;
 using interpose::first;
 using protocol::Pattern;
@@ -22,7 +21,7 @@ using Verdict = Pattern::Match::Verdict;
 
 constexpr std::size_t kHistory = 256;
 // One build may hold back this much more than the other.
-constexpr std::size_t kMostPending = 256 * interpose::kMiB;
+constexpr std::size_t kMostPending = 256 * kMiB;
 // With more than this, one that has nothing pending is reused, and loses its history.
 constexpr std::size_t kIdleKept = 16;
 
@@ -38,8 +37,7 @@ Stream& spare_stream() {
   for (std::size_t i = 0; stream_count >= kIdleKept && i < stream_count; ++i) {
     if (Stream& stream = streams[reuse_count++ % stream_count]; is_idle(stream)) return stream;
   }
-  if (stream_count == streams.size())
-    interpose::fail("the builds are out of step on too many descriptors");
+  if (stream_count == streams.size()) fail("the builds are out of step on too many descriptors");
   return streams[stream_count++];
 }
 
@@ -52,7 +50,7 @@ void warn_of_difference(const Call& call, Descriptor& file, const Rule& rule) {
       interpose::begins(file.name.data(), "/dev/") || std::exchange(file.differs, true)) {
     return;
   }
-  send(call.replica, make_message(call.replica, protocol::Topic::kWarning, file.name.data()));
+  send(call.replica, make_message(call.replica, Topic::kWarning, file.name.data()));
 }
 
 void advance(Stream& stream, std::size_t leaders, std::size_t ours) {
@@ -79,7 +77,7 @@ void advance(Stream& stream, std::size_t leaders, std::size_t ours) {
                                 {address_of(own.data()), address_of(own.data()) + own.size()},
                                 stream.offset - stream.history,
                                 stream.history};
-  diverge(write, {.kind = protocol::DivergenceKind::kData, .argument = 1, .memory = &memory});
+  diverge(write, {.kind = DivergenceKind::kData, .argument = 1, .memory = &memory});
 }
 
 std::uint16_t open_end(const Pattern& pattern) {
@@ -237,8 +235,7 @@ bool is_matched_beforehand(Call& call, Record& record) {
 }
 
 void absorb_write(Call& call, const Record& record) {
-  const bool was_interrupted =
-      record.result == interpose::kRestart || record.result == interpose::kNotStarted;
+  const bool was_interrupted = record.result == kRestart || record.result == kNotStarted;
   if (was_interrupted && !record.is_offered) return;
   Stream& stream = stream_of(record.integer(0));
   stream.last_write = record.entry;
@@ -269,7 +266,7 @@ void absorb_write(Call& call, const Record& record) {
 }
 
 void absorb_read(const Record& record) {
-  if (record.result == interpose::kRestart || record.result == interpose::kNotStarted) return;
+  if (record.result == kRestart || record.result == kNotStarted) return;
   Stream& stream = stream_of(record.integer(0));
   record.for_each<frames::Output>(
       Record::Part::kTail, [&](std::span<const std::byte> bytes) { stream.input.append(bytes); });
@@ -277,10 +274,10 @@ void absorb_read(const Record& record) {
   stream.filled_buffer = record.result == static_cast<long>(record.entry.arguments[2]);
 }
 
-bool add_own_output(Call& call, Stream& stream, interpose::Range part) {
+bool add_own_output(Call& call, Stream& stream, Range part) {
   bool readable = true;
   for_each_data_segment(call, part, [&](Address address, std::size_t size) {
-    readable = readable && interpose::copy_from_program(stream.ours.extend(size), address, size);
+    readable = readable && copy_from_program(stream.ours.extend(size), address, size);
   });
   if (ignoring_rule(descriptor_of(call, stream)) != nullptr)
     call.replica.counters().bytes_ignored.add(part.size());
@@ -293,7 +290,7 @@ long give_input(Call& call, Stream& stream) {
   const std::size_t count = std::min(size_of_data(call), stream.input.size());
   bool written = true;
   for_each_data_segment(call, {0, count}, [&](Address address, std::size_t size) {
-    written &= interpose::copy_to_program(address, stream.input.data(), size);
+    written &= copy_to_program(address, stream.input.data(), size);
     stream.input.drop_front(size);
   });
   return written ? static_cast<long>(count) : -EFAULT;

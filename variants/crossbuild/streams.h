@@ -52,7 +52,7 @@ void absorb_write(Call& call, const Record& record);
 void absorb_read(const Record& record);
 
 // Takes in that part of a follower's write. Returns false if it cannot be read.
-bool add_own_output(Call& call, Stream& stream, interpose::Range part);
+bool add_own_output(Call& call, Stream& stream, Range part);
 // Serves a follower's read from what is there.
 long give_input(Call& call, Stream& stream);
 

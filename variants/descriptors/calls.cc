@@ -82,8 +82,7 @@ long handle<"pipe">(Call& call) {
   const auto [one, other] = pair_made_by(call);
   make_room_for(call.replica, other);
   // SOCK_CLOEXEC has the same value as O_CLOEXEC.
-  const int flags =
-      call.value_of(syscalls::Meaning::kPipeFlags) | call.value_of(syscalls::Meaning::kSocketType);
+  const int flags = call.value_of(Meaning::kPipeFlags) | call.value_of(Meaning::kSocketType);
   const DescriptorInfo::Pipe pipe{.id = new_pipe_id(), .close_on_exec = (flags & O_CLOEXEC) != 0};
   set_kind(call.replica, one, {Kind::kPipe, other, {}, pipe});
   set_kind(call.replica, other, {Kind::kPipe, one, {}, pipe});

@@ -14,9 +14,11 @@ struct DescriptorHooks {
   }
 
   static void on(stage::Announced&, AnyCall auto& call) {
-    const bool is_plain = call.description.does(Action::kRead, Action::kOther) ||
-                          call.description.arguments[1].is(syscalls::Kind::kData);
-    if (call.follows() && (!is_plain || call.description.opens_path()))
+    const Description& row = call.description;
+    const bool is_plain =
+        row.does(Action::kRead, Action::kReadAt, Action::kReadClock, Action::kOther) ||
+        row.arguments[1].is(syscalls::Kind::kData);
+    if (call.follows() && (!is_plain || row.opens_path()))
       out_of_line<check_pipes_stay_inside>(call);
   }
 
@@ -25,7 +27,7 @@ struct DescriptorHooks {
   }
 
   static void on(stage::Completed& at, AnyCall auto& call) {
-    const syscalls::Description& row = call.description;
+    const Description& row = call.description;
     if (call.follows() && row.does(Action::kRead) && at.returned > 0)
       out_of_line<receive_own_pointers>(call, at.returned);
     if (row.leaves != syscalls::Leaves::kDescriptors && !row.does(Action::kConnect)) return;

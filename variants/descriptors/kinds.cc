@@ -28,7 +28,7 @@ void forget_descriptors(const Replica& replica, unsigned first, unsigned last) {
     DescriptorInfo* info = info_of(replica, static_cast<int>(i));
     if (info == nullptr) return;
     if (info->kind == Kind::kUnknown) continue;
-    if (info->kind == Kind::kOwnCopy && replica.follows()) interpose::sys(SYS_close, info->other);
+    if (info->kind == Kind::kOwnCopy && replica.follows()) sys(SYS_close, info->other);
     *info = {};
   }
 }
@@ -42,7 +42,7 @@ void copy_descriptor_info(const Replica& replica, int from, int to) {
   if (target == nullptr) return;
   *target = *source;
   if (target->kind == Kind::kOwnCopy && replica.follows()) {
-    target->other = static_cast<int>(interpose::sys(SYS_fcntl, source->other, F_DUPFD_CLOEXEC, 0));
+    target->other = static_cast<int>(sys(SYS_fcntl, source->other, F_DUPFD_CLOEXEC, 0));
   }
 }
 

@@ -50,8 +50,8 @@ void note_close_on_exec(const Replica& replica, int descriptor, bool closes);
 
 // For a call that duplicates a descriptor.
 inline bool copy_closes_on_exec(const Call& call) {
-  return call.value_of(syscalls::Meaning::kOperationName) == F_DUPFD_CLOEXEC ||
-         (call.value_of(syscalls::Meaning::kPipeFlags) & O_CLOEXEC) != 0;
+  return call.value_of(Meaning::kOperationName) == F_DUPFD_CLOEXEC ||
+         (call.value_of(Meaning::kPipeFlags) & O_CLOEXEC) != 0;
 }
 
 // Before a fork: a pipe that the child's program can read does not lead only to this one.

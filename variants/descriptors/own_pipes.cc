@@ -42,9 +42,7 @@ std::uint64_t change_entry(std::uint64_t id, Change change) {
 }
 
 [[noreturn]] void report_leak(const Call& call, std::string_view reason) {
-  diverge(
-      call,
-      {.kind = protocol::DivergenceKind::kData, .reason = reason, .is_about_earlier_data = true});
+  diverge(call, {.kind = DivergenceKind::kData, .reason = reason, .is_about_earlier_data = true});
 }
 
 void expose(Call& call, const DescriptorInfo& info) {
@@ -70,13 +68,13 @@ void expose_if_reopened(Call& call, Address path) {
 // A pointer may come in any pieces, so this goes by the last bytes that were read.
 void take_own_pointers(Call& call, DescriptorInfo::Pipe& pipe, Address start, std::size_t size) {
   for (Address at = start; at < start + size; ++at) {
-    const std::uint64_t byte = interpose::load<std::uint8_t>(at).value_or(0);
+    const std::uint64_t byte = load<std::uint8_t>(at).value_or(0);
     pipe.last_bytes = pipe.last_bytes >> 8 | byte << 8 * kWindowByte;
     if (!the_variant.in_leader_window(pipe.last_bytes)) continue;
     const std::uint64_t* own = piped_pointers.find(pipe.last_bytes);
     if (own == nullptr) continue;
-    interpose::store(at, static_cast<std::uint8_t>(*own >> 8 * kWindowByte));
-    if ((call.value_of(syscalls::Meaning::kMessageFlags) & MSG_PEEK) == 0) {
+    store(at, static_cast<std::uint8_t>(*own >> 8 * kWindowByte));
+    if ((call.value_of(Meaning::kMessageFlags) & MSG_PEEK) == 0) {
       change_entry(pipe.id, [](std::uint64_t state) {
         return (state & ~kExposed) != 0 ? state - 1 : state;
       });
@@ -87,7 +85,7 @@ void take_own_pointers(Call& call, DescriptorInfo::Pipe& pipe, Address start, st
 // The parent has both ends too, so it may have written a pointer since the fork.
 void check_for_parents_pointers(Call& call, Address start, std::size_t size) {
   for (Address at = start; at + kWord <= start + size; at += kWord) {
-    const Address word = interpose::load<Address>(at).value_or(0);
+    const Address word = load<Address>(at).value_or(0);
     const Address own = the_variant.from_leader(word);
     if (own != word && interpose::address_map().find(own) != nullptr)
       report_leak(call, "it has read another process's pointer from a pipe");
@@ -108,7 +106,7 @@ bool sends_own_pointers_to_itself(Call& call, std::span<const std::byte> leaders
     std::uint64_t theirs = 0;
     std::uint64_t ours = 0;
     __builtin_memcpy(&theirs, &leaders[at], size);
-    if (!interpose::copy_from_program(&ours, own + at, size)) return false;
+    if (!copy_from_program(&ours, own + at, size)) return false;
     if (!the_variant.corresponds(theirs, ours)) return false;
     if (theirs == ours) continue;
     piped_pointers.assign(theirs, ours);
@@ -121,7 +119,7 @@ bool sends_own_pointers_to_itself(Call& call, std::span<const std::byte> leaders
 
 void check_pipes_stay_inside(Call& call) {
   if (!the_variant.layouts_differ() || is_trusted) return;
-  const syscalls::Description& row = call.description;
+  const Description& row = call.description;
   // No kinds are kept for the child of a vfork, and these are how it passes a pipe on to a program.
   const bool clears_close_on_exec = row.does(Action::kDuplicateOnto) ||
                                     (row.does(Action::kDuplicate) && !copy_closes_on_exec(call)) ||

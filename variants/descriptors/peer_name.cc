@@ -12,7 +12,7 @@
 namespace variants {
 namespace {
 
-using Name = interpose::Text<128>;
+using Name = Text<128>;
 
 void add_groups(Name& name, std::span<const std::uint16_t> groups) {
   for (const std::uint16_t& big_endian : groups) {
@@ -40,7 +40,7 @@ void add_ipv6(Name& name, std::span<const std::uint16_t> groups) {
 
 }  // namespace
 
-Name peer_name(interpose::Address address, std::size_t size) {
+Name peer_name(Address address, std::size_t size) {
   union {
     sockaddr_storage any;
     sockaddr_in v4;
@@ -48,7 +48,7 @@ Name peer_name(interpose::Address address, std::size_t size) {
     sockaddr_un local;
   } peer{};
   Name name;
-  if (!interpose::copy_from_program(&peer, address, std::min(size, sizeof peer - 1))) return name;
+  if (!copy_from_program(&peer, address, std::min(size, sizeof peer - 1))) return name;
   if (peer.any.ss_family == AF_INET) {
     for (int i = 0; i < 4; ++i)
       name << (peer.v4.sin_addr.s_addr >> 8 * i & 0xff) << (i < 3 ? "." : ":");

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "interpose/kernel.h"
-#include "interpose/text.h"
+#include "variants/state/vocabulary.h"
 
 namespace variants {
 
 // "10.0.0.1:80", "[::1]:80" or a path. Empty for any other family.
-interpose::Text<128> peer_name(interpose::Address address, std::size_t size);
+Text<128> peer_name(Address address, std::size_t size);
 
 }  // namespace variants

@@ -19,7 +19,6 @@
 namespace variants {
 namespace {
 
-using interpose::load;
 using State = Descriptor::State;
 
 // Inherited descriptors are looked for below this number.
@@ -72,7 +71,7 @@ void note_copy(const Replica& replica, int from, int to) {
 
 bool makes_datagram_sockets(const Call& call) {
   constexpr int kTypeBits = 0xf;
-  const auto type = call.description.index_of(syscalls::Meaning::kSocketType);
+  const auto type = call.description.index_of(Meaning::kSocketType);
   return type && (call.integer(*type) & kTypeBits) != SOCK_STREAM;
 }
 
@@ -82,7 +81,7 @@ void note_made(const Call& call, int descriptor) {
   file.datagrams = makes_datagram_sockets(call);
   if (call.description.paths.bits == 0) return;
   file.read_only = call.description.does(Action::kOpen) &&
-                   syscalls::opens_for_reading(call.value_of(syscalls::Meaning::kOpenFlags));
+                   syscalls::opens_for_reading(call.value_of(Meaning::kOpenFlags));
   std::array<char, PATH_MAX> path;
   const long size = interpose::copy_string(path, call.path());
   if (!failed(size)) give_name(file, descriptor, std::string_view(path.data(), size), false);
@@ -104,7 +103,7 @@ void note_accepted(Call& call, int descriptor) {
   } else {
     if (call.records()) sys(SYS_getpeername, descriptor, &peer, &size);
     share(call, peer);
-    address = interpose::address_of(&peer);
+    address = address_of(&peer);
     size = sizeof peer;
   }
   if (call.leads() && !settings().tracks_descriptors()) return;
@@ -154,10 +153,10 @@ void note_inherited_descriptors(Call& call, const interpose::ExecTarget& loading
 
 void note_descriptors(Call& call, long result) {
   const Replica& replica = call.replica;
-  const syscalls::Description& row = call.description;
+  const Description& row = call.description;
   const int first = call.integer(0);
   if (row.does(Action::kClose)) {
-    if (result != interpose::kNotStarted && descriptor_at(replica, first).state != State::kReserved)
+    if (result != kNotStarted && descriptor_at(replica, first).state != State::kReserved)
       note_closed(replica, first);
   } else if (row.does(Action::kConnect)) {
     give_name(descriptor_at(replica, first), first,
@@ -187,8 +186,7 @@ void note_descriptors(Call& call, long result) {
 void reserve_number(const Replica& replica, int descriptor) {
   if (!settings().has_other_builds) return;
   // Unlike dup3, this cannot take the number from another thread that has just got it.
-  const long copy =
-      sys(SYS_fcntl, replica.hidden()[interpose::Hidden::kImage], F_DUPFD_CLOEXEC, descriptor);
+  const long copy = sys(SYS_fcntl, replica.hidden()[Hidden::kImage], F_DUPFD_CLOEXEC, descriptor);
   if (copy == descriptor) {
     descriptor_at(replica, descriptor) = {.state = State::kReserved};
     first_reserved = std::min(first_reserved, descriptor);
@@ -205,7 +203,7 @@ bool is_reserved_number(const Replica& replica, int descriptor) {
 
 long make_private(const Replica& replica, long descriptor) {
   if (failed(descriptor)) return descriptor;
-  const interpose::ScopedDescriptor original(descriptor);
+  const ScopedDescriptor original(descriptor);
   const int flags = sys(SYS_fcntl, descriptor, F_GETFD) == FD_CLOEXEC ? O_CLOEXEC : 0;
   for (int number = kReservedStart; number < kReservedEnd; ++number) {
     Descriptor& place = descriptor_at(replica, number);

@@ -15,19 +15,17 @@
 
 namespace variants {
 
-namespace syscalls = interpose::syscalls;
-using syscalls::Action;
-
 // It holds what the pipeline itself needs. A feature keeps what it knows of the thread's current
 // call in a variable of its own (PerThread).
 struct Call {
   // The most messages that one sendmmsg or recvmmsg handles. Fewer than asked for is allowed.
   static constexpr std::size_t kMaxMessages = 64;
 
-  Call(Replica& caller, std::uint64_t call_number, const syscalls::Arguments& values,
-       const syscalls::Description& row)
-      : replica(caller), number(call_number), description(row), arguments(values), real(values) {}
-  Call(Replica& caller, std::uint32_t call_number, const syscalls::Arguments& values)
+  Call(Replica& caller, std::uint64_t call_number, const Arguments& values, const Description& row)
+      : replica(caller), number(call_number), description(row), arguments(values), real(values) {
+    if (replica.follows()) leaders = protocol::kNoCall;
+  }
+  Call(Replica& caller, std::uint32_t call_number, const Arguments& values)
       : Call(caller, call_number, values, syscalls::describe(call_number, values)) {}
 
   // KnownCall hides these, and `description`, behind constants.
@@ -35,9 +33,9 @@ struct Call {
   bool records() const { return replica.records(); }
   bool follows() const { return replica.follows(); }
   bool leads() const { return replica.leads(); }
-  const syscalls::Description& row() const { return description; }
+  const Description& row() const { return description; }
   std::uint64_t amount(std::size_t index) const { return description.amount(arguments, index); }
-  std::uint64_t amount_for(syscalls::Argument buffer) const {
+  std::uint64_t amount_for(Argument buffer) const {
     return description.amount_for(arguments, buffer);
   }
   int value_of(auto label) const { return description.value_of(label, arguments); }
@@ -54,9 +52,9 @@ struct Call {
 
   Replica& replica;
   const std::uint64_t number;  // A system call's, or a protocol::Pseudo.
-  const syscalls::Description& description;
-  syscalls::Arguments arguments;
-  syscalls::Arguments real;  // What the kernel gets, which a handler or a hook may change.
+  const Description& description;
+  Arguments arguments;
+  Arguments real;  // What the kernel gets, which a handler or a hook may change.
 
   std::uint16_t detail = 0;          // The protocol::EntryDetail that a leader is to record.
   std::uint16_t leaders_detail = 0;  // The one that a follower has found.
@@ -69,7 +67,7 @@ struct Call {
   bool has_reached_inputs = false;  // In a follower, the registers agree.
   std::optional<long> answer;       // From a hook, in place of the kernel's.
 
-  protocol::Entry leaders = protocol::kNoCall;  // In a follower.
+  protocol::Entry leaders;  // Set in a follower only.
   std::uint64_t data_compared = 0;
   // How much room the program gave for each address that the kernel fills in.
   std::array<std::uint32_t, kMaxMessages> address_room;
@@ -80,60 +78,61 @@ template <typename T>
 concept AnyCall = std::derived_from<T, Call>;
 
 // A call whose role and row the compiler knows, so that little is left of the code that reads them.
-// The fast path is the pipeline instantiated for such a type. A `kRow` without kFrequent stands for
+// The fast path is the pipeline instantiated for such a type. A `Row` without kFrequent stands for
 // any row that has nothing but numbers, and then only row() tells those apart.
-template <Role kRole, syscalls::Description kRow>
+template <Role kRole, typename Row>
 struct KnownCall : Call {
   using Call::Call;
 
-  static constexpr syscalls::Description description = kRow;
+  static constexpr Description description = Row::kDescription;
   static constexpr bool alone() { return kRole == Role::kAlone; }
   static constexpr bool records() { return kRole == Role::kLeader; }
   static constexpr bool follows() { return kRole == Role::kFollower; }
   static constexpr bool leads() { return kRole != Role::kFollower; }
-  const syscalls::Description& row() const {
-    return kRow.has(syscalls::kFrequent) ? description : Call::description;
+  const Description& row() const {
+    return description.has(syscalls::kFrequent) ? description : Call::description;
   }
   std::uint64_t amount(std::size_t index) const { return description.amount(arguments, index); }
-  std::uint64_t amount_for(syscalls::Argument buffer) const {
+  std::uint64_t amount_for(Argument buffer) const {
     return description.amount_for(arguments, buffer);
   }
   int value_of(auto label) const { return description.value_of(label, arguments); }
 
   // Unlike a loop, this is unrolled in time for the indexes to be constants.
   static void for_each(syscalls::ArgumentSet set, auto visit) {
-    if constexpr (kRow.has(syscalls::kFrequent)) {
+    if constexpr (description.has(syscalls::kFrequent)) {
       [&]<int... kIndex>(std::integer_sequence<int, kIndex...>) {
         ((set.contains(kIndex) ? visit(kIndex) : void()), ...);
-      }(std::make_integer_sequence<int, kRow.arguments.size()>());
+      }(std::make_integer_sequence<int, description.arguments.size()>());
     } else {
       Call::for_each(set, visit);
     }
   }
 };
 
-inline constexpr syscalls::Description kPseudoCall{
-    syscalls::Where::kSpecial,
-    syscalls::kQuick,
-    syscalls::Reason::kNone,
-    0,
-    {{{syscalls::Kind::kLong}, {syscalls::Kind::kAddress}}}};
+inline constexpr Description kPseudoCall{syscalls::Where::kSpecial,
+                                         syscalls::kQuick,
+                                         syscalls::Reason::kNone,
+                                         0,
+                                         {{{syscalls::Kind::kLong}, {syscalls::Kind::kAddress}}}};
 
 // For an event that is no system call.
 inline Call make_pseudo_call(Replica& replica, protocol::Pseudo what = protocol::Pseudo::kNothing,
-                             const syscalls::Arguments& arguments = {}) {
+                             const Arguments& arguments = {}) {
   return {replica, static_cast<std::uint64_t>(what), arguments, kPseudoCall};
 }
 
-inline const syscalls::Description& description_of(const protocol::Entry& entry) {
+inline const Description& description_of(const protocol::Entry& entry) {
   return entry.is_pseudo() ? kPseudoCall : syscalls::describe(entry.number, entry.arguments);
+}
+
+inline Arguments arguments_in(const interpose::Registers& registers) {
+  return {registers.rdi, registers.rsi, registers.rdx, registers.r10, registers.r8, registers.r9};
 }
 
 // The call in the thread's registers, which need not be in its canonical form.
 inline protocol::Entry as_made(const Thread& thread) {
-  const interpose::Registers& registers = thread.registers;
-  return {static_cast<std::uint32_t>(registers.rax),
-          {registers.rdi, registers.rsi, registers.rdx, registers.r10, registers.r8, registers.r9}};
+  return {static_cast<std::uint32_t>(thread.registers.rax), arguments_in(thread.registers)};
 }
 
 // The number by which the tracer, flow policies and injected faults know that call.

@@ -30,8 +30,8 @@ std::uint64_t own_cookie(std::uint64_t leaders) {
 }
 
 void make_cookie_own(Address place) {
-  if (const auto leaders = interpose::load<std::uint64_t>(place)) {
-    interpose::store(place, own_cookie(*leaders));
+  if (const auto leaders = load<std::uint64_t>(place)) {
+    store(place, own_cookie(*leaders));
   }
 }
 

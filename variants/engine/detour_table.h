@@ -16,17 +16,17 @@ namespace variants {
 template <typename Value, std::size_t kCapacity>
 class DetourTable {
  public:
-  void install(const protocol::Detour& detour, interpose::Address function, Value value) {
-    const interpose::Address entry = interpose::detour_code(
-        {function, function + detour.replaced_size},
-        std::span(detour.moved).first(detour.moved_size), detour.displacement_at);
+  void install(const protocol::Detour& detour, Address function, Value value) {
+    const Address entry = interpose::detour_code({function, function + detour.replaced_size},
+                                                 std::span(detour.moved).first(detour.moved_size),
+                                                 detour.displacement_at);
     if (entry == 0) return;
     auto* row = std::ranges::find(rows_, entry, &Row::entry);
     if (row == rows_.end()) row = &rows_[count_++ % kCapacity];
     *row = {entry, value};
   }
 
-  std::optional<Value> find(interpose::Address entry) const {
+  std::optional<Value> find(Address entry) const {
     const std::span used = std::span(rows_).first(std::min(count_, kCapacity));
     const auto row = std::ranges::find(used, entry, &Row::entry);
     return row != used.end() ? std::optional(row->value) : std::nullopt;
@@ -34,7 +34,7 @@ class DetourTable {
 
  private:
   struct Row {
-    interpose::Address entry = 0;
+    Address entry = 0;
     Value value{};
   };
 

@@ -9,8 +9,6 @@
 namespace variants {
 namespace {
 
-using interpose::address_of;
-using protocol::DivergenceKind;
 using protocol::kFaulted;
 using protocol::kLastPiece;
 
@@ -20,8 +18,7 @@ std::size_t common_prefix(const std::byte* leaders, Address own, std::size_t siz
     return same;
   }
   for (std::size_t done = 0; done < size;) {
-    const std::size_t step =
-        std::min(size - done, interpose::kPageSize - (own + done) % interpose::kPageSize);
+    const std::size_t step = std::min(size - done, kPageSize - (own + done) % kPageSize);
     if (mvx_common_prefix(address_of(leaders + done), own + done, step) < 0) return done;
     done += step;
   }
@@ -39,7 +36,7 @@ std::size_t common_prefix(const std::byte* leaders, Address own, std::size_t siz
     if (merges) {
       out_of_line<merge_into_program>(address, frame.as<frames::Output>());
     } else {
-      interpose::copy_to_program(address, frame.body(), frame.size);
+      copy_to_program(address, frame.body(), frame.size);
     }
     address += frame.size;
     size -= frame.size;

@@ -16,7 +16,7 @@ namespace variants {
 // A follower's next frame, which must be of this kind.
 template <typename Kind>
 const Frame& expect(const Call& call) {
-  using enum protocol::DivergenceKind;
+  using enum DivergenceKind;
   const Frame& frame = next_frame(call.replica);
   if (unlikely(!frame.is<Kind>()))
     diverge(call, std::is_same_v<Kind, frames::Entry> ? kCall : kArguments);
@@ -25,9 +25,9 @@ const Frame& expect(const Call& call) {
 
 // Pops such a frame, and returns its body.
 template <typename Kind>
-[[gnu::noinline, gnu::flatten]] typename Kind::Body take(const Call& call) {
+typename Kind::Body take(const Call& call) {
   const typename Kind::Body body = expect<Kind>(call).template as<Kind>();
-  call.replica.reader.pop();
+  call.replica.reader.pop(false);
   return body;
 }
 
@@ -40,7 +40,7 @@ template <typename Kind>
 
 template <typename Kind>
 void record_memory(Replica& replica, Address address, std::size_t size) {
-  const auto copy = [&](std::byte* to) { return interpose::copy_from_program(to, address, size); };
+  const auto copy = [&](std::byte* to) { return copy_from_program(to, address, size); };
   if (unlikely(!replica.writer.write_whole<Kind>(size, copy)))
     record_pieces<Kind>(replica, address, size);
 }
@@ -66,7 +66,7 @@ void check_string(AnyCall auto& call, int argument, Address address, std::size_t
 template <typename T>
 void check_value(Call& call, int argument, const T& value) {
   static_assert(std::has_unique_object_representations_v<T>);
-  check_memory(call, {argument}, interpose::address_of(&value), sizeof value);
+  check_memory(call, {argument}, address_of(&value), sizeof value);
 }
 
 void check_address(Call& call, int argument, Address address);
@@ -87,7 +87,7 @@ void copy_structure(Call& call, Address address, std::size_t size);
 template <typename T>
 void share(AnyCall auto& call, T& value) {
   static_assert(std::is_trivially_copyable_v<T>);
-  copy_memory(call, interpose::address_of(&value), sizeof value);
+  copy_memory(call, address_of(&value), sizeof value);
 }
 
 // Returns the leader's result.

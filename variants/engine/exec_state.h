@@ -16,7 +16,7 @@ namespace variants {
 class ExecState {
  public:
   // Enough for the longest chain of seccomp filters that the kernel accepts.
-  static constexpr std::size_t kRoom = 2 * interpose::kMiB;
+  static constexpr std::size_t kRoom = 2 * kMiB;
 
   // For saving. The arguments' text goes into `room`, and their addresses into `words`.
   ExecState(std::span<char> room, std::span<Address> words) : room_(room), words_(words) {}
@@ -29,9 +29,9 @@ class ExecState {
   void carry_bytes(std::span<std::byte> bytes) {
     if (!is_saving()) return protocol::from_hexadecimal(arguments_[count_++], bytes);
     if (count_ == words_.size() || 2 * bytes.size() >= room_.size())
-      interpose::fail("the program has too many seccomp filters to pass them through execve");
+      fail("the program has too many seccomp filters to pass them through execve");
     protocol::to_hexadecimal(bytes, room_.data());
-    words_[count_++] = interpose::address_of(room_.data());
+    words_[count_++] = address_of(room_.data());
     room_ = room_.subspan(2 * bytes.size() + 1);
   }
 

@@ -12,7 +12,7 @@ namespace variants {
 inline void publish_executable(const Replica& replica) {
   if (the_variant.run().leader != the_variant.id()) return;
   protocol::RingSlot& process = replica.process_slot();
-  process.executable_descriptor = replica.hidden()[interpose::Hidden::kExecutable];
+  process.executable_descriptor = replica.hidden()[Hidden::kExecutable];
   struct stat status{};
   sys(SYS_fstat, process.executable_descriptor.load(), &status);
   process.executable = {status.st_dev, status.st_ino};

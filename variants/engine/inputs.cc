@@ -14,16 +14,10 @@
 namespace variants {
 namespace {
 
-using interpose::address_of;
-using interpose::copy_from_program;
-using interpose::load;
-using interpose::Range;
-using protocol::DivergenceKind;
-using syscalls::Argument;
 using syscalls::Kind;
 using syscalls::Layout;
 
-constexpr std::size_t kMaxArgumentLength = 128 * interpose::kKiB;
+constexpr std::size_t kMaxArgumentLength = 128 * kKiB;
 
 void check_bytes(Call& call, int index, std::span<const std::byte> bytes) {
   check_memory(call, {index}, address_of(bytes.data()), bytes.size());
@@ -173,8 +167,8 @@ void limit_select_count(Call& call) {
   call.real[0] = call.arguments[0] = std::min(call.integer(0), limit);
 }
 
-bool registers_agree(const syscalls::Description& description, std::size_t index,
-                     const syscalls::Arguments& all_leaders, const syscalls::Arguments& all_own) {
+bool registers_agree(const Description& description, std::size_t index,
+                     const Arguments& all_leaders, const Arguments& all_own) {
   const Argument argument = description.arguments[index];
   const std::uint64_t leaders = all_leaders[index];
   const std::uint64_t own = all_own[index];

@@ -18,13 +18,13 @@ struct ComparedBytes {
 
 struct MemoryDifference {
   std::span<const std::byte> leaders;  // One piece.
-  interpose::Range own;                // From the start of that piece to the buffer's end.
+  Range own;                           // From the start of that piece to the buffer's end.
   std::uint64_t offset;                // Of the piece, in the whole.
   std::size_t same;                    // Bytes at the start of the piece that are equal.
 };
 
 struct Mismatch {
-  protocol::DivergenceKind kind;
+  DivergenceKind kind;
   int argument = -1;
   std::string_view reason{};
   const MemoryDifference* memory = nullptr;
@@ -35,8 +35,7 @@ struct Mismatch {
 
 [[noreturn, gnu::noinline]] void diverge(const Call& call, const Mismatch& mismatch);
 
-[[noreturn, gnu::noinline]] void diverge(const Call& call, protocol::DivergenceKind kind,
-                                         int argument = -1);
+[[noreturn, gnu::noinline]] void diverge(const Call& call, DivergenceKind kind, int argument = -1);
 
 // The variants agree, but mvx cannot replicate what the leader did.
 [[noreturn, gnu::noinline]] void cannot_follow(const Call& call, std::string_view reason);

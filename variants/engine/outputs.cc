@@ -8,9 +8,6 @@
 namespace variants {
 namespace {
 
-using interpose::address_of;
-using interpose::load;
-using syscalls::Argument;
 using syscalls::Kind;
 
 void copy_vector(Call& call, Address vector, std::uint64_t count, std::size_t filled) {
@@ -67,8 +64,7 @@ bool copy_output_of_any_result(Call& call, Address address, Argument argument, l
     case Kind::kOutInterrupted:
       // A sleep until an absolute time leaves it alone.
       if (result == -EINTR) {
-        const bool is_absolute =
-            (call.value_of(syscalls::Meaning::kTimerFlags) & TIMER_ABSTIME) != 0;
+        const bool is_absolute = (call.value_of(Meaning::kTimerFlags) & TIMER_ABSTIME) != 0;
         copy_memory(call, address, is_absolute && call.records() ? 0 : argument.size);
       }
       return true;
@@ -90,7 +86,7 @@ void copy_output_of_success(Call& call, std::size_t index, Argument argument,
     case Kind::kOutVector:
       return copy_vector(call, address, linked, result);
     case Kind::kOutPages:
-      return copy_memory(call, address, interpose::align_up(linked) / interpose::kPageSize);
+      return copy_memory(call, address, align_up(linked) / kPageSize);
     case Kind::kOutQueueMessage:
       return copy_memory(call, address, sizeof(long) + result);
     case Kind::kOutSiginfo:
@@ -113,7 +109,7 @@ void copy_output_of_success(Call& call, std::size_t index, Argument argument,
 
 // With MSG_TRUNC, TCP counts the bytes and stores none.
 bool discards_data(const Call& call) {
-  const int flags = call.value_of(syscalls::Meaning::kMessageFlags);
+  const int flags = call.value_of(Meaning::kMessageFlags);
   const auto option = [&](int name) {
     int value = 0;
     socklen_t size = sizeof value;
@@ -127,7 +123,7 @@ bool discards_data(const Call& call) {
 void copy_structured_output(Call& call, int index, Argument argument, long result) {
   const Address address = call.arguments[index];
   // getsockopt reports the size that it needs, also without a buffer and with an error.
-  if (argument.is(Kind::kOutSized) && argument.is(syscalls::Meaning::kOptionValue) &&
+  if (argument.is(Kind::kOutSized) && argument.is(Meaning::kOptionValue) &&
       (address == 0 || failed(result))) {
     copy_memory(call, call.arguments[argument.link], sizeof(socklen_t));
   } else if (address != 0 && !copy_output_of_any_result(call, address, argument, result) &&

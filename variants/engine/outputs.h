@@ -14,7 +14,7 @@
 namespace variants {
 
 // For the kinds of argument that frequent calls do not have.
-[[gnu::noinline]] void copy_structured_output(Call& call, int index, syscalls::Argument argument,
+[[gnu::noinline]] void copy_structured_output(Call& call, int index, Argument argument,
                                               long result);
 
 // For the leader: whether the kernel has thrown away the data that the call's result counts.
@@ -27,13 +27,13 @@ bool is_untouched(const AnyCall auto& call, long result) {
   if (unlikely(call.description.does(Action::kWaitForChild)))
     return result == 0 && call.description.returns != syscalls::Returns::kNoId;
   return unlikely(call.description.does(Action::kRead) &&
-                  (call.value_of(syscalls::Meaning::kMessageFlags) & MSG_TRUNC) != 0) &&
+                  (call.value_of(Meaning::kMessageFlags) & MSG_TRUNC) != 0) &&
          discards_data(call);
 }
 
 void copy_output(AnyCall auto& call, int index, long result) {
   using enum syscalls::Kind;
-  const syscalls::Argument argument = call.description.arguments[index];
+  const Argument argument = call.description.arguments[index];
   const Address address = call.arguments[index];
   const bool has_succeeded = address != 0 && !failed(result);
   if (argument.is(kOut) || argument.is(kOutResult)) {
@@ -51,7 +51,7 @@ void copy_output(AnyCall auto& call, int index, long result) {
     copy_memory(call, address,
                 std::min<std::uint64_t>(result, call.amount(2)) * sizeof(epoll_event));
     if (call.follows() && !call.replica.is_crossbuild()) make_events_own(address, result);
-  } else if (address != 0 || argument.is(syscalls::Meaning::kOptionValue)) {
+  } else if (address != 0 || argument.is(Meaning::kOptionValue)) {
     copy_structured_output(call, index, argument, result);
   }
 }

@@ -28,7 +28,7 @@ bool has_bad_end(const Call& call, long result) {
   if (result <= 0) return false;
   for_each_data_segment(
       call, {static_cast<std::uint64_t>(result), UINT64_MAX},
-      [&](Address start, std::size_t size) { found |= !interpose::load<char>(start + size - 1); });
+      [&](Address start, std::size_t size) { found |= !load<char>(start + size - 1); });
   return found;
 }
 
@@ -36,17 +36,17 @@ void merge_into_program(Address to, std::span<const std::byte> leaders) {
   const Address end = to + leaders.size();
   // A page at a time, so that a read-only one keeps nothing from those before it.
   for (Address start = to; start < end;) {
-    const Address page_end = std::min(end, interpose::align_down(start) + interpose::kPageSize);
-    Address kept = interpose::align_up(start, kWord);
+    const Address page_end = std::min(end, interpose::align_down(start) + kPageSize);
+    Address kept = align_up(start, kWord);
     for (; kept + kWord <= page_end; kept += kWord) {
       Address theirs = 0;
       __builtin_memcpy(&theirs, &leaders[kept - to], kWord);
       if (the_variant.in_leader_window(theirs) &&
-          interpose::load<Address>(kept) == the_variant.from_leader(theirs))
+          load<Address>(kept) == the_variant.from_leader(theirs))
         break;
     }
     const bool keeps_word = kept + kWord <= page_end;
-    interpose::copy_to_program(start, &leaders[start - to], (keeps_word ? kept : page_end) - start);
+    copy_to_program(start, &leaders[start - to], (keeps_word ? kept : page_end) - start);
     start = keeps_word ? kept + kWord : page_end;
   }
 }

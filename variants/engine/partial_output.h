@@ -24,13 +24,12 @@ void for_each_output_buffer(const Call& call, std::uint64_t data_limit, Visit vi
   using enum syscalls::Kind;
   const auto visit_message = [&](Address header) {
     const msghdr message = load_message(header);
-    visit(interpose::address_of(message.msg_name), message.msg_namelen);
-    visit(interpose::address_of(message.msg_control), message.msg_controllen);
-    for_each_segment(interpose::address_of(message.msg_iov), message.msg_iovlen, {0, data_limit},
-                     visit);
+    visit(address_of(message.msg_name), message.msg_namelen);
+    visit(address_of(message.msg_control), message.msg_controllen);
+    for_each_segment(address_of(message.msg_iov), message.msg_iovlen, {0, data_limit}, visit);
   };
   for (const int i : call.description.after_call) {
-    const syscalls::Argument argument = call.description.arguments[i];
+    const Argument argument = call.description.arguments[i];
     const Address address = call.arguments[i];
     const std::uint64_t linked = std::min<std::uint64_t>(call.amount_for(argument), INT32_MAX);
     if (address == 0) continue;
@@ -45,13 +44,13 @@ void for_each_output_buffer(const Call& call, std::uint64_t data_limit, Visit vi
         break;
       case kOutSized:
         visit(call.arguments[argument.link], sizeof(socklen_t));
-        visit(address, interpose::load<socklen_t>(call.arguments[argument.link]).value_or(0));
+        visit(address, load<socklen_t>(call.arguments[argument.link]).value_or(0));
         break;
       case kOutVector:
         for_each_segment(address, linked, {0, data_limit}, visit);
         break;
       case kOutPages:
-        visit(address, interpose::align_up(linked) / interpose::kPageSize);
+        visit(address, align_up(linked) / kPageSize);
         break;
       case kOutQueueMessage:
         visit(address, sizeof(long) + std::min<std::uint64_t>(call.arguments[2], INT32_MAX));
@@ -92,8 +91,7 @@ void for_each_output_buffer(const Call& call, std::uint64_t data_limit, Visit vi
 inline bool may_have_hit_bad_page(Address buffer, std::uint64_t size, long result) {
   const Address last = buffer + size - 1;
   return result > 0 && static_cast<std::uint64_t>(result) < size &&
-         (buffer + result) / interpose::kPageSize != last / interpose::kPageSize &&
-         unlikely(!interpose::load<char>(last));
+         (buffer + result) / kPageSize != last / kPageSize && unlikely(!load<char>(last));
 }
 
 // For the leader: sends the call's output buffers as they are.
@@ -109,7 +107,7 @@ void share_partial_output(const AnyCall auto& call, long result) {
   if (call.follows()) {
     if (unlikely(next_is<frames::Stored>(call.replica))) take_output_buffers(call.replica);
   } else if (call.description.after_call.bits != 0) {
-    const syscalls::Argument data = call.description.arguments[1];
+    const Argument data = call.description.arguments[1];
     if (unlikely(result == -EFAULT || result == -EIO) ||
         (data.is(syscalls::Kind::kOutResult) &&
          may_have_hit_bad_page(call.arguments[1], call.amount_for(data), result)) ||

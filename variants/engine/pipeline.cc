@@ -9,7 +9,7 @@ template long dispatch(Call&);
 
 long run_in_each(Call& call) {
   const long result = run_once(call);
-  if (!call.follows() || failed(result) || result == interpose::kNotStarted) return result;
+  if (!call.follows() || failed(result) || result == kNotStarted) return result;
   // A follower's privileges are of no use to it, and the leader may be in another user namespace.
   if (failed(interpose::checked_call(call.number, call.real)) &&
       !call.description.has(syscalls::kSensitive))

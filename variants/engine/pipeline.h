@@ -13,7 +13,6 @@
 
 #include <algorithm>
 #include <optional>
-#include <utility>
 
 #include "interpose/kernel_vdso.h"
 #include "interpose/traps.h"
@@ -32,15 +31,13 @@ namespace variants {
 
 // Whether a signal has come by during a real call with this result, and ended it.
 inline bool is_cut_short(const Thread& thread, long result) {
-  return unlikely(result == interpose::kRestart) ||
-         (unlikely(result == -EINTR) && thread.signals.disturbed);
+  return unlikely(result == kRestart) || (unlikely(result == -EINTR) && thread.signals.disturbed);
 }
 
 // One real call on behalf of `call`, which a held signal keeps from starting or from blocking.
-long make_real_call(AnyCall auto& call, std::uint32_t number,
-                    const syscalls::Arguments& arguments) {
-  const auto result = run_hooks(stage::EnteringKernel{{}, number, arguments}, call).result;
-  return unlikely(result.has_value()) ? *result : interpose::interruptible_call(number, arguments);
+long make_real_call(AnyCall auto& call, std::uint32_t number, const Arguments& arguments) {
+  const auto hooks = run_hooks(stage::EnteringKernel{{}, number, arguments}, call);
+  return unlikely(hooks.is_done) ? hooks.result : interpose::interruptible_call(number, arguments);
 }
 
 // The real call, repeated if a signal that the program will not see has cut it short.
@@ -56,11 +53,11 @@ long call_kernel(AnyCall auto& call) {
   if (!call.row().has(syscalls::kQuick) && unlikely(owed.due)) nudge.emplace(thread);
   for (;; nudge.reset()) {
     thread.signals.disturbed = false;
-    const auto hooks = run_hooks(stage::Calling{{}, nudge.has_value()}, call).result;
+    const auto hooks = run_hooks(stage::Calling{{}, nudge.has_value()}, call);
     const long result =
-        unlikely(hooks.has_value()) ? *hooks : make_real_call(call, call.number, call.real);
+        unlikely(hooks.is_done) ? hooks.result : make_real_call(call, call.number, call.real);
     if (likely(!is_cut_short(thread, result)) || thread.has_held_signal) return result;
-    if (nudge && (result != interpose::kRestart || !owed.restarts)) return -EINTR;
+    if (nudge && (result != kRestart || !owed.restarts)) return -EINTR;
   }
 }
 
@@ -70,7 +67,7 @@ void record_entry(AnyCall auto& call) {
   replica.writer.write<frames::Entry>(call.entry(),
                                       call.detail | (call.skippable ? protocol::kSkippable : 0));
   check_inputs(call);
-  if (unlikely(replica.has_optional_hooks) && settings().tracks_descriptors()) {
+  if (unlikely(replica.active_features != 0) && settings().tracks_descriptors()) {
     if (settings().has_other_builds) replica.writer.mark<frames::Announced>();
     // If the leader is killed, its successor has to know what it may have done.
     replica.writer.publish();
@@ -102,7 +99,7 @@ void announce(AnyCall auto& call) {
     hide_own_descriptors(call);
     run_hooks(stage::Translating{}, call);
   }
-  const syscalls::Argument data = call.description.arguments[1];
+  const Argument data = call.description.arguments[1];
   if (unlikely(data.is(kMessagesIn) || data.is(kMessagesOut)))
     call.real[2] = call.arguments[2] = std::min(call.amount(2), Call::kMaxMessages);
   if (call.alone()) return;
@@ -112,17 +109,20 @@ void announce(AnyCall auto& call) {
 
 long perform(AnyCall auto& call) {
   if (call.follows()) return 0;
-  call.was_answered = call.answer.has_value();
-  std::optional<long> result = unlikely(call.was_answered)
-                                   ? std::exchange(call.answer, std::nullopt)
-                                   : run_hooks(stage::Performing{}, call).result;
-  if (likely(!result)) {
+  long result = 0;
+  if (unlikely(call.answer.has_value())) {
+    call.was_answered = true;
+    result = *call.answer;
+    call.answer.reset();
+  } else if (const auto hooks = run_hooks(stage::Performing{}, call); unlikely(hooks.is_done)) {
+    result = hooks.result;
+  } else {
     const bool yields = call.records() && !call.row().has(syscalls::kQuick) && !call.keeps_turn;
     if (yields) yield_turn_for_call(call.replica, call.description.does(Action::kYield));
     result = call_kernel(call);
     if (yields) take_turn(call.replica);
   }
-  return run_hooks(stage::Performed{{}, *result}, call).returned;
+  return run_hooks(stage::Performed{{}, result}, call).returned;
 }
 
 long conclude(AnyCall auto& call, long result) {
@@ -130,7 +130,7 @@ long conclude(AnyCall auto& call, long result) {
   if (call.alone()) return result;
   share_partial_output(call, result);
   result = share_result(call, result);
-  if (unlikely(result == interpose::kNotStarted || result == interpose::kRestart)) return result;
+  if (unlikely(result == kNotStarted || result == kRestart)) return result;
   copy_outputs(call, result);
   run_hooks(stage::Concluded{{}, result}, call);
   return result;
@@ -144,9 +144,8 @@ long run_once(AnyCall auto& call) { return conclude(call, perform(call)); }
 // Runs an announced call in the way that its row says, and returns the result for the program.
 long dispatch(AnyCall auto& call) {
   using enum syscalls::Where;
-  if (const auto result = run_hooks(stage::Intercepting{}, call).result;
-      unlikely(result.has_value()))
-    return *result;
+  if (const auto hooks = run_hooks(stage::Intercepting{}, call); unlikely(hooks.is_done))
+    return hooks.result;
   run_hooks(stage::Handling{}, call);
   const syscalls::Where where = call.description.where;
   const long result = likely(where == kLeader) ? run_once(call)
@@ -182,7 +181,7 @@ void run_call(AnyCall auto& call) {
   if (unlikely(run_hooks(stage::Entered{}, call).is_done)) {
     // A hook has dealt with it.
   } else if (unlikely(signal_comes_first(call)) && !call.skippable) {
-    out_of_line<end_call<Call>>(call, interpose::kNotStarted);
+    out_of_line<end_call<Call>>(call, kNotStarted);
   } else {
     run_hooks(stage::Admitting{}, call);
     announce(call);

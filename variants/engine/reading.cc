@@ -13,7 +13,7 @@ namespace variants {
 namespace {
 
 // The more threads there are, the longer each takes to get a batch that is worth waking for.
-ringbuf::Nanoseconds nap_length() {
+Nanoseconds nap_length() {
   return ringbuf::kNap * std::clamp(the_variant.arena().slots_used() / 32, 1U, 32U);
 }
 
@@ -26,8 +26,7 @@ ringbuf::Nanoseconds nap_length() {
     const bool is_held_up = settings().lockstep != protocol::Lockstep::kOff && waited != 0;
     if (waited == kLongestWait || is_held_up || head.closed() || head.paused())
       return make_deferred_turns(replica);
-    ringbuf::futex_wait(&head.position, static_cast<std::uint32_t>(head.published()),
-                        ringbuf::kMillisecond);
+    ringbuf::futex_wait(&head.position, static_cast<std::uint32_t>(head.published()), kMillisecond);
   }
 }
 
@@ -55,7 +54,9 @@ bool keep_turn(Replica& replica) {
   return true;
 }
 
-[[gnu::noinline, gnu::flatten]] const Frame& await_frame(Replica& replica) {
+}  // namespace
+
+[[gnu::flatten]] const Frame& await_frame(Replica& replica) {
   for (Lookahead& lookahead = Lookahead::of(replica);;) {
     if (unlikely(lookahead.has_deferred_turns())) stop_deferring_turns_if_dry(replica);
     const Frame* frame = peek_frame(replica);
@@ -76,8 +77,6 @@ bool keep_turn(Replica& replica) {
   }
 }
 
-}  // namespace
-
 const Frame* peek_frame(Replica& replica) {
   for (;;) {
     if (const Frame* frame = replica.reader.peek_ring()) [[likely]] {
@@ -92,13 +91,6 @@ const Frame* peek_frame(Replica& replica) {
       replica.counters().is_replayed = false;
     }
   }
-}
-
-[[gnu::flatten]] const Frame& next_frame(Replica& replica) {
-  using namespace frames;
-  const Frame* frame = replica.reader.peek();
-  const bool is_ready = frame != nullptr && !frame->is<Yield, Turn, Note, Stores, View>();
-  return likely(is_ready) ? *frame : await_frame(replica);
 }
 
 [[gnu::flatten]] bool pop_end(Replica& replica) {

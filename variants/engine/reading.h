@@ -6,8 +6,15 @@
 
 namespace variants {
 
+[[gnu::noinline]] const Frame& await_frame(Replica& replica);
+
 // Waits for the next frame that is about the thread's call or event, and leaves it in place.
-[[gnu::noinline]] const Frame& next_frame(Replica& replica);
+inline const Frame& next_frame(Replica& replica) {
+  using namespace frames;
+  const Frame* frame = replica.reader.peek();
+  const bool is_ready = frame != nullptr && !frame->is<Yield, Turn, Note, Stores, View>();
+  return likely(is_ready) ? *frame : await_frame(replica);
+}
 
 template <typename... Kinds>
 bool next_is(Replica& replica) {

@@ -6,8 +6,6 @@ namespace variants {
 
 namespace {
 
-using interpose::load;
-
 void mark_owner_dead(const Replica& replica, Address word) {
   for (;;) {
     const std::uint32_t value = load<std::uint32_t>(word).value_or(0);
@@ -43,7 +41,7 @@ void release_robust_mutexes_of_process(Replica& replica) {
 
 void clear_thread_id(const Replica& replica) {
   const Address word = replica.thread.clear_tid;
-  if (interpose::store(word, 0) && replica.leads()) sys(SYS_futex, word, FUTEX_WAKE, 1);
+  if (store(word, 0) && replica.leads()) sys(SYS_futex, word, FUTEX_WAKE, 1);
 }
 
 }  // namespace variants

@@ -13,13 +13,13 @@ namespace variants {
 template <typename Visit>
 void for_each_robust_mutex(const Thread& thread, Visit visit) {
   constexpr int kMaxRobustMutexes = 2048;
-  const auto head = interpose::load<robust_list_head>(thread.robust_list);
+  const auto head = load<robust_list_head>(thread.robust_list);
   if (!head) return;
   // The low bit of a link marks a mutex with priority inheritance.
-  const auto target = [](const void* link) { return interpose::address_of(link) & ~Address{1}; };
+  const auto target = [](const void* link) { return address_of(link) & ~Address{1}; };
   Address entry = target(head->list.next);
   for (int i = 0; entry != thread.robust_list && entry != 0 && i < kMaxRobustMutexes; ++i) {
-    const auto link = interpose::load<robust_list>(entry);
+    const auto link = load<robust_list>(entry);
     visit(entry + head->futex_offset);
     entry = link ? target(link->next) : 0;
   }

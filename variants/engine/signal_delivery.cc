@@ -12,8 +12,6 @@
 namespace variants {
 namespace {
 
-using interpose::kNotStarted;
-using interpose::kRestart;
 using interpose::set_of;
 
 MVX_PER_THREAD PerThread<OwedInterruption> owed_interruptions;
@@ -33,8 +31,7 @@ std::optional<siginfo_t> next_signal(const Call& call) {
   }
   protocol::Signal signal = take<frames::Signal>(call);
   thread.signals.temporary = signal.mask;
-  if (carries_cookie(signal.info.si_code))
-    make_cookie_own(interpose::address_of(&signal.info.si_value));
+  if (carries_cookie(signal.info.si_code)) make_cookie_own(address_of(&signal.info.si_value));
   if (signal.info.si_signo == SIGSYS && signal.info.si_code == interpose::kSeccompCode)
     signal.info.si_call_addr = reinterpret_cast<void*>(thread.registers.rip);
   return signal.info;
@@ -123,7 +120,7 @@ void die_by(Replica& replica, int signal) {
   if (replica.leads()) interpose::die_by_signal(replica.thread, signal);
   next_frame(replica);
   diverge(make_pseudo_call(replica, protocol::Pseudo::kFault, {static_cast<std::uint64_t>(signal)}),
-          protocol::DivergenceKind::kCrash);
+          DivergenceKind::kCrash);
 }
 
 }  // namespace variants

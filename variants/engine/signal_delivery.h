@@ -62,8 +62,7 @@ bool may_have_signal(const AnyCall auto& call) {
 // With kNotStarted or kRestart the thread may be set to make the call again.
 void end_call(AnyCall auto& call, long result) {
   run_hooks(stage::Returning{{}, result}, call);
-  if (unlikely(may_have_signal(call)) ||
-      unlikely(result == interpose::kRestart || result == interpose::kNotStarted))
+  if (unlikely(may_have_signal(call)) || unlikely(result == kRestart || result == kNotStarted))
     return end_interrupted_call(call, result);
   if (likely(!call.has_set_registers)) call.thread().registers.rax = result;
   close_record(call);

@@ -2,14 +2,13 @@
 //
 // The engine knows no feature. It runs the hooks of a stage, and monitor/features.h says whose
 // those are and in which order they run. A hook is a static function `on(stage::Name&, subject)`.
-// It may change the members of its stage that are not const. Once one has set `is_done` or
-// `result`, the later hooks of that stage are left out.
+// It may change the members of its stage that are not const. Once one has set `is_done`, the later
+// hooks of that stage are left out.
 #pragma once
 
 #include <elf.h>
 
 #include <csignal>
-#include <optional>
 #include <span>
 
 #include "interpose/spawn.h"
@@ -24,11 +23,25 @@ class ExecState;
 template <typename Stage, typename Subject>
 Stage run_hooks(Stage stage, Subject& subject);
 
+// Asks each optional feature again whether it has to see the calls of this thread.
+void review_features(Replica& replica);
+
 namespace stage {
 
-// At these stages, the hooks of optional features run only if Replica::has_optional_hooks is set.
-// So a plain run pays one branch for each.
+// At these stages, an optional feature's hooks run only if its `sees_every_call` says so. A plain
+// run pays one branch for each. Their members are plain numbers, which stay in registers.
 struct Frequent {};
+
+// A hook may end one of these with a result.
+struct Answerable : Frequent {
+  void answer(long value) {
+    is_done = true;
+    result = value;
+  }
+
+  bool is_done = false;
+  long result = 0;
+};
 
 // The stages of a call, in their order. Their subject is the Call.
 
@@ -45,24 +58,18 @@ struct Announcing : Frequent {};
 // A leader has recorded the call and its input, or a follower has found its own to be the same.
 struct Announced : Frequent {};
 // A hook may give the result in place of the handler. It has to share that itself.
-struct Intercepting : Frequent {
-  std::optional<long> result{};
-};
+struct Intercepting : Answerable {};
 struct Handling : Frequent {};
 // A leader is about to give up the turn for the real call. A hook may fail the call.
-struct Performing : Frequent {
-  std::optional<long> result{};
-};
+struct Performing : Answerable {};
 // A hook may see the call through the kernel, by means of make_real_call().
-struct Calling : Frequent {
+struct Calling : Answerable {
   bool is_nudged;  // The call owes an interruption. See signal_delivery.h.
-  std::optional<long> result{};
 };
 // A hook may execute the instruction itself.
-struct EnteringKernel : Frequent {
+struct EnteringKernel : Answerable {
   std::uint32_t number;
-  const syscalls::Arguments& arguments;
-  std::optional<long> result{};
+  const Arguments& arguments;
 };
 // A leader has the turn again. Hooks may change what the call returns.
 struct Performed : Frequent {
@@ -123,7 +130,7 @@ struct ProgramStarting {
 };
 struct ProgramLoaded {
   const interpose::ExecTarget& target;
-  const interpose::Range dynamic_linker;
+  const Range dynamic_linker;
 };
 
 // The stages of a thread. Their subject is the Replica.

@@ -15,23 +15,8 @@
 namespace variants {
 namespace {
 
-using interpose::address_of;
-using interpose::load;
 using protocol::CallProgress;
-using ringbuf::kMicrosecond;
-using ringbuf::kMillisecond;
-using ringbuf::kSecond;
-using ringbuf::Nanoseconds;
 using syscalls::Kind;
-
-// Every blocking call reads the coarse clock, which the vDSO gives without the time-stamp counter.
-Nanoseconds coarse_now() {
-  timespec now{};
-  const syscalls::Arguments arguments{CLOCK_MONOTONIC_COARSE, address_of(&now)};
-  if (!interpose::read_clock(SYS_clock_gettime, arguments))
-    sys(SYS_clock_gettime, CLOCK_MONOTONIC_COARSE, &now);
-  return now.tv_sec * kSecond + now.tv_nsec;
-}
 
 // Never more than has really passed, so that no timeout ends early.
 Nanoseconds time_spent(const CallProgress& progress) {
@@ -42,7 +27,7 @@ Nanoseconds time_spent(const CallProgress& progress) {
 
 std::optional<int> index_of_timeout(const Call& call) {
   // An absolute time needs no change, and a sleep on a CPU clock does not go by the wall.
-  if (call.description.arguments[0].is(syscalls::Meaning::kClockId) &&
+  if (call.description.arguments[0].is(Meaning::kClockId) &&
       ((call.integer(1) & TIMER_ABSTIME) != 0 || call.integer(0) < 0 ||
        call.integer(0) == CLOCK_PROCESS_CPUTIME_ID))
     return std::nullopt;
@@ -59,37 +44,6 @@ void shorten(timespec& time, Nanoseconds unit, Nanoseconds spent) {
   }
   if (time.tv_sec < 0) time = {};
 }
-
-// The kernel gets a copy of a timeout that is in memory, since select and others write to it.
-class Timeout {
- public:
-  explicit Timeout(const Call& call) : call_(call), index_(index_of_timeout(call)) {}
-
-  void put_into(syscalls::Arguments& arguments, Nanoseconds spent) {
-    if (!index_) return;
-    const syscalls::Argument argument = call_.description.arguments[*index_];
-    if (argument.kind == Kind::kInt) {
-      const Nanoseconds whole = call_.integer(*index_);
-      if (whole > 0) arguments[*index_] = std::max(whole - spent / kMillisecond, Nanoseconds{0});
-    } else if (spent != 0 || argument.kind == Kind::kInOut) {
-      copy_ = load<timespec>(call_.real[*index_]);
-      if (!copy_) return;
-      if (spent != 0)
-        shorten(*copy_, argument.meaning == syscalls::Meaning::kTimeval ? kMicrosecond : 1, spent);
-      arguments[*index_] = address_of(&*copy_);
-    }
-  }
-
-  void write_back() const {
-    if (copy_ && call_.description.arguments[*index_].kind == Kind::kInOut)
-      interpose::store(call_.real[*index_], *copy_);
-  }
-
- private:
-  const Call& call_;
-  std::optional<int> index_;
-  std::optional<timespec> copy_;
-};
 
 std::optional<Nanoseconds> timeout_of_socket(std::uint64_t descriptor, int option) {
   timeval limit{};
@@ -119,7 +73,7 @@ long error_of_socket_timeout(const Call& call) {
   return domain == AF_UNIX ? -EAGAIN : -EINPROGRESS;
 }
 
-void suspend(Call& call, CallProgress& progress) {
+[[gnu::noinline]] void suspend(Call& call, CallProgress& progress) {
   // Whoever goes on needs what has been received so far, or the offset that sendfile has moved.
   if (progress.done != 0) send_output_buffers(call, is_batch(call) ? UINT64_MAX : progress.done);
   progress.is_suspended = true;
@@ -127,13 +81,44 @@ void suspend(Call& call, CallProgress& progress) {
   progress.is_suspended = false;
 }
 
-// Goes on with a call that a handover has interrupted, in this thread or in the old leader's.
-[[gnu::noinline]] long go_on(Call& call, CallProgress& progress, bool is_nudged) {
+}  // namespace
+
+Nanoseconds coarse_now() {
+  timespec now{};
+  const Arguments arguments{CLOCK_MONOTONIC_COARSE, address_of(&now)};
+  if (!interpose::read_clock(SYS_clock_gettime, arguments))
+    sys(SYS_clock_gettime, CLOCK_MONOTONIC_COARSE, &now);
+  return now.tv_sec * kSecond + now.tv_nsec;
+}
+
+Timeout::Timeout(const Call& call) : call_(call), index_(index_of_timeout(call)) {}
+
+void Timeout::put_into(Arguments& arguments, Nanoseconds spent) {
+  if (!index_) return;
+  const Argument argument = call_.description.arguments[*index_];
+  if (argument.kind == Kind::kInt) {
+    const Nanoseconds whole = call_.integer(*index_);
+    if (whole > 0) arguments[*index_] = std::max(whole - spent / kMillisecond, Nanoseconds{0});
+  } else if (spent != 0 || argument.kind == Kind::kInOut) {
+    copy_ = load<timespec>(call_.real[*index_]);
+    if (!copy_) return;
+    if (spent != 0)
+      shorten(*copy_, argument.meaning == Meaning::kTimeval ? kMicrosecond : 1, spent);
+    arguments[*index_] = address_of(&*copy_);
+  }
+}
+
+void Timeout::write_back() const {
+  if (copy_ && call_.description.arguments[*index_].kind == Kind::kInOut)
+    store(call_.real[*index_], *copy_);
+}
+
+long resume_call(Call& call, CallProgress& progress, bool is_nudged) {
   Thread& thread = call.thread();
   for (;;) {
     if (!thread.has_held_signal && !is_nudged && must_park(call.replica)) suspend(call, progress);
     const Nanoseconds spent = time_spent(progress);
-    syscalls::Arguments arguments = call.real;
+    Arguments arguments = call.real;
     Timeout timeout(call);
     timeout.put_into(arguments, spent);
     Remainder remainder(call, progress.done, arguments);
@@ -156,32 +141,6 @@ void suspend(Call& call, CallProgress& progress) {
     if (is_cut && is_late && !thread.has_held_signal) return error_of_socket_timeout(call);
     return result;
   }
-}
-
-}  // namespace
-
-long make_resumable_call(Call& call, bool is_nudged) {
-  Thread& thread = call.thread();
-  CallProgress& progress = call.replica.ring_slot().progress;
-  if (unlikely(std::exchange(progress.is_suspended, false)) && progress.number == call.number)
-    return go_on(call, progress, is_nudged);
-  progress = {coarse_now(), 0, static_cast<std::uint32_t>(call.number), false};
-
-  syscalls::Arguments arguments = call.real;
-  std::optional<Timeout> timeout;
-  if (call.description.has(syscalls::kWaits) || unlikely(is_batch(call)))
-    timeout.emplace(call).put_into(arguments, 0);
-  if (needs_read_marker(call)) place_read_marker(call);
-  const long result = make_real_call(call, call.number, arguments);
-  remove_read_marker(call.replica, result);
-
-  if (unlikely(thread.signals.disturbed) && !thread.has_held_signal && !is_nudged) {
-    if (is_cut_short(thread, result) ||
-        Remainder(call, 0, arguments).advance(progress.done, result))
-      return go_on(call, progress, false);
-  }
-  if (timeout) timeout->write_back();
-  return result;
 }
 
 }  // namespace variants

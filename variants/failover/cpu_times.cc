@@ -11,10 +11,6 @@
 namespace variants {
 namespace {
 
-using ringbuf::kMicrosecond;
-using ringbuf::kSecond;
-using ringbuf::Nanoseconds;
-
 constexpr Nanoseconds kClockTick = kSecond / 100;  // USER_HZ
 
 MVX_PER_THREAD PerThread<CpuTimes> thread_times;
@@ -42,21 +38,21 @@ template <typename Visit>
 void for_each_reading(const Call& call, Visit visit) {
   // A timeval is a timespec in other units.
   const auto visit_time = [&](CpuCounter& counter, Address place, Nanoseconds unit) {
-    const timespec time = interpose::load<timespec>(place).value_or(timespec{});
+    const timespec time = load<timespec>(place).value_or(timespec{});
     const Nanoseconds value = visit(counter, time.tv_sec * kSecond + time.tv_nsec * unit);
-    interpose::store(place, timespec{value / kSecond, value % kSecond / unit});
+    store(place, timespec{value / kSecond, value % kSecond / unit});
   };
   TrackedState& process = tracked_state(call.replica);
   if (call.description.does(Action::kReadClock)) {
     if (CpuCounter* counter = counter_of_clock(call.replica, call.integer(0)))
       visit_time(*counter, call.arguments[1], 1);
-  } else if (call.description.index_of(syscalls::Meaning::kRusage)) {
+  } else if (call.description.index_of(Meaning::kRusage)) {
     CpuTimes& times = call.integer(0) == RUSAGE_SELF       ? process.own_times
                       : call.integer(0) == RUSAGE_CHILDREN ? process.childrens_times
                                                            : cpu_times_of(call.replica);
     visit_time(times.user, call.arguments[1] + offsetof(rusage, ru_utime), kMicrosecond);
     visit_time(times.system, call.arguments[1] + offsetof(rusage, ru_stime), kMicrosecond);
-  } else if (auto ticks = interpose::load<tms>(call.arguments[0])) {
+  } else if (auto ticks = load<tms>(call.arguments[0])) {
     const auto visit_ticks = [&](CpuCounter& counter, clock_t& count) {
       count = visit(counter, count * kClockTick) / kClockTick;
     };
@@ -64,7 +60,7 @@ void for_each_reading(const Call& call, Visit visit) {
     visit_ticks(process.own_times.system, ticks->tms_stime);
     visit_ticks(process.childrens_times.user, ticks->tms_cutime);
     visit_ticks(process.childrens_times.system, ticks->tms_cstime);
-    interpose::store(call.arguments[0], *ticks);
+    store(call.arguments[0], *ticks);
   }
 }
 

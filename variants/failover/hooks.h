@@ -1,32 +1,96 @@
 // What each call and each thread has to do so that a follower could take over at any time.
 #pragma once
 
+#include <sched.h>
+#include <sys/wait.h>
+
+#include <csignal>
+
+#include "variants/descriptors/kinds.h"
 #include "variants/engine/exec_state.h"
-#include "variants/engine/stages.h"
+#include "variants/engine/pipeline.h"
+#include "variants/failover/blocked_calls.h"
 #include "variants/failover/cpu_times.h"
 #include "variants/failover/keeper.h"
 #include "variants/failover/mappings.h"
 #include "variants/failover/notifications.h"
 #include "variants/failover/parking.h"
+#include "variants/failover/pids.h"
+#include "variants/failover/pids_in_proc.h"
 #include "variants/failover/thread_settings.h"
 #include "variants/failover/timers.h"
 #include "variants/failover/tracked_state.h"
+#include "variants/failover/tracking.h"
 #include "variants/memory/stages.h"
+#include "variants/proc/proc_files.h"
+#include "variants/state/virtual_pids.h"
 
 namespace variants {
 
 struct FailoverHooks {
-  static bool sees_every_call() { return settings().failover; }
+  static bool sees_every_call(const Replica&) { return settings().failover; }
 
-  static void on(stage::Event&, Replica& replica);
-  static void on(stage::Translating&, Call& call);
-  static void on(stage::Handling&, Call& call);
-  static void on(stage::Performing& at, Call& call);
-  static void on(stage::Calling& at, Call& call);
-  static void on(stage::Performed& at, Call& call);
-  static void on(stage::Handled&, Call& call);
-  static void on(stage::Completed& at, Call& call);
-  static void on(stage::Inheriting& at, Replica& parent);
+  static void on(stage::Event&, Replica& replica) {
+    if (!replica.records()) return;
+    regain_keeper_if_needed(replica);
+    if (unlikely(replica.thread.event == interpose::Event::kTick))
+      out_of_line<shed_keeper_if_spare>(replica);
+    if (must_park(replica) && replica.thread.event == interpose::Event::kCall)
+      out_of_line<park_before_call>(replica);
+  }
+
+  static void on(stage::Translating&, AnyCall auto& call) {
+    if (is_promoted_leader()) out_of_line<translate_arguments>(call);
+    if (unlikely(call.description.does(Action::kWaitForChild)) &&
+        !has_silent_children(call.replica))
+      call.real[*call.description.index_of(Meaning::kWaitFlags)] &= ~std::uint64_t{__WALL};
+  }
+
+  static void on(stage::Handling&, AnyCall auto& call) {
+    if (unlikely(call.description.does(Action::kKill)) && call.records()) accept_deaths_by(call);
+    if (renews_keeper(call)) out_of_line<end_keeper>(call.replica);
+  }
+
+  static void on(stage::Performing& at, AnyCall auto& call) {
+    if (call.description.does(Action::kRead, Action::kReadAt) && is_promoted_leader() &&
+        kind_of(call.replica, call.integer(0)) == DescriptorInfo::Kind::kWithPids) {
+      if (const auto result = out_of_line<read_with_known_pids>(call)) at.answer(*result);
+    }
+  }
+
+  static void on(stage::Calling& at, AnyCall auto& call) {
+    if (call.records() && !call.row().has(syscalls::kQuick))
+      at.answer(make_resumable_call(call, at.is_nudged));
+  }
+
+  static void on(stage::Performed& at, AnyCall auto& call) {
+    if (!is_promoted_leader() || call.was_answered || failed(at.returned)) return;
+    if (call.description.leaves == syscalls::Leaves::kCpuTime)
+      out_of_line<continue_cpu_times>(call);
+    at.returned = out_of_line<translate_result>(call, at.returned);
+  }
+
+  static void on(stage::Handled&, AnyCall auto& call) {
+    if (!renews_keeper(call)) return;
+    out_of_line<start_keeper>(call.replica);
+    out_of_line<save_thread_settings>(
+        call.replica);  // New credentials clear the parent-death signal.
+  }
+
+  static void on(stage::Completed& at, AnyCall auto& call) {
+    if (failed(at.returned)) return;
+    if (call.description.opens_path() && may_be_in_proc(call.path()) &&
+        out_of_line<has_pids_inside>(call.path()))
+      set_kind(call.replica, at.returned, {DescriptorInfo::Kind::kWithPids});
+    if (unlikely(call.description.leaves >= syscalls::Leaves::kRepeated)) note_state(call);
+  }
+
+  static void on(stage::Inheriting& at, Replica& parent) {
+    if ((at.request.flags & CLONE_THREAD) != 0) return;
+    if ((at.request.flags & CSIGNAL) != SIGCHLD) note_silent_child(parent);
+    note_earlier_handovers(at.child);
+    inherit_blocker(parent, at);
+  }
 
   static void on(stage::MonitorStarted&, Replica& replica) { note_earlier_handovers(replica); }
   static void on(stage::CrossingExec& at, Replica& replica) {
@@ -54,6 +118,14 @@ struct FailoverHooks {
   }
   static void on(stage::GoingAlone&, Replica& replica) { end_keeper(replica); }
   static void on(stage::Dying&, Replica& replica) { end_keeper(replica); }
+
+ private:
+  static bool is_promoted_leader() { return unlikely(pids_are_aliased()) && the_variant.leads(); }
+
+  // A keeper that was made before such a call would be out of date after it.
+  static bool renews_keeper(const AnyCall auto& call) {
+    return call.records() && unlikely(changes_context(call.description, call.arguments));
+  }
 };
 
 }  // namespace variants

@@ -29,12 +29,10 @@
 namespace variants {
 namespace {
 
-using interpose::Hidden;
-using interpose::ScopedDescriptor;
 using protocol::PassedDescriptor;
 using Kind = PassedDescriptor::Kind;
 
-alignas(16) constinit std::array<std::byte, 32 * interpose::kKiB> keeper_stack{};
+alignas(16) constinit std::array<std::byte, 32 * kKiB> keeper_stack{};
 
 struct Keeper {
   pid_t pid = 0;
@@ -49,7 +47,7 @@ Keeper& keeper_of(const Replica& replica) { return keepers.of(*replica.process->
 class BatchSender {
  public:
   explicit BatchSender(const Replica& owner)
-      : owner_(owner), message_(make_message(owner, protocol::Topic::kDescriptorBatch)) {}
+      : owner_(owner), message_(make_message(owner, Topic::kDescriptorBatch)) {}
 
   void add(PassedDescriptor passed, int descriptor) {
     message_.batch[count_] = passed;
@@ -78,7 +76,7 @@ class BatchSender {
 
  private:
   const Replica& owner_;
-  protocol::Message message_;
+  Message message_;
   std::array<int, protocol::kDescriptorsPerBatch> descriptors_{};
   std::size_t count_ = 0;
   bool is_whole_ = true;
@@ -86,7 +84,7 @@ class BatchSender {
 
 // Only a task that has the table of descriptors is shown the locks that it owns.
 void add_locks(BatchSender& sender, int descriptor) {
-  interpose::Text<48> path;
+  Text<48> path;
   const ScopedDescriptor list(sys(SYS_openat, AT_FDCWD,
                                   (path << "/proc/self/fdinfo/" << descriptor).c_str(),
                                   O_RDONLY | O_CLOEXEC));
@@ -140,7 +138,7 @@ void keep() {
 
   const protocol::RingSlot& process = the_variant.arena().ring(owner.process->slot);
   for (std::uint32_t done = keeper_start.orders;;) {
-    ringbuf::futex_wait(&process.keeper_orders, done, ringbuf::kSecond);
+    ringbuf::futex_wait(&process.keeper_orders, done, kSecond);
     const std::uint32_t orders = process.keeper_orders;
     if (std::exchange(done, orders) != orders)
       hand_over(owner, process.descriptor_limit, process_settings);
@@ -176,8 +174,8 @@ void start_keeper(const Replica& replica) {
   const long keeper = interpose::spawn_helper(CLONE_FILES | CLONE_FS, keeper_stack, keep);
   interpose::apply_real_mask(mask);
   if (failed(keeper)) return;
-  send(replica, make_message(replica, protocol::Topic::kKeeper,
-                             keeper_of(replica).pid = static_cast<pid_t>(keeper)));
+  send(replica,
+       make_message(replica, Topic::kKeeper, keeper_of(replica).pid = static_cast<pid_t>(keeper)));
 }
 
 void end_keeper(const Replica& replica) {

@@ -17,7 +17,6 @@
 namespace variants {
 namespace {
 
-using interpose::kPageSize;
 using interpose::Mapping;
 using protocol::RefusalReason;
 
@@ -59,7 +58,7 @@ std::optional<int> segment_of(std::uint32_t index) {
 }
 
 long fetch_real_file(const Replica& replica, std::uint32_t index) {
-  return Answer(make_message(replica, protocol::Topic::kFetchSource, index)).take();
+  return Answer(make_message(replica, Topic::kFetchSource, index)).take();
 }
 
 long map_over(const Mapping& mapping, int file) {
@@ -68,7 +67,7 @@ long map_over(const Mapping& mapping, int file) {
 }
 
 void finish_mapping(const Mapping& mapping, long result) {
-  if (failed(result)) interpose::fail("it cannot map a shared file anew");
+  if (failed(result)) fail("it cannot map a shared file anew");
   const auto [start, end] = mapping.range;
   for (unsigned bit = 1; const Advice advice : kLastingAdvice) {
     if ((mapping.attributes.marks & bit) != 0) sys(SYS_madvise, start, end - start, advice.given);
@@ -82,7 +81,7 @@ bool is_up_to_date(const Replica& replica, const Mapping& mapping, std::uint32_t
                    bool has_crashed) {
   const std::optional<int> segment = segment_of(index);
   const long attached = segment ? sys(SYS_shmat, *segment, nullptr, SHM_RDONLY) : -1;
-  const interpose::ScopedDescriptor file(segment ? -1 : fetch_real_file(replica, index));
+  const ScopedDescriptor file(segment ? -1 : fetch_real_file(replica, index));
   bool is_same = segment ? !failed(attached) : file.valid();
   alignas(8) std::array<std::byte, kPageSize> real;
   alignas(8) std::array<std::byte, kPageSize> own;
@@ -93,10 +92,10 @@ bool is_up_to_date(const Replica& replica, const Mapping& mapping, std::uint32_t
                                          : static_cast<long>(interpose::copy_readable_part(
                                                real.data(), attached + offset, kPageSize));
     if (size <= 0) break;
-    if (mvx_common_prefix(interpose::address_of(real.data()), page, size) == size ||
+    if (mvx_common_prefix(address_of(real.data()), page, size) == size ||
         mapping.attributes.protection == PROT_NONE)
       continue;
-    is_same &= interpose::copy_from_program(own.data(), page, kPageSize);
+    is_same &= copy_from_program(own.data(), page, kPageSize);
     std::ranges::fill(std::span(real).subspan(size), std::byte{0});
     const protocol::PageStores* later =
         has_crashed ? stores_past_crash(index, offset, real) : nullptr;
@@ -114,7 +113,7 @@ bool is_up_to_date(const Replica& replica, const Mapping& mapping, std::uint32_t
 
 }  // namespace
 
-void note_advice(interpose::Range pages, int advice) {
+void note_advice(Range pages, int advice) {
   if (!settings().failover || !interpose::address_map().has_room()) return;
   for (std::uint8_t bit = 1; const Advice lasting : kLastingAdvice) {
     if (advice == lasting.given || advice == lasting.taken_back)
@@ -131,7 +130,7 @@ void note_memory_lock(const Call& call) {
   const Locked locked(call.replica);
   if (!interpose::address_map().has_room()) return;
   interpose::address_map().mark(is_for_all
-                                    ? interpose::Range{0, interpose::kAddressLimit}
+                                    ? Range{0, interpose::kAddressLimit}
                                     : interpose::pages_of(call.arguments[0], call.arguments[1]),
                                 kLocked, locks);
 }
@@ -159,16 +158,15 @@ void map_real_files(const Replica& replica) {
   for_each_mapping([&](const Mapping& mapping, std::uint32_t index) {
     const std::optional<int> segment = segment_of(index);
     finish_mapping(
-        mapping,
-        segment ? sys(SYS_shmat, *segment, mapping.attributes.origin,
-                      SHM_REMAP | (is_writable(mapping) ? 0 : SHM_RDONLY))
-                : map_over(mapping,
-                           interpose::ScopedDescriptor(fetch_real_file(replica, index)).get()));
+        mapping, segment
+                     ? sys(SYS_shmat, *segment, mapping.attributes.origin,
+                           SHM_REMAP | (is_writable(mapping) ? 0 : SHM_RDONLY))
+                     : map_over(mapping, ScopedDescriptor(fetch_real_file(replica, index)).get()));
   });
 }
 
 void store_own_bytes() {
-  for (const OwnByte byte : own_bytes.as<OwnByte>()) interpose::store(byte.address, byte.value);
+  for (const OwnByte byte : own_bytes.as<OwnByte>()) store(byte.address, byte.value);
   own_bytes.free();
 }
 

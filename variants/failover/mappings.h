@@ -12,7 +12,7 @@ namespace variants {
 
 // In all variants: what the program asks for a mirror's mapping has to be asked again for the new
 // one.
-void note_advice(interpose::Range pages, int advice);
+void note_advice(Range pages, int advice);
 void note_memory_lock(const Call& call);
 
 // For the successor, in kCheck, kTransfer and kFinish.

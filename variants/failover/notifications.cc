@@ -82,7 +82,7 @@ void note_notification(const Call& call) {
         before.kind == Kind::kFolder && (!is_for_one_event(before) || before.signals_since == 0);
     notification.kind = Kind::kFolder;
     notification.events = call.amount(2) | (adds ? before.events : 0);
-  } else if (const auto event = interpose::load<sigevent>(call.arguments[1])) {
+  } else if (const auto event = load<sigevent>(call.arguments[1])) {
     if (event->sigev_notify == SIGEV_THREAD)
       tracked_state(call.replica).blocker = {protocol::RefusalReason::kNotRepeated,
                                              static_cast<std::uint32_t>(call.number)};

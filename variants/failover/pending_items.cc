@@ -28,7 +28,7 @@ enum class Target { kProcess, kThread };
 
 void leave(const Replica& replica, PendingItem::Kind kind, siginfo_t info,
            Target target = Target::kProcess) {
-  protocol::Message message = make_message(replica, protocol::Topic::kPendingItem);
+  Message message = make_message(replica, Topic::kPendingItem);
   translate_sender(info);
   message.pending_item = {
       kind, target == Target::kThread ? static_cast<pid_t>(replica.tid) : 0, info, {}};
@@ -38,9 +38,9 @@ void leave(const Replica& replica, PendingItem::Kind kind, siginfo_t info,
 // The kernel gives a thread its own signals before its process's, but does not say which is which.
 bool has_signals_of_its_own() {
   constexpr std::string_view kLabel = "SigPnd:\t";
-  const interpose::ScopedDescriptor file(
+  const ScopedDescriptor file(
       sys(SYS_openat, AT_FDCWD, "/proc/thread-self/status", O_RDONLY | O_CLOEXEC));
-  std::array<char, interpose::kPageSize> storage;
+  std::array<char, kPageSize> storage;
   const std::string_view status(
       storage.data(),
       std::max(sys(SYS_pread64, file.get(), storage.data(), storage.size(), 0), 0L));
@@ -72,7 +72,7 @@ void make_zombie(Replica& replica, const siginfo_t& death) {
   const timespec at_once{};
   sys(SYS_rt_sigtimedwait, &signal, nullptr, &at_once, sizeof signal);
 
-  protocol::Message message = make_message(replica, protocol::Topic::kAlias);
+  Message message = make_message(replica, Topic::kAlias);
   message.alias = {death.si_pid, static_cast<pid_t>(child)};
   ask(replica, message);
 }
@@ -117,7 +117,7 @@ void leave_adjustments(const Replica& replica) {
   const TrackedState& state = tracked_state(replica);
   for (const SemaphoreUse& use : std::span(state.semaphores).first(state.semaphore_count)) {
     if (const auto adjustment = give_up_adjustment(use)) {
-      protocol::Message message = make_message(replica, protocol::Topic::kPendingItem);
+      Message message = make_message(replica, Topic::kPendingItem);
       message.pending_item = {PendingItem::Kind::kSemaphore, 0, {}, *adjustment};
       send(replica, message);
     }
@@ -131,8 +131,7 @@ void reap_early_leavers() {
 }
 
 void take_pending_items(Replica& replica) {
-  const interpose::ScopedDescriptor file(
-      fetch(make_message(replica, protocol::Topic::kFetchPendingItems)));
+  const ScopedDescriptor file(fetch(make_message(replica, Topic::kFetchPendingItems)));
   for (const PendingItem::Kind kind :
        {PendingItem::Kind::kChild, PendingItem::Kind::kSignal, PendingItem::Kind::kSemaphore}) {
     PendingItem pending_item{};

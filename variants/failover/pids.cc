@@ -20,7 +20,6 @@ namespace variants {
 namespace {
 
 using syscalls::Kind;
-using syscalls::Meaning;
 using syscalls::Purpose;
 
 // For an argument that the kernel gets with other pids in it than the program has put there.
@@ -38,18 +37,16 @@ bool waits_for_group(const Call& call) {
 
 // These have a first argument that says what the second is.
 bool names_pid(const Call& call) {
-  const syscalls::Argument first = call.description.arguments[0];
+  const Argument first = call.description.arguments[0];
   if (first.is(Meaning::kWaitTarget)) return call.integer(0) == P_PID || call.integer(0) == P_PGID;
   return !first.is(Purpose::kPriorityTarget) || call.integer(0) != PRIO_USER;
 }
 
 void translate_at(Address place) {
-  if (const auto pid = interpose::load<pid_t>(place)) interpose::store(place, translate_pid(*pid));
+  if (const auto pid = load<pid_t>(place)) store(place, translate_pid(*pid));
 }
 
-Address owner_in(Address start, syscalls::Argument argument) {
-  return start + argument.size - sizeof(pid_t);
-}
+Address owner_in(Address start, Argument argument) { return start + argument.size - sizeof(pid_t); }
 
 template <typename Visit>
 void for_each_credentials(const msghdr& message, Visit visit) {
@@ -64,36 +61,35 @@ void translate_sent_credentials(Call& call) {
   message = load_message(call.arguments[1]);
   const std::span control = std::span(translated.of(call.replica)).subspan(sizeof message);
   if (message.msg_controllen == 0 || message.msg_controllen > control.size() ||
-      !interpose::copy_from_program(control.data(), interpose::address_of(message.msg_control),
-                                    message.msg_controllen))
+      !copy_from_program(control.data(), address_of(message.msg_control), message.msg_controllen))
     return;
   message.msg_control = control.data();
   for_each_credentials(message, translate_at);
-  call.real[1] = interpose::address_of(&message);
+  call.real[1] = address_of(&message);
 }
 
 // Translates a pid that the kernel may have noted under any earlier leader.
 void make_known_at(Address place) {
   const protocol::Arena& arena = the_variant.arena();
-  const pid_t real = interpose::load<pid_t>(place).value_or(0);
+  const pid_t real = load<pid_t>(place).value_or(0);
   for (std::uint32_t slot = 0; real > 0 && slot < arena.slots_used(); ++slot) {
     for (unsigned variant = 0; variant < arena.geometry().variant_count; ++variant) {
-      if (arena.slot(variant, slot).real_tid == real) interpose::store(place, arena.ring(slot).tid);
+      if (arena.slot(variant, slot).real_tid == real) store(place, arena.ring(slot).tid);
     }
   }
 }
 
 void translate_stored_pids(const Call& call, long result) {
   for (const int i : call.description.after_call) {
-    const syscalls::Argument argument = call.description.arguments[i];
+    const Argument argument = call.description.arguments[i];
     const Address address = call.arguments[i];
     if (argument.is(Purpose::kOwner)) translate_at(owner_in(address, argument));
     if (argument.is(Purpose::kLockOwner)) make_known_at(address + offsetof(flock, l_pid));
     if (argument.is(Purpose::kPeerCredentials)) make_known_at(address);
-    auto info = argument.is(Kind::kOutSiginfo) ? interpose::load<siginfo_t>(address) : std::nullopt;
+    auto info = argument.is(Kind::kOutSiginfo) ? load<siginfo_t>(address) : std::nullopt;
     if (!info) continue;
     translate_sender(*info);
-    interpose::store(address, *info);
+    store(address, *info);
   }
   if (!receives_messages(call.description)) return;
   for_each_message(call, result,
@@ -124,17 +120,17 @@ std::optional<CpuClock> parse_cpu_clock(clockid_t clock) {
 }
 
 void translate_arguments(Call& call) {
-  const syscalls::Argument third = call.description.arguments[2];
+  const Argument third = call.description.arguments[2];
   std::byte* copy = translated.of(call.replica).data();
   if (third.is(Purpose::kOwner) && third.is(Kind::kIn) &&
-      interpose::copy_from_program(copy, call.arguments[2], third.size)) {
-    call.real[2] = interpose::address_of(copy);
+      copy_from_program(copy, call.arguments[2], third.size)) {
+    call.real[2] = address_of(copy);
     translate_at(owner_in(call.real[2], third));
   }
   if (call.description.arguments[1].is(Kind::kMessageIn)) translate_sent_credentials(call);
   if (call.description.arguments[0].is(Purpose::kTimerId))
     call.real[0] = real_timer(call.integer(0));
-  if (call.description.arguments[0].meaning == syscalls::Meaning::kClockId) {
+  if (call.description.arguments[0].meaning == Meaning::kClockId) {
     if (const std::optional<CpuClock> clock = parse_cpu_clock(call.integer(0)))
       call.real[0] =
           ~translate_pid(clock->pid) * (1 << kClockPidShift) | (call.integer(0) & kClockKinds);
@@ -154,7 +150,7 @@ void translate_arguments(Call& call) {
 
 long translate_result(const Call& call, long result) {
   translate_stored_pids(call, result);
-  const syscalls::Description& row = call.description;
+  const Description& row = call.description;
   if (row.does(Action::kReadLink)) return name_known_pid_in_link(call, result);
   if (row.does(Action::kListFolder)) return list_known_pids(call, result);
   if (row.does(Action::kRead) && row.arguments[1].is(Kind::kOutResult) &&

@@ -20,8 +20,8 @@ namespace {
 using interpose::after;
 using interpose::first;
 
-constexpr std::size_t kLongestText = 8 * interpose::kKiB;
-using Text = interpose::Text<kLongestText>;
+constexpr std::size_t kLongestText = 8 * kKiB;
+using FileText = Text<kLongestText>;
 
 enum class Id { kOther, kPid, kGroup, kSession };
 
@@ -43,7 +43,7 @@ void copy_field(Out& out, std::string_view& text, Id id, std::string_view ends) 
 }
 
 // It reads "PID (NAME) STATE PARENT GROUP SESSION ...", and the name may hold anything.
-void translate_stat(Text& out, std::string_view text) {
+void translate_stat(FileText& out, std::string_view text) {
   copy_field(out, text, Id::kPid, " ");
   const std::size_t name_size = text.rfind(')') + 2;
   out << first(text, name_size);
@@ -53,7 +53,7 @@ void translate_stat(Text& out, std::string_view text) {
   out << text;
 }
 
-void translate_status(Text& out, std::string_view text) {
+void translate_status(FileText& out, std::string_view text) {
   constexpr std::string_view kOfPids[] = {"Tgid:", "Pid:", "PPid:", "NStgid:", "NSpid:"};
   while (!text.empty()) {
     const std::string_view label = first(text, text.find('\t'));
@@ -70,7 +70,7 @@ void translate_status(Text& out, std::string_view text) {
 bool is_task(int folder, std::string_view name) {
   struct statfs file_system{};
   struct stat status{};
-  interpose::Text<32> path;
+  Text<32> path;
   return !failed(sys(SYS_fstatfs, folder, &file_system)) &&
          file_system.f_type == PROC_SUPER_MAGIC &&
          !failed(sys(SYS_newfstatat, folder, (path << name << "/stat").c_str(), &status, 0));
@@ -95,7 +95,7 @@ std::optional<long> read_with_known_pids(Call& call) {
   const long size = sys(SYS_pread64, file, real.data(), real.size(), 0);
   if (failed(size) || offset < 0 || size == std::ssize(real)) return std::nullopt;
 
-  Text known;
+  FileText known;
   const std::string_view text(real.data(), size);
   interpose::begins(text, "Name:") ? translate_status(known, text) : translate_stat(known, text);
   std::string_view rest = after(known.view(), offset);
@@ -103,8 +103,7 @@ std::optional<long> read_with_known_pids(Call& call) {
   const auto give = [&](Address start, std::size_t room) {
     const std::string_view part = first(rest, room);
     rest = after(rest, part.size());
-    const bool is_stored =
-        result >= 0 && interpose::copy_to_program(start, part.data(), part.size());
+    const bool is_stored = result >= 0 && copy_to_program(start, part.data(), part.size());
     result = is_stored ? result + std::ssize(part) : -EFAULT;
   };
   for_each_data_segment(call, kAllData, give);
@@ -118,11 +117,11 @@ long name_known_pid_in_link(const Call& call, long size) {
   if (failed(interpose::copy_string(path, call.arguments[path_index]))) return size;
   const std::string_view name = path.data();
   if (name != "/proc/self" && name != "/proc/thread-self") return size;
-  interpose::Text<32> link;
+  Text<32> link;
   link << static_cast<pid_t>(call.replica.process->pid);
   if (name != "/proc/self") link << "/task/" << static_cast<pid_t>(call.replica.tid);
   const std::string_view target = first(link.view(), call.amount(path_index + 2));
-  interpose::copy_to_program(call.arguments[path_index + 1], target.data(), target.size());
+  copy_to_program(call.arguments[path_index + 1], target.data(), target.size());
   return std::ssize(target);
 }
 
@@ -131,25 +130,23 @@ long list_known_pids(const Call& call, long size) {
   constexpr std::size_t kLengthOffset = offsetof(dirent64, d_reclen);
   const Address buffer = call.arguments[1];
   for (long at = 0; !has_old_entries(call) && at < size;) {
-    std::uint16_t length = interpose::load<std::uint16_t>(buffer + at + kLengthOffset).value_or(0);
+    std::uint16_t length = load<std::uint16_t>(buffer + at + kLengthOffset).value_or(0);
     std::array<char, 12> name;
     const std::optional<int> real = !failed(interpose::copy_string(name, buffer + at + kNameOffset))
                                         ? interpose::parse_decimal(name.data())
                                         : std::nullopt;
     if (real && translate_pid(*real) != *real && is_task(call.integer(0), name.data())) {
-      interpose::Text<12> known;
+      Text<12> known;
       known << translate_pid(*real);
       const long growth = std::max<long>(
-          static_cast<long>(interpose::align_up(kNameOffset + known.view().size() + 1, 8)) - length,
-          0);
+          static_cast<long>(align_up(kNameOffset + known.view().size() + 1, 8)) - length, 0);
       if (size + growth <= static_cast<long>(call.amount(2))) {
         auto* rest = reinterpret_cast<std::byte*>(buffer + at + length);
         __builtin_memmove(rest + growth, rest, size - at - length);
         size += growth;
         length += growth;
-        interpose::store(buffer + at + kLengthOffset, length);
-        interpose::copy_to_program(buffer + at + kNameOffset, known.c_str(),
-                                   known.view().size() + 1);
+        store(buffer + at + kLengthOffset, length);
+        copy_to_program(buffer + at + kNameOffset, known.c_str(), known.view().size() + 1);
       }
     }
     at += std::max<long>(length, 1);

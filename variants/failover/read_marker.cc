@@ -21,11 +21,11 @@ MVX_PER_THREAD PerThread<ReadMarker> markers;
 }  // namespace
 
 void place_read_marker(const Call& call) {
-  const bool reads = (call.value_of(syscalls::Meaning::kMessageFlags) & MSG_TRUNC) == 0;
+  const bool reads = (call.value_of(Meaning::kMessageFlags) & MSG_TRUNC) == 0;
   const auto original = reads && call.arguments[2] >= sizeof kMarker
-                            ? interpose::load<std::uint64_t>(call.arguments[1])
+                            ? load<std::uint64_t>(call.arguments[1])
                             : std::nullopt;
-  if (original && interpose::store(call.arguments[1], kMarker))
+  if (original && store(call.arguments[1], kMarker))
     markers.of(call.replica) = {call.arguments[1], *original};
 }
 
@@ -36,9 +36,8 @@ void remove_read_marker(Replica& replica, long result) {
   std::atomic_signal_fence(std::memory_order_seq_cst);
   const std::size_t filled = std::clamp<long>(result, 0, sizeof kMarker);
   if (filled == sizeof kMarker) return;
-  interpose::copy_to_program(marker.place + filled,
-                             reinterpret_cast<const char*>(&marker.original) + filled,
-                             sizeof kMarker - filled);
+  copy_to_program(marker.place + filled, reinterpret_cast<const char*>(&marker.original) + filled,
+                  sizeof kMarker - filled);
 }
 
 void inspect_read_markers() {
@@ -46,7 +45,7 @@ void inspect_read_markers() {
     const Replica& replica = Replica::of(interpose::thread_at(i));
     if (markers.of(replica).place != 0)
       replica.ring_slot().has_read_nothing =
-          interpose::load<std::uint64_t>(markers.of(replica).place) == kMarker;
+          load<std::uint64_t>(markers.of(replica).place) == kMarker;
   }
 }
 

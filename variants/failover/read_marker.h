@@ -7,7 +7,7 @@
 
 namespace variants {
 
-inline bool needs_read_marker(const Call& call) {
+bool needs_read_marker(const AnyCall auto& call) {
   return call.description.does(Action::kRead) &&
          call.description.arguments[1].is(syscalls::Kind::kOutResult);
 }

@@ -10,14 +10,12 @@
 namespace variants {
 namespace {
 
-using interpose::address_of;
-using interpose::load;
 using syscalls::Kind;
 
 constexpr std::uint64_t kMostBytesAtOnce = 0x7ffff000;
 
 std::uint64_t size_of_whole(const Call& call) {
-  const int flags = call.value_of(syscalls::Meaning::kMessageFlags);
+  const int flags = call.value_of(Meaning::kMessageFlags);
   const bool writes = call.description.does(Action::kWrite);
   if (is_batch(call))
     return !writes && (flags & MSG_WAITFORONE) != 0
@@ -59,7 +57,7 @@ void forget_interruption(const Call& call) {
 
 }  // namespace
 
-Remainder::Remainder(const Call& call, std::uint64_t done, syscalls::Arguments& arguments)
+Remainder::Remainder(const Call& call, std::uint64_t done, Arguments& arguments)
     : call_(call), number_(call.number), whole_(size_of_whole(call)), asked_(whole_ - done) {
   if (done == 0) return;
   const Kind data = call.description.arguments[1].kind;
@@ -92,7 +90,7 @@ void Remainder::ask_for_first_buffer(Address vector, std::uint64_t count, std::u
   asked_ = segment_.iov_len;
 }
 
-void Remainder::ask_for_messages(std::uint64_t done, syscalls::Arguments& arguments) {
+void Remainder::ask_for_messages(std::uint64_t done, Arguments& arguments) {
   if (const std::optional<mmsghdr> last = half_sent_message(call_, done)) {
     ask_for_first_buffer(address_of(last->msg_hdr.msg_iov), last->msg_hdr.msg_iovlen,
                          last->msg_len);
@@ -110,7 +108,7 @@ bool Remainder::advance(std::uint64_t& done, long result) const {
     done += result;
   } else {
     const Address length = place_of_message(call_, done - 1) + offsetof(mmsghdr, msg_len);
-    interpose::store(length, static_cast<unsigned>(load<unsigned>(length).value_or(0) + result));
+    store(length, static_cast<unsigned>(load<unsigned>(length).value_or(0) + result));
   }
   const bool has_more = done < whole_ || half_sent_message(call_, done);
   if (!has_more) return false;

@@ -8,8 +8,8 @@
 
 namespace variants {
 
-inline bool is_batch(const Call& call) {
-  const syscalls::Argument data = call.description.arguments[1];
+bool is_batch(const AnyCall auto& call) {
+  const Argument data = call.description.arguments[1];
   return data.is(syscalls::Kind::kMessagesIn) || data.is(syscalls::Kind::kMessagesOut);
 }
 
@@ -17,7 +17,7 @@ class Remainder {
  public:
   // Changes `arguments` to ask for what comes after `done`, or for the first buffer of that. `done`
   // counts as the call's result does: bytes, or the messages of sendmmsg and recvmmsg.
-  Remainder(const Call& call, std::uint64_t done, syscalls::Arguments& arguments);
+  Remainder(const Call& call, std::uint64_t done, Arguments& arguments);
   Remainder(const Remainder&) = delete;
   Remainder& operator=(const Remainder&) = delete;
 
@@ -30,7 +30,7 @@ class Remainder {
 
  private:
   void ask_for_first_buffer(Address vector, std::uint64_t count, std::uint64_t done);
-  void ask_for_messages(std::uint64_t done, syscalls::Arguments& arguments);
+  void ask_for_messages(std::uint64_t done, Arguments& arguments);
 
   const Call& call_;
   std::uint64_t number_;

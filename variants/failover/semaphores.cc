@@ -72,7 +72,7 @@ std::span<SemaphoreUse> uses_of(const Replica& replica) {
 bool note_semaphore_use(const Call& call) {
   TrackedState& state = tracked_state(call.replica);
   const int set = call.integer(0);
-  if (call.description.index_of(syscalls::Meaning::kOperationName)) {
+  if (call.description.index_of(Meaning::kOperationName)) {
     for (SemaphoreUse& use : uses_of(call.replica)) {
       if (use.set == set && (call.integer(2) != SETVAL || use.number == call.integer(1)))
         use.balance = 0;
@@ -80,8 +80,7 @@ bool note_semaphore_use(const Call& call) {
     return true;
   }
   for (std::size_t i = 0; i < call.amount(2); ++i) {
-    const auto operation =
-        interpose::load<sembuf>(call.arguments[1] + i * sizeof(sembuf)).value_or(sembuf{});
+    const auto operation = load<sembuf>(call.arguments[1] + i * sizeof(sembuf)).value_or(sembuf{});
     if ((operation.sem_flg & SEM_UNDO) == 0) continue;
     const std::span uses = uses_of(call.replica);
     auto use = std::ranges::find_if(uses, [&](const SemaphoreUse& other) {

@@ -11,11 +11,6 @@
 namespace variants {
 namespace {
 
-using interpose::load;
-using ringbuf::kMicrosecond;
-using ringbuf::kSecond;
-using ringbuf::Nanoseconds;
-
 struct Setting {
   Nanoseconds interval = 0;
   Nanoseconds left = 0;  // 0 if it is not running.
@@ -90,7 +85,7 @@ bool is_left_to_successor(const Timer& timer) {
   int id = real;
   while (call.leads() && find_timer(id) != nullptr) ++id;
   share(call, id);
-  interpose::store(call.arguments[2], id);
+  store(call.arguments[2], id);
   auto* place = std::ranges::find(timers, false, &Timer::exists);
   has_lost_count |= place == timers.end();
   if (place == timers.end()) return;

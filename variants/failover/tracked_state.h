@@ -9,8 +9,8 @@
 namespace variants {
 
 struct CpuCounter {
-  ringbuf::Nanoseconds seen = 0;
-  ringbuf::Nanoseconds offset = 0;
+  Nanoseconds seen = 0;
+  Nanoseconds offset = 0;
 };
 
 struct CpuTimes {

@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
+#include <csignal>
+
 #include "variants/failover/cpu_times.h"
 #include "variants/failover/mappings.h"
 #include "variants/failover/notifications.h"
@@ -28,7 +30,7 @@ void block_promotion(const Call& call, RefusalReason refusal_reason) {
 // Whether a pid argument names a process or a thread, and not a group or a user.
 bool names_task(const Call& call) {
   constexpr int kIoPriorityOfProcess = 1;
-  const syscalls::Argument first = call.description.arguments[0];
+  const Argument first = call.description.arguments[0];
   if (first.is(syscalls::Purpose::kPriorityTarget)) return call.integer(0) == PRIO_PROCESS;
   return !first.is(syscalls::Purpose::kIoPriorityTarget) || call.integer(0) == kIoPriorityOfProcess;
 }
@@ -37,7 +39,7 @@ bool names_task(const Call& call) {
 // up the privilege. If it is about a task outside the run, the leader's call was all that is
 // needed.
 long repeat(const Call& call) {
-  syscalls::Arguments own = call.arguments;
+  Arguments own = call.arguments;
   if (!names_task(call)) return 0;
   for (const int i : call.description.pids) {
     if (call.integer(i) == 0) continue;
@@ -100,6 +102,23 @@ void note_state(Call& call) {
     default:
       return;
   }
+}
+
+void accept_deaths_by(const Call& call) {
+  if (call.value_of(Meaning::kSignalNumber) != SIGKILL) return;
+  const protocol::Arena& arena = the_variant.arena();
+  for (std::uint32_t slot = 0; slot < arena.slots_used(); ++slot) {
+    if (arena.ring(slot).tid == call.integer(0)) arena.ring(slot).is_meant_to_die = true;
+  }
+}
+
+void inherit_blocker(const Replica& parent, const stage::Inheriting& birth) {
+  constexpr std::uint64_t kNewNamespaces =
+      CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWNET;
+  tracked_state(birth.child).blocker =
+      (birth.request.flags & kNewNamespaces) != 0
+          ? Blocker{protocol::RefusalReason::kNamespaces, SYS_clone}
+          : tracked_state(parent).blocker;
 }
 
 }  // namespace variants

@@ -4,11 +4,18 @@
 // even from a leader that has been killed.
 #pragma once
 
-#include "variants/engine/call.h"
+#include "variants/engine/stages.h"
 
 namespace variants {
 
 // In all variants, after a call has succeeded whose row leaves something that has to be noted.
 [[gnu::noinline]] void note_state(Call& call);
+
+// For the leader, before it sends a signal. Nobody is to take over from a process that the program
+// itself kills.
+[[gnu::noinline]] void accept_deaths_by(const Call& call);
+
+// For a new process.
+void inherit_blocker(const Replica& parent, const stage::Inheriting& birth);
 
 }  // namespace variants

@@ -32,11 +32,8 @@
 namespace variants {
 namespace {
 
-using interpose::address_of;
-using interpose::ScopedDescriptor;
 using protocol::PassedDescriptor;
 using protocol::ProcessState;
-using protocol::Topic;
 using State = Descriptor::State;
 
 struct CookiePair {
@@ -65,7 +62,7 @@ std::span<const PassedDescriptor> passed_descriptors() {
 }
 
 long require(long result, std::string_view failure) {
-  if (failed(result)) interpose::fail(failure);
+  if (failed(result)) fail(failure);
   return result;
 }
 
@@ -124,7 +121,7 @@ void take_descriptors(const Replica& replica) {
     while (hidden.contains(passed.number))
       require(hidden.vacate(passed.number) ? 0 : -EMFILE, "it cannot have that many descriptors");
   }
-  protocol::Message request = make_message(replica, Topic::kFetchDescriptorBatch);
+  Message request = make_message(replica, Topic::kFetchDescriptorBatch);
   for (std::span rest = passed_descriptors(); !rest.empty(); ++request.index) {
     std::array<int, protocol::kDescriptorsPerBatch> storage;
     const std::span received = std::span(storage).first(std::min(rest.size(), storage.size()));
@@ -143,7 +140,7 @@ void reserve_unknown_numbers(const Replica& replica) {
       reserve_number(replica, passed.number);
     if (passed.kind == PassedDescriptor::Kind::kReserved) continue;
     if (own.unknown_count == own.unknown.size())
-      interpose::fail("the leader has too many descriptors that it has not");
+      fail("the leader has too many descriptors that it has not");
     own.unknown[own.unknown_count++] = passed.number;
   }
 }
@@ -257,8 +254,8 @@ void take_over_process(Replica& replica) {
       require(sys(SYS_chdir, "/proc/self/fdinfo"), "it cannot enter the working directory");
   }
   interpose::HiddenDescriptors& hidden = replica.hidden();
-  if (hidden[interpose::Hidden::kExecutable] < 0) {
-    hidden.hide(interpose::Hidden::kExecutable, given[2]);
+  if (hidden[Hidden::kExecutable] < 0) {
+    hidden.hide(Hidden::kExecutable, given[2]);
   } else {
     sys(SYS_close, given[2]);
   }

@@ -29,9 +29,9 @@ void handle_programs_fault(Replica& replica) {
   if (preempted_first(replica, 0)) return;
 
   const siginfo_t info = thread.fault.info;
-  Call call = make_pseudo_call(replica, Pseudo::kFault,
-                               {static_cast<std::uint64_t>(info.si_signo), thread.registers.rip,
-                                interpose::address_of(info.si_addr)});
+  Call call = make_pseudo_call(
+      replica, Pseudo::kFault,
+      {static_cast<std::uint64_t>(info.si_signo), thread.registers.rip, address_of(info.si_addr)});
   // A report needs the leader's stack, should the followers not fault too.
   const bool is_handled = has_handler_for_fault(thread, info.si_signo);
   if (!is_handled) call.detail = protocol::kHeld | protocol::kCrash;
@@ -145,7 +145,7 @@ long handle<"set_counter_mode">(Call& call) {
 template <>
 long handle<"get_counter_mode">(Call& call) {
   const int mode = counter_mode(call.replica).is_forbidden ? PR_TSC_SIGSEGV : PR_TSC_ENABLE;
-  return confirm_result(call, interpose::store(call.arguments[1], mode) ? 0 : -EFAULT);
+  return confirm_result(call, store(call.arguments[1], mode) ? 0 : -EFAULT);
 }
 
 }  // namespace variants

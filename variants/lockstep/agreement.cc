@@ -13,7 +13,7 @@ namespace {
 using interpose::set_of;
 
 // A waiting leader wakes this often, since nothing wakes it when a follower is dropped.
-constexpr ringbuf::Nanoseconds kLongestSleep = 4 * ringbuf::kMillisecond;
+constexpr Nanoseconds kLongestSleep = 4 * kMillisecond;
 
 // Those who have to agree to the thread's held record. One that joins after the record was begun
 // may get it from the recording, where it cannot agree to it.
@@ -21,7 +21,7 @@ MVX_PER_THREAD PerThread<std::uint32_t> awaited_followers;
 
 bool raises_crash(const Call& call) {
   if (!call.description.does(Action::kKill)) return false;
-  const int signal = call.value_of(syscalls::Meaning::kSignalNumber);
+  const int signal = call.value_of(Meaning::kSignalNumber);
   const bool names_thread = call.description.arguments[0].is(syscalls::Purpose::kThreadId);
   const VirtualPid self = names_thread ? call.replica.tid : call.replica.process->pid;
   return call.integer(0) == static_cast<int>(self) && signal >= 1 &&
@@ -69,7 +69,7 @@ void await_follower(Call& call, unsigned id, std::uint32_t hold,
 }  // namespace
 
 void mark_held(Call& call) {
-  if ((settings().failover || LockstepHooks::sees_every_call()) &&
+  if ((settings().failover || settings().lockstep != protocol::Lockstep::kOff) &&
       (call.entry().is(protocol::Pseudo::kFault) || raises_crash(call))) {
     call.detail |= protocol::kHeld | protocol::kCrash;
   } else if (is_in_lockstep(call)) {
@@ -100,7 +100,7 @@ void agree(const Replica& replica) {
 }
 
 void disagree(const Replica& replica) {
-  constexpr ringbuf::Nanoseconds kPatience = ringbuf::kSecond;
+  constexpr Nanoseconds kPatience = kSecond;
   const protocol::RingSlot& leaders = replica.ring_slot();
   const std::uint32_t hold = leaders.holds;
   if (replica.counters().agreed == hold) return;

@@ -21,11 +21,9 @@ void disagree(const Replica& replica);
 
 // Fatal faults are held in any run, so these hooks are not optional.
 struct LockstepHooks {
-  static bool sees_every_call() { return settings().lockstep != protocol::Lockstep::kOff; }
-
   static void on(stage::Announcing&, AnyCall auto& call) {
     if (unlikely(call.entry().is_pseudo() || call.description.does(Action::kKill)) ||
-        (unlikely(call.replica.has_optional_hooks) && sees_every_call()))
+        unlikely(settings().lockstep != protocol::Lockstep::kOff))
       mark_held(call);
   }
 

@@ -42,11 +42,11 @@ std::uint32_t find_known_file(protocol::FileIdentity identity, std::int64_t chan
 // known.
 std::uint32_t look_up(Replica& replica, int descriptor, const struct stat& status) {
   const protocol::FileIdentity identity{status.st_dev, status.st_ino};
-  const std::int64_t changed_at = status.st_ctim.tv_sec * ringbuf::kSecond + status.st_ctim.tv_nsec;
+  const std::int64_t changed_at = status.st_ctim.tv_sec * kSecond + status.st_ctim.tv_nsec;
   if (changed_at >= settings().started_at) return Backing::kUnknownFile;
   const std::uint32_t known = find_known_file(identity, changed_at);
   if (known != Backing::kUnknownFile) return known;
-  ask(replica, make_message(replica, protocol::Topic::kOffer), descriptor);
+  ask(replica, make_message(replica, Topic::kOffer), descriptor);
   return find_known_file(identity, changed_at);
 }
 
@@ -94,7 +94,7 @@ long choose_backing(Call& call, Backing& backing) {
                            the_variant.run().known_files[backing.known_file].installed;
     if (backing.known_file == Backing::kUnknownFile && (call.integer(2) & PROT_EXEC) != 0 &&
         the_variant.run().is_recorded)
-      ask(call.replica, make_message(call.replica, protocol::Topic::kCode), descriptor);
+      ask(call.replica, make_message(call.replica, Topic::kCode), descriptor);
     backing.kind = installed ? Kind::kInstalled : Kind::kSnapshot;
     if (installed || (call.integer(3) & MAP_SHARED) == 0) return 0;
   }
@@ -120,14 +120,14 @@ void let_followers_fetch(const Replica& replica, const Backing& backing) {
   if (backing.kind == Kind::kMirror) process.mirrors_seen.add(backing.mirror.index);
 }
 
-void send_backing(Call& call, const Backing& backing, int descriptor, interpose::Range part) {
+void send_backing(Call& call, const Backing& backing, int descriptor, Range part) {
   if (backing.kind == Kind::kSnapshot) {
     send_file(call.replica, descriptor, {part.start, std::min(part.end, backing.file_size)});
   } else if (backing.kind == Kind::kMirror) {
     use_mirror(call.replica, backing.identity, backing.mirror);
     if (settings().failover) {
       send(call.replica,
-           make_message(call.replica, protocol::Topic::kSource, backing.mirror.index,
+           make_message(call.replica, Topic::kSource, backing.mirror.index,
                         backing.mirror.generation),
            descriptor);
     }
@@ -142,9 +142,8 @@ int receive_backing(Call& call, const Backing& backing) {
       break;
     case Kind::kInstalled: {
       if (last_file.known_file == backing.known_file) return last_file.descriptor;
-      return keep_as_last(
-          replica, backing.known_file,
-          fetch(make_message(replica, protocol::Topic::kFetchFile, backing.known_file)));
+      return keep_as_last(replica, backing.known_file,
+                          fetch(make_message(replica, Topic::kFetchFile, backing.known_file)));
     }
     case Kind::kSnapshot:
       return keep_as_last(replica, Backing::kUnknownFile, receive_file(call, backing.file_size));

@@ -40,7 +40,7 @@ long choose_mirror(Replica& replica, Backing& backing);
 void let_followers_fetch(const Replica& replica, const Backing& backing);
 
 // For the leader, once it has mapped `part` of the file.
-void send_backing(Call& call, const Backing& backing, int descriptor, interpose::Range part);
+void send_backing(Call& call, const Backing& backing, int descriptor, Range part);
 
 // For a follower: a descriptor to map, or -1 for anonymous memory. It is good until the next one.
 int receive_backing(Call& call, const Backing& backing);

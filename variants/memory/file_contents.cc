@@ -11,7 +11,7 @@
 namespace variants {
 namespace {
 
-constexpr std::size_t kReadSize = 256 * interpose::kKiB;
+constexpr std::size_t kReadSize = 256 * kKiB;
 
 void send_pieces(Replica& replica, std::uint64_t offset, Address start, std::size_t size) {
   for (std::size_t done = 0; done < size; done += protocol::Chunk::kMaxSize) {
@@ -29,7 +29,7 @@ void send_pieces(Replica& replica, std::uint64_t offset, Address start, std::siz
 // Nor can the monitor open the file again, since closing that would release the program's locks. So
 // the coordinator looks.
 std::uint64_t skip_hole(Replica& replica, int descriptor, std::uint64_t offset) {
-  protocol::Message request = make_message(replica, protocol::Topic::kFindData);
+  Message request = make_message(replica, Topic::kFindData);
   request.offset = replica.counters().offset_answer = offset;
   ask(replica, request, descriptor);
   return std::max<std::uint64_t>(offset, interpose::align_down(replica.counters().offset_answer));
@@ -37,17 +37,17 @@ std::uint64_t skip_hole(Replica& replica, int descriptor, std::uint64_t offset) 
 
 }  // namespace
 
-void send_file(Replica& replica, int descriptor, interpose::Range part) {
+void send_file(Replica& replica, int descriptor, Range part) {
   // Whole pages are read into whole pages, in case the file is open with O_DIRECT.
   const std::span buffer = replica.map_scratch().first(kReadSize);
   constexpr unsigned kReadsPerSearch = 4;
   unsigned empty_reads = 0;
   for (std::uint64_t offset = part.start; offset < part.end;) {
     const long size = sys(SYS_pread64, descriptor, buffer.data(),
-                          std::min(buffer.size(), interpose::align_up(part.end - offset)), offset);
+                          std::min(buffer.size(), align_up(part.end - offset)), offset);
     if (size <= 0) break;
     const std::uint64_t position = replica.writer.position();
-    send_pieces(replica, offset, interpose::address_of(buffer.data()), size);
+    send_pieces(replica, offset, address_of(buffer.data()), size);
     offset += size;
     // Asking for the next data takes as long as reading a megabyte of zeroes, so it is not done at
     // once.

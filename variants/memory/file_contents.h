@@ -6,7 +6,7 @@
 namespace variants {
 
 // For the leader. Zeroes are left out.
-void send_file(Replica& replica, int descriptor, interpose::Range part);
+void send_file(Replica& replica, int descriptor, Range part);
 void send_memory(Replica& replica, Address start, std::size_t size);
 
 // For a follower.

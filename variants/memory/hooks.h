@@ -21,14 +21,13 @@ struct MemoryHooks {
   static void on(stage::Performing& at, AnyCall auto& call) {
     if (!call.records()) return;
     if (call.description.has(syscalls::kWritesFile)) {
-      if (const long error = prepare_mirror_change(call); unlikely(failed(error)))
-        at.result = error;
+      if (const long error = prepare_mirror_change(call); unlikely(failed(error))) at.answer(error);
     }
     // A follower never sees data that the kernel moves from file to file, so it could not put that
     // into a mirror.
     if (call.description.fallback.value != 0 &&
         unlikely(is_mirrored(call.replica, call.value_of(syscalls::Purpose::kTarget))))
-      at.result = -call.description.fallback.value;
+      at.answer(-call.description.fallback.value);
   }
 
   static void on(stage::Concluded& at, AnyCall auto& call) {

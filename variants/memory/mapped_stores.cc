@@ -23,11 +23,10 @@
 namespace variants {
 namespace {
 
-using interpose::kPageSize;
 using protocol::PageStores;
 
 // A digest of more than this would cost each blocking call too much.
-constexpr std::size_t kLargestView = 256 * interpose::kKiB;
+constexpr std::size_t kLargestView = 256 * kKiB;
 
 // Stores that a follower has yet to compare.
 class PageList {
@@ -136,7 +135,7 @@ void look_at_page(const PageStores& leaders, PageStores& own) {
   for (const MirrorMapping& mapping : mirror_mappings()) {
     const Address page = mapping.origin + leaders.offset;
     if (mapping.mirror == leaders.mirror && mapping.range.contains(page))
-      interpose::copy_from_program(own.bytes.data(), page, kPageSize);
+      copy_from_program(own.bytes.data(), page, kPageSize);
   }
   own.earlier_digest = digest_of(own.bytes);
 }
@@ -159,7 +158,7 @@ bool settle(const Replica& replica, const PageStores* leaders, const PageStores&
     const Rule& rule = *rule_numbered(file.policy_rule);
     count_hit(rule);
     if (rule.warns && !std::exchange(file.differs, true))
-      send(replica, make_message(replica, protocol::Topic::kWarning, file.name.data()));
+      send(replica, make_message(replica, Topic::kWarning, file.name.data()));
   } else {
     difference = {leaders != nullptr ? *leaders : own, own, *at, leaders != nullptr};
     return false;
@@ -217,7 +216,7 @@ std::optional<std::uint64_t> digest_of_view() {
   alignas(8) std::array<std::byte, kPageSize> page;
   for (const MirrorMapping& mapping : mirror_mappings()) {
     for (Address at = mapping.range.start;
-         at < mapping.range.end && interpose::copy_from_program(page.data(), at, page.size());
+         at < mapping.range.end && copy_from_program(page.data(), at, page.size());
          at += page.size())
       digest = digest_of(page, digest);
   }
@@ -344,11 +343,11 @@ void compare_stores(Call& call, std::uint64_t sequence) {
   Replica& replica = call.replica;
   if (!is_checkpoint(call)) return;
   if (!settle_all(replica, sequence)) {
-    const Address own = interpose::address_of(difference.own.bytes.data());
+    const Address own = address_of(difference.own.bytes.data());
     const MemoryDifference bytes{
         difference.leaders.bytes, {own, own + kPageSize}, difference.own.offset, difference.at};
     diverge(call,
-            {.kind = protocol::DivergenceKind::kData,
+            {.kind = DivergenceKind::kData,
              .reason = difference.has_leaders
                            ? "before it, the variants have stored different bytes to a mapped file"
                            : "before it, only the follower has stored to a page of a mapped file",

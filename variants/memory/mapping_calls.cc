@@ -18,7 +18,6 @@ namespace variants {
 namespace {
 
 using interpose::kHugePageSize;
-using interpose::Range;
 
 constexpr int kFixed = MAP_FIXED | MAP_FIXED_NOREPLACE;
 
@@ -67,7 +66,7 @@ Address map_in_follower(Call& call, const Backing& backing, Address leaders) {
   if (call.replica.is_crossbuild())
     address = interpose::choose_address(call.arguments[0], size, flags);
   if ((flags & kFixed) != 0) address = call.arguments[0];
-  if ((flags & MAP_HUGETLB) != 0) size = interpose::align_up(size, kHugePageSize);
+  if ((flags & MAP_HUGETLB) != 0) size = align_up(size, kHugePageSize);
   const bool shared = (flags & MAP_SHARED) != 0;
   // A follower drops the other flags: they use up something that is limited, or are about the real
   // file.
@@ -136,7 +135,7 @@ long handle<"mmap">(Call& call) {
   result = share_result(call, result);
   if (failed(result)) return result;
 
-  const Range part{call.arguments[5], call.arguments[5] + interpose::align_up(call.arguments[1])};
+  const Range part{call.arguments[5], call.arguments[5] + align_up(call.arguments[1])};
   if (replica.records()) let_followers_fetch(replica, backing);
   if (!anonymous) share(call, backing);
   if (replica.follows()) {

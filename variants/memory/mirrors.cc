@@ -140,8 +140,7 @@ void inherit_mirrors(const Replica& parent, std::uint32_t child_slot) {
 int mirror_descriptor(const Replica& replica, std::uint32_t index, std::uint32_t generation) {
   Fetched& kept = fetched[index];
   if (kept.generation == generation) return kept.descriptor;
-  const int descriptor =
-      fetch(make_message(replica, protocol::Topic::kFetchMirror, index, generation));
+  const int descriptor = fetch(make_message(replica, Topic::kFetchMirror, index, generation));
   if (replica.thread.process->borrows_memory) return descriptor;
   if (kept.generation != 0) sys(SYS_close, kept.descriptor);
   kept = {generation, descriptor};

@@ -11,14 +11,13 @@
 
 namespace variants {
 
-void prepare_mapped_code(Replica& replica, std::uint32_t known_file, Address address,
-                         interpose::Range part) {
+void prepare_mapped_code(Replica& replica, std::uint32_t known_file, Address address, Range part) {
   if (known_file == Backing::kUnknownFile) return prepare_unknown_code();
   const interpose::CodeBatch batch;
   const protocol::KnownFile& file = the_variant.run().known_files[known_file];
   run_hooks(stage::PatchingCode{file, address, part}, replica);
   const protocol::InstructionSites& sites = file.sites;
-  const interpose::Range searched =
+  const Range searched =
       interpose::pages_of(sites.searched_start, sites.searched_end - sites.searched_start);
   if (!settings().rewrite || !searched.contains(part)) return prepare_unknown_code();
   if (sites.has_other_counter) rdtsc::require_traps(rdtsc::kCounterTrap);

@@ -7,8 +7,7 @@ namespace variants {
 
 // `part` of a file has been mapped at `address`. Its RDTSC and CPUID are rewritten or made to trap,
 // and its functions are detoured.
-void prepare_mapped_code(Replica& replica, std::uint32_t known_file, interpose::Address address,
-                         interpose::Range part);
+void prepare_mapped_code(Replica& replica, std::uint32_t known_file, Address address, Range part);
 
 // For code of which nothing is known.
 void prepare_unknown_code();

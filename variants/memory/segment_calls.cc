@@ -17,10 +17,10 @@ namespace variants {
 namespace {
 
 // shmdt names only the start, and a follower's mirror is an ordinary mapping.
-constinit std::array<interpose::Range, 4096> attachments{};
+constinit std::array<Range, 4096> attachments{};
 
-interpose::Range* find_attachment(Address start) {
-  auto* found = std::ranges::find(attachments, start, &interpose::Range::start);
+Range* find_attachment(Address start) {
+  auto* found = std::ranges::find(attachments, start, &Range::start);
   return found != attachments.end() ? found : nullptr;
 }
 
@@ -32,8 +32,7 @@ long attach_in_leader(const Call& call, const Backing& backing) {
   if (address == 0) {
     if ((flags & SHM_REMAP) != 0) return -EINVAL;
     // A segment of huge pages needs their alignment.
-    address = interpose::choose_address(
-        0, interpose::align_up(backing.file_size, 2 * interpose::kMiB), 0);
+    address = interpose::choose_address(0, align_up(backing.file_size, 2 * kMiB), 0);
     if (failed(address)) return address;
   }
   return interpose::attach_memory(address, backing.file_size, call.integer(0), flags,
@@ -46,9 +45,9 @@ long attach_in_follower(Call& call, const Backing& backing, Address leaders) {
                          ((flags & SHM_EXEC) != 0 ? PROT_EXEC : 0);
   const bool chooses = call.replica.is_crossbuild() && call.arguments[1] == 0;
   const long result = interpose::map_memory(
-      chooses ? interpose::choose_address(
-                    0, interpose::align_up(backing.file_size, interpose::kHugePageSize), 0)
-              : the_variant.from_leader(leaders),
+      chooses
+          ? interpose::choose_address(0, align_up(backing.file_size, interpose::kHugePageSize), 0)
+          : the_variant.from_leader(leaders),
       backing.file_size, protection, MAP_SHARED | MAP_FIXED, receive_backing(call, backing), 0,
       backing.tag(true));
   if (failed(result)) cannot_follow(call, "the follower cannot map what the leader has");
@@ -67,7 +66,7 @@ long handle<"shmat">(Call& call) {
     result = sys(SYS_shmctl, call.integer(0), IPC_STAT, &segment);
     backing.identity = {protocol::kSegmentDevice, call.amount(0)};
     backing.is_memory = true;
-    backing.file_size = interpose::align_up(segment.shm_segsz);
+    backing.file_size = align_up(segment.shm_segsz);
     if (!failed(result) && replica.records()) result = choose_mirror(replica, backing);
   }
 
@@ -85,7 +84,7 @@ long handle<"shmat">(Call& call) {
     if (backing.mirror.fresh) send_memory(replica, result, backing.file_size);
   }
   if (!replica.alone()) note_mirror_mapping(replica, backing, result, -1);
-  interpose::Range* attachment = find_attachment(result);
+  Range* attachment = find_attachment(result);
   *(attachment != nullptr ? attachment : find_attachment(0)) =
       interpose::pages_of(result, backing.file_size);
   return result;
@@ -94,8 +93,7 @@ long handle<"shmat">(Call& call) {
 template <>
 long handle<"shmdt">(Call& call) {
   const Locked locked(call.replica);
-  interpose::Range* attachment =
-      call.arguments[0] != 0 ? find_attachment(call.arguments[0]) : nullptr;
+  Range* attachment = call.arguments[0] != 0 ? find_attachment(call.arguments[0]) : nullptr;
   const long result = share_result(call, call.leads() ? sys(SYS_shmdt, call.arguments[0]) : 0);
   if (failed(result) || attachment == nullptr) return result;
   interpose::unmap_memory(attachment->start, attachment->size());

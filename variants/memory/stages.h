@@ -15,12 +15,12 @@ namespace stage {
 struct PatchingCode {
   const protocol::KnownFile& file;
   const Address address;
-  const interpose::Range part;
+  const Range part;
 };
 // The same for any file, in all variants, once it has been prepared.
 struct ModuleMapped {
   const Address address;
-  const interpose::Range part;
+  const Range part;
 };
 // A leader is about to choose the address for anonymous memory. Its subject is the Call.
 struct PlacingMemory {
@@ -28,7 +28,7 @@ struct PlacingMemory {
 };
 // madvise has been called for these pages.
 struct Advised {
-  const interpose::Range pages;
+  const Range pages;
   const int advice;
 };
 }  // namespace stage

@@ -15,9 +15,6 @@
 namespace variants {
 namespace {
 
-using interpose::kPageSize;
-using interpose::Range;
-
 static_assert(protocol::PageStores::kSize == kPageSize);
 
 struct OpenPage {
@@ -98,7 +95,7 @@ void keep_copies(const MirrorMapping& mapping, Range pages) {
     page->address = address;
     page->mirror = mapping.mirror;
     page->offset = address - mapping.origin;
-    interpose::copy_from_program(page->before.data(), address, kPageSize);
+    copy_from_program(page->before.data(), address, kPageSize);
   }
 }
 
@@ -107,8 +104,7 @@ void describe_stores(const OpenPage& page, protocol::PageStores& stores) {
   stores.offset = page.offset;
   stores.earlier_digest = digest_of(page.before);
   stores.changed = {};
-  if (!interpose::copy_from_program(stores.bytes.data(), page.address, kPageSize))
-    stores.bytes = page.before;
+  if (!copy_from_program(stores.bytes.data(), page.address, kPageSize)) stores.bytes = page.before;
   const auto* before = reinterpret_cast<const std::uint64_t*>(page.before.data());
   const auto* after = reinterpret_cast<const std::uint64_t*>(stores.bytes.data());
   for (std::size_t word = 0; word < kPageSize / sizeof *before; ++word) {

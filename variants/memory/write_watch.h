@@ -16,7 +16,7 @@ namespace variants {
 
 // A shared mapping of a mirrored file.
 struct MirrorMapping {
-  interpose::Range range;
+  Range range;
   Address origin;  // Where the file's first byte would be.
   std::uint32_t mirror;
   bool is_watched;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <concepts>
-#include <utility>
 
 #include "interpose/rewriter.h"
 #include "interpose/syscalls/equivalents.h"
@@ -16,7 +15,6 @@ namespace variants {
 
 namespace {
 
-using syscalls::Description;
 using syscalls::notation::kCalls;
 using syscalls::notation::kOperations;
 
@@ -33,33 +31,31 @@ constexpr auto kHandlers = [] {
   return names;
 }();
 
-constexpr std::size_t kHandlerCount =
-    std::ranges::find(kHandlers, syscalls::Handler{}) - kHandlers.begin();
-
-// Calls `visit<kIndex>()` for each index below kCount, until one returns true.
-template <std::size_t kCount>
-void find_index(auto visit) {
-  [&]<std::size_t... kIndex>(std::index_sequence<kIndex...>) {
-    (visit.template operator()<kIndex>() || ...);
-  }(std::make_index_sequence<kCount>());
+template <syscalls::Handler kName>
+[[gnu::noinline]] long call_handler(Call& call) {
+  return handle<kName>(call);
 }
 
-[[gnu::noinline]] long find_and_run_handler(Call& call) {
-  long result = 0;
-  const std::uint32_t hash = call.description.handler.hash;
-  find_index<kHandlerCount>([&]<std::size_t kIndex>() {
+template <std::size_t kIndex = 0>
+long find_handler(Call& call, std::uint32_t hash) {
+  if constexpr (kHandlers[kIndex].hash == 0) {
+    fail("a special call has no handler");
+  } else {
     constexpr syscalls::Handler kName = kHandlers[kIndex];
     static_assert(std::ranges::count(kHandlers, kName.hash, &syscalls::Handler::hash) == 1);
-    if (hash == kName.hash) result = handle<kName>(call);
-    return hash == kName.hash;
-  });
-  return result;
+    return hash == kName.hash ? call_handler<kName>(call) : find_handler<kIndex + 1>(call, hash);
+  }
 }
 
+[[gnu::noinline, gnu::flatten]] long find_and_run_handler(Call& call) {
+  return find_handler(call, call.description.handler.hash);
+}
+
+// GCC would take a function that never returns to be cold, and make it small but slow.
 template <AnyCall C>
-[[noreturn, gnu::noinline, gnu::flatten]] void run(Replica& replica, std::uint32_t number,
-                                                   const syscalls::Arguments& arguments,
-                                                   const Description& row) {
+[[noreturn, gnu::noinline, gnu::flatten, gnu::hot]] void run(Replica& replica, std::uint32_t number,
+                                                             const Arguments& arguments,
+                                                             const Description& row) {
   C call(replica, number, arguments, row);
   run_call(call);
   rdtsc::arm_required_traps(replica.thread);
@@ -68,8 +64,15 @@ template <AnyCall C>
   interpose::resume();
 }
 
+template <const auto& kRows, std::size_t kIndex>
+struct RowOf {
+  static constexpr const Description& kDescription = kRows[kIndex].description;
+};
+
 // It stands for all rows that have nothing but numbers to compare and to return.
-constexpr Description kRowOfNumbers = syscalls::notation::leader({});
+struct RowOfNumbers {
+  static constexpr Description kDescription = syscalls::notation::leader({});
+};
 
 bool has_only_numbers(const Description& row) {
   return row.where == syscalls::Where::kLeader && row.in_memory.bits == 0 &&
@@ -77,27 +80,36 @@ bool has_only_numbers(const Description& row) {
          !row.has(syscalls::kWritesFile);
 }
 
+// Calls `visit<kIndex>()` for each of the rows that has kFrequent.
+template <const auto& kRows, std::size_t kFrom = 0>
+void for_each_frequent(auto visit) {
+  constexpr auto is_frequent = [](const auto& row) {
+    return row.description.has(syscalls::kFrequent);
+  };
+  constexpr std::size_t kIndex = std::find_if(kRows + kFrom, std::end(kRows), is_frequent) - kRows;
+  if constexpr (kIndex != std::size(kRows)) {
+    visit.template operator()<kIndex>();
+    for_each_frequent<kRows, kIndex + 1>(visit);
+  }
+}
+
 template <Role kRole>
 [[noreturn]] void choose_instance(Replica& replica, std::uint32_t number,
-                                  const syscalls::Arguments& arguments) {
-  const auto run_if_frequent = [&] < const auto & kRows, std::size_t kIndex > (bool is_it) {
-    constexpr const Description& kRow = kRows[kIndex].description;
-    if constexpr (kRow.has(syscalls::kFrequent)) {
-      using Instance = KnownCall<kRole, kRow>;
-      if (is_it) run<Instance>(replica, number, arguments, Instance::description);
-    }
-    return false;
+                                  const Arguments& arguments) {
+  const auto run_if = [&]<typename Row>(bool is_it, Row) {
+    using Instance = KnownCall<kRole, Row>;
+    if (is_it) run<Instance>(replica, number, arguments, Instance::description);
   };
-  find_index<std::size(kCalls)>([&]<std::size_t kIndex>() {
-    return run_if_frequent.template operator()<kCalls, kIndex>(number == kCalls[kIndex].number);
+  for_each_frequent<kCalls>([&]<std::size_t kIndex>() {
+    run_if(number == kCalls[kIndex].number, RowOf<kCalls, kIndex>());
   });
   const Description& row = syscalls::describe(number, arguments);
   if (likely(has_only_numbers(row)))
-    run<KnownCall<kRole, kRowOfNumbers>>(replica, number, arguments, row);
+    run<KnownCall<kRole, RowOfNumbers>>(replica, number, arguments, row);
   // A call may have one frequent operation.
-  find_index<std::size(kOperations)>([&]<std::size_t kIndex>() {
-    return run_if_frequent.template operator()<kOperations, kIndex>(
-        number == kOperations[kIndex].number && row.has(syscalls::kFrequent));
+  for_each_frequent<kOperations>([&]<std::size_t kIndex>() {
+    run_if(number == kOperations[kIndex].number && row.has(syscalls::kFrequent),
+           RowOf<kOperations, kIndex>());
   });
   run<Call>(replica, number, arguments, row);
 }
@@ -124,16 +136,15 @@ long run_handler(C& call) {
 template long run_handler(Call&);
 
 void run_system_call(Replica& replica) {
-  const protocol::Entry made = as_made(replica.thread);
-  auto number = static_cast<std::uint32_t>(made.number);
-  syscalls::Arguments arguments = made.arguments;
+  auto number = static_cast<std::uint32_t>(replica.thread.registers.rax);
+  Arguments arguments = arguments_in(replica.thread.registers);
   // Unwinders recognise a signal frame by the bytes of its trampoline.
   if (unlikely(replica.thread.trapped) && settings().rewrite_calls &&
       !syscalls::find_syscall(number).description.does(Action::kSigreturn))
     out_of_line<rewrite_call_site>(replica);
-  if (unlikely(replica.has_optional_hooks) && settings().tracks_descriptors() &&
+  if (unlikely(replica.active_features != 0) && settings().tracks_descriptors() &&
       syscalls::may_have_general_form(number))
-    out_of_line<syscalls::make_canonical>(number, arguments);
+    number = out_of_line<syscalls::make_canonical>(number, arguments);
   if (replica.records()) choose_instance<Role::kLeader>(replica, number, arguments);
   if (replica.follows()) choose_instance<Role::kFollower>(replica, number, arguments);
   choose_instance<Role::kAlone>(replica, number, arguments);

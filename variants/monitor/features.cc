@@ -3,6 +3,10 @@
 
 namespace variants {
 
+void review_features(Replica& replica) {
+  replica.active_features = OptionalFeatures::active_for(replica);
+}
+
 #define MVX_STAGE(name, Subject) template stage::name run_hooks(stage::name, Subject&)
 
 MVX_STAGE(Admitting, Call);
@@ -25,11 +29,14 @@ MVX_STAGE(EndingWithoutRecord, Call);
 MVX_STAGE(OfferingTurn, Call);
 MVX_STAGE(BytesDiffer, Call);
 MVX_STAGE(PlacingMemory, Call);
+MVX_STAGE(ProgramStarting, Call);
+MVX_STAGE(ProgramLoaded, Call);
 
 MVX_STAGE(Diverged, const Call);
 MVX_STAGE(Describing, const Call);
 MVX_STAGE(Reporting, const Call);
 
+MVX_STAGE(MonitorStarted, Replica);
 MVX_STAGE(Passing, Replica);
 MVX_STAGE(Waiting, Replica);
 MVX_STAGE(Repeating, Replica);

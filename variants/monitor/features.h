@@ -1,11 +1,14 @@
 // The features of the monitor, in the order in which their hooks run at each stage.
 //
-// A feature is a struct of hooks (engine/stages.h). If it is off in a plain run and has hooks at
-// frequent stages, it also has `static bool sees_every_call()`, which says whether this run needs
-// them.
+// A feature is a struct of hooks (engine/stages.h). A hook that is a template on the type of the
+// call becomes part of the fast path, and folds away for rows that it does not concern. Any other
+// is called out of line.
 #pragma once
 
+#include <bit>
 #include <concepts>
+#include <memory>
+#include <tuple>
 #include <type_traits>
 
 #include "variants/crossbuild/hooks.h"
@@ -35,68 +38,85 @@ namespace variants {
 template <typename Feature, typename Stage, typename Subject>
 concept HasHook = requires(Stage& stage, Subject& subject) { Feature::on(stage, subject); };
 
+// Only a template can take a call of a type that it has never heard of without converting it.
+struct UnknownCall : Call {};
+template <typename Feature, typename Stage>
+concept HasInlineHook = requires { static_cast<void (*)(Stage&, UnknownCall&)>(Feature::on); };
+
 template <typename Feature, typename Stage, typename Subject>
-void run_hook(Stage& stage, Subject& subject) {
-  if constexpr (requires { stage.is_done; }) {
-    if (unlikely(stage.is_done)) return;
-  } else if constexpr (requires { stage.result; }) {
-    if (unlikely(stage.result.has_value())) return;
-  }
-  if constexpr (HasHook<Feature, Stage, Subject>) Feature::on(stage, subject);
+[[gnu::noinline]] void call_hook(Stage& stage, Subject& subject) {
+  Feature::on(stage, subject);
 }
 
-template <typename Feature>
-bool sees_every_call() {
-  if constexpr (requires { Feature::sees_every_call(); }) return Feature::sees_every_call();
-  return false;
-}
-
-inline Replica& replica_of(Replica& replica) { return replica; }
-inline Replica& replica_of(Call& call) { return call.replica; }
+// The type by which a hook that is no template knows its subject.
+template <typename Subject>
+using Plain = std::conditional_t<AnyCall<Subject> && !std::is_const_v<Subject>, Call, Subject>;
 
 template <typename... Features>
 struct Hooks {
-  template <typename Stage, typename Subject>
-  static constexpr bool kHasAny = (HasHook<Features, Stage, Subject> || ...);
-
-  template <typename Stage, typename Subject>
-  static Stage run(Stage stage, Subject& subject) {
-    (run_hook<Features>(stage, subject), ...);
-    return stage;
+  // A bit for each feature for which the argument holds.
+  static constexpr std::uint32_t bits(auto... holds) {
+    std::uint32_t all = 0;
+    unsigned index = 0;
+    ((all |= std::uint32_t{holds} << index++), ...);
+    return all;
   }
 
   template <typename Stage, typename Subject>
-  [[gnu::noinline, gnu::flatten]] static Stage run_out_of_line(Stage stage, Subject& subject) {
-    return run(stage, subject);
+  static constexpr std::uint32_t kAt = bits(HasHook<Features, Stage, Subject>...);
+
+  static std::uint32_t active_for(const Replica& replica) {
+    return bits(Features::sees_every_call(replica)...);
   }
 
-  static bool see_every_call() { return (sees_every_call<Features>() || ...); }
+  // Runs the hooks of the features whose bits are in both `kLeft` and `active`.
+  template <std::uint32_t kLeft, typename Stage, typename Subject>
+  static void run(Stage& stage, Subject& subject, std::uint32_t active = kLeft) {
+    if constexpr (kLeft != 0) {
+      constexpr int kIndex = std::countr_zero(kLeft);
+      using Feature = std::tuple_element_t<kIndex, std::tuple<Features...>>;
+      if constexpr (requires { stage.is_done; }) {
+        if (unlikely(stage.is_done)) return;
+      }
+      if ((active >> kIndex & 1) == 0) {
+        // The feature is off.
+      } else if constexpr (HasInlineHook<Feature, Stage>) {
+        Feature::on(stage, subject);
+      } else {
+        // It gets a copy, so that the stage itself can stay in registers.
+        Stage copy = stage;
+        call_hook<Feature, Stage, Plain<Subject>>(copy, subject);
+        std::construct_at(&stage, copy);
+      }
+      run<kLeft&(kLeft - 1)>(stage, subject, active);
+    }
+  }
 };
 
-// Each run has these. Their hooks are templates, and become part of the fast path.
+// Each run has these.
 using CoreFeatures = Hooks<MemoryHooks, QuirkHooks, PreemptionHooks, ProcHooks, DescriptorHooks,
                            PrivilegeHooks, LockstepHooks, HistoryHooks, InstructionHooks>;
 
-// The fast path calls these in one function for each stage, and only if the thread needs any.
+// Each of these has `static bool sees_every_call(const Replica&)`.
 using OptionalFeatures =
     Hooks<DebuggerHooks, CrossBuildHooks, SandboxHooks, FailoverHooks, RelaxedOrderHooks,
           TracingHooks, FlowHooks, PluginHooks, PluginFunctionHooks, InjectionHooks,
           TracedResultHooks, TranscriptHooks, OldBehaviourHooks, ReportHooks>;
 
+inline const Replica& replica_of(const Replica& replica) { return replica; }
+inline const Replica& replica_of(const Call& call) { return call.replica; }
+
 template <typename Stage, typename Subject>
 Stage run_hooks(Stage stage, Subject& subject) {
-  using Plain = std::conditional_t<AnyCall<Subject> && !std::is_const_v<Subject>, Call, Subject>;
-  static_assert(CoreFeatures::kHasAny<Stage, Subject> || OptionalFeatures::kHasAny<Stage, Plain>);
-  const Stage after_core = CoreFeatures::run(stage, subject);
-  if constexpr (!OptionalFeatures::kHasAny<Stage, Plain>) {
-    return after_core;
-  } else if constexpr (std::derived_from<Stage, stage::Frequent>) {
-    return unlikely(replica_of(subject).has_optional_hooks)
-               ? OptionalFeatures::run_out_of_line<Stage, Plain>(after_core, subject)
-               : after_core;
-  } else {
-    return OptionalFeatures::run(after_core, subject);
-  }
+  constexpr std::uint32_t kCore = CoreFeatures::kAt<Stage, Plain<Subject>>;
+  constexpr std::uint32_t kOptional = OptionalFeatures::kAt<Stage, Plain<Subject>>;
+  static_assert(kCore != 0 || kOptional != 0, "no feature has a hook at this stage");
+  constexpr bool kIsFrequent = std::derived_from<Stage, stage::Frequent>;
+  CoreFeatures::run<kCore>(stage, subject);
+  const std::uint32_t active =
+      kIsFrequent ? replica_of(subject).active_features & kOptional : kOptional;
+  if (unlikely(active != 0)) OptionalFeatures::run<kOptional>(stage, subject, active);
+  return stage;
 }
 
 }  // namespace variants

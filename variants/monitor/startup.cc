@@ -8,11 +8,20 @@
 #include <string_view>
 #include <utility>
 
+#include "interpose/kernel_vdso.h"
 #include "interpose/signals.h"
+#include "interpose/traps.h"
 #include "interpose/vector_state.h"
+#include "rdtsc/traps.h"
 #include "variants/calls/exec.h"
+#include "variants/engine/exchange.h"
+#include "variants/engine/exec_state.h"
+#include "variants/engine/hidden_descriptors.h"
+#include "variants/engine/signal_delivery.h"
+#include "variants/engine/stages.h"
+#include "variants/memory/mirrors.h"
 #include "variants/memory/new_code.h"
-#include "variants/monitor/features.h"
+#include "variants/protocol/launch.h"
 #include "variants/sandbox/confinement.h"
 #include "variants/state/channel.h"
 #include "variants/state/shared_memory.h"
@@ -22,7 +31,6 @@ namespace variants {
 namespace {
 
 using interpose::ExecTarget;
-using interpose::Hidden;
 using protocol::Launch;
 
 // What all variants start from, which is the leader's.
@@ -58,7 +66,7 @@ Replica& make_replica(Thread& thread, const Launch& launch) {
                                                   : Role::kAlone;
   Replica& replica = Replica::create(thread, role, launch.slot, nullptr);
   replica.process->slot = launch.process_slot;
-  replica.has_optional_hooks = CoreFeatures::see_every_call() || OptionalFeatures::see_every_call();
+  review_features(replica);
   run_hooks(stage::MonitorStarted{}, replica);
   if (!launch.is_first()) {
     // The process's other threads are gone, and this one is in no domain now.
@@ -74,7 +82,7 @@ Replica& make_replica(Thread& thread, const Launch& launch) {
 void arm_traps(Thread& thread, const Launch& launch) {
   interpose::measure_vector_state();
   start_signals(thread, launch.blocked_signals, launch.ignored_signals, !the_variant.leads());
-  if (failed(interpose::arm_call_trap())) interpose::fail("cannot turn on Syscall User Dispatch");
+  if (failed(interpose::arm_call_trap())) fail("cannot turn on Syscall User Dispatch");
   const rdtsc::Traps possible = settings().trap_cpuid ? rdtsc::kBothTraps : rdtsc::kCounterTrap;
   const protocol::Tools& tools = settings().tools;
   const bool has_followers = the_variant.has_followers();
@@ -88,7 +96,7 @@ void arm_traps(Thread& thread, const Launch& launch) {
 void open_first_target(Replica& replica, const char* path, ExecTarget& target) {
   const long error = open_program(replica, AT_FDCWD, path, 0, target);
   if (!failed(error)) return;
-  protocol::Message message = make_message(replica, protocol::Topic::kCannotRun);
+  Message message = make_message(replica, Topic::kCannotRun);
   message.error = static_cast<int>(-error);
   message.notice = notice_for(target.objection);
   send(replica, message);
@@ -112,10 +120,10 @@ Origin make_origin(const Thread& thread, const ExecTarget& target,
 }
 
 template <std::size_t kCapacity>
-void share_text(Call& call, interpose::Text<kCapacity>& text, std::size_t size) {
+void share_text(Call& call, Text<kCapacity>& text, std::size_t size) {
   std::array<char, kCapacity> characters;
   std::ranges::copy(text.view(), characters.begin());
-  copy_memory(call, interpose::address_of(characters.data()), size);
+  copy_memory(call, address_of(characters.data()), size);
   text = {};
   text << std::string_view(characters.data(), size);
 }

@@ -8,14 +8,14 @@ namespace {
 using protocol::SlotState;
 
 // A thread's ring stays resident once it has gone round, and a process may have thousands.
-constexpr std::uint32_t kThreadRingSize = 512 * interpose::kKiB;
+constexpr std::uint32_t kThreadRingSize = 512 * kKiB;
 // Ended threads that followers may have yet to run. Each keeps its ring.
 constexpr std::uint32_t kMaxBacklog = 256;
 
 // The wait is charged to those followers, as one for a full ring is.
 void wait_for(ringbuf::Hold& hold, std::uint32_t followers) {
   const std::uint32_t never = 0;
-  ringbuf::futex_wait(&never, never, ringbuf::kMillisecond);
+  ringbuf::futex_wait(&never, never, kMillisecond);
   hold.charge(followers);
 }
 

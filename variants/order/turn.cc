@@ -93,7 +93,7 @@ void take_turn(Replica& replica) {
     if (likely(domain == current_domain && !is_meant_to_die))
       return record_ticket(replica, domain, ticket);
     turn_of(domain).give_up_unused();
-    while (replica.process->exiting) interpose::sys(SYS_pause);
+    while (replica.process->exiting) sys(SYS_pause);
   }
 }
 
@@ -140,7 +140,7 @@ void finish_ticket(Replica& replica) {
 void lend_turn(Replica& replica) {
   finish_ticket(replica);
   const std::uint32_t never = 0;
-  ringbuf::futex_wait(&never, never, ringbuf::kMillisecond);
+  ringbuf::futex_wait(&never, never, kMillisecond);
   start_running(replica);
 }
 

@@ -55,7 +55,7 @@ std::array<std::uint64_t*, 7> places_in(Registers& registers) {
           &registers.r8,  &registers.r9,  &registers.rax};
 }
 
-void install(const FoundFunction& found, Address address, interpose::Range part) {
+void install(const FoundFunction& found, Address address, Range part) {
   const protocol::Detour& detour = found.detour;
   const Address start = address + (detour.file_offset - part.start);
   if (interpose::is_rewritten(start)) return;  // A quirk has detoured it already.
@@ -119,7 +119,7 @@ void PluginFunctionHooks::on(stage::IdentifyingModule& at, Replica& replica) {
   found_functions.of(replica).clear();
   for (std::size_t i = 0; hooks != nullptr && i < hooks->function_count; ++i) {
     protocol::Detour& answer = replica.counters().detour_answer = {};
-    ask(replica, make_message(replica, protocol::Topic::kFindFunction, hooks->function_names[i]),
+    ask(replica, make_message(replica, Topic::kFindFunction, hooks->function_names[i]),
         at.descriptor);
     if (answer.replaced_size != 0) found_functions.of(replica).push(FoundFunction{answer, i});
   }
@@ -147,7 +147,7 @@ bool enter_plugin_function(Replica& replica) {
   const std::optional<std::size_t> index = installed.find(registers.rip);
   if (!index) return false;
 
-  OpenFunction open{*index, registers.rsp, interpose::load<Address>(registers.rsp).value_or(0), {}};
+  OpenFunction open{*index, registers.rsp, load<Address>(registers.rsp).value_or(0), {}};
   for (std::size_t i = 0; i < open.arguments.size(); ++i)
     open.arguments[i] = *places_in(registers)[i];
   const Verdict verdict = agree_on_verdict(replica, open, false);
@@ -159,11 +159,11 @@ bool enter_plugin_function(Replica& replica) {
   OpenFunctions& stack = open_functions.of(replica);
   while (stack.count != 0 &&
          !interpose::is_return_stub(
-             interpose::load<Address>(stack.calls[stack.count - 1].stack_pointer).value_or(0)))
+             load<Address>(stack.calls[stack.count - 1].stack_pointer).value_or(0)))
     --stack.count;
   if (verdict.awaits_return && stack.count < stack.calls.size()) {
     stack.calls[stack.count++] = open;
-    interpose::store(registers.rsp, interpose::detour_return_stub());
+    store(registers.rsp, interpose::detour_return_stub());
   }
   return true;
 }

@@ -9,6 +9,8 @@
 namespace variants {
 
 struct PluginFunctionHooks {
+  static bool sees_every_call(const Replica&) { return false; }
+
   // The leader looks for the wanted functions in the file, and then all variants detour them.
   static void on(stage::IdentifyingModule& at, Replica& replica);
   static void on(stage::ModuleMapped& at, Replica& replica);

@@ -18,7 +18,6 @@
 namespace variants {
 namespace {
 
-using interpose::address_of;
 using interpose::call_guest;
 
 constinit std::span<const Elf64_auxv_t> auxiliary_vector;
@@ -37,19 +36,17 @@ constexpr plugins::Services kServices{
           if (given != nullptr) entries = given;
           interpose::park_guest();
         },
-    .fail = [](const char* reason) { interpose::fail(reason); },
+    .fail = [](const char* reason) { fail(reason); },
     .read = [](void* to, std::uint64_t from,
                std::size_t size) { return interpose::copy_readable_part(to, from, size); },
-    .write =
-        [](std::uint64_t to, const void* from, std::size_t size) {
-          return interpose::copy_to_program(to, from, size) ? size : 0;
-        }};
+    .write = [](std::uint64_t to, const void* from,
+                std::size_t size) { return copy_to_program(to, from, size) ? size : 0; }};
 
 void load(Replica& replica) {
   std::array<int, 2> files{};
-  fetch_all(make_message(replica, protocol::Topic::kFetchPluginHost), files);
-  const interpose::ScopedDescriptor executable(files[0]);
-  const interpose::ScopedDescriptor strings(files[1]);
+  fetch_all(make_message(replica, Topic::kFetchPluginHost), files);
+  const ScopedDescriptor executable(files[0]);
+  const ScopedDescriptor strings(files[1]);
   interpose::start_guest(replica.thread, {executable.get(),
                                           strings.get(),
                                           auxiliary_vector,
@@ -64,17 +61,16 @@ void load(Replica& replica) {
 }
 
 mvx_call describe_for_plugins(const Call& call) {
-  const protocol::Entry own = as_made(call.thread());
-  mvx_call description{.number = static_cast<long>(own.number),
-                       .args = {},
-                       .result = 0,
-                       .name = syscalls::find_syscall(own.number).name,
-                       .site = call.thread().registers.rip,
-                       .tid = static_cast<int>(call.replica.tid),
-                       .from_vdso = is_vdso_call(call) ? std::uint8_t{1} : std::uint8_t{0},
-                       .path_args = syscalls::find_syscall(own.number).description.paths.bits};
-  std::ranges::copy(own.arguments, description.args);
-  return description;
+  const interpose::Registers& own = call.thread().registers;
+  const syscalls::Syscall& row = syscalls::find_syscall(static_cast<std::uint32_t>(own.rax));
+  return {.number = static_cast<std::uint32_t>(own.rax),
+          .args = {own.rdi, own.rsi, own.rdx, own.r10, own.r8, own.r9},
+          .result = 0,
+          .name = row.name,
+          .site = own.rip,
+          .tid = static_cast<int>(call.replica.tid),
+          .from_vdso = is_vdso_call(call) ? std::uint8_t{1} : std::uint8_t{0},
+          .path_args = row.description.paths.bits};
 }
 
 void end_plugins_of_thread(Replica& replica) {
@@ -88,8 +84,7 @@ long show_result(Call& call, long result) {
   CurrentCall& current = current_calls.of(call.replica);
   if (!std::exchange(current.awaits_result, false)) return result;
   const plugins::Entries* hooks = plugins_of(call.replica);
-  if (hooks == nullptr || result == interpose::kRestart || result == interpose::kNotStarted)
-    return result;
+  if (hooks == nullptr || result == kRestart || result == kNotStarted) return result;
   current.seen.result = result;
   call_guest(call.thread(), reinterpret_cast<Address>(hooks->after_call), &current.seen);
   return current.seen.result;
@@ -130,7 +125,7 @@ void PluginHooks::on(stage::Exiting& at, Replica& replica) {
   call_guest(replica.thread, reinterpret_cast<Address>(entries->finish), nullptr);
 }
 
-void PluginHooks::on(stage::Admitting&, Call& call) {
+[[gnu::flatten]] void PluginHooks::on(stage::Admitting&, Call& call) {
   const plugins::Entries* hooks = plugins_of(call.replica);
   if (hooks == nullptr || (hooks->before_call == nullptr && hooks->after_call == nullptr)) return;
   CurrentCall& current = current_calls.of(call.replica);
@@ -143,7 +138,7 @@ void PluginHooks::on(stage::Admitting&, Call& call) {
     call.answer = seen.result;
     return;
   }
-  syscalls::Arguments wanted;
+  Arguments wanted;
   std::ranges::copy(seen.args, wanted.begin());
   auto number = static_cast<std::uint32_t>(call.thread().registers.rax);
   if (settings().tracks_descriptors()) syscalls::make_canonical(number, wanted);
@@ -153,12 +148,10 @@ void PluginHooks::on(stage::Admitting&, Call& call) {
 }
 
 void PluginHooks::on(stage::Performed& at, Call& call) {
-  if (sees_every_call()) at.returned = show_result(call, at.returned);
+  at.returned = show_result(call, at.returned);
 }
 
-void PluginHooks::on(stage::Returning& at, Call& call) {
-  if (sees_every_call()) show_result(call, at.returned);
-}
+void PluginHooks::on(stage::Returning& at, Call& call) { show_result(call, at.returned); }
 
 void PluginHooks::on(stage::CounterRead& at, Replica& replica) {
   const plugins::Entries* hooks = plugins_of(replica);

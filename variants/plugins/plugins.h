@@ -10,7 +10,7 @@ namespace variants {
 const plugins::Entries* plugins_of(Replica& replica);
 
 struct PluginHooks {
-  static bool sees_every_call() { return settings().tools.has_plugins; }
+  static bool sees_every_call(const Replica&) { return settings().tools.has_plugins; }
 
   static void on(stage::ProgramStarting& at, Call& call);
   static void on(stage::Inheriting& at, Replica& parent);

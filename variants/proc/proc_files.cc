@@ -25,13 +25,11 @@
 namespace variants {
 namespace {
 
-using interpose::address_of;
 using interpose::after;
 using interpose::first;
-using interpose::Hidden;
 
 // What the kernel gets in place of a path of the current call.
-MVX_PER_THREAD PerThread<std::optional<interpose::Text<96>>> redirected_paths;
+MVX_PER_THREAD PerThread<std::optional<Text<96>>> redirected_paths;
 
 // "/proc/", a process, perhaps "task/" and a thread, and one more name.
 class ProcPath {
@@ -88,7 +86,7 @@ bool lists_monitor_descriptors(const Call& call, int directory) {
   sys(SYS_fstatfs, directory, &file_system);
   if (file_system.f_type != PROC_SUPER_MAGIC) return false;
   const int image = call.replica.hidden()[Hidden::kImage];
-  interpose::Text<32> name;
+  Text<32> name;
   name << "../fd/" << image;
   struct stat ours{};
   struct stat listed{};
@@ -104,7 +102,7 @@ long drop_hidden_entries(const Call& call, long size) {
   const Address buffer = call.arguments[1];
   std::optional<bool> applies;
   for (long at = 0; at < size;) {
-    const auto length = interpose::load<std::uint16_t>(buffer + at + kLengthOffset).value_or(size);
+    const auto length = load<std::uint16_t>(buffer + at + kLengthOffset).value_or(size);
     std::array<char, 12> name;
     const long name_size = interpose::copy_string(name, buffer + at + name_offset);
     const auto number =
@@ -143,13 +141,13 @@ void for_each_mapping(std::span<char> text, Visit visit) {
     text = text.subspan(line.size());
     std::span rest = line;
     const Address start = parse(rest);
-    visit(interpose::Range{start, parse(rest)}, line);
+    visit(Range{start, parse(rest)}, line);
   }
 }
 
 std::size_t drop_monitor_mappings(std::span<char> text) {
   std::size_t size = 0;
-  for_each_mapping(text, [&](interpose::Range range, std::span<char> line) {
+  for_each_mapping(text, [&](Range range, std::span<char> line) {
     if (interpose::overlaps_monitor(range)) return;
     __builtin_memmove(&text[size], line.data(), line.size());
     size += line.size();
@@ -160,7 +158,7 @@ std::size_t drop_monitor_mappings(std::span<char> text) {
 // In /proc/self/maps an address has twelve digits, of which the first two name its window.
 void make_mappings_own(std::span<char> text) {
   constexpr std::string_view kDigits = "0123456789abcdef";
-  for_each_mapping(text, [&](interpose::Range range, std::span<char> line) {
+  for_each_mapping(text, [&](Range range, std::span<char> line) {
     if (!the_variant.in_leader_window(range.start)) return;
     line[0] = line[13] = kDigits[the_variant.window() >> 44];
     line[1] = line[14] = kDigits[the_variant.window() >> 40 & 15];
@@ -194,7 +192,7 @@ long make_file(std::span<const char> contents) {
 
 void redirect_to_real_pids(Call& call, std::size_t index, const ProcPath& path) {
   if (!pids_are_aliased() || (!path.pid() && !path.tid())) return;
-  interpose::Text<96>& real = *redirected_paths.of(call.replica);
+  Text<96>& real = *redirected_paths.of(call.replica);
   real << "/proc/";
   path.pid() ? real << translate_pid(*path.pid()) : real << "self";
   if (path.tid()) real << "/task/" << translate_pid(*path.tid());
@@ -214,7 +212,7 @@ OwnFile own_file_at(const Replica& replica, Address path) {
 
 bool may_be_in_proc(Address path) {
   return likely(path != 0) &&
-         unlikely(interpose::load<std::uint32_t>(path) ==
+         unlikely(load<std::uint32_t>(path) ==
                   std::bit_cast<std::uint32_t>(std::array{'/', 'p', 'r', 'o'}));
 }
 
@@ -225,7 +223,7 @@ bool is_redirected(const Call& call) {
 
 void redirect_proc_path(Call& call, std::size_t index) {
   if (is_redirected(call)) return;
-  interpose::Text<96>& real = redirected_paths.of(call.replica).emplace();
+  Text<96>& real = redirected_paths.of(call.replica).emplace();
   const ProcPath path(call.real[index]);
   if (path.file() != "exe") [[likely]] {
     return redirect_to_real_pids(call, index, path);
@@ -249,7 +247,7 @@ bool is_being_executed(protocol::FileIdentity file) {
       continue;
     // The coordinator may have yet to hear that the process has ended.
     const pid_t pid = arena.slot(the_variant.id(), slot).real_pid;
-    const interpose::ScopedDescriptor process(sys(SYS_pidfd_open, pid, 0));
+    const ScopedDescriptor process(sys(SYS_pidfd_open, pid, 0));
     pollfd end{process.get(), POLLIN, 0};
     if (process.valid() && sys(SYS_poll, &end, 1, 0) == 0) return true;
   }
@@ -282,7 +280,7 @@ void open_own_copy(Call& call, OwnFile file, int descriptor, int flags) {
   if (replica.leads()) {
     text = text.first(read_all(descriptor, text));
     if (file == OwnFile::kMaps) text = text.first(drop_monitor_mappings(text));
-    const interpose::ScopedDescriptor copy(make_file(text));
+    const ScopedDescriptor copy(make_file(text));
     size = copy.valid() ? static_cast<long>(text.size()) : -1;
     if (copy.valid()) sys(SYS_dup3, copy.get(), descriptor, flags & O_CLOEXEC);
   }

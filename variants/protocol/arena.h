@@ -133,7 +133,7 @@ struct Run {
   std::atomic<std::uint32_t> known_file_count;
   std::array<KnownFile, kMaxKnownFiles> known_files;
 
-  // Of the executables that may have a guard. See mvx/services/executable_guards.h.
+  // Of the executables that may have a guard. See mvx/services/executable_guards.cc.
   std::array<std::atomic<std::uint64_t>, kMaxGuards> guarded_inodes;
 
   std::array<Build, kMaxVariants> builds;

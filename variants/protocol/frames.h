@@ -26,6 +26,7 @@
 #include "ringbuf/ring.h"
 #include "variants/protocol/known_file.h"
 #include "variants/protocol/record.h"
+#include "variants/protocol/tools.h"
 #include "variants/protocol/turn.h"
 
 namespace protocol {
@@ -190,16 +191,16 @@ class RecordReader {
     return is_rereading() ? reinterpret_cast<const Frame*>(earlier_.data()) : peek_ring();
   }
 
-  void pop() {
+  void pop(bool prefetches = true) {
     if (!is_rereading()) [[likely]] {
-      return ring_.pop();
+      return ring_.pop(prefetches);
     }
     earlier_ = earlier_.subspan(peek()->footprint().size());
   }
 
   // Makes `frames` come next, and returns what was left of those given before.
   Bytes reread(Bytes frames) { return std::exchange(earlier_, frames); }
-  bool is_rereading() const { return !earlier_.empty(); }
+  bool is_rereading() const { return __builtin_expect(static_cast<long>(earlier_.size()), 0) != 0; }
 
   // The call whose record has begun in the ring and not ended, or kNoCall.
   const Entry& unfinished() const { return unfinished_; }

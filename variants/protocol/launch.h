@@ -3,7 +3,7 @@
 //
 //   the file's name, the words from its `#!` lines, and a Launch in hexadecimal.
 //
-// Before those, a monitor passes on what else has to outlive execve (variants/exec_state.h).
+// Before those, a monitor passes on what else has to outlive execve (variants/engine/exec_state.h).
 #pragma once
 
 #include <array>

@@ -34,8 +34,8 @@ void await_return(Replica& replica, Address buffer, std::size_t size) {
   // When detoured functions call each other, only the return of the outermost is awaited.
   if (is_in_detour(replica)) return;
   const Address stack = replica.thread.registers.rsp;
-  open_detours.of(replica) = {stack, interpose::load<Address>(stack).value_or(0), buffer, size};
-  interpose::store(stack, interpose::detour_return_stub());
+  open_detours.of(replica) = {stack, load<Address>(stack).value_or(0), buffer, size};
+  store(stack, interpose::detour_return_stub());
 }
 
 }  // namespace
@@ -57,7 +57,7 @@ bool is_in_detour(const Replica& replica) {
   // A longjmp leaves a function without returning, and soon overwrites that word.
   return open_detours.of(replica).stack_pointer != 0 &&
          interpose::is_return_stub(
-             interpose::load<Address>(open_detours.of(replica).stack_pointer).value_or(0));
+             load<Address>(open_detours.of(replica).stack_pointer).value_or(0));
 }
 
 void enter_detour(Replica& replica) {

@@ -21,7 +21,7 @@ struct QuirkHooks {
 
   static void on(stage::Completed& at, AnyCall auto& call) {
     if (call.description.does(Action::kOpen) && !call.alone() && at.returned >= 0 &&
-        unlikely((call.value_of(syscalls::Meaning::kOpenFlags) & O_CREAT) != 0))
+        unlikely((call.value_of(Meaning::kOpenFlags) & O_CREAT) != 0))
       out_of_line<note_created_file>(call, static_cast<int>(at.returned));
   }
 

@@ -17,9 +17,9 @@ constinit bool is_expected = false;
 // They need not be aligned or whole, but corresponding pointers differ in one byte: their window's.
 bool differ_in_pointers_only(std::span<const std::byte> leaders, Address own, bool take_over) {
   for (const std::byte theirs : leaders) {
-    const std::optional<std::byte> ours = interpose::load<std::byte>(own);
+    const std::optional<std::byte> ours = load<std::byte>(own);
     if (!ours || (theirs != ours && !the_variant.are_window_bytes(theirs, *ours))) return false;
-    if (take_over && theirs != ours) interpose::store(own, theirs);
+    if (take_over && theirs != ours) store(own, theirs);
     ++own;
   }
   return true;

@@ -40,7 +40,7 @@ bool follow_draws(Call& call) {
   // Any value will do, since the follower is going to take the leader's name. With 0, glibc does
   // not draw again.
   call.thread().registers.rax =
-      interpose::store(call.arguments[0], std::uint64_t{0}) ? sizeof(std::uint64_t) : -EFAULT;
+      store(call.arguments[0], std::uint64_t{0}) ? sizeof(std::uint64_t) : -EFAULT;
   return true;
 }
 
@@ -65,8 +65,7 @@ bool adopt_temporary_name(Call& call, int argument, std::span<const std::byte> l
                           Address own) {
   std::array<char, PATH_MAX> storage;
   if (name_search(call.replica).calls_left == 0 || !creates_exclusively(call) || argument < 0 ||
-      leaders.size() > storage.size() ||
-      !interpose::copy_from_program(storage.data(), own, leaders.size())) {
+      leaders.size() > storage.size() || !copy_from_program(storage.data(), own, leaders.size())) {
     return false;
   }
   std::string_view ours(storage.data(), leaders.size());
@@ -81,7 +80,7 @@ bool adopt_temporary_name(Call& call, int argument, std::span<const std::byte> l
   return ours.size() >= kShortestRandomPart && ours.size() <= kLongestRandomPart &&
          std::ranges::all_of(ours, is_letter_or_digit) &&
          std::ranges::all_of(theirs, is_letter_or_digit) &&
-         interpose::copy_to_program(own + start, theirs.data(), theirs.size());
+         copy_to_program(own + start, theirs.data(), theirs.size());
 }
 
 }  // namespace variants

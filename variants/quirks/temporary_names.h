@@ -13,6 +13,7 @@
 #include <span>
 
 #include "variants/engine/call.h"
+#include "variants/engine/reading.h"
 
 namespace variants {
 
@@ -39,18 +40,20 @@ bool creates_exclusively(const AnyCall auto& call) {
   constexpr int kExclusive = O_CREAT | O_EXCL;
   return call.description.does(Action::kMakeFolder) ||
          (call.description.does(Action::kOpen) &&
-          (call.value_of(syscalls::Meaning::kOpenFlags) & kExclusive) == kExclusive);
+          (call.value_of(Meaning::kOpenFlags) & kExclusive) == kExclusive);
 }
 
 // Before each call. Returns as align_name_draws() does.
 bool follow_name_search(AnyCall auto& call) {
   NameSearch& search = name_search(call.replica);
   if (search.calls_left != 0) {
-    if ((call.follows() || is_draw(call)) && align_name_draws(call)) return true;
+    const bool leader_may_draw = call.follows() && !call.replica.is_crossbuild() &&
+                                 (next_frame(call.replica).detail & protocol::kSkippable) != 0;
+    if ((leader_may_draw || is_draw(call)) && align_name_draws(call)) return true;
     if (!is_draw(call) && !creates_exclusively(call)) --search.calls_left;
   }
   if (unlikely(call.description.does(Action::kReadClock)) &&
-      call.value_of(syscalls::Meaning::kClockId) == CLOCK_MONOTONIC && the_variant.layouts_differ())
+      call.value_of(Meaning::kClockId) == CLOCK_MONOTONIC && the_variant.layouts_differ())
     search = {NameSearch::kCalls};
   return false;
 }

@@ -13,6 +13,10 @@
 namespace variants {
 
 struct OldBehaviourHooks {
+  static bool sees_every_call(const Replica&) {
+    return settings().behaviours != protocol::Behaviours::all();
+  }
+
   static void on(stage::ProgramStarting&, Call&) {
     if (lacks(protocol::Behaviour::kMappedStores)) never_watch_mappings();
     if (lacks(protocol::Behaviour::kStrictPointers)) {
@@ -25,7 +29,7 @@ struct OldBehaviourHooks {
   static void on(stage::Intercepting& at, Call& call) {
     if (call.description.does(Action::kSeccomp, Action::kLandlock) &&
         lacks(protocol::Behaviour::kSandboxes))
-      at.result = share_result(call, 0);
+      at.answer(share_result(call, 0));
   }
 
   static void on(stage::Completed&, Call& call) {

@@ -27,19 +27,6 @@ std::uint8_t find_standard_streams(int descriptor) {
   return status.st_rdev == kDevNull && descriptor > STDERR_FILENO ? kKnown : found;
 }
 
-// Which of mvx's own descriptors this one is the same as, or 0.
-int standard_stream_of(const Replica& replica, int descriptor) {
-  if (!replica.records() || !the_variant.run().is_recorded) return 0;
-  Descriptor& held = descriptor_at(replica, descriptor);
-  if (held.is_peer) return 0;
-  if (held.standard_streams == 0 || replica.thread.process->borrows_memory)
-    held.standard_streams = find_standard_streams(descriptor);
-  if (held.standard_streams == kKnown) return 0;
-  const bool is_stdout = (held.standard_streams >> STDOUT_FILENO & 1) != 0;
-  const bool is_stderr = (held.standard_streams >> STDERR_FILENO & 1) != 0;
-  return is_stderr && (!is_stdout || descriptor == STDERR_FILENO) ? STDERR_FILENO : STDOUT_FILENO;
-}
-
 // `fill(to, offset, size)` returns how many bytes it has put there.
 void write_notes(Replica& replica, int stream, std::size_t size, auto fill) {
   for (std::size_t done = 0; done < size; done += protocol::Chunk::kMaxSize) {
@@ -52,11 +39,26 @@ void write_notes(Replica& replica, int stream, std::size_t size, auto fill) {
   }
 }
 
-[[gnu::noinline]] void note_output(const Call& call, int stream, std::size_t size) {
+}  // namespace
+
+int standard_stream_of(const Replica& replica, int descriptor) {
+  if (!replica.records() || !the_variant.run().is_recorded) return 0;
+  Descriptor& held = descriptor_at(replica, descriptor);
+  if (held.is_peer) return 0;
+  if (held.standard_streams == 0 || replica.thread.process->borrows_memory)
+    held.standard_streams = find_standard_streams(descriptor);
+  if (held.standard_streams == kKnown) return 0;
+  const bool is_stdout = (held.standard_streams >> STDOUT_FILENO & 1) != 0;
+  const bool is_stderr = (held.standard_streams >> STDERR_FILENO & 1) != 0;
+  return is_stderr && (!is_stdout || descriptor == STDERR_FILENO) ? STDERR_FILENO : STDOUT_FILENO;
+}
+
+void note_output(const Call& call, std::size_t size) {
+  const int stream = standard_stream_of(call.replica, static_cast<int>(call.real[0]));
+  if (stream == 0) return;
   if (call.description.does(Action::kSendFile)) {
     const auto file = static_cast<int>(call.real[1]);
-    const long end =
-        interpose::load<long>(call.real[2]).value_or(sys(SYS_lseek, file, 0, SEEK_CUR));
+    const long end = load<long>(call.real[2]).value_or(sys(SYS_lseek, file, 0, SEEK_CUR));
     return write_notes(
         call.replica, stream, size, [&](std::byte* to, std::size_t offset, std::size_t count) {
           return std::max(sys(SYS_pread64, file, to, count, end - size + offset), 0L);
@@ -69,22 +71,6 @@ void write_notes(Replica& replica, int stream, std::size_t size, auto fill) {
                       return interpose::copy_readable_part(to, start + offset, count);
                     });
       });
-}
-
-}  // namespace
-
-void TranscriptHooks::on(stage::Performing& at, Call& call) {
-  if (call.description.does(Action::kSplice) && call.description.fallback.value != 0 &&
-      standard_stream_of(call.replica, call.value_of(syscalls::Purpose::kTarget)) != 0)
-    at.result = -call.description.fallback.value;
-}
-
-void TranscriptHooks::on(stage::Completed& at, Call& call) {
-  if (!call.description.does(Action::kWrite, Action::kSendFile) || at.returned <= 0 ||
-      call.was_answered)
-    return;
-  if (const int stream = standard_stream_of(call.replica, static_cast<int>(call.real[0])))
-    note_output(call, stream, at.returned);
 }
 
 }  // namespace variants

@@ -55,17 +55,16 @@ void await_debugger(Replica& replica) {
 
   std::atomic<std::uint32_t> latch = 0;
   const protocol::Module& executable = all_modules().front();
-  protocol::Message message =
-      make_message(replica, protocol::Topic::kPaused, executable.path.data());
-  message.pause = {thread.registers.rip, interpose::address_of(&latch), executable.identity};
+  Message message = make_message(replica, Topic::kPaused, executable.path.data());
+  message.pause = {thread.registers.rip, address_of(&latch), executable.identity};
   send(replica, message);
-  while (latch == 0) ringbuf::futex_wait(&latch, 0, 20 * ringbuf::kMillisecond);
+  while (latch == 0) ringbuf::futex_wait(&latch, 0, 20 * kMillisecond);
 }
 
 }  // namespace
 
 void DebuggerHooks::on(stage::Event& at, Replica& replica) {
-  at.is_done = sees_every_call() && is_at_breakpoint(replica);
+  at.is_done = is_at_breakpoint(replica);
   if (at.is_done) await_debugger(replica);
 }
 

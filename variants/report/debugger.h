@@ -9,7 +9,7 @@
 namespace variants {
 
 struct DebuggerHooks {
-  static bool sees_every_call() {
+  static bool sees_every_call(const Replica&) {
     return settings().breakpoint.kind != protocol::Breakpoint::Kind::kNone;
   }
 

@@ -11,7 +11,6 @@ namespace variants {
 
 namespace {
 
-using protocol::DivergenceKind;
 using protocol::Pseudo;
 
 constexpr std::size_t kContextBefore = 48;
@@ -36,16 +35,15 @@ void add_excerpts(const MemoryDifference& difference, protocol::Divergence& dive
   divergence.has_excerpts = true;
   divergence.first_difference = difference.offset + difference.same;
   divergence.excerpt_offset = difference.offset + start;
-  excerpt(divergence.leader_bytes, interpose::address_of(difference.leaders.data()),
+  excerpt(divergence.leader_bytes, address_of(difference.leaders.data()),
           difference.leaders.size());
   excerpt(divergence.follower_bytes, difference.own.start, difference.own.size());
 }
 
 }  // namespace
 
-protocol::Message describe_divergence(const Call& call, const Mismatch& mismatch) {
-  protocol::Message message =
-      make_message(call.replica, protocol::Topic::kDivergence, mismatch.reason);
+Message describe_divergence(const Call& call, const Mismatch& mismatch) {
+  Message message = make_message(call.replica, Topic::kDivergence, mismatch.reason);
   protocol::Divergence& divergence = message.divergence;
   divergence.kind = kind_of(call, mismatch);
   divergence.argument = mismatch.argument;
@@ -64,22 +62,22 @@ protocol::Message describe_divergence(const Call& call, const Mismatch& mismatch
   }
   // A follower that has outlived the leader may come to take over.
   if ((call.leaders_detail & protocol::kCrash) != 0 && !call.entry().is(Pseudo::kFault))
-    message.topic = protocol::Topic::kSurvived;
+    message.topic = Topic::kSurvived;
   return message;
 }
 
-void report_and_wait(const Call& call, const protocol::Message& message, int evidence) {
+void report_and_wait(const Call& call, const Message& message, int evidence) {
   Replica& replica = call.replica;
-  send(replica, message, interpose::ScopedDescriptor(evidence).get());
+  send(replica, message, ScopedDescriptor(evidence).get());
   run_hooks(stage::Reported{}, replica);
   // One that may take over reads on, and parks at the end of the ring.
-  for (replica.reader.reread({}); message.topic == protocol::Topic::kSurvived; replica.reader.pop())
+  for (replica.reader.reread({}); message.topic == Topic::kSurvived; replica.reader.pop())
     next_frame(replica);
   for (;;) sys(SYS_pause);
 }
 
 void report_divergence(const Call& call, const Mismatch& mismatch) {
-  const protocol::Message message = describe_divergence(call, mismatch);
+  const Message message = describe_divergence(call, mismatch);
   run_hooks(stage::Reporting{message}, call);
   report_and_wait(call, message, static_cast<int>(gather_evidence(call)));
 }

@@ -17,15 +17,15 @@ struct Describing {
 };
 // The message is complete, and the thread is about to gather its evidence and send both.
 struct Reporting {
-  const protocol::Message& message;
+  const Message& message;
 };
 // It has sent them. The subject is the Replica.
 struct Reported {};
 }  // namespace stage
 
 // The coordinator ends the whole variant when it gets the message.
-protocol::Message describe_divergence(const Call& call, const Mismatch& mismatch);
-[[noreturn]] void report_and_wait(const Call& call, const protocol::Message& message, int evidence);
+Message describe_divergence(const Call& call, const Mismatch& mismatch);
+[[noreturn]] void report_and_wait(const Call& call, const Message& message, int evidence);
 [[noreturn]] void report_divergence(const Call& call, const Mismatch& mismatch);
 
 inline void copy_name(protocol::Name& to, std::string_view name) {

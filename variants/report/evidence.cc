@@ -23,9 +23,6 @@
 namespace variants {
 namespace {
 
-using interpose::address_of;
-using interpose::load;
-using interpose::Range;
 using protocol::DescriptorName;
 using protocol::Evidence;
 
@@ -68,7 +65,7 @@ protocol::Sample sample_of(Range memory) {
 }
 
 Range memory_of(const Call& call, int index) {
-  const syscalls::Argument argument = call.description.arguments[index];
+  const Argument argument = call.description.arguments[index];
   const Address address = call.arguments[index];
   if (is_string(argument.kind))
     return {address, address + interpose::string_length(address, PATH_MAX).value_or(0)};
@@ -82,7 +79,7 @@ Range memory_of(const Call& call, int index) {
 // first piece of such a one. So they are the leading frames.
 void take_leaders_samples(const Call& call, protocol::Samples& samples) {
   Replica& replica = call.replica;
-  const syscalls::Description& description = description_of(call.leaders);
+  const Description& description = description_of(call.leaders);
   for (const int i : description.in_memory) {
     const Kind kind = description.arguments[i].kind;
     if (kind == Kind::kLength || call.leaders.arguments[i] == 0) continue;
@@ -119,7 +116,7 @@ long gather_evidence(const Call& call) {
   // A leader has the program's limit on file size, and a write past that would raise SIGXFSZ.
   rlimit limit{};
   sys(SYS_getrlimit, RLIMIT_FSIZE, &limit);
-  if (limit.rlim_cur < interpose::kMiB) return -EFBIG;
+  if (limit.rlim_cur < kMiB) return -EFBIG;
 
   Evidence evidence{};
   evidence.registers = std::bit_cast<decltype(evidence.registers)>(call.thread().registers);
@@ -139,7 +136,7 @@ long gather_evidence(const Call& call) {
   // After an overflow, the stack pointer is in the guard.
   evidence.stack_start = call.thread().registers.rsp - kRedZone;
   for (int i = 0; i < 16 && !load<char>(evidence.stack_start); ++i)
-    evidence.stack_start = interpose::align_up(evidence.stack_start + 1);
+    evidence.stack_start = align_up(evidence.stack_start + 1);
 
   sys(SYS_lseek, file, sizeof evidence, SEEK_SET);
   sys(SYS_write, file, all_modules().data(), all_modules().size_bytes());
@@ -150,8 +147,8 @@ long gather_evidence(const Call& call) {
 }
 
 void send_evidence(const Call& call, std::uint32_t index) {
-  send(call.replica, make_message(call.replica, protocol::Topic::kEvidence, index),
-       interpose::ScopedDescriptor(gather_evidence(call)).get());
+  send(call.replica, make_message(call.replica, Topic::kEvidence, index),
+       ScopedDescriptor(gather_evidence(call)).get());
 }
 
 }  // namespace variants

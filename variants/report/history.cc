@@ -24,12 +24,11 @@ MVX_PER_THREAD PerThread<History> histories;
       descriptor_at(replica, call.integer(0)).state == Descriptor::State::kPrivate)
     return;
   History& history = histories.of(replica);
-  const interpose::Range bytes = first_data_segment(call);
+  const Range bytes = first_data_segment(call);
   protocol::Input& input = history.inputs[history.input_count++ % history.inputs.size()];
   input.descriptor = call.integer(0);
   input.size = std::min(size, bytes.size());
-  interpose::copy_from_program(input.bytes.data(), bytes.start,
-                               std::min(input.size, input.bytes.size()));
+  copy_from_program(input.bytes.data(), bytes.start, std::min(input.size, input.bytes.size()));
 }
 
 }  // namespace

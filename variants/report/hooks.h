@@ -13,7 +13,10 @@ struct HistoryHooks {
   }
 };
 
+// It comes after all other features, since its hook does not return.
 struct ReportHooks {
+  static bool sees_every_call(const Replica&) { return false; }
+
   static void on(stage::Diverged& at, const Call& call) { report_divergence(call, at.mismatch); }
 };
 

@@ -10,7 +10,6 @@ namespace variants {
 
 namespace {
 
-using interpose::Range;
 using protocol::Module;
 
 constinit std::array<Module, protocol::kMaxModules> modules{};

@@ -25,16 +25,16 @@ struct ModuleGone {};
 // For a file that is about to be mapped as code. The rest of the Module is for note_module().
 // Not with the lock held.
 protocol::Module identify_module(const Call& call, int descriptor);
-void note_module(Replica& replica, protocol::Module module, Address address, interpose::Range part);
+void note_module(Replica& replica, protocol::Module module, Address address, Range part);
 
 // These need the lock. The first module is the program's executable.
-void forget_modules(Replica& replica, interpose::Range range);
+void forget_modules(Replica& replica, Range range);
 std::span<const protocol::Module> all_modules();
 const protocol::Module* module_at(Address address);
 
 template <std::size_t kSize>
 void read_link(int descriptor, std::array<char, kSize>& to) {
-  interpose::Text<32> link;
+  Text<32> link;
   sys(SYS_readlink, (link << "/proc/self/fd/" << descriptor).c_str(), to.data(), to.size() - 1);
 }
 

@@ -18,8 +18,6 @@
 namespace variants {
 namespace {
 
-namespace syscalls = interpose::syscalls;
-
 // These act on the caller, or on its descriptors. All of those are its own memory, files that are
 // open for reading, or connected to the coordinator.
 constexpr std::uint16_t kOnItself[] = {
@@ -67,10 +65,9 @@ long confine_follower(bool opens_files) {
   }
   const bpf::Code code = rules.otherwise(kDeny);
   const sock_fprog program{static_cast<std::uint16_t>(code.size()), room.data()};
-  interpose::sys(SYS_prctl, PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+  sys(SYS_prctl, PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
   // Older kernels would otherwise turn on costly defences against speculation.
-  return interpose::sys(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW,
-                        &program);
+  return sys(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW, &program);
 }
 
 }  // namespace variants

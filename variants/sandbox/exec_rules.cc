@@ -26,7 +26,6 @@
 namespace variants {
 namespace {
 
-using interpose::ScopedDescriptor;
 using protocol::Protection;
 
 // The helpers share this with the thread that waits for them. It needs the lock.
@@ -52,8 +51,7 @@ std::optional<Protection> labelling_module() {
 
 // The coordinator opens the file, since the program may have no /proc or may not read it.
 Label label_of(const Replica& replica, long real_tid) {
-  const ScopedDescriptor file(
-      Answer(make_message(replica, protocol::Topic::kFetchLabel, real_tid)).take());
+  const ScopedDescriptor file(Answer(make_message(replica, Topic::kFetchLabel, real_tid)).take());
   Label label{};
   const long size = std::max(sys(SYS_pread64, file.get(), label.data(), label.size() - 1, 0), 0L);
   // AppArmor adds the profile's mode in brackets.
@@ -98,7 +96,7 @@ void watch_trial() {
 
 bool write_label(const Label& label) {
   const bool is_apparmor = labelling_module() == Protection::kAppArmor;
-  interpose::Text<sizeof label + 16> request;
+  Text<sizeof label + 16> request;
   request << (is_apparmor ? "changeprofile " : "") << label.data();
   const ScopedDescriptor file(
       sys(SYS_openat, AT_FDCWD, "/proc/thread-self/attr/current", O_WRONLY | O_CLOEXEC));
@@ -112,7 +110,7 @@ Label& next_label(const Replica& replica) { return next_labels.of(replica); }
 void check_filters_allow_loading(const Replica& replica) {
   const auto forbidden = forbidden_by(sandbox_of(replica).installed, forbidden_for_loading);
   if (!forbidden) return;
-  interpose::Text<128> reason;
+  Text<128> reason;
   reason << "its seccomp filter forbids the " << syscalls::find_syscall(*forbidden).name
          << " with which mvx loads a program";
   refuse(Protection::kSeccomp, reason.view());
@@ -125,7 +123,7 @@ long try_exec(const Replica& replica, int directory, const char* path, int flags
                              !interpose::can_ask_kernel_about_exec();
   if (!labelling_module() && !asks_landlock) return 0;
 
-  constexpr std::size_t kStackSize = 64 * interpose::kKiB;
+  constexpr std::size_t kStackSize = 64 * kKiB;
   const Locked locked(replica);
   const std::span stacks = replica.map_scratch();
   trial = {&replica, directory, path, flags, stacks.first(kStackSize), false, 0, {}, {}};
@@ -157,12 +155,12 @@ void take_label(const Replica& replica) {
   if (label[0] == '\0' || are_equal(label, label_of(replica, replica.thread.real_tid)) ||
       write_label(label))
     return;
-  interpose::Text<128> reason;
+  Text<128> reason;
   refuse(*labelling_module(), (reason << "it cannot change to " << label.data()).view());
 }
 
 void mention_file_capabilities(const Replica& replica, const interpose::ExecTarget& target) {
-  const int executable = replica.hidden()[interpose::Hidden::kExecutable];
+  const int executable = replica.hidden()[Hidden::kExecutable];
   vfs_ns_cap_data wanted{};
   if (failed(sys(SYS_fgetxattr, executable, "security.capability", &wanted, sizeof wanted))) return;
   // On a nosuid mount the kernel would not have granted the capabilities either.

@@ -5,7 +5,7 @@
 #include <new>
 #include <utility>
 
-#include "variants/engine/call.h"
+#include "variants/engine/stages.h"
 #include "variants/sandbox/own_calls.h"
 #include "variants/state/buffer.h"
 
@@ -16,8 +16,7 @@ MVX_PER_THREAD PerThread<Sandbox> sandboxes;
 
 template <typename GetCode>
 std::uint32_t run_chain(const Filter* chain, GetCode get_code, std::uint32_t number,
-                        const syscalls::Arguments& arguments, std::uint64_t site,
-                        const Filter** culprit) {
+                        const Arguments& arguments, std::uint64_t site, const Filter** culprit) {
   std::uint32_t winner = SECCOMP_RET_ALLOW;
   for (const Filter* filter = chain; filter != nullptr; filter = filter->previous) {
     const bpf::Code code = get_code(*filter);
@@ -33,7 +32,7 @@ std::uint32_t run_chain(const Filter* chain, GetCode get_code, std::uint32_t num
   return winner;
 }
 
-bool would_be_let_through(long number, const syscalls::Arguments& arguments) {
+bool would_be_let_through(long number, const Arguments& arguments) {
   const Sandbox& sandbox = sandbox_of(Replica::of(interpose::current_thread()));
   return bpf::lets_through(kernels_verdict(sandbox, number, arguments));
 }
@@ -50,7 +49,7 @@ void install_up_to(Replica& replica, const Filter* newest, std::uint32_t flags) 
     while (next->previous != sandbox_of(replica).installed && next->previous != nullptr)
       next = next->previous;
     if (install(replica, *next, (next->flags & ~SECCOMP_FILTER_FLAG_TSYNC) | flags) != 0)
-      interpose::fail("the new leader cannot install the program's seccomp filter");
+      fail("the new leader cannot install the program's seccomp filter");
     apply_sandbox(replica, {sandbox_of(replica).filters, next, sandbox_of(replica).has_landlock});
   }
 }
@@ -70,14 +69,14 @@ std::span<const std::byte> Filter::bytes() const {
           sizeof *this + (size + kernels_size) * sizeof(sock_filter)};
 }
 
-std::uint32_t judge(const Filter* chain, std::uint32_t number, const syscalls::Arguments& arguments,
+std::uint32_t judge(const Filter* chain, std::uint32_t number, const Arguments& arguments,
                     std::uint64_t site, const Filter** culprit) {
   const auto own_code = [](const Filter& filter) { return filter.code(); };
   return run_chain(chain, own_code, number, arguments, site, culprit);
 }
 
 std::uint32_t kernels_verdict(const Sandbox& sandbox, std::uint32_t number,
-                              const syscalls::Arguments& arguments) {
+                              const Arguments& arguments) {
   const auto kernels_code = [](const Filter& filter) { return filter.kernels_code(); };
   return run_chain(sandbox.installed, kernels_code, number, arguments, 0, nullptr);
 }
@@ -89,9 +88,9 @@ long install(Replica& replica, const Filter& filter, std::uint32_t flags) {
     auto& whole = const_cast<Filter&>(filter);
     const std::span room(whole.room_for_code().data() + filter.size,
                          filter.size + kMaxPrologueSize);
-    whole.kernels_size = add_prologue(filter.code(), process.real_pid,
-                                      process.hidden[interpose::Hidden::kChannel], room)
-                             .size();
+    whole.kernels_size =
+        add_prologue(filter.code(), process.real_pid, process.hidden[Hidden::kChannel], room)
+            .size();
   }
   // Unlike a filter, strict mode takes no privilege. It leaves no way to see this flag.
   if (filter.mode == Filter::Mode::kStrict) sys(SYS_prctl, PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
@@ -107,11 +106,11 @@ long install(Replica& replica, const Filter& filter, std::uint32_t flags) {
 void apply_sandbox(Replica& replica, const Sandbox& sandbox) {
   sandbox_of(replica) = sandbox;
   if (sandbox.filters == nullptr) return;
-  replica.has_optional_hooks = true;
+  review_features(replica);
   if (sandbox.installed != nullptr) interpose::may_call = would_be_let_through;
   for (const Filter* filter = sandbox.installed; filter != nullptr; filter = filter->previous) {
     if (filter->kernels_size != 0 && forbids_sending(filter->code()))
-      replica.hidden().pin(interpose::Hidden::kChannel);
+      replica.hidden().pin(Hidden::kChannel);
   }
 }
 

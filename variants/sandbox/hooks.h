@@ -9,20 +9,22 @@
 
 namespace variants {
 
-// A thread gets Replica::has_optional_hooks with its first filter.
 struct SandboxHooks {
+  static bool sees_every_call(const Replica& replica) {
+    return sandbox_of(replica).filters != nullptr;
+  }
+
   static void on(stage::Admitting&, Call& call) {
-    if (sandbox_of(call.replica).filters != nullptr && call.leads())
-      out_of_line<apply_filters>(call);
+    if (call.leads()) apply_filters(call);
   }
 
   static void on(stage::Intercepting& at, Call& call) {
-    if (call.is_marked(protocol::kForbidden)) at.result = out_of_line<carry_out_verdict>(call);
+    if (call.is_marked(protocol::kForbidden)) at.answer(carry_out_verdict(call));
   }
 
   static void on(stage::EnteringKernel& at, Call& call) {
     if (sandbox_of(call.replica).installed != nullptr)
-      at.result = out_of_line<make_filtered_call>(call, at.number, at.arguments);
+      at.answer(make_filtered_call(call, at.number, at.arguments));
   }
 
   static void on(stage::Inheriting& at, Replica& parent) {

@@ -21,7 +21,7 @@ std::size_t size_of_rule(int type) {
 
 template <>
 long handle<"landlock_ruleset">(Call& call) {
-  check_memory(call, {0}, call.arguments[0], std::min(call.arguments[1], interpose::kPageSize));
+  check_memory(call, {0}, call.arguments[0], std::min(call.arguments[1], kPageSize));
   return run_once(call);
 }
 

@@ -17,12 +17,10 @@
 namespace variants {
 namespace {
 
-namespace syscalls = interpose::syscalls;
-
 // A call as a program would typically make it, to try a filter on.
 struct Sample {
   std::uint32_t number;
-  syscalls::Arguments arguments{};
+  Arguments arguments{};
 };
 
 constexpr std::uint64_t kPointer = 0x7f12'3456'7000;

@@ -12,11 +12,9 @@
 namespace variants {
 namespace {
 
-using interpose::Hidden;
-
 // Whether it does so for good.
 bool gives_up_privileges(const Call& call) {
-  const syscalls::Description& row = call.description;
+  const Description& row = call.description;
   const int first = call.integer(0);
   // One that leaves the real id alone can be undone, and servers make those for each request.
   if (row.does(Action::kSetUser)) return first != -1 && first != 0 && sys(SYS_getuid) == 0;
@@ -57,7 +55,7 @@ void prepare_for_fewer_privileges(Call& call) {
     return;
   }
   if (call.description.does(Action::kSetDumpable) && call.arguments[1] == 0) {
-    protocol::Message message = make_message(replica, protocol::Topic::kNotice);
+    Message message = make_message(replica, Topic::kNotice);
     message.notice = protocol::Notice::kNotDumpable;
     ask(replica, message);
   }

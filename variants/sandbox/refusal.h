@@ -17,10 +17,10 @@ inline bool is_waived(protocol::Protection protection) {
 // Ends the process with one line. Failing the call would not do, since programs carry on without
 // their sandbox then.
 [[noreturn]] inline void refuse(protocol::Protection protection, std::string_view reason) {
-  interpose::Text<256> line;
+  Text<256> line;
   line << "cannot keep a protection of the program's: " << reason << "; --waive "
        << protocol::kProtectionNames[static_cast<std::size_t>(protection)] << " runs without it";
-  interpose::fail(line.view());
+  fail(line.view());
 }
 
 inline void refuse_unless_waived(protocol::Protection protection, std::string_view reason) {

@@ -39,16 +39,15 @@ Filter& make_strict_filter() {
 
 // Null if the kernel would not get as far as looking at the instructions.
 Filter* read_filter(Call& call, bool by_prctl) {
-  const sock_fprog program = interpose::load<sock_fprog>(call.arguments[2]).value_or(sock_fprog{});
-  const Address code = interpose::address_of(program.filter);
+  const sock_fprog program = load<sock_fprog>(call.arguments[2]).value_or(sock_fprog{});
+  const Address code = address_of(program.filter);
   check_value(call, 2, program.len);
   if (program.len == 0 || program.len > BPF_MAXINSNS) return nullptr;
   check_memory(call, {2}, code, program.len * sizeof(sock_filter));
   Filter& filter = Filter::make(program.len);
   filter.by_prctl = by_prctl;
   filter.flags = filter.by_prctl ? 0 : call.amount(1);
-  return interpose::copy_from_program(filter.room_for_code().data(), code,
-                                      filter.code().size_bytes())
+  return copy_from_program(filter.room_for_code().data(), code, filter.code().size_bytes())
              ? &filter
              : nullptr;
 }
@@ -207,8 +206,7 @@ long carry_out_verdict(Call& call) {
   return result;
 }
 
-long make_filtered_call(const Call& call, std::uint32_t number,
-                        const syscalls::Arguments& arguments) {
+long make_filtered_call(const Call& call, std::uint32_t number, const Arguments& arguments) {
   const Sandbox& sandbox = sandbox_of(call.replica);
   if (bpf::lets_through(kernels_verdict(sandbox, number, arguments)))
     return interpose::interruptible_call(number, arguments);

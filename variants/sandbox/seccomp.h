@@ -17,7 +17,6 @@ void apply_filters(Call& call);
 long carry_out_verdict(Call& call);
 
 // The real call of a thread whose kernel has filters.
-long make_filtered_call(const Call& call, std::uint32_t number,
-                        const syscalls::Arguments& arguments);
+long make_filtered_call(const Call& call, std::uint32_t number, const Arguments& arguments);
 
 }  // namespace variants

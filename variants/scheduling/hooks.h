@@ -25,7 +25,7 @@ struct PreemptionHooks {
 
 // Under --order relaxed, a thread has the turn only in the monitor and in detoured functions.
 struct RelaxedOrderHooks {
-  static bool sees_every_call() { return settings().relaxed; }
+  static bool sees_every_call(const Replica&) { return settings().relaxed; }
 
   static void on(stage::Event&, Replica& replica) {
     if (!needs_turn_again(replica) || replica.is_crossbuild()) return;
@@ -34,8 +34,7 @@ struct RelaxedOrderHooks {
   }
 
   static void on(stage::RecordEnding& at, Call& call) {
-    at.ends_turn =
-        settings().relaxed && call.records() && !call.skippable && !is_in_detour(call.replica);
+    at.ends_turn = call.records() && !call.skippable && !is_in_detour(call.replica);
   }
 };
 

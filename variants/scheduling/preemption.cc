@@ -32,7 +32,7 @@ struct Watch {
 };
 MVX_PER_THREAD PerThread<Watch> watches;
 
-constexpr std::uint32_t kTicksPerSecond = ringbuf::kSecond / protocol::kTickPeriod;
+constexpr std::uint32_t kTicksPerSecond = kSecond / protocol::kTickPeriod;
 // How long a thread whose state does not repeat may keep others waiting. A signal's handler
 // seldom depends on where it interrupts, and a thread that stays in one place is probably
 // counting while it waits. One that roams is working, and will make a call in the end.
@@ -132,7 +132,7 @@ void take_over_counts(Replica& replica, const Preemption& preemption) {
     as_array(replica.thread.registers)[watches.of(replica).probe.counter()] = preemption.count;
   }
   for (const Preemption::CountedWord& counted : preemption.counted_words) {
-    interpose::store(the_variant.from_leader(counted.address), counted.value);
+    store(the_variant.from_leader(counted.address), counted.value);
   }
 }
 

@@ -9,10 +9,10 @@ namespace variants {
 
 // GCC forgets these where the result is negated before it is branched on.
 [[gnu::always_inline]] constexpr bool unlikely(bool condition) {
-  return __builtin_expect(static_cast<long>(condition), 0) != 0;
+  return __builtin_expect_with_probability(static_cast<long>(condition), 0, 0.99) != 0;
 }
 [[gnu::always_inline]] constexpr bool likely(bool condition) {
-  return __builtin_expect(static_cast<long>(condition), 1) != 0;
+  return __builtin_expect_with_probability(static_cast<long>(condition), 1, 0.99) != 0;
 }
 
 template <auto kFunction>

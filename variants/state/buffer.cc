@@ -6,20 +6,15 @@
 #include <algorithm>
 #include <array>
 
-#include "interpose/address_map.h"
-#include "interpose/handler.h"
-#include "interpose/kernel.h"
 #include "interpose/lock.h"
-#include "interpose/thread.h"
+#include "variants/state/vocabulary.h"
 
 namespace variants {
 namespace {
 
-using interpose::sys;
-
-constexpr std::size_t kSmallest = 64 * interpose::kKiB;
+constexpr std::size_t kSmallest = 64 * kKiB;
 // One that is larger is given back when it is empty.
-constexpr std::size_t kLargestKept = interpose::kMiB;
+constexpr std::size_t kLargestKept = kMiB;
 
 constinit std::array<interpose::Mapping, 8192> storage{};
 constinit interpose::AddressMap heap(storage);
@@ -28,11 +23,11 @@ constinit interpose::Lock heap_lock;
 
 std::span<std::byte> allocate(std::size_t size) {
   heap_lock.lock();
-  const auto place = heap.find_room(interpose::heap_range(), size, interpose::kPageSize);
+  const auto place = heap.find_room(interpose::heap_range(), size, kPageSize);
   if (!place || !heap.has_room() ||
-      interpose::failed(sys(SYS_mmap, *place, size, PROT_READ | PROT_WRITE,
-                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0))) {
-    interpose::fail("no memory for the monitor");
+      failed(sys(SYS_mmap, *place, size, PROT_READ | PROT_WRITE,
+                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0))) {
+    fail("no memory for the monitor");
   }
   heap.assign({*place, *place + size}, {});
   heap_lock.unlock();
@@ -44,7 +39,7 @@ std::span<std::byte> allocate(std::size_t size) {
 std::byte* Buffer::extend(std::size_t count) {
   if (end_ + count > memory_.size()) {
     const std::size_t kept = size();
-    const std::size_t wanted = interpose::align_up(std::max(2 * (kept + count), kSmallest));
+    const std::size_t wanted = align_up(std::max(2 * (kept + count), kSmallest));
     const std::span target = wanted > memory_.size() ? allocate(wanted) : memory_;
     __builtin_memmove(target.data(), data(), kept);
     if (target.data() != memory_.data()) free();
@@ -71,8 +66,7 @@ void Buffer::free() {
   if (memory_.empty()) return;
   sys(SYS_munmap, memory_.data(), memory_.size());
   heap_lock.lock();
-  if (heap.has_room())
-    heap.erase(interpose::pages_of(interpose::address_of(memory_.data()), memory_.size()));
+  if (heap.has_room()) heap.erase(interpose::pages_of(address_of(memory_.data()), memory_.size()));
   heap_lock.unlock();
   *this = {};
 }

@@ -41,7 +41,7 @@ class Envelope {
       if (result == -EINTR) continue;
       if (result != -ETOOMANYREFS || waits++ == kMostWaits) return result;
       const std::uint32_t never = 0;
-      ringbuf::futex_wait(&never, never, ringbuf::kMillisecond);
+      ringbuf::futex_wait(&never, never, kMillisecond);
     }
   }
 
@@ -56,50 +56,48 @@ class Envelope {
   msghdr header_{};
 };
 
-bool send_from(const interpose::Process& process, const protocol::Message& message,
+bool send_from(const interpose::Process& process, const Message& message,
                std::span<const int> descriptors) {
   Envelope envelope(&message, sizeof message);
   envelope.attach(descriptors);
   const long result =
-      envelope.transfer(SYS_sendmsg, process.hidden[interpose::Hidden::kChannel], MSG_NOSIGNAL);
+      envelope.transfer(SYS_sendmsg, process.hidden[Hidden::kChannel], MSG_NOSIGNAL);
   if (result == -EPIPE || result == -ECONNRESET) sys(SYS_exit_group, kFailureStatus);
   return !failed(result);
 }
 
 }  // namespace
 
-protocol::Message make_message(const Replica& sender, protocol::Topic topic,
-                               std::string_view text) {
-  protocol::Message message{.topic = topic,
-                            .variant = the_variant.id(),
-                            .slot = sender.slot(),
-                            .real_pid = sender.thread.process->real_pid};
+Message make_message(const Replica& sender, Topic topic, std::string_view text) {
+  Message message{.topic = topic,
+                  .variant = the_variant.id(),
+                  .slot = sender.slot(),
+                  .real_pid = sender.thread.process->real_pid};
   std::ranges::copy(interpose::first(text, message.text.size() - 1), message.text.begin());
   return message;
 }
 
-bool send(const Replica& sender, const protocol::Message& message, int descriptor) {
+bool send(const Replica& sender, const Message& message, int descriptor) {
   return send_all(sender, message, {&descriptor, descriptor >= 0 ? 1U : 0U});
 }
 
-bool send_all(const Replica& sender, const protocol::Message& message,
-              std::span<const int> descriptors) {
+bool send_all(const Replica& sender, const Message& message, std::span<const int> descriptors) {
   return send_from(*sender.thread.process, message, descriptors);
 }
 
-void ask(Replica& sender, const protocol::Message& message, int descriptor) {
+void ask(Replica& sender, const Message& message, int descriptor) {
   std::atomic<std::uint32_t>& answers = sender.counters().answers;
   const std::uint32_t before = answers;
   if (!send(sender, message, descriptor)) return;
   while (answers.load(std::memory_order_acquire) == before) {
     // A new process that the coordinator never heard of would outlive it. This finds out.
-    if (ringbuf::futex_wait(&answers, before, ringbuf::kSecond / 4) == -ETIMEDOUT) {
-      send(sender, make_message(sender, protocol::Topic::kNotice));
+    if (ringbuf::futex_wait(&answers, before, kSecond / 4) == -ETIMEDOUT) {
+      send(sender, make_message(sender, Topic::kNotice));
     }
   }
 }
 
-Answer::Answer(const protocol::Message& request) {
+Answer::Answer(const Message& request) {
   std::array ends = {-1, -1};
   const auto connect = [&] {
     return sys(SYS_socketpair, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data());
@@ -112,9 +110,9 @@ Answer::Answer(const protocol::Message& request) {
     connect();
   }
   socket_ = ends[0];
-  const interpose::ScopedDescriptor theirs(ends[1]);
+  const ScopedDescriptor theirs(ends[1]);
   const interpose::Process& process = *interpose::current_thread().process;
-  const std::array attached = {theirs.get(), process.hidden[interpose::Hidden::kRings]};
+  const std::array attached = {theirs.get(), process.hidden[Hidden::kRings]};
   if (theirs.valid())
     send_from(process, request, std::span(attached).first(attached[1] >= 0 ? 2 : 1));
 }
@@ -140,19 +138,19 @@ int Answer::take() const {
   return take({&descriptor, 1}) ? descriptor : -1;
 }
 
-int fetch(const protocol::Message& request) {
+int fetch(const Message& request) {
   int descriptor = -1;
   fetch_all(request, {&descriptor, 1});
   return descriptor;
 }
 
-void fetch_all(const protocol::Message& request, std::span<int> descriptors) {
-  if (!Answer(request).take(descriptors)) interpose::fail("cannot get the leader's files");
+void fetch_all(const Message& request, std::span<int> descriptors) {
+  if (!Answer(request).take(descriptors)) fail("cannot get the leader's files");
 }
 
 void notify(const Replica& sender, protocol::Notice notice, std::string_view text) {
   if (!sender.leads()) return;
-  protocol::Message message = make_message(sender, protocol::Topic::kNotice, text);
+  Message message = make_message(sender, Topic::kNotice, text);
   message.notice = notice;
   send(sender, message);
 }

@@ -7,8 +7,7 @@
 
 #include <array>
 
-#include "interpose/handler.h"
-#include "interpose/kernel.h"
+#include "variants/state/vocabulary.h"
 
 #define MVX_PER_THREAD [[gnu::section("mvx_per_thread"), gnu::used]] constinit
 
@@ -23,12 +22,12 @@ class ThreadVariables {
  public:
   ThreadVariables() {
     const std::size_t size = __stop_mvx_per_thread - __start_mvx_per_thread;
-    if (size > bytes_.size()) interpose::fail("the monitor's per-thread variables do not fit");
+    if (size > bytes_.size()) fail("the monitor's per-thread variables do not fit");
     __builtin_memcpy(bytes_.data(), __start_mvx_per_thread, size);
   }
 
   void* copy_of(const void* original) const {
-    return &bytes_[interpose::address_of(original) - interpose::address_of(__start_mvx_per_thread)];
+    return &bytes_[address_of(original) - address_of(__start_mvx_per_thread)];
   }
 
  private:

@@ -16,8 +16,6 @@
 namespace variants {
 
 namespace frames = protocol::frames;
-using interpose::Thread;
-using protocol::Frame;
 
 // A pid or tid as the program knows it: its real one in the variant that led when it was made.
 enum class VirtualPid : pid_t {};
@@ -75,8 +73,8 @@ class Replica : public ThreadVariables {
   VirtualPid tid{};
   std::uint32_t ring;  // The slot, unless the thread reads a recording from its second ring.
   std::uint64_t record_count = 0;
-  // Some feature that is off in a plain run wants to see each call. See engine/stages.h.
-  bool has_optional_hooks = false;
+  // A bit for each optional feature that has to see the thread's calls. See engine/stages.h.
+  std::uint32_t active_features = 0;
 
  private:
   Replica(Thread& owner, std::uint32_t slot, ReplicaProcess* shared,

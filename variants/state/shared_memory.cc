@@ -15,24 +15,22 @@ namespace variants {
 
 namespace {
 
-using interpose::Hidden;
-
 // No descriptor is kept, and a mapping cannot be stretched beyond its own file.
 void map_parts(const Answer& answer, Address base, protocol::Geometry geometry) {
   for (unsigned i = 0; i < geometry.part_count(); ++i) {
-    const interpose::ScopedDescriptor file(answer.take());
+    const ScopedDescriptor file(answer.take());
     const auto [offset, size] = geometry.part(i);
     const bool is_writable = (sys(SYS_fcntl, file.get(), F_GETFL) & O_ACCMODE) == O_RDWR;
     if (failed(sys(SYS_mmap, base + offset, size, PROT_READ | (is_writable ? PROT_WRITE : 0),
                    MAP_SHARED | MAP_FIXED, file.get(), 0)))
-      interpose::fail("cannot map the run's shared memory");
+      fail("cannot map the run's shared memory");
   }
   // A core dump would fill in the sparse files.
   sys(SYS_madvise, base, geometry.control_size(), MADV_DONTDUMP);
 }
 
 int fetch_rings(const Replica& replica, std::uint32_t slot) {
-  protocol::Message request = make_message(replica, protocol::Topic::kFetchRings);
+  Message request = make_message(replica, Topic::kFetchRings);
   request.slot = slot;
   return Answer(request).take();
 }
@@ -42,18 +40,17 @@ int fetch_rings(const Replica& replica, std::uint32_t slot) {
 void join_run(unsigned variant, protocol::Geometry geometry, int answer) {
   const Address base = interpose::reserve_monitor_range(geometry.control_size());
   the_variant.join(variant, {reinterpret_cast<void*>(base), geometry});
-  map_parts(answer >= 0 ? Answer(answer)
-                        : Answer({.topic = protocol::Topic::kFetchArena, .variant = variant}),
-            base, geometry);
+  map_parts(
+      answer >= 0 ? Answer(answer) : Answer({.topic = Topic::kFetchArena, .variant = variant}),
+      base, geometry);
   the_variant.take_role();
 }
 
 void map_arena_anew(const Replica& replica) {
-  const Answer answer(
-      {.topic = protocol::Topic::kFetchArena, .variant = the_variant.id(), .index = 1});
-  map_parts(answer, interpose::address_of(&the_variant.run()), the_variant.arena().geometry());
+  const Answer answer({.topic = Topic::kFetchArena, .variant = the_variant.id(), .index = 1});
+  map_parts(answer, address_of(&the_variant.run()), the_variant.arena().geometry());
   const int rings = answer.take();
-  if (rings < 0) interpose::fail("cannot get the leader's files");
+  if (rings < 0) fail("cannot get the leader's files");
   replica.hidden().hide(Hidden::kRings, rings);
 }
 
@@ -80,7 +77,7 @@ void open_ring(Replica& replica) {
           replica.follows() ? PROT_READ : PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
           is_live ? file_of_rings(replica) : replica.hidden()[Hidden::kReplayRings],
           protocol::Geometry::ring_offset(replica.ring));
-  if (failed(data)) interpose::fail("cannot map a thread's ring");
+  if (failed(data)) fail("cannot map a thread's ring");
   // It holds what the program has read and sent, which is not for a child or a core dump.
   for (const int advice : {MADV_DONTFORK, MADV_DONTDUMP}) sys(SYS_madvise, data, size, advice);
   const std::span bytes(reinterpret_cast<std::byte*>(data), size);

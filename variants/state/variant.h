@@ -3,15 +3,10 @@
 
 #include <cstdint>
 
-#include "interpose/address_space.h"
-#include "interpose/kernel.h"
 #include "variants/protocol/arena.h"
+#include "variants/state/vocabulary.h"
 
 namespace variants {
-
-using interpose::Address;
-using interpose::failed;
-using interpose::sys;
 
 static_assert(protocol::kWindowSize == interpose::kWindowSize);
 

@@ -62,12 +62,11 @@ FlowSite site_of(const Replica& replica, std::uint32_t number) {
 
 void report(Call& call, const protocol::FlowStep& step) {
   Replica& replica = call.replica;
-  protocol::Message message = make_message(replica, protocol::Topic::kFlow);
+  Message message = make_message(replica, Topic::kFlow);
   message.flow = step;
   const protocol::Entry made = message.divergence.leader = as_made(call.thread());
   const Call original(replica, made.number, made.arguments);
-  const interpose::ScopedDescriptor evidence(
-      policy().mode == Mode::kLearn ? -1 : gather_evidence(original));
+  const ScopedDescriptor evidence(policy().mode == Mode::kLearn ? -1 : gather_evidence(original));
   ask(replica, message, evidence.get());
   if (policy().mode != Mode::kStop) return;
   accept_death(replica);
@@ -88,22 +87,21 @@ void report(Call& call, const protocol::FlowStep& step) {
 }  // namespace
 
 void FlowHooks::on(stage::IdentifyingModule& at, Replica& replica) {
-  if (!sees_every_call()) return;
-  ask(replica, make_message(replica, protocol::Topic::kIdentify, at.is_executable ? 1 : 0),
-      at.descriptor);
+  if (policy().mode == Mode::kOff) return;
+  ask(replica, make_message(replica, Topic::kIdentify, at.is_executable ? 1 : 0), at.descriptor);
   at.module.build = replica.counters().build_answer;
 }
 
 void FlowHooks::on(stage::ProgramLoaded&, Call& call) {
-  if (!sees_every_call()) return;
-  const interpose::ScopedDescriptor file(fetch(make_message(
-      call.replica, protocol::Topic::kFetchFlowTable, executable = all_modules().front().build)));
+  if (policy().mode == Mode::kOff) return;
+  const ScopedDescriptor file(fetch(make_message(call.replica, Topic::kFetchFlowTable,
+                                                 executable = all_modules().front().build)));
   const long size = sys(SYS_lseek, file.get(), 0, SEEK_END);
   // A table that stops the program is never changed.
   const long start = sys(SYS_mmap, interpose::reserve_monitor_range(size), size,
                          policy().mode == Mode::kStop ? PROT_READ : PROT_READ | PROT_WRITE,
                          MAP_PRIVATE | MAP_FIXED_NOREPLACE, file.get(), 0);
-  if (failed(start)) interpose::fail("cannot map the flow policy");
+  if (failed(start)) fail("cannot map the flow policy");
   table = reinterpret_cast<FlowTable*>(start);
 }
 
@@ -118,7 +116,7 @@ void FlowHooks::on(stage::Inheriting& at, Replica& parent) {
 }
 
 void FlowHooks::on(stage::Admitting&, Call& call) {
-  if (table == nullptr || is_vdso_call(call)) return;
+  if (is_vdso_call(call)) return;
   FlowState& flow = states.of(call.replica);
   const std::uint32_t number = tool_number(call.thread());
   const std::uint16_t state = std::exchange(flow.state, number);

@@ -10,7 +10,7 @@
 namespace variants {
 
 struct FlowHooks {
-  static bool sees_every_call() {
+  static bool sees_every_call(const Replica&) {
     return settings().tools.flow.mode != protocol::FlowSettings::Mode::kOff;
   }
 

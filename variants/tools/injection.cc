@@ -19,9 +19,8 @@ std::uint64_t draw(std::uint64_t seed, std::uint32_t rule, std::uint64_t occurre
 
 }  // namespace
 
-void InjectionHooks::on(stage::Admitting&, Call& call) {
-  if (!sees_every_call() || call.answer || call.follows() || call.skippable || is_vdso_call(call))
-    return;
+void inject_fault(Call& call) {
+  if (call.answer || call.skippable || is_vdso_call(call)) return;
   const protocol::Injections& injections = settings().tools.injections;
   const std::uint32_t number = tool_number(call.thread());
   for (std::uint32_t i = 0; i < injections.count; ++i) {
@@ -34,7 +33,7 @@ void InjectionHooks::on(stage::Admitting&, Call& call) {
     }
     call.answer = -long{rule.errors[number]};
     call.detail |= protocol::kInjected;
-    protocol::Message message = make_message(call.replica, protocol::Topic::kInjected);
+    Message message = make_message(call.replica, Topic::kInjected);
     message.injection = {i, number, occurrence};
     ask(call.replica, message);
   }
@@ -49,9 +48,8 @@ long result_of_failure(Call& call, long error) {
   return error;
 }
 
-void InjectionHooks::on(stage::Intercepting& at, Call& call) {
-  if (call.is_marked(protocol::kInjected))
-    at.result = result_of_failure(call, share_result(call, call.answer.value_or(0)));
+long fail_as_injected(Call& call) {
+  return result_of_failure(call, share_result(call, call.answer.value_or(0)));
 }
 
 }  // namespace variants

@@ -24,17 +24,14 @@
 namespace variants {
 namespace {
 
-using interpose::address_of;
-using interpose::load;
 using protocol::Entry;
 
 using syscalls::Kind;
-using syscalls::Meaning;
 
 MVX_PER_THREAD PerThread<bool> is_in_traced_call;
 
 // Of an array or a structure, whatever the call says.
-constexpr std::size_t kLargestArray = 64 * interpose::kKiB;
+constexpr std::size_t kLargestArray = 64 * kKiB;
 
 const protocol::Tracing& tracing() { return settings().tools.tracing; }
 
@@ -48,7 +45,7 @@ protocol::Stamp stamp(const Thread& thread) {
     sys(SYS_clock_gettime, CLOCK_REALTIME, &now);
   }
   return {the_variant.run().note_count.fetch_add(1, std::memory_order_relaxed),
-          now.tv_sec * ringbuf::kSecond + now.tv_nsec};
+          now.tv_sec * kSecond + now.tv_nsec};
 }
 
 template <typename Kind>
@@ -69,7 +66,7 @@ class Capture {
   [[gnu::noinline]] void inputs() const {
     for (const int i : row_.in_memory) input(row_.arguments[i], arguments_[i]);
     // These are printed, though the monitor leaves them to a handler.
-    for (int i = 0; const syscalls::Argument argument : row_.arguments) {
+    for (int i = 0; const Argument argument : row_.arguments) {
       const Address address = arguments_[i++];
       if (argument.is(Meaning::kCloneArguments)) memory(address, sizeof(clone_args));
       if (argument.is(Meaning::kSavedMask)) memory(address, sizeof(std::uint64_t));
@@ -89,9 +86,7 @@ class Capture {
   }
 
  private:
-  std::uint64_t linked(syscalls::Argument argument) const {
-    return row_.amount_for(arguments_, argument);
-  }
+  std::uint64_t linked(Argument argument) const { return row_.amount_for(arguments_, argument); }
 
   void array(Address address, std::uint64_t count, std::size_t size) const {
     memory(address, std::min(std::min(count, kLargestArray) * size, kLargestArray));
@@ -138,7 +133,7 @@ class Capture {
   }
 
   // What the kernel both reads and writes, and plain structures.
-  void structure(syscalls::Argument argument, Address address) const {
+  void structure(Argument argument, Address address) const {
     switch (argument.kind) {
       case Kind::kStruct:
       case Kind::kInOutStruct:
@@ -152,7 +147,7 @@ class Capture {
     }
   }
 
-  void input(syscalls::Argument argument, Address address) const {
+  void input(Argument argument, Address address) const {
     switch (argument.kind) {
       case Kind::kPath:
       case Kind::kString:
@@ -182,7 +177,7 @@ class Capture {
     }
   }
 
-  void output(syscalls::Argument argument, Address address, std::uint64_t result) const {
+  void output(Argument argument, Address address, std::uint64_t result) const {
     switch (argument.kind) {
       case Kind::kOutResult: {
         const std::uint64_t count = std::min(result, linked(argument));
@@ -213,9 +208,9 @@ class Capture {
   }
 
   Replica& replica_;
-  const syscalls::Arguments& arguments_;
+  const Arguments& arguments_;
 
-  const syscalls::Description& row_;
+  const Description& row_;
 };
 
 [[gnu::noinline]] void publish_call(Replica& replica, const Entry& entry, bool from_vdso) {

@@ -7,7 +7,7 @@
 namespace variants {
 
 struct TracingHooks {
-  static bool sees_every_call() { return settings().tools.tracing.is_on; }
+  static bool sees_every_call(const Replica&) { return settings().tools.tracing.is_on; }
 
   // The return of the program's execve, and for the first one the call as well.
   static void on(stage::ProgramStarting& at, Call& call);
@@ -17,6 +17,8 @@ struct TracingHooks {
 
 // These come after the plugins' hooks, so that the trace shows what the program gets.
 struct TracedResultHooks {
+  static bool sees_every_call(const Replica&) { return settings().tools.tracing.is_on; }
+
   static void on(stage::Returning& at, Call& call);
   static void on(stage::CounterRead& at, Replica& replica);
 };

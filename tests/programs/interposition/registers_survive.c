@@ -126,11 +126,12 @@ static void ProbeAll(uint32_t components) {
 }
 
 int main(void) {
-  enum { kSse = 2 };
+  enum { kSse = 2, kMasks = 0x20, kHighZmm = 0x80 };
   unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
   __cpuid(1, eax, ebx, ecx, edx);
   if ((ecx & bit_OSXSAVE) == 0) Skip("the processor has no XSAVE");
   ProbeAll(VECTOR_COMPONENTS);
   ProbeAll(kSse);
+  ProbeAll(kSse | kMasks | kHighZmm);
   return 0;
 }
