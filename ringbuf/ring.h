@@ -171,6 +171,11 @@ class Consumer {
 
   // The next frame if one is published, else null.
   const Frame* peek();
+  // The same, if that is known without asking the producer. It may be a filler.
+  const Frame* glance() const {
+    if (position_ == published_) return nullptr;
+    return reinterpret_cast<const Frame*>(data_ + (position_ & mask_));
+  }
   // Waits for the next frame. Null means that the ring is drained, and closed or was paused.
   const Frame* wait(Nanoseconds nap = kNap) {
     const Frame* frame = peek();

@@ -33,7 +33,7 @@ std::string_view limit_behind(int error) {
 std::string describe_errno(int error) { return std::generic_category().message(error); }
 
 void throw_errno(std::string_view what, int error) {
-  throw Error(fmt::format("{}: {}{}", what, describe_errno(error), limit_behind(error)));
+  throw Error("{}: {}{}", what, describe_errno(error), limit_behind(error));
 }
 
 void say(std::string_view line) {

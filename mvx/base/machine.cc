@@ -71,9 +71,8 @@ constexpr Feature kFeatures[] = {
 
 void require_essentials() {
   for (const Feature& feature : kFeatures) {
-    if (feature.essential && !feature.present()) {
-      throw Error(fmt::format("{} is not available: {}", feature.name, feature.without));
-    }
+    if (feature.essential && !feature.present())
+      throw Error("{} is not available: {}", feature.name, feature.without);
   }
 }
 

@@ -1,7 +1,6 @@
 #include "mvx/base/resources.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 
 #include <system_error>
 
@@ -19,8 +18,8 @@ constexpr rlim_t kDescriptorsForVariant = 6;
 void require_descriptors(std::size_t variants) {
   const rlim_t needed = kDescriptorsForRun + kDescriptorsForVariant * variants;
   if (const rlim_t limit = limit_on(RLIMIT_NOFILE).rlim_cur; limit < needed)
-    throw Error(fmt::format("the limit on descriptors (ulimit -H -n) is {}, and this run needs {}",
-                            limit, needed));
+    throw Error("the limit on descriptors (ulimit -H -n) is {}, and this run needs {}", limit,
+                needed);
 }
 
 // The kernel gives out the lowest free number, so all below it are in use.

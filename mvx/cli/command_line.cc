@@ -461,7 +461,7 @@ int parse_and_run(std::span<char*> words, const char* version) {
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
-    throw Error(std::string(error.what()) + " (see mvx --help)");
+    throw Error("{} (see mvx --help)", error.what());
   }
   if (!action) throw Error("no command given (see mvx --help)");
   return action();
@@ -477,7 +477,7 @@ int run_command_line(std::span<char*> words, const char* version) {
     return status;
   } catch (const Error& error) {
     say(error.what());
-    return error.status();
+    return error.status;
   } catch (const std::bad_alloc&) {
     say("out of memory");
     return kFailureStatus;

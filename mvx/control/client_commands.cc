@@ -19,10 +19,10 @@ namespace {
 
 Json carry_out(const ControlClient& run, const Json& request, std::string_view what) {
   const std::optional<std::string> text = run.ask(request);
-  if (!text) throw Error(fmt::format("cannot {}: the run has just ended", what));
+  if (!text) throw Error("cannot {}: the run has just ended", what);
   Json answer = Json::parse(*text);
   if (answer.contains("error"))
-    throw Error(fmt::format("cannot {}: {}", what, answer.at("error").get<std::string>()));
+    throw Error("cannot {}: {}", what, answer.at("error").get<std::string>());
   return answer;
 }
 
@@ -46,7 +46,7 @@ int parse_signal(const std::string& word) {
     if (word == std::to_string(signal) || (known != nullptr && strcasecmp(name, known) == 0))
       return signal;
   }
-  throw Error(fmt::format("there is no signal {}", quote(word)));
+  throw Error("there is no signal {}", quote(word));
 }
 
 }  // namespace
@@ -84,10 +84,9 @@ int join_run(const ControlOptions& options) {
   ProgressBar bar(fmt::format("variant {} is catching up", id));
   for (;; std::this_thread::sleep_for(std::chrono::milliseconds(20))) {
     const Json variant = find_variant(carry_out(run, {{"command", "status"}}, "join"), id);
-    if (variant.is_null()) throw Error(fmt::format("variant {} cannot join: it has ended", id));
+    if (variant.is_null()) throw Error("variant {} cannot join: it has ended", id);
     if (variant.contains("join_failure"))
-      throw Error(fmt::format("variant {} cannot join: {}", id,
-                              variant.at("join_failure").get<std::string>()));
+      throw Error("variant {} cannot join: {}", id, variant.at("join_failure").get<std::string>());
     if (!variant.at("joining")) break;
     const std::uint64_t calls = variant.at("calls");
     bar.show(calls, calls + variant.at("lag").get<std::uint64_t>());

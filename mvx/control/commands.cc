@@ -1,7 +1,5 @@
 #include "mvx/control/commands.h"
 
-#include <fmt/core.h>
-
 #include "mvx/supervisor/summary.h"
 
 namespace mvx {
@@ -27,18 +25,16 @@ Commands::Commands(Supervisor& supervisor)
 unsigned Commands::follower_in(const Json& request) const {
   const unsigned number = request.at("variant");
   if (number > supervisor_.last_number())
-    throw Error(
-        fmt::format("there is no variant {}; the last is {}", number, supervisor_.last_number()));
+    throw Error("there is no variant {}; the last is {}", number, supervisor_.last_number());
   const auto variant = std::ranges::find(supervisor_.variants, number, &Variant::number);
-  if (variant == supervisor_.variants.end())
-    throw Error(fmt::format("variant {} has ended", number));
+  if (variant == supervisor_.variants.end()) throw Error("variant {} has ended", number);
   const unsigned id = variant - supervisor_.variants.begin();
-  if (id == supervisor_.leader()) throw Error(fmt::format("variant {} is the leader", number));
+  if (id == supervisor_.leader()) throw Error("variant {} is the leader", number);
   if (!variant->end_state) return id;
-  throw Error(fmt::format("variant {} {}", number,
-                          variant->end_state == VariantState::kDropped   ? "has been dropped"
-                          : variant->end_state == VariantState::kCrashed ? "has crashed"
-                                                                         : "has diverged"));
+  throw Error("variant {} {}", number,
+              variant->end_state == VariantState::kDropped   ? "has been dropped"
+              : variant->end_state == VariantState::kCrashed ? "has crashed"
+                                                             : "has diverged");
 }
 
 // The status changes nothing, so it is given at once, even in the midst of another command.

@@ -105,7 +105,7 @@ ControlServer::ControlServer(EventLoop& loop, const std::string& name, Handler h
   // A pid is unique only in its own namespace.
   for (int twin = 2; !attach(bind, listener_, address_of(geteuid(), name_)); ++twin) {
     if (errno != EADDRINUSE) throw_errno("cannot make the control socket");
-    if (!name.empty()) throw Error(fmt::format("you already have a run named {}", name));
+    if (!name.empty()) throw Error("you already have a run named {}", name);
     name_ = fmt::format("{}-{}", getpid(), twin);
   }
   check(listen(listener_.get(), SOMAXCONN), "cannot listen on the control socket");
@@ -157,8 +157,7 @@ ControlClient::ControlClient(const std::string& name) {
     std::vector<std::string> names;
     names.reserve(runs.size());
     for (const ControlClient& run : runs) names.push_back(run.name());
-    throw Error(
-        fmt::format("there are several live runs, so give --name: {}", fmt::join(names, ", ")));
+    throw Error("there are several live runs, so give --name: {}", fmt::join(names, ", "));
   }
   *this = runs.front();
 }

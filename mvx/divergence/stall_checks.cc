@@ -38,10 +38,9 @@ class StallChecks : public Feature {
           id, VariantState::kDropped, protocol::DivergenceKind::kStall,
           fmt::format("it has held up the leader for {} s", options_.stall_timeout));
     } else if (is_evicted) {
-      say(fmt::format(
-          "variant {} is dropped: it has held up the leader for {} s, since it does not "
+      say("variant {} is dropped: it has held up the leader for {} s, since it does not "
           "get enough processor time to keep up",
-          supervisor_.variants[id].number, options_.stall_timeout));
+          supervisor_.variants[id].number, options_.stall_timeout);
       supervisor_.end_variant(id, VariantState::kDropped);
     }
   }

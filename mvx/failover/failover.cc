@@ -16,8 +16,7 @@ class Failover : public Feature {
     commands.add("promote", [this, &commands](const Json& request, Json& /*answer*/) {
       const unsigned id = commands.follower_in(request);
       const Variant& variant = supervisor_.variants[id];
-      if (variant.is_joining)
-        throw Error(fmt::format("variant {} is still joining", variant.number));
+      if (variant.is_joining) throw Error("variant {} is still joining", variant.number);
       if (!arena_.settings().failover) throw Error("the run was started without --failover on");
       change_leader({.successor = id, .is_rehearsal = request.at("check")});
     });

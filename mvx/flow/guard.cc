@@ -1,7 +1,6 @@
 #include "mvx/flow/guard.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <sys/mman.h>
 #include <zlib.h>
 
@@ -82,11 +81,10 @@ std::uint32_t Guard::identify(int file) {
 void Guard::require_cover(std::uint32_t executable) const {
   if (settings_.mode == Mode::kLearn) return;
   const auto refusal = [this](const std::string& path, bool has_other_build) {
-    return Error(
-        fmt::format("the policy {} is {} {}; extend it with mvx flow learn", quote(path_.native()),
-                    has_other_build ? "for another build of"
-                                    : "not for this program, or is for another build of it:",
-                    quote(path)));
+    return Error("the policy {} is {} {}; extend it with mvx flow learn", quote(path_.native()),
+                 has_other_build ? "for another build of"
+                                 : "not for this program, or is for another build of it:",
+                 quote(path));
   };
   const std::string& path = paths_.at(builds_.at(executable));
   if (!covers(executable))

@@ -25,13 +25,11 @@ constexpr std::uint64_t kFormat = 1;
 constexpr std::string_view kNameless = "syscall_";
 constexpr std::string_view kGenerated = "generated";
 
-[[noreturn]] void damaged(std::string_view cause) {
-  throw Error(fmt::format("it is damaged: {}", cause));
-}
+[[noreturn]] void damaged(std::string_view cause) { throw Error("it is damaged: {}", cause); }
 
 void check_size(std::size_t size) {
   if (size > kMaxPolicySize)
-    throw Error(fmt::format("it is larger than the limit of {} MiB", kMaxPolicySize >> 20));
+    throw Error("it is larger than the limit of {} MiB", kMaxPolicySize >> 20);
 }
 
 const Node::object_t& object_of(const Node& node, std::string_view name) {
@@ -196,8 +194,8 @@ Policy parse_policy(std::string_view text) {
   if (format == root.end() || !format->is_number() || *format < kFormat)
     throw Error("it is not a flow policy: its \"format\" is missing or not a number from 1");
   if (*format > kFormat) {
-    throw Error(fmt::format("it has format {}, which needs a newer mvx; this one reads format {}",
-                            format->dump(), kFormat));
+    throw Error("it has format {}, which needs a newer mvx; this one reads format {}",
+                format->dump(), kFormat);
   }
   Policy policy;
   const Node::object_t& executables = section(root, "executables");
@@ -237,8 +235,7 @@ Policy read_policy(const fs::path& path) {
   try {
     return parse_policy(read_text(path));
   } catch (const Error& error) {
-    throw Error(
-        fmt::format("cannot read the flow policy {}: {}", printable(path.string()), error.what()));
+    throw Error("cannot read the flow policy {}: {}", printable(path.string()), error.what());
   }
 }
 
@@ -246,8 +243,7 @@ void extend_policy_file(const fs::path& path, const Policy& learned) {
   try {
     extend(path, learned);
   } catch (const Error& error) {
-    throw Error(
-        fmt::format("cannot write the flow policy {}: {}", printable(path.string()), error.what()));
+    throw Error("cannot write the flow policy {}: {}", printable(path.string()), error.what());
   }
 }
 

@@ -34,8 +34,8 @@ class Join : public Feature {
     for (unsigned id = 0; id < supervisor_.variants.size(); ++id) {
       const Variant& variant = supervisor_.variants[id];
       if ((arena_.run().crossbuild_variants >> id & 1) != 0 && !variant.end_state)
-        throw Error(fmt::format("variant {} follows the run's rules, so they cannot be replaced",
-                                variant.number));
+        throw Error("variant {} follows the run's rules, so they cannot be replaced",
+                    variant.number);
     }
     supervisor_.rules = read_rules(path);
     arena_.set_rules(supervisor_.rules.rules);
@@ -48,7 +48,7 @@ class Join : public Feature {
     if (!recorder_->is_active()) throw Error("the recording has stopped");
     if (run.settings.lockstep != protocol::Lockstep::kOff)
       throw Error("a follower cannot join a run with --lockstep");
-    if (attempt_) throw Error(fmt::format("variant {} is still joining", joiner().number));
+    if (attempt_) throw Error("variant {} is still joining", joiner().number);
     const unsigned id = supervisor_.find_free_id();
     if (!request.rules.empty()) replace_rules(request.rules);
 

@@ -1,6 +1,5 @@
 #include "mvx/options/builds.h"
 
-#include <fmt/core.h>
 #include <wordexp.h>
 
 #include <algorithm>
@@ -20,7 +19,7 @@ std::vector<std::string> split_words(const std::string& text) {
                         : error == WRDE_BADVAL ? "it uses a variable that is not set"
                         : error == WRDE_CMDSUB ? "it cannot run a command for its words"
                                                : "a quote or a bracket is not closed";
-    throw Error(fmt::format("--follower {}: {}", quote(text), cause));
+    throw Error("--follower {}: {}", quote(text), cause);
   }
   std::vector<std::string> all(words.we_wordv, words.we_wordv + words.we_wordc);
   wordfree(&words);
@@ -35,8 +34,7 @@ bool is_assignment(const std::string& word) {
 
 Build parse_follower(const std::string& text) {
   const std::vector<std::string> words = split_words(text);
-  if (words.empty())
-    throw Error(fmt::format("--follower {}: it names no program and no variable", quote(text)));
+  if (words.empty()) throw Error("--follower {}: it names no program and no variable", quote(text));
   const auto program = std::ranges::find_if_not(words, is_assignment);
   Build build{{program, words.end()}, {words.begin(), program}};
   build.files.has_own_program = !build.command.empty();
@@ -46,15 +44,13 @@ Build parse_follower(const std::string& text) {
 protocol::FileIdentity identify(const std::string& path) {
   struct stat status{};
   check(stat(path.c_str(), &status), "--replace: cannot find " + quote(path));
-  if (!S_ISREG(status.st_mode))
-    throw Error(fmt::format("--replace: {} is not a regular file", quote(path)));
+  if (!S_ISREG(status.st_mode)) throw Error("--replace: {} is not a regular file", quote(path));
   return {status.st_dev, status.st_ino};
 }
 
 Build parse_replacement(const std::string& text) {
   const std::size_t equals = text.find('=');
-  if (equals == std::string::npos)
-    throw Error(fmt::format("--replace takes OLD=NEW, not {}", quote(text)));
+  if (equals == std::string::npos) throw Error("--replace takes OLD=NEW, not {}", quote(text));
   Build build;
   build.files.replaced = identify(text.substr(0, equals));
   identify(text.substr(equals + 1));
@@ -109,8 +105,8 @@ std::vector<Build> plan_builds(const RunOptions& options) {
     builds.push_back(complete_build(parse_build(other), options.command));
   }
   if (builds.size() > protocol::kMaxVariants) {
-    throw Error(fmt::format("that makes {} variants, and the most is {}", builds.size(),
-                            protocol::kMaxVariants));
+    throw Error("that makes {} variants, and the most is {}", builds.size(),
+                protocol::kMaxVariants);
   }
   return builds;
 }
@@ -139,8 +135,9 @@ std::string_view explain(protocol::Notice notice) {
 Error cannot_run(std::string_view program, int error, protocol::Notice notice) {
   const std::string cause =
       notice != protocol::Notice::kNone ? std::string(explain(notice)) : describe_errno(error);
-  return Error(fmt::format("cannot run {}: {}", quote(program), cause),
-               error == ENOENT ? kNotFoundStatus : kCannotExecuteStatus);
+  Error failure("cannot run {}: {}", quote(program), cause);
+  failure.status = error == ENOENT ? kNotFoundStatus : kCannotExecuteStatus;
+  return failure;
 }
 
 std::string find_program(const std::string& name) {

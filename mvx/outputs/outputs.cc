@@ -40,7 +40,7 @@ void refuse_inputs(const Output& output, const std::vector<Input>& inputs) {
   if (!status) return;
   for (const Input& input : inputs) {
     if (input.is(*status) && !(input.is_argument && output.appends))
-      throw Error(fmt::format("{}: it is also {}", output.refusal, input.role));
+      throw Error("{}: it is also {}", output.refusal, input.role);
   }
 }
 
@@ -51,7 +51,7 @@ void refuse_shared_files(const std::vector<Output>& outputs) {
     if (!status || S_ISCHR(status->st_mode)) continue;
     for (auto other = outputs.begin(); other != output; ++other) {
       if (is_same_file(status, status_of(other->path)) && !(output->appends && other->appends))
-        throw Error(fmt::format("{}: it is also {}", output->refusal, other->role));
+        throw Error("{}: it is also {}", output->refusal, other->role);
     }
   }
 }

@@ -114,9 +114,9 @@ void Recorder::stop(End end) {
   writer_.finish(end);
   const std::string name = quote(name_);
   if (const std::optional<Writer::Failure> failure = writer_.failure()) {
-    say("recording stopped: " + (failure->cause == End::Cause::kSizeLimit
-                                     ? name + " has reached its size limit"
-                                     : "cannot write " + name + ": " + failure->reason));
+    say("recording stopped: {}", (failure->cause == End::Cause::kSizeLimit
+                                      ? name + " has reached its size limit"
+                                      : "cannot write " + name + ": " + failure->reason));
   } else if (end.cause == End::Cause::kPromotion) {
     say("recording stopped: " + name + " ends where another variant takes over");
   }

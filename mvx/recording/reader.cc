@@ -41,8 +41,7 @@ Reader::Reader(Descriptor file, const std::string& name)
 }
 
 Error Reader::damage(std::string_view what) const {
-  return Error(name_ + " is damaged in the block at byte " + std::to_string(block_offset_) + ": " +
-               std::string(what));
+  return Error("{} is damaged in the block at byte {}: {}", name_, block_offset_, what);
 }
 
 bool Reader::fill(void* buffer, std::size_t size) {
@@ -64,9 +63,9 @@ void Reader::read_header() {
   if (!is_whole) throw Error(name_ + (offset_ == 0 ? " is empty" : " is cut short in its header"));
   version_ = header.version;
   if (version_ >= kOldestVersion && version_ <= kVersion) return;
-  throw Error(name_ + " has format version " + std::to_string(header.version) + ", which is " +
-              (header.version > kVersion ? "too new" : "unknown") + "; this mvx reads versions " +
-              std::to_string(kOldestVersion) + " to " + std::to_string(kVersion));
+  throw Error("{} has format version {}, which is {}; this mvx reads versions {} to {}", name_,
+              header.version, (header.version > kVersion ? "too new" : "unknown"), kOldestVersion,
+              kVersion);
 }
 
 void Reader::read_block() {
@@ -77,10 +76,9 @@ void Reader::read_block() {
     throw damage("its size is impossible");
   compressed_.resize(is_whole ? header.size : 0);
   is_whole = is_whole && fill(compressed_.data(), compressed_.size());
-  if (!is_whole) {
-    throw Error(name_ + " is cut short: its last whole block ends at byte " +
-                std::to_string(block_offset_) + ", before the program does");
-  }
+  if (!is_whole)
+    throw Error("{} is cut short: its last whole block ends at byte {}, before the program does",
+                name_, block_offset_);
   if (checksum_of(block_count_++, compressed_) != header.checksum)
     throw damage("its checksum is wrong");
   const std::size_t size = ZSTD_decompressDCtx(decompressor_.get(), block_.get(), kMaxBlockSize,
@@ -132,10 +130,10 @@ void Reader::read_prelude() {
 void Reader::add_behaviour(std::string_view name) {
   const auto& known = protocol::kBehaviourNames;
   const std::size_t index = std::ranges::find(known, name) - known.begin();
-  if (index == known.size()) {
-    throw Error(name_ + " needs a newer mvx: it was recorded with the behaviour " +
-                quote(name.substr(0, kLongestQuotedName)) + ", which this one does not know");
-  }
+  if (index == known.size())
+    throw Error(
+        "{} needs a newer mvx: it was recorded with the behaviour {}, which this one does not know",
+        name_, quote(name.substr(0, kLongestQuotedName)));
   prelude_.behaviours.add(static_cast<protocol::Behaviour>(index));
 }
 

@@ -30,7 +30,7 @@ protocol::Breakpoint parse_breakpoint(const std::string& text) {
                                                          : text.substr(colon + 1);
   const std::uint64_t occurrence = parse_number<std::uint64_t>(count).value_or(0);
   if (occurrence == 0)
-    throw Error("--gdb takes `divergence`, a number from 1, or a call such as write:3, not " +
+    throw Error("--gdb takes `divergence`, a number from 1, or a call such as write:3, not {}",
                 quote(text));
   return {call != nullptr ? Kind::kAtNamedCall : Kind::kAtAnyCall,
           call != nullptr ? call->number : 0U, occurrence};
@@ -59,11 +59,10 @@ void Debugger::on_pause(const Received& received) {
     program = fmt::format("/proc/{}/fd/{}", getpid(), file.get());
     executables_.push_back(std::move(file));
   }
-  say(fmt::format(
-      "stopped variant {0} for a debugger, in process {1}; from another terminal, run:\n"
+  say("stopped variant {0} for a debugger, in process {1}; from another terminal, run:\n"
       "gdb -q {2} -p {1} -ex 'handle SIGSYS SIGSEGV nostop noprint pass' -ex 'tbreak *{3:#x}' "
       "-ex 'set language c' -ex 'set {{int}}{4:#x} = 1' -ex 'set language auto' -ex continue",
-      received.variant(), received.sender, program, site, latch));
+      received.variant(), received.sender, program, site, latch);
 }
 
 // If the user kills a follower from the debugger, that is not a crash.

@@ -101,8 +101,7 @@ class Replay : public Feature {
       if (has_diverged) return say(failure->what());
       supervisor_.failure = failure;
     } else if (end.cause != End::Cause::kExit) {
-      say(std::string("the recording ends before the program does, since ") +
-          why_it_ends(end.cause));
+      say("{}{}", "the recording ends before the program does, since ", why_it_ends(end.cause));
     }
     if (const int error = playback_->print_error(); error != 0 && !has_diverged)
       supervisor_.fail(Error("cannot print the recorded output: " + describe_errno(error)));

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "mvx/base/descriptor.h"
-#include "mvx/base/text.h"
 
 namespace mvx::recording {
 namespace {

@@ -52,9 +52,8 @@ void check_room(const fs::path& folder, std::size_t most, const std::string& end
     is_known = is_known || name.ends_with(ending);
   }
   if (count < (is_known ? most : 2 * most)) return;
-  throw Error("not saved, since " + quote(folder.native()) + " already holds " +
-              std::to_string(count) + (count == 1 ? " report" : " reports") +
-              (is_known ? " and has this signature" : ""));
+  throw Error("not saved, since {} already holds {}{}{}", quote(folder.native()), count,
+              (count == 1 ? " report" : " reports"), (is_known ? " and has this signature" : ""));
 }
 
 }  // namespace
@@ -72,7 +71,7 @@ void Reporter::report(const Finding& finding) {
       return [this, draft = std::move(draft)] { save(draft); };
     } catch (const std::bad_alloc&) {
       return [variant = finding.variant] {
-        say("variant " + std::to_string(variant) + " diverged; no report: out of memory");
+        say("variant {} diverged; no report: out of memory", variant);
       };
     }
   };

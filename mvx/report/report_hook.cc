@@ -47,7 +47,7 @@ void ReportHook::run(const std::string& path) {
   try {
     if (!command_.empty()) start(path);
   } catch (const Error& error) {
-    say(std::string("--on-report: ") + error.what());
+    say("{}{}", "--on-report: ", error.what());
   }
 }
 
@@ -70,7 +70,7 @@ void ReportHook::cut_short(unsigned id) {
   // Once it has been reaped, the number may be another's.
   if (signal_pidfd(run.pidfd, SIGKILL)) {
     kill(-run.pid, SIGKILL);
-    say("--on-report: the command was killed after " + std::to_string(seconds_allowed_) + " s");
+    say("--on-report: the command was killed after {} s", seconds_allowed_);
   }
   finish(id);
 }

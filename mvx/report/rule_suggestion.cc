@@ -9,7 +9,6 @@
 #include "interpose/syscalls/meanings.h"
 #include "interpose/syscalls/table.h"
 #include "mvx/rules/pattern_syntax.h"
-#include "mvx/rules/rule_calls.h"
 
 namespace mvx {
 namespace {

@@ -12,9 +12,8 @@ namespace {
 using protocol::Pattern;
 
 void append(Pattern& pattern, std::uint16_t token) {
-  if (pattern.size == pattern.tokens.size()) {
-    throw Error(fmt::format("the pattern is longer than {} bytes and wildcards", pattern.size));
-  }
+  if (pattern.size == pattern.tokens.size())
+    throw Error("the pattern is longer than {} bytes and wildcards", pattern.size);
   pattern.tokens[pattern.size++] = token;
 }
 
@@ -26,8 +25,9 @@ std::uint16_t token_for(std::string_view braced) {
   if (word.size() == 4 && word[3] == '}') {
     if (const auto byte = parse_number<std::uint8_t>(word.substr(1, 2), 16)) return *byte;
   }
-  throw Error(excerpt(braced) +
-              " is not {digits}, {text}, {any} or a byte such as {ff}; write {{ for a brace");
+  throw Error(
+      "{} is not {{digits}}, {{text}}, {{any}} or a byte such as {{ff}}; write {{{{ for a brace",
+      excerpt(braced));
 }
 
 std::string spell_character(std::uint32_t code) {

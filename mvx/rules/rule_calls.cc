@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <cstring>
 
 #include "interpose/syscalls/equivalents.h"
@@ -40,19 +39,17 @@ CallMatch::Argument read_argument(const Setting& item, Kind kind, const std::str
   const bool is_string = item.type == Setting::Type::kString;
   if (is_string && item.text == "*") return {};
   if (kind == Kind::kPath) {
-    if (!is_string) throw Mistake{item.line, subject + " is a path, so it must be a string"};
+    if (!is_string) throw Mistake(item.line, "{} is a path, so it must be a string", subject);
     return {Wanted::kPath};
   }
-  if (!is_number(kind) && kind != Kind::kAddress) {
-    throw Mistake{item.line, subject + " is neither a number nor a path, so it must be \"*\""};
-  }
+  if (!is_number(kind) && kind != Kind::kAddress)
+    throw Mistake(item.line, "{} is neither a number nor a path, so it must be \"*\"", subject);
   if (item.type != Setting::Type::kInteger) {
-    throw Mistake{item.line, subject + " must be an integer or \"*\""};
+    throw Mistake(item.line, "{} must be an integer or \"*\"", subject);
   }
   if (!is_int(kind)) return {Wanted::kNumber, item.number};
-  if (item.number < INT32_MIN || item.number > UINT32_MAX) {
-    throw Mistake{item.line, subject + " must fit in 32 bits"};
-  }
+  if (item.number < INT32_MIN || item.number > UINT32_MAX)
+    throw Mistake(item.line, "{} must fit in 32 bits", subject);
   return {Wanted::kNumber, static_cast<std::int32_t>(item.number)};
 }
 
@@ -62,8 +59,8 @@ CallMatch read_as_written(const syscalls::Syscall& call, const std::vector<Setti
   std::size_t count = kinds.size();
   while (count > 0 && kinds[count - 1] == Kind::kUnused) --count;
   if (items.size() > count) {
-    throw Mistake{items[count].line, fmt::format("too many args: {} has {} to match, not {}",
-                                                 call.name, count, items.size())};
+    throw Mistake(items[count].line, "too many args: {} has {} to match, not {}", call.name, count,
+                  items.size());
   }
   CallMatch match;
   std::size_t paths = 0;
@@ -74,7 +71,7 @@ CallMatch read_as_written(const syscalls::Syscall& call, const std::vector<Setti
     try {
       match.paths.at(paths++) = parse_glob(items[i].text);
     } catch (const Error& error) {
-      throw Mistake{items[i].line, error.what()};
+      throw Mistake(items[i].line, "{}", error.what());
     }
     // A first path of "*" has to keep its place in `paths` if a second one counts.
     if (match.arguments[i].kind == Wanted::kPath) {
@@ -88,7 +85,7 @@ CallMatch read_as_written(const syscalls::Syscall& call, const std::vector<Setti
 
 const syscalls::Syscall& read_call(const Setting& name) {
   if (const syscalls::Syscall* call = syscalls::find_syscall_named(name.string())) return *call;
-  throw Mistake{name.line, "unknown system call " + excerpt(name.text)};
+  throw Mistake(name.line, "unknown system call {}", excerpt(name.text));
 }
 
 CallMatch read_call_match(const Setting& name, const Setting* arguments) {
@@ -110,11 +107,10 @@ CallMatch read_call_match(const Setting& name, const Setting* arguments) {
 
 std::int64_t read_result(const Setting& result) {
   if (result.type == Setting::Type::kInteger) return result.number;
-  if (result.type != Setting::Type::kString) {
-    throw Mistake{result.line, R"("result" must be an integer or an errno name such as "ENOENT")"};
-  }
+  if (result.type != Setting::Type::kString)
+    throw Mistake(result.line, R"("result" must be an integer or an errno name such as "ENOENT")");
   if (const int error = errno_named(result.text)) return -error;
-  throw Mistake{result.line, "unknown errno name " + excerpt(result.text)};
+  throw Mistake(result.line, "unknown errno name {}", excerpt(result.text));
 }
 
 }  // namespace mvx

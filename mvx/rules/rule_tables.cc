@@ -24,16 +24,15 @@ constexpr std::string_view kActionNames[] = {"compare", "ignore", "private"};
 void allow_only(const Setting& table, Keys keys) {
   for (const Setting& setting : table.items) {
     if (std::ranges::count(keys, setting.key) == 0) {
-      throw Mistake{setting.line,
-                    fmt::format("unknown key {}; [[{}]] takes {}", excerpt(setting.key), table.key,
-                                fmt::join(keys, ", "))};
+      throw Mistake(setting.line, "unknown key {}; [[{}]] takes {}", excerpt(setting.key),
+                    table.key, fmt::join(keys, ", "));
     }
   }
 }
 
 const Setting& require(const Setting& table, std::string_view key) {
   if (const Setting* setting = find_setting(table, key)) return *setting;
-  throw Mistake{table.line, fmt::format("[[{}]] needs {}", table.key, quote(key))};
+  throw Mistake(table.line, "[[{}]] needs {}", table.key, quote(key));
 }
 
 // Null if the table has none of the keys.
@@ -42,8 +41,8 @@ const Setting* one_of(const Setting& table, Keys keys) {
   for (const Setting& setting : table.items) {
     if (std::ranges::count(keys, setting.key) == 0) continue;
     if (found != nullptr) {
-      throw Mistake{setting.line, fmt::format("{} and {} exclude each other", quote(found->key),
-                                              quote(setting.key))};
+      throw Mistake(setting.line, "{} and {} exclude each other", quote(found->key),
+                    quote(setting.key));
     }
     found = &setting;
   }
@@ -54,7 +53,7 @@ Pattern read_pattern(const Setting& setting, Pattern (*parse)(std::string_view))
   try {
     return parse(setting.string());
   } catch (const Error& error) {
-    throw Mistake{setting.line, error.what()};
+    throw Mistake(setting.line, "{}", error.what());
   }
 }
 
@@ -63,12 +62,11 @@ Pattern read_bytes(const Setting& setting) {
   // A {text} after an {any} does not bound it, so the whole run of them counts.
   std::size_t fixed = pattern.size;
   while (fixed > 0 && pattern.tokens[fixed - 1] == Pattern::kText) --fixed;
-  if (pattern.size > 0 && (fixed == 0 || pattern.tokens[fixed - 1] == Pattern::kAny)) {
-    throw Mistake{setting.line,
-                  excerpt(setting.text) +
-                      " would hide everything; end it with fixed bytes, or ignore the stream with "
-                      "a [[policy]]"};
-  }
+  if (pattern.size > 0 && (fixed == 0 || pattern.tokens[fixed - 1] == Pattern::kAny))
+    throw Mistake(
+        setting.line,
+        "{} would hide everything; end it with fixed bytes, or ignore the stream with a [[policy]]",
+        excerpt(setting.text));
   return pattern;
 }
 
@@ -80,13 +78,12 @@ Rule read_stream_rule(const Setting& table, Rule::Kind kind) {
   const Setting* stream = one_of(table, {"path", "peer", "descriptor"});
   if (stream == nullptr) return rule;
   if (stream->key == "descriptor") {
-    if (stream->integer() < 0 || stream->number > INT_MAX) {
-      throw Mistake{stream->line, fmt::format("{} cannot be a descriptor", stream->number)};
-    }
+    if (stream->integer() < 0 || stream->number > INT_MAX)
+      throw Mistake(stream->line, "{} cannot be a descriptor", stream->number);
     rule.stream.kind = StreamMatch::Kind::kDescriptor;
     rule.stream.descriptor = static_cast<int>(stream->number);
   } else {
-    if (stream->string().empty()) throw Mistake{stream->line, quote(stream->key) + " is empty"};
+    if (stream->string().empty()) throw Mistake(stream->line, "{} is empty", quote(stream->key));
     rule.stream.kind = stream->key == "path" ? StreamMatch::Kind::kPath : StreamMatch::Kind::kPeer;
     rule.stream.name = read_pattern(*stream, parse_glob);
   }
@@ -116,14 +113,13 @@ Rule read_answer(const Setting& table) {
   const Setting* setting = find_setting(table, "private");
   if (setting == nullptr || !setting->boolean()) {
     if (rule.has_result) return rule;
-    throw Mistake{table.line, "[[answer]] needs \"result\" or private = true"};
+    throw Mistake(table.line, "[[answer]] needs \"result\" or private = true");
   }
   one_of(table, {"result", "private"});
   const auto& call = read_call(require(table, "call"));
   if (!interpose::syscalls::find_syscall(call.number)
            .description.has(interpose::syscalls::kMayBePrivate)) {
-    throw Mistake{setting->line,
-                  fmt::format("{} makes no private object; give it a \"result\"", call.name)};
+    throw Mistake(setting->line, "{} makes no private object; give it a \"result\"", call.name);
   }
   return rule;
 }
@@ -133,22 +129,21 @@ std::vector<Rule> read_substitute(const Setting& table) {
   Rule rule = read_stream_rule(table, Rule::Kind::kSubstitute);
   const Setting* leaders = one_of(table, {"mask", "leader"});
   const Setting* followers = one_of(table, {"mask", "follower"});
-  if (leaders == nullptr || followers == nullptr) {
-    throw Mistake{table.line, R"([[substitute]] needs "leader" and "follower", or "mask")"};
-  }
+  if (leaders == nullptr || followers == nullptr)
+    throw Mistake(table.line, R"([[substitute]] needs "leader" and "follower", or "mask")");
   if (leaders->key != "mask") {
     rule.leaders = read_bytes(*leaders);
     rule.followers = read_bytes(*followers);
     if (rule.leaders.size + rule.followers.size > 0) return {rule};
-    throw Mistake{followers->line, R"(only one of "leader" and "follower" may be empty)"};
+    throw Mistake(followers->line, R"(only one of "leader" and "follower" may be empty)");
   }
   const std::span masks =
       leaders->type == Setting::Type::kList ? std::span(leaders->items) : std::span(leaders, 1);
-  if (masks.empty()) throw Mistake{leaders->line, "\"mask\" is empty"};
+  if (masks.empty()) throw Mistake(leaders->line, "\"mask\" is empty");
   std::vector<Rule> rules;
   for (const Setting& mask : masks) {
     rule.leaders = rule.followers = read_bytes(mask);
-    if (rule.leaders.size == 0) throw Mistake{mask.line, "\"mask\" is empty"};
+    if (rule.leaders.size == 0) throw Mistake(mask.line, "\"mask\" is empty");
     rules.push_back(rule);
     // The caller refuses that many, and each is large.
     if (rules.size() > protocol::kMaxRules) break;
@@ -159,19 +154,17 @@ std::vector<Rule> read_substitute(const Setting& table) {
 Rule read_policy(const Setting& table) {
   allow_only(table, {"name", "path", "peer", "descriptor", "action", "warn"});
   Rule rule = read_stream_rule(table, Rule::Kind::kPolicy);
-  if (rule.stream.kind == StreamMatch::Kind::kAll) {
-    throw Mistake{table.line, R"([[policy]] needs "path", "peer" or "descriptor")"};
-  }
+  if (rule.stream.kind == StreamMatch::Kind::kAll)
+    throw Mistake(table.line, R"([[policy]] needs "path", "peer" or "descriptor")");
   const Setting& action = require(table, "action");
   const auto* found = std::ranges::find(kActionNames, lower_case(action.string()));
   if (found == std::end(kActionNames)) {
-    throw Mistake{action.line, fmt::format("unknown action {}; the actions are {}",
-                                           excerpt(action.text), fmt::join(kActionNames, ", "))};
+    throw Mistake(action.line, "unknown action {}; the actions are {}", excerpt(action.text),
+                  fmt::join(kActionNames, ", "));
   }
   rule.policy = static_cast<Policy>(found - kActionNames);
-  if (rule.policy == Policy::kPrivate && rule.stream.kind != StreamMatch::Kind::kPath) {
-    throw Mistake{action.line, "only a \"path\" can be private"};
-  }
+  if (rule.policy == Policy::kPrivate && rule.stream.kind != StreamMatch::Kind::kPath)
+    throw Mistake(action.line, "only a \"path\" can be private");
   return rule;
 }
 
@@ -188,13 +181,12 @@ Rule read_phase(const Setting& table) {
 
 const std::vector<Setting>& rule_tables_in(const Setting& setting) {
   if (std::ranges::count(kKindNames, setting.key) == 0) {
-    throw Mistake{setting.line, fmt::format("unknown table or key {}; the tables are [[{}]]",
-                                            excerpt(setting.key), fmt::join(kKindNames, "]], [["))};
+    throw Mistake(setting.line, "unknown table or key {}; the tables are [[{}]]",
+                  excerpt(setting.key), fmt::join(kKindNames, "]], [["));
   }
   const auto is_table = [](const Setting& item) { return item.type == Setting::Type::kTable; };
-  if (setting.type != Setting::Type::kList || !std::ranges::all_of(setting.items, is_table)) {
-    throw Mistake{setting.line, fmt::format("write [[{}]], with two brackets", setting.key)};
-  }
+  if (setting.type != Setting::Type::kList || !std::ranges::all_of(setting.items, is_table))
+    throw Mistake(setting.line, "write [[{}]], with two brackets", setting.key);
   return setting.items;
 }
 
@@ -211,7 +203,7 @@ const Setting* find_setting(const Setting& table, std::string_view key) {
   for (const Setting& setting : table.items) {
     if (setting.key != key) continue;
     // TOML lets this pass if the letter case differs.
-    if (found != nullptr) throw Mistake{setting.line, quote(key) + " is given twice"};
+    if (found != nullptr) throw Mistake(setting.line, "{} is given twice", quote(key));
     found = &setting;
   }
   return found;

@@ -16,9 +16,8 @@ constexpr int kFormat = 1;
 void check_format(const Setting& root) {
   const Setting* format = find_setting(root, "format");
   if (format == nullptr || format->integer() == kFormat) return;
-  throw Mistake{format->line,
-                fmt::format("format {} is {}; this mvx reads format {}", format->number,
-                            format->number > kFormat ? "too new" : "unknown", kFormat)};
+  throw Mistake(format->line, "format {} is {}; this mvx reads format {}", format->number,
+                format->number > kFormat ? "too new" : "unknown", kFormat);
 }
 
 std::vector<Setting> tables_of(const Setting& root) {
@@ -38,18 +37,17 @@ std::string read_name(const Setting& table, const std::vector<std::string>& take
   const unsigned line = given != nullptr ? given->line : table.line;
   std::string name =
       given != nullptr ? given->string() : fmt::format("{} at line {}", table.key, line);
-  if (name.empty()) throw Mistake{line, "\"name\" is empty"};
-  if (std::ranges::count(taken, name) != 0) {
-    throw Mistake{line, "another rule has the name " + excerpt(name)};
-  }
+  if (name.empty()) throw Mistake(line, "\"name\" is empty");
+  if (std::ranges::count(taken, name) != 0)
+    throw Mistake(line, "another rule has the name {}", excerpt(name));
   return name;
 }
 
 void add_rule(RulesFile& file, const Setting& table) {
   for (protocol::Rule& rule : read_rule_table(table)) {
     if (file.rules.size() == protocol::kMaxRules) {
-      throw Mistake{table.line, fmt::format("more than {} rules, counting each pattern of a mask",
-                                            protocol::kMaxRules)};
+      throw Mistake(table.line, "more than {} rules, counting each pattern of a mask",
+                    protocol::kMaxRules);
     }
     rule.counter = file.names.size();
     file.rules.push_back(rule);
@@ -66,7 +64,7 @@ RulesFile read_rules(const std::filesystem::path& path) {
     return file;
   } catch (const Mistake& mistake) {
     const std::string line = mistake.line == 0 ? "" : fmt::format(":{}", mistake.line);
-    throw Error(fmt::format("{}{}: {}", printable(path.native()), line, mistake.cause));
+    throw Error("{}{}: {}", printable(path.native()), line, mistake.cause);
   }
 }
 

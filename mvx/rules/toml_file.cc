@@ -1,7 +1,5 @@
 #include "mvx/rules/toml_file.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "mvx/base/file.h"
@@ -33,8 +31,8 @@ constexpr int kDeepest = 8;
 
 std::string contents_of(const std::filesystem::path& path) {
   const std::optional<std::string> text = read_file(path, kLargestFile);
-  if (!text) throw Mistake{0, describe_errno(errno)};
-  if (text->size() > kLargestFile) throw Mistake{0, "the file is larger than 1 MiB"};
+  if (!text) throw Mistake(0, "{}", describe_errno(errno));
+  if (text->size() > kLargestFile) throw Mistake(0, "the file is larger than 1 MiB");
   return *text;
 }
 
@@ -42,9 +40,7 @@ std::string contents_of(const std::filesystem::path& path) {
 void refuse_long_lines(std::string_view text) {
   for (unsigned line = 1; text.size() > kLongestLine; ++line) {
     const std::size_t size = text.find('\n');
-    if (size > kLongestLine) {
-      throw Mistake{line, fmt::format("the line is longer than {} bytes", kLongestLine)};
-    }
+    if (size > kLongestLine) throw Mistake(line, "the line is longer than {} bytes", kLongestLine);
     text.remove_prefix(size + 1);
   }
 }
@@ -79,7 +75,7 @@ Setting convert(const toml::node& node, const std::string& key, int depth) {
 
 void expect(const Setting& setting, Type type, std::string_view what) {
   if (setting.type == type) return;
-  throw Mistake{setting.line, fmt::format("{} must be {}", excerpt(setting.key), what)};
+  throw Mistake(setting.line, "{} must be {}", excerpt(setting.key), what);
 }
 
 }  // namespace
@@ -106,14 +102,13 @@ const std::vector<Setting>& Setting::list() const {
 
 Setting read_toml(const std::filesystem::path& path) {
   const std::string text = contents_of(path);
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
-    throw Mistake{1, "the file is in UTF-16; save it as UTF-8"};
-  }
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
+    throw Mistake(1, "the file is in UTF-16; save it as UTF-8");
   refuse_long_lines(text);
   try {
     return convert(toml::parse(text), "", 0);
   } catch (const toml::parse_error& error) {
-    throw Mistake{error.source().begin.line, printable(error.description())};
+    throw Mistake(error.source().begin.line, "{}", printable(error.description()));
   }
 }
 

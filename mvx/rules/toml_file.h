@@ -2,6 +2,8 @@
 // this header.
 #pragma once
 
+#include <fmt/format.h>
+
 #include <cstdint>
 #include <filesystem>
 #include <string>
@@ -29,6 +31,10 @@ struct Setting {
 
 // What is wrong with a file's contents.
 struct Mistake {
+  template <typename... Arguments>
+  Mistake(unsigned line, fmt::format_string<Arguments...> format, Arguments&&... arguments)
+      : line(line), cause(fmt::format(format, std::forward<Arguments>(arguments)...)) {}
+
   unsigned line;  // 0 if it is about the whole file.
   std::string cause;
 };

@@ -1,7 +1,5 @@
 #include "mvx/supervisor/supervisor.h"
 
-#include <fmt/core.h>
-
 #include "mvx/base/proc.h"
 
 namespace mvx {
@@ -199,7 +197,7 @@ unsigned Supervisor::find_free_id() {
     if (is_gone && (!oldest || variants[id].number < variants[*oldest].number)) oldest = id;
   }
   if (oldest) return *oldest;
-  throw Error(fmt::format("the run has {} variants, which is the most", variants.size()));
+  throw Error("the run has {} variants, which is the most", variants.size());
 }
 
 void Supervisor::clear_id(unsigned id) {

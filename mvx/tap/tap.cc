@@ -108,7 +108,7 @@ void Tap::run() {
     const Hold hold(mutex_);
     readers_.clear();
     arena_.run().is_recorded = false;
-    say(std::string("cannot read the leader's calls any further: ") + error.what());
+    say("{}{}", "cannot read the leader's calls any further: ", error.what());
   }
   audience.members &= ~(1U << id_);
 }

@@ -63,7 +63,7 @@ int fitting_error(const syscalls::Syscall& call) {
 void select_calls(protocol::Injection& injection, const std::string& word, int error) {
   const syscalls::Syscall* named = syscalls::find_syscall_named(word);
   if (named != nullptr && named->description.has(syscalls::kCannotFail))
-    throw Error(std::string(named->name) + " cannot fail");
+    throw Error("{} cannot fail", named->name);
   const protocol::CallSet calls = calls_named(word, Grouping::kByFamily);
   for (const syscalls::Syscall& call : syscalls::all_syscalls()) {
     if (calls[call.number] && !call.description.has(syscalls::kCannotFail))
@@ -108,7 +108,7 @@ protocol::Injection parse_injection(const std::string& text) try {
   if (settings.contains("rate")) read_rate(injection, settings["rate"]);
   return injection;
 } catch (const Error& error) {
-  throw Error(fmt::format("--inject {}: {}", quote(text), error.what()));
+  throw Error("--inject {}: {}", quote(text), error.what());
 }
 
 class Injector : public Feature {
@@ -116,7 +116,7 @@ class Injector : public Feature {
   explicit Injector(Supervisor& supervisor)
       : Feature(supervisor), shared_(arena_.unsealed_settings().tools.injections) {
     if (options_.injections.size() > protocol::kMaxInjections)
-      throw Error(fmt::format("--inject can be given {} times at most", protocol::kMaxInjections));
+      throw Error("--inject can be given {} times at most", protocol::kMaxInjections);
     for (const std::string& spec : options_.injections)
       shared_.rules[shared_.count++] = parse_injection(spec);
     std::uint32_t random = 0;
@@ -136,10 +136,9 @@ class Injector : public Feature {
     const protocol::Injection& rule = shared_.rules[index];
     const char* error = strerrorname_np(rule.errors[call]);
     ++count_;
-    say(fmt::format("injected {} into {}: occurrence {} of {}{}",
-                    error != nullptr ? error : "an error", call_name(call), occurrence,
-                    spec.substr(0, spec.find(':')),
-                    rule.threshold == UINT64_MAX ? "" : fmt::format(", seed {}", shared_.seed)));
+    say("injected {} into {}: occurrence {} of {}{}", error != nullptr ? error : "an error",
+        call_name(call), occurrence, spec.substr(0, spec.find(':')),
+        rule.threshold == UINT64_MAX ? "" : fmt::format(", seed {}", shared_.seed));
   }
 
   void describe_run(Json& run) const override {

@@ -1,5 +1,4 @@
 // `--plugin`: gives the leader's processes the plugin host, and finds the functions to detour.
-#include <fmt/core.h>
 
 #include <filesystem>
 
@@ -39,7 +38,7 @@ class Plugins : public Feature {
  public:
   explicit Plugins(Supervisor& supervisor) : Feature(supervisor) {
     if (options_.plugins.size() > plugins::kMaxPlugins)
-      throw Error(fmt::format("--plugin can be given {} times at most", plugins::kMaxPlugins));
+      throw Error("--plugin can be given {} times at most", plugins::kMaxPlugins);
     strings_ = make_fixed_file("mvx-plugin-arguments", host_strings(options_.plugins));
     executable_ =
         make_fixed_file("mvx-plugin-host", embedded(mvx_plugin_host_start, mvx_plugin_host_end));
@@ -66,8 +65,7 @@ class Plugins : public Feature {
       const std::optional<protocol::Detour> detour =
           plan_detour(elf.read_at_address(symbol.st_value, symbol.st_size), 0);
       if (!offset || !detour)
-        return say(
-            fmt::format("cannot detour {}: its first instructions cannot be moved", quote(name)));
+        return say("cannot detour {}: its first instructions cannot be moved", quote(name));
       known->second = *detour;
       known->second.file_offset += *offset;
     });

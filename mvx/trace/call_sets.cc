@@ -43,10 +43,10 @@ protocol::CallSet calls_named(std::string_view word, Grouping grouping) {
     return calls;
   }
   if (!name.starts_with('%')) throw Error("there is no system call " + quote(word));
-  throw Error("there is no family " + quote(word) +
-              "; there are %file, %descriptor, %network, %process, %memory, %device, %signal, "
-              "%ipc, %clock, "
-              "%credentials and %system");
+  throw Error(
+      "there is no family {}; there are %file, %descriptor, %network, %process, %memory, %device, "
+      "%signal, %ipc, %clock, %credentials and %system",
+      quote(word));
 }
 
 }  // namespace mvx

@@ -15,7 +15,7 @@ constexpr std::string_view kHeading =
 constexpr std::string_view kRule =
     "------ ----------- ----------- --------- --------- ----------------\n";
 
-struct CountedWord {
+struct Totals {
   std::uint64_t number = 0;
   std::uint64_t calls = 0;
   std::uint64_t errors = 0;
@@ -34,33 +34,33 @@ class Counts final : public Format {
 
   void add(const Event& event, std::string_view /*text*/) override {
     if (event.type != Event::Type::kReturn) return;
-    tallies_.try_emplace(event.number, CountedWord{event.number}).first->second.add(event);
+    by_call_.try_emplace(event.number, Totals{event.number}).first->second.add(event);
     total_.add(event);
   }
 
   void finish() override {
-    std::vector<CountedWord> rows;
-    rows.reserve(tallies_.size());
-    for (const auto& [number, counted] : tallies_) rows.push_back(counted);
-    std::ranges::sort(rows, std::greater{}, &CountedWord::time);
+    std::vector<Totals> rows;
+    rows.reserve(by_call_.size());
+    for (const auto& [number, totals] : by_call_) rows.push_back(totals);
+    std::ranges::sort(rows, std::greater{}, &Totals::time);
     if (as_json_) {
-      for (const CountedWord& row : rows) print_object(row);
+      for (const Totals& row : rows) print_object(row);
     } else if (!rows.empty()) {
       print_table(rows);
     }
   }
 
  private:
-  void print_object(const CountedWord& row) {
+  void print_object(const Totals& row) {
     print_call_name(out_ << R"({"call":")", row.number);
     out_ << R"(","calls":)" << row.calls << R"(,"errors":)" << row.errors << R"(,"seconds":)";
     print_seconds(out_, row.time);
     out_ << "}\n";
   }
 
-  void print_table(const std::vector<CountedWord>& rows) {
+  void print_table(const std::vector<Totals>& rows) {
     out_ << kHeading << kRule;
-    for (const CountedWord& row : rows) {
+    for (const Totals& row : rows) {
       print_figures(row);
       print_call_name(out_, row.number);
       out_ << '\n';
@@ -70,7 +70,7 @@ class Counts final : public Format {
     out_ << "total\n";
   }
 
-  void print_figures(const CountedWord& row) {
+  void print_figures(const Totals& row) {
     const auto time = static_cast<double>(row.time);
     const auto all = static_cast<double>(std::max<std::int64_t>(total_.time, 1));
     char text[128];
@@ -82,8 +82,8 @@ class Counts final : public Format {
 
   Text& out_;
   const bool as_json_;
-  std::map<std::uint64_t, CountedWord> tallies_;
-  CountedWord total_;
+  std::map<std::uint64_t, Totals> by_call_;
+  Totals total_;
 };
 
 }  // namespace

@@ -150,7 +150,7 @@ Json parse_json(const std::string& text) {
   } catch (const Json::parse_error& error) {
     if (error.byte > text.size()) throw Error("not JSON: it ends too early");
     const auto line = 1 + std::count(text.data(), text.data() + error.byte - 1, '\n');
-    throw Error("not JSON: syntax error in line " + std::to_string(line));
+    throw Error("not JSON: syntax error in line {}", line);
   } catch (const Json::out_of_range&) {
     throw Error("a number is out of range");
   }
@@ -162,11 +162,10 @@ Report parse_report(const std::string& text) {
   const Json json = parse_json(text);
   if (!json.is_object()) throw Error("not a JSON object");
   const Field root(&json, "");
-  if (const std::uint64_t format = *root["format"].required().number(); format != kFormat) {
+  if (const std::uint64_t format = *root["format"].required().number(); format != kFormat)
     throw Error(
-        "format " + std::to_string(format) +
+        "format {}{}", format,
         (format > kFormat ? " is newer than this mvx, which reads format 1" : " does not exist"));
-  }
   Report report;
   report.kind = root["kind"].required().text();
   report.variant = *root["variant"].required().number(INT32_MAX);

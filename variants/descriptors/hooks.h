@@ -14,11 +14,7 @@ struct DescriptorHooks {
   }
 
   static void on(stage::Announced&, AnyCall auto& call) {
-    const Description& row = call.description;
-    const bool is_plain =
-        row.does(Action::kRead, Action::kReadAt, Action::kReadClock, Action::kOther) ||
-        row.arguments[1].is(syscalls::Kind::kData);
-    if (call.follows() && (!is_plain || row.opens_path()))
+    if (call.follows() && may_expose_pipes(call.description))
       out_of_line<check_pipes_stay_inside>(call);
   }
 

@@ -22,6 +22,14 @@ bool sends_own_pointers_to_itself(Call& call, std::span<const std::byte> leaders
 // For the replay of a recording whose followers did not check that such pointers stay inside.
 void trust_own_pipes();
 
+constexpr bool may_expose_pipes(const Description& row) {
+  using enum Action;
+  const Argument data = row.arguments[1];
+  return row.does(kDuplicateOnto, kDuplicate, kSetDescriptorFlags, kSplice, kExec) ||
+         row.opens_path() || data.is(syscalls::Kind::kMessageIn) ||
+         data.is(syscalls::Kind::kMessagesIn);
+}
+
 // For a follower: before a call that it agrees with, and after one whose result is positive.
 void check_pipes_stay_inside(Call& call);
 void receive_own_pointers(Call& call, std::size_t size);

@@ -28,7 +28,7 @@ std::size_t common_prefix(const std::byte* leaders, Address own, std::size_t siz
 }  // namespace
 
 [[gnu::flatten]] void take_memory(Call& call, Address address, std::size_t size, bool merges) {
-  for (bool last = false; !last; call.replica.reader.pop()) {
+  for (bool last = false; !last; call.replica.reader.pop(!last)) {
     const Frame& frame = expect<frames::Output>(call);
     last = (frame.detail & kLastPiece) != 0;
     if (frame.size > size) diverge(call, DivergenceKind::kArguments);
@@ -48,7 +48,7 @@ std::size_t common_prefix(const std::byte* leaders, Address own, std::size_t siz
   Replica& replica = call.replica;
   std::uint64_t own_offset = 0;
   std::uint64_t& offset = what.outgoing ? call.data_compared : own_offset;
-  for (bool last = false; !last; replica.reader.pop()) {
+  for (bool last = false; !last; replica.reader.pop(!last)) {
     const Frame& frame = expect<frames::Input>(call);
     const std::span leaders = frame.as<frames::Input>();
     last = (frame.detail & kLastPiece) != 0;

@@ -17,7 +17,8 @@ namespace variants {
 template <typename Kind>
 const Frame& expect(const Call& call) {
   using enum DivergenceKind;
-  const Frame& frame = next_frame(call.replica);
+  if (const Frame& frame = call.replica.reader.upcoming(); likely(frame.is<Kind>())) return frame;
+  const Frame& frame = find_next_frame(call.replica);
   if (unlikely(!frame.is<Kind>()))
     diverge(call, std::is_same_v<Kind, frames::Entry> ? kCall : kArguments);
   return frame;
@@ -27,7 +28,7 @@ const Frame& expect(const Call& call) {
 template <typename Kind>
 typename Kind::Body take(const Call& call) {
   const typename Kind::Body body = expect<Kind>(call).template as<Kind>();
-  call.replica.reader.pop(false);
+  call.replica.reader.pop();
   return body;
 }
 

@@ -97,7 +97,7 @@ const Frame* peek_frame(Replica& replica) {
   const std::uint16_t detail = next_frame(replica).detail;
   replica.reader.end_record();
   if ((detail & protocol::kCounted) != 0) replica.counters().progress.add(1);
-  replica.reader.pop();
+  replica.reader.pop(true);
   return (detail & protocol::kEndsTurn) != 0;
 }
 

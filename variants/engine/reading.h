@@ -11,9 +11,13 @@ namespace variants {
 // Waits for the next frame that is about the thread's call or event, and leaves it in place.
 inline const Frame& next_frame(Replica& replica) {
   using namespace frames;
-  const Frame* frame = replica.reader.peek();
-  const bool is_ready = frame != nullptr && !frame->is<Yield, Turn, Note, Stores, View>();
-  return likely(is_ready) ? *frame : await_frame(replica);
+  const Frame& frame = replica.reader.upcoming();
+  return unlikely(frame.is<Filler, Yield, Turn, Note, Stores, View>()) ? await_frame(replica)
+                                                                       : frame;
+}
+
+[[gnu::noinline]] inline const Frame& find_next_frame(Replica& replica) {
+  return next_frame(replica);
 }
 
 template <typename... Kinds>

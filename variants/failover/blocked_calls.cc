@@ -3,14 +3,8 @@
 #include <sys/socket.h>
 
 #include <algorithm>
-#include <ctime>
-#include <optional>
-#include <utility>
 
-#include "variants/engine/pipeline.h"
 #include "variants/failover/parking.h"
-#include "variants/failover/read_marker.h"
-#include "variants/failover/remainder.h"
 
 namespace variants {
 namespace {

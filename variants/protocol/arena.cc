@@ -1,6 +1,5 @@
 #include "variants/protocol/arena.h"
 
-#include <algorithm>
 #include <utility>
 
 namespace protocol {

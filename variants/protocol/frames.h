@@ -52,6 +52,7 @@ struct FrameKind {
 
 namespace frames {
 
+using Filler = FrameKind<0>;                  // The ring's own. It says nothing.
 using Entry = FrameKind<1, protocol::Entry>;  // The detail is an EntryDetail.
 using Input = FrameKind<2, Bytes>;            // To compare. The detail is a PieceDetail.
 using Announced = FrameKind<3>;               // Ends the input, in a run with other builds.
@@ -183,23 +184,36 @@ class RecordWriter : private ringbuf::Producer {
 // A follower's end of a ring. Frames that it has taken out earlier can be put in front of the ring.
 class RecordReader {
  public:
-  ringbuf::Consumer& ring() { return ring_; }
+  // The next frame, or a Filler if it is not known yet. This is all that most reads need.
+  const Frame& upcoming() const { return *upcoming_; }
 
   // The next frame in the ring, or null if none has been published.
-  const Frame* peek_ring() { return static_cast<const Frame*>(ring_.peek()); }
-  const Frame* peek() {
-    return is_rereading() ? reinterpret_cast<const Frame*>(earlier_.data()) : peek_ring();
+  const Frame* peek_ring() {
+    const auto* frame = static_cast<const Frame*>(ring_.peek());
+    find_upcoming();
+    return frame;
+  }
+  // The caller may move on in the ring, so the next frame is no longer known.
+  ringbuf::Consumer& ring() {
+    if (!is_rereading()) upcoming_ = &kUnknown;
+    return ring_;
   }
 
-  void pop(bool prefetches = true) {
-    if (!is_rereading()) [[likely]] {
-      return ring_.pop(prefetches);
+  void pop(bool prefetches = false) {
+    if (is_rereading()) {
+      earlier_ = earlier_.subspan(upcoming_->footprint().size());
+    } else {
+      ring_.pop(prefetches);
     }
-    earlier_ = earlier_.subspan(peek()->footprint().size());
+    find_upcoming();
   }
 
   // Makes `frames` come next, and returns what was left of those given before.
-  Bytes reread(Bytes frames) { return std::exchange(earlier_, frames); }
+  Bytes reread(Bytes frames) {
+    std::swap(earlier_, frames);
+    find_upcoming();
+    return frames;
+  }
   bool is_rereading() const { return __builtin_expect(static_cast<long>(earlier_.size()), 0) != 0; }
 
   // The call whose record has begun in the ring and not ended, or kNoCall.
@@ -212,8 +226,16 @@ class RecordReader {
   }
 
  private:
-  ringbuf::Consumer ring_;
+  static constexpr Frame kUnknown{};
+
+  void find_upcoming() {
+    const void* frame = is_rereading() ? static_cast<const void*>(earlier_.data()) : ring_.glance();
+    upcoming_ = frame != nullptr ? static_cast<const Frame*>(frame) : &kUnknown;
+  }
+
+  const Frame* upcoming_ = &kUnknown;
   Bytes earlier_;
+  ringbuf::Consumer ring_;
   Entry unfinished_{SYS_clone, {}};  // A thread starts in the midst of the call that makes it.
 };
 

@@ -7,8 +7,6 @@
 #include <climits>
 #include <string_view>
 
-#include "variants/engine/reading.h"
-
 namespace variants {
 namespace {
 
