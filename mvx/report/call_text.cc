@@ -26,18 +26,18 @@ constexpr trace::Name mode(std::uint32_t value, const char* name) {
 constexpr trace::Name flag(std::uint32_t bits, const char* name) { return {bits, bits, name}; }
 
 // A trace has them in another order. One that includes another comes before it.
-const trace::Names kOpenFlags{nullptr,
-                              {mode(O_RDONLY, "O_RDONLY"),     mode(O_WRONLY, "O_WRONLY"),
-                               mode(O_RDWR, "O_RDWR"),         mode(O_ACCMODE, "O_ACCMODE"),
-                               flag(O_CREAT, "O_CREAT"),       flag(O_EXCL, "O_EXCL"),
-                               flag(O_NOCTTY, "O_NOCTTY"),     flag(O_TRUNC, "O_TRUNC"),
-                               flag(O_APPEND, "O_APPEND"),     flag(O_NONBLOCK, "O_NONBLOCK"),
-                               flag(O_SYNC, "O_SYNC"),         flag(O_DSYNC, "O_DSYNC"),
-                               flag(O_ASYNC, "O_ASYNC"),       flag(O_DIRECT, "O_DIRECT"),
-                               flag(O_TMPFILE, "O_TMPFILE"),   flag(O_DIRECTORY, "O_DIRECTORY"),
-                               flag(O_NOFOLLOW, "O_NOFOLLOW"), flag(O_NOATIME, "O_NOATIME"),
-                               flag(O_CLOEXEC, "O_CLOEXEC"),   flag(O_PATH, "O_PATH"),
-                               flag(0100000, "O_LARGEFILE")}};
+constexpr trace::Names kOpenFlags{nullptr,
+                                  {mode(O_RDONLY, "O_RDONLY"),     mode(O_WRONLY, "O_WRONLY"),
+                                   mode(O_RDWR, "O_RDWR"),         mode(O_ACCMODE, "O_ACCMODE"),
+                                   flag(O_CREAT, "O_CREAT"),       flag(O_EXCL, "O_EXCL"),
+                                   flag(O_NOCTTY, "O_NOCTTY"),     flag(O_TRUNC, "O_TRUNC"),
+                                   flag(O_APPEND, "O_APPEND"),     flag(O_NONBLOCK, "O_NONBLOCK"),
+                                   flag(O_SYNC, "O_SYNC"),         flag(O_DSYNC, "O_DSYNC"),
+                                   flag(O_ASYNC, "O_ASYNC"),       flag(O_DIRECT, "O_DIRECT"),
+                                   flag(O_TMPFILE, "O_TMPFILE"),   flag(O_DIRECTORY, "O_DIRECTORY"),
+                                   flag(O_NOFOLLOW, "O_NOFOLLOW"), flag(O_NOATIME, "O_NOATIME"),
+                                   flag(O_CLOEXEC, "O_CLOEXEC"),   flag(O_PATH, "O_PATH"),
+                                   flag(0100000, "O_LARGEFILE")}};
 
 std::string open_flags_text(unsigned flags) {
   trace::Text text;

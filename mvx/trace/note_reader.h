@@ -16,7 +16,7 @@ class NoteReader {
   NoteReader(Timeline& timeline, const protocol::Tracing& wanted, Style style)
       : timeline_(timeline), wanted_(wanted), style_(style) {}
 
-  void read(std::uint32_t slot, std::span<const std::byte> frames);
+  void read(std::uint32_t slot, std::span<const std::byte> bytes);
   // A thread that has not said how it ends gets kUnknownStatus.
   void close(std::uint32_t slot, pid_t tid);
   // How a process has ended, if it or its parent has said so by now.

@@ -45,7 +45,7 @@ long handle(C& call) {
 template <syscalls::Handler kName, AnyCall C>
   requires(kName == "wait_with_mask")
 long handle(C& call) {
-  const int index = *call.description.index_of(Meaning::kSigset);
+  const int index = call.description.index_of(Meaning::kSigset).value_or(0);
   return likely(call.arguments[index] == 0) ? run_once(call) : wait_with_mask_at(call, index);
 }
 

@@ -77,7 +77,7 @@ long handle<"get_robust_list">(Call& call) {
 // stack makes the program fault, so a follower has to set that one itself.
 template <>
 long handle<"set_limit">(Call& call) {
-  const std::size_t shift = *call.description.index_of(Meaning::kResource);
+  const std::size_t shift = call.description.index_of(Meaning::kResource).value_or(0);
   const std::optional<rlimit> limit = load<rlimit>(call.arguments[shift + 1]);
   const bool own = shift == 0 || call.integer(0) == 0 ||
                    call.integer(0) == static_cast<int>(call.replica.process->pid);

@@ -1,5 +1,5 @@
-// Following a leader of another build. A follower that does so is loose: its calls need not be the
-// leader's one for one. call_classes.h says how far they may differ.
+// Following a leader of another build. Such a follower's calls need not be the leader's
+// one for one. call_classes.h says how far they may differ.
 #pragma once
 
 #include "variants/engine/call.h"

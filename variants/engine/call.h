@@ -80,6 +80,7 @@ concept AnyCall = std::derived_from<T, Call>;
 // A call whose role and row the compiler knows, so that little is left of the code that reads them.
 // The fast path is the pipeline instantiated for such a type. A `Row` without kFrequent stands for
 // any row that has nothing but numbers, and then only row() tells those apart.
+// NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): virtual ones would not fold away.
 template <Role kRole, typename Row>
 struct KnownCall : Call {
   using Call::Call;
@@ -109,6 +110,7 @@ struct KnownCall : Call {
     }
   }
 };
+// NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
 inline constexpr Description kPseudoCall{syscalls::Where::kSpecial,
                                          syscalls::kQuick,

@@ -7,6 +7,7 @@ void review_features(Replica& replica) {
   replica.active_features = OptionalFeatures::active_for(replica);
 }
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the arguments are types.
 #define MVX_STAGE(name, Subject) template stage::name run_hooks(stage::name, Subject&)
 
 MVX_STAGE(Admitting, Call);

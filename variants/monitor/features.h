@@ -103,8 +103,8 @@ using OptionalFeatures =
           TracingHooks, FlowHooks, PluginHooks, PluginFunctionHooks, InjectionHooks,
           TracedResultHooks, TranscriptHooks, OldBehaviourHooks, ReportHooks>;
 
-inline const Replica& replica_of(const Replica& replica) { return replica; }
-inline const Replica& replica_of(const Call& call) { return call.replica; }
+inline std::uint32_t active_features(const Replica& replica) { return replica.active_features; }
+inline std::uint32_t active_features(const Call& call) { return call.replica.active_features; }
 
 template <typename Stage, typename Subject>
 Stage run_hooks(Stage stage, Subject& subject) {
@@ -113,8 +113,7 @@ Stage run_hooks(Stage stage, Subject& subject) {
   static_assert(kCore != 0 || kOptional != 0, "no feature has a hook at this stage");
   constexpr bool kIsFrequent = std::derived_from<Stage, stage::Frequent>;
   CoreFeatures::run<kCore>(stage, subject);
-  const std::uint32_t active =
-      kIsFrequent ? replica_of(subject).active_features & kOptional : kOptional;
+  const std::uint32_t active = kIsFrequent ? active_features(subject) & kOptional : kOptional;
   if (unlikely(active != 0)) OptionalFeatures::run<kOptional>(stage, subject, active);
   return stage;
 }

@@ -95,6 +95,7 @@ struct Frame : ringbuf::Frame {
     return is<Kind>() && size >= (std::is_same_v<Body, Chunk> ? sizeof Chunk::place : sizeof(Body));
   }
 
+  // NOLINTBEGIN(clang-analyzer-security.ArrayBound): the tag has shown that a body follows.
   template <typename Kind>
   decltype(auto) as() const {
     using Body = typename Kind::Body;
@@ -107,6 +108,7 @@ struct Frame : ringbuf::Frame {
       return *reinterpret_cast<const Body*>(body());
     }
   }
+  // NOLINTEND(clang-analyzer-security.ArrayBound)
 
   // The header, the body and the padding, as they lie in a ring.
   Bytes footprint() const {

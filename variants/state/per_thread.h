@@ -21,7 +21,7 @@ namespace variants {
 class ThreadVariables {
  public:
   ThreadVariables() {
-    const std::size_t size = __stop_mvx_per_thread - __start_mvx_per_thread;
+    const std::size_t size = address_of(__stop_mvx_per_thread) - address_of(__start_mvx_per_thread);
     if (size > bytes_.size()) fail("the monitor's per-thread variables do not fit");
     __builtin_memcpy(bytes_.data(), __start_mvx_per_thread, size);
   }
