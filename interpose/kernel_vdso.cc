@@ -19,7 +19,7 @@ constinit std::atomic<Address> vdso = 0;
 constinit std::atomic<GetTime> get_time = nullptr;
 
 // The image is linked at 0, and its hash table's second word is the number of symbols.
-GetTime look_up(Address image) {
+[[gnu::noinline]] GetTime look_up(Address image) {
   const auto& header = *reinterpret_cast<const Elf64_Ehdr*>(image);
   Address tables[DT_SYMTAB + 1] = {};
   for (const auto& segment :

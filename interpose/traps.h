@@ -31,10 +31,10 @@ bool is_monitor_timer(const Process& process, int timer);
 class Nudge {
  public:
   // It begins after `delay` nanoseconds.
-  explicit Nudge(const Thread& thread, long delay = 0);
+  [[gnu::noinline]] explicit Nudge(const Thread& thread, long delay = 0);
   Nudge(const Nudge&) = delete;
   Nudge& operator=(const Nudge&) = delete;
-  ~Nudge();
+  [[gnu::noinline]] ~Nudge();
 
  private:
   int timer_;

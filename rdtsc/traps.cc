@@ -22,7 +22,7 @@ void trap_counter() {
   require_traps(kCounterTrap);
 }
 
-void set_trap(Traps trap, bool armed) {
+[[gnu::noinline]] void set_trap(Traps trap, bool armed) {
   if ((trap & kCounterTrap) != 0)
     interpose::sys(SYS_prctl, PR_SET_TSC, armed ? PR_TSC_SIGSEGV : PR_TSC_ENABLE);
   if ((trap & kCpuidTrap) != 0) interpose::sys(SYS_arch_prctl, ARCH_SET_CPUID, armed ? 0 : 1);

@@ -187,7 +187,7 @@ class Trial {
     if (stopped || kills_mvx || dice_.OneIn(4)) {
       // This takes about as long as the command needs to reach the run.
       Control({"status"});
-      // Not the heir, which may lead by now.
+      // Not the successor, which may lead by now.
       if (const auto other = PickFollower(); other != subject && dice_.OneIn(3))
         KillFollower(other);
       if (dice_.OneIn(4)) Release();

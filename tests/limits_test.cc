@@ -123,7 +123,7 @@ TEST_CASE("a binary of a format for binfmt_misc is refused") {
   CheckRefusedWith(RunUnderMvx(scratch, {}, {program}).outcome, "Exec format error", 126);
 }
 
-TEST_CASE("what an heir cannot take over bars a promotion, and the leader goes on") {
+TEST_CASE("what a successor cannot take over bars a promotion, and the leader goes on") {
   const auto [limit, reason] =
       GENERATE(table<std::string, std::string>({{"timers", "256 POSIX timers"},
                                                 {"pidfd", "pidfd"},

@@ -345,7 +345,7 @@ TEST_CASE("a follower starts the plugins when it is promoted") {
     REQUIRE(run.process().ReadLine() == std::to_string(++answers));
   };
   count();
-  const pid_t heir = run.AwaitOnlyProcess(1);
+  const pid_t successor = run.AwaitOnlyProcess(1);
   CHECK(CountLines(WitnessLog(scratch), "start") == 1);
 
   run.Promote(1);
@@ -354,8 +354,8 @@ TEST_CASE("a follower starts the plugins when it is promoted") {
   run.process().CloseInput();
   CheckAllAgreed(run.Wait());
   const std::string log = WitnessLog(scratch);
-  CHECK_THAT(log, Contains(fmt::format("start {}\n", heir)));
-  CHECK(NumberAfter(log, fmt::format("finish {} calls ", heir)) > 0);
+  CHECK_THAT(log, Contains(fmt::format("start {}\n", successor)));
+  CHECK(NumberAfter(log, fmt::format("finish {} calls ", successor)) > 0);
   CHECK(NumberAfter(log, "functions ") >= 2);
 }
 

@@ -91,9 +91,9 @@ TEST_CASE("a new leader is under the program's filters") {
     const std::string expected = native.Wait().out;
 
     MvxRun run(scratch, kPromotableCopy, Filtered("promoted"));
-    for (const size_t heir : {1, 0, 1}) {
+    for (const size_t successor : {1, 0, 1}) {
       run.process().ReadUntil("ready\n");
-      run.Promote(heir);
+      run.Promote(successor);
       run.process().Send("\n");
     }
     const RunResult result = run.Wait();

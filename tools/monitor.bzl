@@ -25,6 +25,10 @@ MONITOR_COPTS = [
     # Without vector registers GCC would use `rep` even for a few words, which is slow to start.
     "-mmemcpy-strategy=unrolled_loop:256:noalign,rep_byte:-1:noalign",
     "-mmemset-strategy=unrolled_loop:256:noalign,rep_byte:-1:noalign",
+    # The monitor is copied at each start, and runs with cold caches, so padding only costs time.
+    "-fno-align-jumps",
+    "-fno-align-labels",
+    "-fno-align-loops",
     # A call passes through a dozen small files. The objects also hold plain code, for other users.
     "-flto",
     "-ffat-lto-objects",

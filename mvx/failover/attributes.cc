@@ -20,60 +20,60 @@ namespace {
 
 // A link that mvx may not read counts as equal. That is safe, since the monitor also watches for
 // the calls that change a namespace.
-void compare_namespaces(pid_t leaders, pid_t heirs) {
+void compare_namespaces(pid_t leaders, pid_t successors) {
   for (const char* kind : {"mnt", "net", "user", "ipc", "uts", "cgroup", "time"}) {
     std::error_code first;
     std::error_code second;
     const auto a =
         std::filesystem::read_symlink(fmt::format("/proc/{}/ns/{}", leaders, kind), first);
     const auto b =
-        std::filesystem::read_symlink(fmt::format("/proc/{}/ns/{}", heirs, kind), second);
+        std::filesystem::read_symlink(fmt::format("/proc/{}/ns/{}", successors, kind), second);
     if (!first && !second && a != b) throw Refusal("the program has entered other namespaces");
   }
 }
 
-void compare_credentials(pid_t leaders, pid_t heirs) {
+void compare_credentials(pid_t leaders, pid_t successors) {
   auto theirs = read_status(leaders);
-  auto own = read_status(heirs);
+  auto own = read_status(successors);
   for (const char* label :
        {"Uid", "Gid", "Groups", "CapInh", "CapPrm", "CapEff", "CapBnd", "CapAmb", "NoNewPrivs"}) {
     if (theirs[label] != own[label]) refuse(fmt::format("credentials ({})", label));
   }
 }
 
-void compare_terminals(pid_t leaders, pid_t heirs) {
+void compare_terminals(pid_t leaders, pid_t successors) {
   constexpr std::size_t kTerminal = 4;
   const std::vector<std::string> theirs = read_stat(leaders);
-  const std::vector<std::string> own = read_stat(heirs);
+  const std::vector<std::string> own = read_stat(successors);
   if (theirs.size() > kTerminal && own.size() > kTerminal && theirs[kTerminal] != own[kTerminal])
     refuse("controlling terminal");
 }
 
 // `prefix` makes the kernel read the number in the base in which it has printed it.
-void copy_file(pid_t leaders, pid_t heirs, const char* name, std::string_view prefix) {
+void copy_file(pid_t leaders, pid_t successors, const char* name, std::string_view prefix) {
   const std::string value = read_proc_file(leaders, name);
-  if (value.empty() || value == read_proc_file(heirs, name)) return;
+  if (value.empty() || value == read_proc_file(successors, name)) return;
   const Descriptor file(
-      open(fmt::format("/proc/{}/{}", heirs, name).c_str(), O_WRONLY | O_CLOEXEC));
+      open(fmt::format("/proc/{}/{}", successors, name).c_str(), O_WRONLY | O_CLOEXEC));
   if (!write_fully(file.get(), fmt::format("{}{}", prefix, value))) refuse(name);
 }
 
 }  // namespace
 
-void match_process(pid_t leaders, pid_t heirs) {
-  compare_namespaces(leaders, heirs);
-  compare_credentials(leaders, heirs);
-  compare_terminals(leaders, heirs);
+void match_process(pid_t leaders, pid_t successors) {
+  compare_namespaces(leaders, successors);
+  compare_credentials(leaders, successors);
+  compare_terminals(leaders, successors);
   for (const auto& [name, what] : {std::pair{"cgroup", "control group"},
                                    {"attr/current", "AppArmor profile or SELinux context"},
                                    {"loginuid", "login id"}}) {
-    if (read_proc_file(leaders, name) != read_proc_file(heirs, name)) refuse(what);
+    if (read_proc_file(leaders, name) != read_proc_file(successors, name)) refuse(what);
   }
-  copy_file(leaders, heirs, "oom_score_adj", "");
-  copy_file(leaders, heirs, "coredump_filter", "0x");
+  copy_file(leaders, successors, "oom_score_adj", "");
+  copy_file(leaders, successors, "coredump_filter", "0x");
 }
 
-void match_thread(pid_t leaders, pid_t heirs) {
+void match_thread(pid_t leaders, pid_t successors) {
   // The first version of struct sched_attr: the policy, the nice value and the priority.
   using Scheduling = std::array<std::uint32_t, 12>;
   const auto scheduling_of = [](pid_t tid) {
@@ -82,14 +82,14 @@ void match_thread(pid_t leaders, pid_t heirs) {
     return attributes;
   };
   if (const Scheduling theirs = scheduling_of(leaders);
-      theirs != Scheduling{} && theirs != scheduling_of(heirs) &&
-      syscall(SYS_sched_setattr, heirs, &theirs, 0) != 0)
+      theirs != Scheduling{} && theirs != scheduling_of(successors) &&
+      syscall(SYS_sched_setattr, successors, &theirs, 0) != 0)
     refuse("scheduling policy and priority");
 
   constexpr int kOfProcess = 1;  // IOPRIO_WHO_PROCESS
   if (const long theirs = syscall(SYS_ioprio_get, kOfProcess, leaders);
-      theirs >= 0 && theirs != syscall(SYS_ioprio_get, kOfProcess, heirs) &&
-      syscall(SYS_ioprio_set, kOfProcess, heirs, theirs) != 0)
+      theirs >= 0 && theirs != syscall(SYS_ioprio_get, kOfProcess, successors) &&
+      syscall(SYS_ioprio_set, kOfProcess, successors, theirs) != 0)
     refuse("I/O priority");
 }
 

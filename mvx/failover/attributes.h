@@ -8,7 +8,7 @@
 namespace mvx {
 
 // Both give the successor what it lacks, or throw a Refusal that names it.
-void match_process(pid_t leaders, pid_t heirs);
-void match_thread(pid_t leaders, pid_t heirs);
+void match_process(pid_t leaders, pid_t successors);
+void match_thread(pid_t leaders, pid_t successors);
 
 }  // namespace mvx

@@ -33,16 +33,16 @@ void redirect_to_successor(Descriptor& file, std::filesystem::path link,
     return;
   if (link.native().ends_with(kDeleted))
     link = link.native().substr(0, link.native().size() - kDeleted.size());
-  std::filesystem::path heirs;
+  std::filesystem::path successors;
   for (const std::filesystem::path& part : link) {
-    const bool is_id = heirs == "/proc" || heirs.filename() == "task";
+    const bool is_id = successors == "/proc" || successors.filename() == "task";
     const auto found =
         is_id ? successors_ids.find(std::strtol(part.c_str(), nullptr, 10)) : successors_ids.end();
-    heirs /=
+    successors /=
         found != successors_ids.end() ? std::filesystem::path(std::to_string(found->second)) : part;
   }
-  if (heirs == link) return;
-  Descriptor again(open(heirs.c_str(), fcntl(file.get(), F_GETFL) | O_CLOEXEC));
+  if (successors == link) return;
+  Descriptor again(open(successors.c_str(), fcntl(file.get(), F_GETFL) | O_CLOEXEC));
   if (!again.valid()) {
     throw Refusal(fmt::format("the program has {} open, and mvx cannot open the follower's: {}",
                               quote(link.native()), describe_errno(errno)));

@@ -137,15 +137,15 @@ std::map<pid_t, pid_t> Promoter::match_threads() const {
   std::map<pid_t, pid_t> ids;
   for (const std::uint32_t slot : live_slots(handover().successor)) {
     const protocol::VariantSlot& leaders = arena_.slot(handover().predecessor, slot);
-    const protocol::VariantSlot& heirs = arena_.slot(handover().successor, slot);
+    const protocol::VariantSlot& successors = arena_.slot(handover().successor, slot);
     // Both have written these numbers themselves, and mvx acts on them with its own privileges.
     const auto is_genuine = [this](const protocol::VariantSlot& thread) {
       return processes_.find(thread.real_pid) && tgkill(thread.real_pid, thread.real_tid, 0) == 0;
     };
-    if (!is_genuine(heirs)) continue;
-    ids[leaders.real_pid] = heirs.real_pid;
-    ids[leaders.real_tid] = heirs.real_tid;
-    if (is_genuine(leaders)) match_thread(leaders.real_tid, heirs.real_tid);
+    if (!is_genuine(successors)) continue;
+    ids[leaders.real_pid] = successors.real_pid;
+    ids[leaders.real_tid] = successors.real_tid;
+    if (is_genuine(leaders)) match_thread(leaders.real_tid, successors.real_tid);
   }
   return ids;
 }

@@ -30,8 +30,8 @@ struct Variant {
   std::optional<int> first_status{};  // Of that process, as from wait.
   bool is_joining = false;            // It still reads the recording, and not the live rings.
   std::string cannot_lead{};          // Why it must not be promoted, if there is a reason.
-  pid_t spared_pid =
-      0;  // If this is set, an ended variant is killed only once this process is gone.
+  // If this is set, an ended variant is killed only once this process is gone.
+  pid_t spared_pid = 0;
   std::optional<KillSwitch> group{};  // Kills a follower's process group.
   // By slot, the generation of the last process that was announced there.
   std::map<std::uint32_t, std::uint32_t> announced{};
@@ -114,8 +114,8 @@ class Supervisor {
   void on_process_end(ProcessId process);
   void on_cannot_run(const Received& received);
 
-  std::map<pid_t, int>
-      statuses_;  // Of children that are reaped, but whose end is yet to be handled.
+  // Of children that are reaped, but whose end is yet to be handled.
+  std::map<pid_t, int> statuses_;
   Clock::time_point checked_at_ = Clock::now();
   Duration next_wait_{};
   std::vector<std::unique_ptr<Feature>> features_;

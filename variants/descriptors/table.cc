@@ -198,7 +198,7 @@ void reserve_number(const Replica& replica, int descriptor) {
 
 bool is_reserved_number(const Replica& replica, int descriptor) {
   return unlikely(descriptor >= first_reserved && descriptor <= last_reserved) &&
-         descriptor_at(replica, descriptor).state == State::kReserved;
+         out_of_line<descriptor_at>(replica, descriptor).state == State::kReserved;
 }
 
 long make_private(const Replica& replica, long descriptor) {

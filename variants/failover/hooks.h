@@ -30,7 +30,7 @@ namespace variants {
 struct FailoverHooks {
   static bool sees_every_call(const Replica&) { return settings().failover; }
 
-  static void on(stage::Event&, Replica& replica) {
+  static void on(stage::Event&, auto& replica) {
     if (!replica.records()) return;
     regain_keeper_if_needed(replica);
     if (unlikely(replica.thread.event == interpose::Event::kTick))
@@ -73,8 +73,8 @@ struct FailoverHooks {
   static void on(stage::Handled&, AnyCall auto& call) {
     if (!renews_keeper(call)) return;
     out_of_line<start_keeper>(call.replica);
-    out_of_line<save_thread_settings>(
-        call.replica);  // New credentials clear the parent-death signal.
+    // New credentials clear the parent-death signal.
+    out_of_line<save_thread_settings>(call.replica);
   }
 
   static void on(stage::Completed& at, AnyCall auto& call) {

@@ -17,7 +17,7 @@ class Remainder {
  public:
   // Changes `arguments` to ask for what comes after `done`, or for the first buffer of that. `done`
   // counts as the call's result does: bytes, or the messages of sendmmsg and recvmmsg.
-  Remainder(const Call& call, std::uint64_t done, Arguments& arguments);
+  [[gnu::noinline]] Remainder(const Call& call, std::uint64_t done, Arguments& arguments);
   Remainder(const Remainder&) = delete;
   Remainder& operator=(const Remainder&) = delete;
 
@@ -26,7 +26,7 @@ class Remainder {
 
   // Adds that call's result to `done`. Returns whether the kernel would have gone on by itself, had
   // it been given the whole and not been disturbed.
-  bool advance(std::uint64_t& done, long result) const;
+  [[gnu::noinline]] bool advance(std::uint64_t& done, long result) const;
 
  private:
   void ask_for_first_buffer(Address vector, std::uint64_t count, std::uint64_t done);

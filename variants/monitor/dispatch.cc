@@ -74,11 +74,21 @@ struct RowOfNumbers {
   static constexpr Description kDescription = syscalls::notation::leader({});
 };
 
-bool has_only_numbers(const Description& row) {
+constexpr bool has_only_numbers(const Description& row) {
   return row.where == syscalls::Where::kLeader && row.in_memory.bits == 0 &&
          row.action == Action::kOther && row.leaves == syscalls::Leaves::kNothing &&
          !row.has(syscalls::kWritesFile);
 }
+
+// By number, the rows for which that holds whatever the arguments are.
+constexpr auto kHasOnlyNumbers = [] {
+  std::array<bool, protocol::kCallCount> flags{};
+  for (const auto& call : kCalls)
+    flags[call.number] = has_only_numbers(call.description) &&
+                         !call.description.has(syscalls::kMultiplexed) &&
+                         !call.description.has(syscalls::kFrequent);
+  return flags;
+}();
 
 // Calls `visit<kIndex>()` for each of the rows that has kFrequent.
 template <const auto& kRows, std::size_t kFrom = 0>
@@ -96,6 +106,9 @@ void for_each_frequent(auto visit) {
 template <Role kRole>
 [[noreturn]] void choose_instance(Replica& replica, std::uint32_t number,
                                   const Arguments& arguments) {
+  using Numbers = KnownCall<kRole, RowOfNumbers>;
+  if (number < kHasOnlyNumbers.size() && kHasOnlyNumbers[number])
+    run<Numbers>(replica, number, arguments, syscalls::find_syscall(number).description);
   const auto run_if = [&]<typename Row>(bool is_it, Row) {
     using Instance = KnownCall<kRole, Row>;
     if (is_it) run<Instance>(replica, number, arguments, Instance::description);
@@ -104,8 +117,7 @@ template <Role kRole>
     run_if(number == kCalls[kIndex].number, RowOf<kCalls, kIndex>());
   });
   const Description& row = syscalls::describe(number, arguments);
-  if (likely(has_only_numbers(row)))
-    run<KnownCall<kRole, RowOfNumbers>>(replica, number, arguments, row);
+  if (has_only_numbers(row)) run<Numbers>(replica, number, arguments, row);
   // A call may have one frequent operation.
   for_each_frequent<kOperations>([&]<std::size_t kIndex>() {
     run_if(number == kOperations[kIndex].number && row.has(syscalls::kFrequent),

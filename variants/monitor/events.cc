@@ -39,7 +39,6 @@ void handle_other_event(Replica& replica) {
       if (!is_at_stub(thread) && replica.alone()) end_record(replica);
       return;
     case Event::kTick:
-
       return handle_tick(replica);
     case Event::kStep:
       return handle_step(replica);

@@ -168,8 +168,8 @@ struct RingSlot {
   std::atomic<bool> abandoned;           // The thread could not be made.
   pid_t tid;                             // As the program knows it.
   std::atomic<std::uint32_t> holds;      // How many records with kHeld the thread has written.
-  std::atomic<std::uint32_t>
-      evidence_sent_for;  // The last of those for which it has sent Evidence.
+  // The last of those for which it has sent Evidence.
+  std::atomic<std::uint32_t> evidence_sent_for;
   std::atomic<bool> sleeps_while_held;
   std::atomic<bool> is_crashing;  // It is being held at a record with kCrash.
   bool has_read_nothing;          // The thread was killed in a read that had yet to take anything.
@@ -177,9 +177,9 @@ struct RingSlot {
   ThreadSettings settings;
 
   // The rest of these are about a process.
-  std::atomic<bool>
-      is_meant_to_die;  // If the process dies now, that is what the program or the user wants.
-  bool was_killed;      // The leader's process is dead, and a successor is to take its place.
+  // If the process dies now, that is what the program or the user wants.
+  std::atomic<bool> is_meant_to_die;
+  bool was_killed;  // The leader's process is dead, and a successor is to take its place.
   // The coordinator has the keeper hand over the descriptors below `descriptor_limit`.
   std::atomic<std::uint32_t> keeper_orders;
   int descriptor_limit;
