@@ -23,11 +23,11 @@ namespace interpose {
 
 // NULL is common enough to be worth refusing without a fault.
 inline bool copy_from_program(void* to, Address from, std::size_t size) {
-  return (from != 0 || size == 0) && mvx_copy(address_of(to), from, size) == 0;
+  return (from != 0 || size == 0) && __builtin_expect(mvx_copy(address_of(to), from, size), 0) == 0;
 }
 
 inline bool copy_to_program(Address to, const void* from, std::size_t size) {
-  return (to != 0 || size == 0) && mvx_copy(to, address_of(from), size) == 0;
+  return (to != 0 || size == 0) && __builtin_expect(mvx_copy(to, address_of(from), size), 0) == 0;
 }
 
 template <typename T>

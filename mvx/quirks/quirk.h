@@ -19,14 +19,12 @@ enum class Mechanism : std::uint8_t {
   kRunInTurn = static_cast<int>(protocol::Detour::Kind::kInTurn),
   kShareSeedRegister = static_cast<int>(protocol::Detour::Kind::kSeedInEax),
   // A file with a function whose name ends so holds an allocator, whose state gets the same
-  // addresses
-  // in all variants.
+  // addresses in all variants.
   kCommonAddresses,
   // The name is a part of the paths of files that may hold stale pointers. It counts only in a
   // program that has a function with kStaleInput.
   kStaleFile,
-  // The name is NAME=VALUE, which is set where CPUID cannot hide RDRAND, unless the user has set
-  // it.
+  // The name is NAME=VALUE. It is set where CPUID cannot hide RDRAND, unless the user has set it.
   kHideRandomInstructions,
 };
 

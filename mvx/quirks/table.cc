@@ -15,8 +15,7 @@ std::span<const Quirk> all_quirks() {
       // It calls time(), and then hashes some addresses to seed its tables.
       {"Lua", Mechanism::kShareSeedRegister, "lua_newstate", 0, 0, 2},
       // It logs structures with uninitialised padding, and then a checksum of them. The cache of
-      // its
-      // catalogue and the rows that it spills hold pointers too.
+      // its catalogue and the rows that it spills hold pointers too.
       {"PostgreSQL", Mechanism::kStaleInput, "XLogRegisterData", 0, 1},
       {"PostgreSQL", Mechanism::kStaleInput, "XLogRegisterBufData", 1, 2},
       {"PostgreSQL", Mechanism::kStaleFile, "/pg_internal.init"},

@@ -21,9 +21,10 @@ struct Call {
   // The most messages that one sendmmsg or recvmmsg handles. Fewer than asked for is allowed.
   static constexpr std::size_t kMaxMessages = 64;
 
-  Call(Replica& caller, std::uint64_t call_number, const Arguments& values, const Description& row)
+  Call(Replica& caller, std::uint64_t call_number, const Arguments& values, const Description& row,
+       bool may_follow = true)
       : replica(caller), number(call_number), description(row), arguments(values), real(values) {
-    if (replica.follows()) leaders = protocol::kNoCall;
+    if (may_follow) leaders = protocol::kNoCall;
   }
   Call(Replica& caller, std::uint32_t call_number, const Arguments& values)
       : Call(caller, call_number, values, syscalls::describe(call_number, values)) {}
@@ -83,7 +84,9 @@ concept AnyCall = std::derived_from<T, Call>;
 // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): virtual ones would not fold away.
 template <Role kRole, typename Row>
 struct KnownCall : Call {
-  using Call::Call;
+  KnownCall(Replica& caller, std::uint64_t call_number, const Arguments& values,
+            const Description& row)
+      : Call(caller, call_number, values, row, follows()) {}
 
   static constexpr Description description = Row::kDescription;
   static constexpr bool alone() { return kRole == Role::kAlone; }

@@ -118,9 +118,9 @@ long perform(AnyCall auto& call) {
     result = hooks.result;
   } else {
     const bool yields = call.records() && !call.row().has(syscalls::kQuick) && !call.keeps_turn;
-    if (yields) yield_turn_for_call(call.replica, call.description.does(Action::kYield));
+    if (likely(yields)) yield_turn_for_call(call.replica, call.description.does(Action::kYield));
     result = call_kernel(call);
-    if (yields) take_turn(call.replica);
+    if (likely(yields)) take_turn(call.replica);
   }
   return run_hooks(stage::Performed{{}, result}, call).returned;
 }

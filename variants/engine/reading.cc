@@ -96,7 +96,7 @@ const Frame* peek_frame(Replica& replica) {
 [[gnu::flatten]] bool pop_end(Replica& replica) {
   const std::uint16_t detail = next_frame(replica).detail;
   replica.reader.end_record();
-  if ((detail & protocol::kCounted) != 0) replica.counters().progress.add(1);
+  if (likely((detail & protocol::kCounted) != 0)) replica.counters().progress.add(1);
   replica.reader.pop(true);
   return (detail & protocol::kEndsTurn) != 0;
 }

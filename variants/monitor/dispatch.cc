@@ -157,9 +157,9 @@ void run_system_call(Replica& replica) {
   if (unlikely(replica.active_features != 0) && settings().tracks_descriptors() &&
       syscalls::may_have_general_form(number))
     number = out_of_line<syscalls::make_canonical>(number, arguments);
-  if (replica.records()) choose_instance<Role::kLeader>(replica, number, arguments);
   if (replica.follows()) choose_instance<Role::kFollower>(replica, number, arguments);
-  choose_instance<Role::kAlone>(replica, number, arguments);
+  if (replica.alone()) choose_instance<Role::kAlone>(replica, number, arguments);
+  choose_instance<Role::kLeader>(replica, number, arguments);
 }
 
 }  // namespace variants

@@ -21,7 +21,8 @@ MVX_PER_THREAD PerThread<TurnState> turns;
 constinit interpose::Lock running;
 
 protocol::Turn& turn_of(Domain domain) {
-  return domain == Domain::kRun ? the_variant.run().turn : private_turn;
+  // An index costs no jump, where a condition would for one kind of program.
+  return *std::array{&private_turn, &the_variant.run().turn}[domain == Domain::kRun ? 1 : 0];
 }
 
 protocol::VariantHeader& own_header() { return the_variant.arena().header(the_variant.id()); }

@@ -31,7 +31,7 @@ long read_own_copy(Call& call);
 struct ProcHooks {
   static void on(stage::Translating&, AnyCall auto& call) {
     call.for_each(call.description.paths, [&](int index) {
-      if (may_be_in_proc(call.real[index])) redirect_proc_path(call, index);
+      if (unlikely(may_be_in_proc(call.real[index]))) redirect_proc_path(call, index);
     });
   }
 };

@@ -85,6 +85,9 @@ using TracedSignal = FrameKind<Note::kTag, protocol::TracedSignal, 6>;
 struct Frame : ringbuf::Frame {
   template <typename... Kinds>
   bool is() const {
+    // One test of a bit, where a chain of comparisons would take a jump.
+    if constexpr (sizeof...(Kinds) > 1 && ((Kinds::kNote == 0 && Kinds::kTag < 63) && ...))
+      return (((1ULL << Kinds::kTag) | ...) >> std::min<unsigned>(tag, 63) & 1) != 0;
     return ((tag == Kinds::kTag && (Kinds::kNote == 0 || detail == Kinds::kNote)) || ...);
   }
 

@@ -31,9 +31,8 @@ enum class Topic : std::uint32_t {
   // For a follower.
   kFetchFile,
   kFetchMirror,
-  // So does a successor: for a mirrored file, for an ProcessState with its folder and executable,
-  // and for the
-  // descriptors in that.
+  // For a successor: a mirrored file, the leader's process with its folder and executable, and the
+  // descriptors of that.
   kFetchSource,
   kFetchProcessState,
   kFetchDescriptorBatch,
@@ -42,8 +41,8 @@ enum class Topic : std::uint32_t {
   // The leader wants the file with the security label of the task whose tid is the index.
   kFetchLabel,
   // Where the attached file next has data, from the offset on. The leader waits for an answer.
-  kFindData,  // The leader is about to write to the file whose inode is the offset, and waits for
-              // an answer.
+  kFindData,
+  // The leader is about to write to the file whose inode is the offset, and waits for an answer.
   kUnguard,
 
   kPendingItem,

@@ -46,7 +46,7 @@ bool creates_exclusively(const AnyCall auto& call) {
 // Before each call. Returns as align_name_draws() does.
 bool follow_name_search(AnyCall auto& call) {
   NameSearch& search = name_search(call.replica);
-  if (search.calls_left != 0) {
+  if (unlikely(search.calls_left != 0)) {
     const bool leader_may_draw = call.follows() && !call.replica.is_crossbuild() &&
                                  (next_frame(call.replica).detail & protocol::kSkippable) != 0;
     if ((leader_may_draw || is_draw(call)) && align_name_draws(call)) return true;

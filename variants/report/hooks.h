@@ -9,7 +9,7 @@ namespace variants {
 
 struct HistoryHooks {
   static void on(stage::Returning& at, AnyCall auto& call) {
-    if (call.follows() && call.announced) note_call(call, at.returned);
+    if (call.follows() && likely(call.announced)) note_call(call, at.returned);
   }
 };
 
