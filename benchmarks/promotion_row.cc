@@ -97,8 +97,11 @@ class Client {
 
 Figures Measure(const Column& column, std::chrono::seconds) {
   const bool native = column.name == kNative;
-  const bool has_lockstep = std::ranges::count(column.prefix, "--lockstep") != 0;
-  if (!native && (column.variants < 2 || has_lockstep)) return {};
+  // The row turns failover on itself, so a column for that would only repeat another.
+  const auto has = [&](const char* option) {
+    return std::ranges::count(column.prefix, option) != 0;
+  };
+  if (!native && (column.variants < 2 || has("--lockstep") || has("--failover"))) return {};
 
   const ScratchDir files;
   const uint16_t port = FreePort();
