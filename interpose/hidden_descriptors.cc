@@ -52,11 +52,10 @@ void HiddenDescriptors::hide(Hidden which, int descriptor) {
   const int home = lowest_ == kNever ? kFirstHome : lowest_;
   int& number = numbers_[static_cast<std::size_t>(which)];
   if (number >= 0) sys(SYS_close, number);
+  if (descriptor >= 0 && !move(descriptor, home)) sys(SYS_fcntl, descriptor, F_SETFD, 0);
+  // Other threads read the number without the lock, so they must see only the final one.
   number = descriptor;
-  if (number < 0 || !move(number, home)) {
-    sys(SYS_fcntl, number, F_SETFD, 0);
-    adopt(numbers_);
-  }
+  adopt(numbers_);
 }
 
 void HiddenDescriptors::make_room(int descriptor) {

@@ -167,7 +167,9 @@ long spawn(Replica& parent, const CloneRequest& request, std::uint32_t slot, Vir
     return child;
   };
 
-  const Locked locked(parent);
+  // A joining follower's thread fetches its rings while it does not have the turn. A child must
+  // inherit neither the lock from that, nor the descriptors.
+  const Locked locked(parent, true);
   run_hooks(stage::Inheriting{request, variables}, parent);
   const interpose::SignalSet mask = interpose::block_all_signals();
   long result = -ENOMEM;
@@ -175,7 +177,6 @@ long spawn(Replica& parent, const CloneRequest& request, std::uint32_t slot, Vir
     result = spawn_process(parent.thread, real);
     if (result == 0) {
       reset_domain(shares_memory_with_children());
-
       run_hooks(stage::Forked{}, create(parent.thread));
       return 0;
     }
@@ -204,8 +205,8 @@ void await_vfork_child(Call& call, Thread& thread, const Child& child) {
   yield_turn(parent);
   if (parent.follows()) next_frame(parent);
   await_departure(thread);
-  sys(SYS_munmap, thread.attachment(),
-      Thread::kAttachmentSize);  // The child maps its ring anew.
+  // The child maps its ring anew.
+  sys(SYS_munmap, thread.attachment(), Thread::kAttachmentSize);
   if (parent.records()) recover_turn_from(child.slot, child.generation);
   take_turn(parent);
   const Locked locked(parent);

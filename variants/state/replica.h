@@ -110,10 +110,11 @@ void for_each_sibling(const Replica& replica, Visit visit) {
 }
 
 // Holds the interposer's lock. The turn is never given up or awaited meanwhile. A follower's
-// threads need none, since they run one at a time.
+// threads rarely need it, since they run one at a time.
 class Locked {
  public:
-  explicit Locked(const Replica& replica) : needed_(replica.leads()) {
+  explicit Locked(const Replica& replica, bool in_follower_too = false)
+      : needed_(in_follower_too || replica.leads()) {
     if (needed_) interpose::the_lock.lock();
   }
   Locked(const Locked&) = delete;
