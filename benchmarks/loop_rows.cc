@@ -126,6 +126,26 @@ Row RingRow(const path& programs) {
           .native_only = true};
 }
 
+Row WaitRow(const path& programs, const std::string& kind) {
+  auto measure = [=](const Column& column, seconds duration) -> Figures {
+    constexpr double kNanosecondsPerMillisecond = 1e6;
+    return {{kTime, Nanoseconds(column, programs / "compute_loop", duration, {kind}) /
+                        kNanosecondsPerMillisecond}};
+  };
+  return {"wait-" + kind,
+          {{.name = kTime, .unit = "ms", .comparison = Metric::Comparison::kDifference}},
+          measure};
+}
+
+Row SharedTableRow(const path& programs) {
+  return LoopRow("shared-table", programs / "compute_loop", {"table"});
+}
+
+Row MappingsRow(const path& programs, int count) {
+  const std::string number = std::to_string(count);
+  return LoopRow("mappings-" + number, programs / "mapping_loop", {number});
+}
+
 Row ScaleRow(const path& programs, const std::string& kind, int count) {
   const std::string number = std::to_string(count);
   return LoopRow(kind + "-" + number, programs / "scale_loop", {kind, number});

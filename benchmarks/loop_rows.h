@@ -26,6 +26,15 @@ Row PingPongRow(const std::filesystem::path& programs);
 // mvx's ring against boost::lockfree::spsc_queue.
 Row RingRow(const std::filesystem::path& programs);
 
+// The longest delay of a "thread", a "process" or a "signal" beside a computation.
+Row WaitRow(const std::filesystem::path& programs, const std::string& kind);
+
+// Two processes that compute with a table and a counter in shared memory.
+Row SharedTableRow(const std::filesystem::path& programs);
+
+// The cost of mapping or unmapping among `count` mappings.
+Row MappingsRow(const std::filesystem::path& programs, int count);
+
 // The cost of a call among `count` "threads" or "connections".
 Row ScaleRow(const std::filesystem::path& programs, const std::string& kind, int count);
 

@@ -1,10 +1,13 @@
 // The benchmark's command line. To add a workload see rows.cc; for a way to run one, columns.cc.
 
+#include <unistd.h>
+
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <cstdio>
 #include <filesystem>
-#include <fstream>
 #include <iostream>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -12,6 +15,7 @@
 #include "benchmarks/await.h"
 #include "benchmarks/chart.h"
 #include "benchmarks/json_output.h"
+#include "benchmarks/ordinary_user.h"
 #include "benchmarks/progress_line.h"
 #include "benchmarks/rounds.h"
 #include "benchmarks/rows.h"
@@ -47,10 +51,26 @@ void AddPeer(std::vector<Column>& columns, const Column& peer) {
   columns.push_back(peer);
 }
 
-void WriteFile(const std::string& path, const std::string& contents) {
-  if (!(std::ofstream(path) << contents << std::flush))
-    throw std::runtime_error("cannot write " + path);
-}
+// It is opened at the start, since the benchmark may not be root any more at the end.
+class OutputFile {
+ public:
+  explicit OutputFile(const std::string& path) : path_(path) {
+    // An earlier file stays as it is until there is something to put in its place.
+    if (!path.empty()) file_ = std::fopen(path.c_str(), "ae");
+    if (!path.empty() && file_ == nullptr) throw std::runtime_error("cannot write " + path);
+  }
+
+  bool IsWanted() const { return file_ != nullptr; }
+  void Write(const std::string& contents) const {
+    const bool is_emptied = ftruncate(fileno(file_), 0) == 0 || errno == EINVAL;
+    if (!is_emptied || std::fputs(contents.c_str(), file_) < 0 || std::fclose(file_) != 0)
+      throw std::runtime_error("cannot write " + path_);
+  }
+
+ private:
+  std::string path_;
+  std::FILE* file_ = nullptr;
+};
 
 Results Measure(const Plan& plan) {
   UnwindOnInterrupt();
@@ -59,9 +79,9 @@ Results Measure(const Plan& plan) {
 }
 
 int Main(int argc, char** argv) {
-  const std::filesystem::path here = std::filesystem::canonical("/proc/self/exe").parent_path();
+  std::filesystem::path here = std::filesystem::canonical("/proc/self/exe").parent_path();
   std::string mvx = here.parent_path() / "mvx/mvx";
-  const std::string plugin = here.parent_path() / "examples/plugins/pass_through.so";
+  std::string plugin = here.parent_path() / "examples/plugins/pass_through.so";
   std::vector<std::string> rows = Names(AllRows(here));
   std::vector<std::string> columns = Names(AllColumns(mvx, plugin));
   Plan plan;
@@ -69,6 +89,7 @@ int Main(int argc, char** argv) {
   std::string json_path;
   std::string chart_path;
   std::vector<std::string> peers;
+  bool stays_root = false;
 
   CLI::App app("Measures mvx against native runs. Fails if any run gives no result.", "bench");
   AddSelection(app, "--rows", rows);
@@ -84,7 +105,19 @@ int Main(int argc, char** argv) {
   app.add_option("--json", json_path, "Also write the results to this file");
   app.add_option("--chart", chart_path, "Also draw the servers' throughput in this SVG file");
   app.add_option("--mvx", mvx, "Another mvx binary to measure")->check(CLI::ExistingFile);
+  app.add_flag("--as-root", stays_root, "If root starts it, do not become the user nobody");
   CLI11_PARSE(app, argc, argv);
+
+  const OutputFile json(json_path);
+  const OutputFile chart_file(chart_path);
+  std::optional<OrdinaryHome> home;
+  if (geteuid() == 0 && !stays_root) {
+    mvx = home.emplace().Take(mvx);
+    plugin = home->Take(plugin);
+    for (const char* program : kPrograms) home->Take(here / program);
+    here = home->path();
+    home->MoveIn();
+  }
 
   plan.rows = Select(AllRows(here), rows);
   plan.columns = Select(AllColumns(std::filesystem::absolute(mvx), plugin), columns);
@@ -93,11 +126,11 @@ int Main(int argc, char** argv) {
 
   const Results results = Measure(plan);
   std::cout << FormatTable(results);
-  if (!json_path.empty()) WriteFile(json_path, FormatJson(plan, results));
-  if (!chart_path.empty()) {
+  if (json.IsWanted()) json.Write(FormatJson(plan, results));
+  if (chart_file.IsWanted()) {
     const std::string chart = FormatChart(results);
     if (chart.empty()) throw std::runtime_error("a chart needs a server's native throughput");
-    WriteFile(chart_path, chart);
+    chart_file.Write(chart);
   }
   return AllHaveResults(results) ? 0 : 1;
 }

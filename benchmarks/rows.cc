@@ -2,6 +2,7 @@
 
 #include "benchmarks/idle_rows.h"
 #include "benchmarks/loop_rows.h"
+#include "benchmarks/pgbench_row.h"
 #include "benchmarks/promotion_row.h"
 #include "benchmarks/replay_row.h"
 #include "benchmarks/server_row.h"
@@ -23,10 +24,23 @@ std::vector<Row> AllRows(const std::filesystem::path& programs) {
       PingPongRow(programs),
       RingRow(programs),
       ServerRow(Nginx()),
+      ServerRow(Nginx({.name = "nginx-copy", .uses_sendfile = false})),
+      ServerRow(Nginx({.name = "nginx-64k", .page_bytes = 64 << 10, .uses_sendfile = false})),
+      ServerRow(Nginx({.name = "nginx-1m", .page_bytes = 1 << 20, .uses_sendfile = false})),
+      ServerRow(Nginx({.name = "nginx-tls", .page_bytes = 16 << 10, .uses_tls = true})),
+      ServerRow(Nginx({.name = "nginx-proxy", .is_proxy = true})),
+      ServerRow(Nginx({.name = "nginx-2-workers", .workers = 2})),
       ServerRow(Lighttpd()),
       ServerRow(Redis()),
       ServerRow(Memcached()),
       ServerRow(Beanstalkd()),
+      PgbenchRow(),
+      WaitRow(programs, "thread"),
+      WaitRow(programs, "process"),
+      WaitRow(programs, "signal"),
+      SharedTableRow(programs),
+      MappingsRow(programs, 6'000),
+      MappingsRow(programs, 60'000),
       PromotionRow(),
       ReplayRow(),
       IdleRow(programs),

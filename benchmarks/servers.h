@@ -6,7 +6,16 @@
 namespace mvx::bench {
 
 // One worker serves a 4 KiB file over keep-alive connections.
-Server Nginx();
+struct NginxSetup {
+  std::string name = "nginx";
+  size_t page_bytes = 4096;
+  bool uses_sendfile = true;
+  bool uses_tls = false;
+  bool is_proxy = false;  // It fetches each reply from a second listener of its own.
+  int workers = 1;        // Several share a zone of `limit_req`, which each request updates.
+};
+
+Server Nginx(const NginxSetup& setup = {});
 Server Lighttpd();
 
 // Clients get one small value. memcached has four worker threads.

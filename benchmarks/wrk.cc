@@ -35,10 +35,10 @@ double Requests(const std::string& output) {
 
 }  // namespace
 
-Load RunWrk(uint16_t port, std::chrono::seconds duration) {
+Load RunWrk(const std::string& scheme, uint16_t port, std::chrono::seconds duration) {
   const Process wrk({"wrk", "--threads", "1", "--connections", std::to_string(kConnections),
                      "--latency", "--duration", std::to_string(duration.count()),
-                     "http://127.0.0.1:" + std::to_string(port) + "/index.html"});
+                     scheme + "://127.0.0.1:" + std::to_string(port) + "/index.html"});
   return ParseWrkOutput(wrk.Finish(duration + kGrace));
 }
 

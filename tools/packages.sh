@@ -20,7 +20,9 @@ FORMAT_PACKAGES=(clang-format-19)
 # Earlier versions of clang-tidy also walk through all system headers, and take three times as long.
 LINT_PACKAGES=("${FORMAT_PACKAGES[@]}" clang-tidy-22 shellcheck)
 DEMO_PACKAGES=(curl jq nginx-light wrk)
-BENCH_PACKAGES=(beanstalkd lighttpd memcached nginx-light redis-server redis-tools strace wrk)
+BENCH_PACKAGES=(
+  beanstalkd lighttpd memcached nginx-light openssl postgresql-15 redis-server redis-tools strace wrk
+)
 INSTALL_PACKAGES=(python3)
 PACKAGE_TEST_PACKAGES=(debian-archive-keyring debootstrap git jq)
 VM_PACKAGES=(apparmor busybox-static kmod qemu-system-x86)
