@@ -19,10 +19,15 @@ bool agrees(const AddressMap& map, const Model& model) {
     if ((found != nullptr ? std::optional(found->attributes) : std::nullopt) != model[page])
       return false;
   }
-  const auto could_merge = [](const Mapping& a, const Mapping& b) {
-    return a.range.end == b.range.start && a.attributes == b.attributes;
-  };
-  return std::ranges::adjacent_find(map.all(), could_merge) == map.all().end();
+  std::optional<Mapping> last;
+  std::ptrdiff_t tagged = 0;
+  for (const Mapping mapping : map.all()) {
+    if (last && last->range.end == mapping.range.start && last->attributes == mapping.attributes)
+      return false;
+    tagged += mapping.attributes.tag;
+    last = mapping;
+  }
+  return tagged == std::ranges::distance(map.with_tags()) && map.has_tag(1) == (tagged != 0);
 }
 
 std::optional<Address> highest_room(const Model& model, std::size_t size, std::size_t margin) {
@@ -42,14 +47,16 @@ TEST_CASE("the address map behaves like an array of pages") {
   const unsigned seed = GENERATE(range(0U, 50U));
   CAPTURE(seed);
   std::mt19937 random(seed);
-  std::vector<Mapping> storage(kPages + 2);
-  AddressMap map(storage);
+  std::vector<AddressMap::Node> storage(kPages + 2);
+  std::array<std::uint32_t, 2> tag_counts{};
+  AddressMap map(storage, tag_counts);
   Model model(kPages);
   for (int step = 0; step < 200; ++step) {
     const std::size_t first = random() % kPages;
     const std::size_t last = std::min(first + random() % 8, kPages);
     const Attributes attributes{.protection = static_cast<std::uint8_t>(random() % 3),
-                                .stubs = random() % 3 == 0};
+                                .stubs = random() % 3 == 0,
+                                .tag = static_cast<std::uint16_t>(random() % 4 == 0)};
     const unsigned action = random() % 4;
     if (action == 0) map.assign(pages(first, last), attributes);
     if (action == 1) map.protect(pages(first, last), attributes.protection);
@@ -69,7 +76,7 @@ TEST_CASE("the address map behaves like an array of pages") {
 }
 
 TEST_CASE("room is aligned and inside the area") {
-  std::vector<Mapping> storage(4);
+  std::vector<AddressMap::Node> storage(4);
   AddressMap map(storage);
   map.assign(pages(30, 33), {});
   CHECK(map.find_room(pages(8, 35), 4 * kPageSize, 8 * kPageSize) == 24 * kPageSize);

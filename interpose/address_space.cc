@@ -22,13 +22,17 @@ constexpr std::size_t kRandomDistance = 16 * kGiB;
 constexpr Range k32BitArea{kGiB, 2 * kGiB};
 constexpr Range kCommonArea{Address{2} << 40, Address{16} << 40};
 
+// What is too large for that goes between the windows, or above them. The kernel puts the monitor
+// higher than this, even with the most randomness that it can be set to.
+constexpr Address kEndOfReservations = Address{0x6e} << 40;
 constexpr Address kLowestAddress = 64 * kKiB;
 // A punned jump may land this far from its site.
 constexpr std::size_t kJumpReach = 2 * kGiB;
 
 // Twice the kernel's usual limit on mappings.
-constinit std::array<Mapping, 128 * 1024> mappings{};
-constinit AddressMap the_map(mappings);
+constinit std::array<AddressMap::Node, 128 * 1024> mappings{};
+constinit std::array<std::uint32_t, kCountedTags> tag_counts{};
+constinit AddressMap the_map(mappings, tag_counts);
 
 constinit Address own_window = 0;
 constinit std::span<const Address> all_windows;
@@ -63,6 +67,19 @@ bool is_available(Address address, std::size_t size) {
   return address >= kLowestAddress && is_valid(address, size) && !overlaps_monitor(range) &&
          !is_kept_free(range) && std::ranges::none_of(all_windows, is_foreign) &&
          !is_used_by_program(range);
+}
+
+std::optional<Address> find_room_beside_windows(std::size_t size, std::size_t alignment) {
+  for (Address end = kEndOfReservations; end > kCommonArea.start;) {
+    Address start = kCommonArea.start;
+    for (const Address window : all_windows) {
+      if (window < end) start = std::max(start, window + kWindowSize);
+    }
+    const std::optional<Address> place = the_map.find_room({start, end}, size, alignment);
+    if (place && !overlaps_monitor({*place, *place + size})) return place;
+    end = start - kWindowSize;
+  }
+  return std::nullopt;
 }
 
 // Readies a range for a new mapping.
@@ -119,6 +136,7 @@ long choose_address(Address hint, std::size_t size, int flags, Use use) {
     if (code) place = the_map.find_room(code_area, size, alignment, kJumpReach);
     if (!place && use != Use::kCommon) place = the_map.find_room(data_area, size, alignment);
     if (!place) place = the_map.find_room(common_area, size, alignment);
+    if (!place) place = find_room_beside_windows(size, alignment);
   }
   return place ? static_cast<long>(*place) : -ENOMEM;
 }
@@ -138,7 +156,7 @@ long map_memory(Address address, std::size_t size, int protection, int flags, in
                  {.protection = static_cast<std::uint8_t>(protection),
                   .shared = (flags & MAP_SHARED) != 0,
                   .tag = tag,
-                  .origin = tag != 0 && descriptor >= 0 ? address - offset : 0});
+                  .origin = tag != 0 ? address - (descriptor >= 0 ? offset : 0) : 0});
   return result;
 }
 

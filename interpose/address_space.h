@@ -21,6 +21,8 @@ using Randomness = std::array<std::uint64_t, 5>;
 void start_address_space(Address window, std::span<const Address> other_windows,
                          const Randomness& randomness);
 
+// It counts the mappings with each tag below this.
+inline constexpr std::size_t kCountedTags = 2048;
 AddressMap& address_map();
 Address stack_top();
 Range heap_of_program();

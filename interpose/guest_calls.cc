@@ -14,7 +14,7 @@
 namespace interpose {
 namespace {
 
-constinit std::array<Mapping, 8192> storage{};
+constinit std::array<AddressMap::Node, 8192> storage{};
 constinit AddressMap memory(storage);
 constinit Lock memory_lock;
 constinit HiddenDescriptors* descriptors = nullptr;

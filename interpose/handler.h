@@ -24,9 +24,10 @@ void handle_undone_patch(Event event);
 // The guest may have faulted on RDTSC or CPUID. Returns false if those did not trap.
 bool lift_instruction_traps(Thread& thread);
 
-// A store by the program or the monitor has met a read-only page. Returns true if the handler had
-// protected that page, and the store can now be repeated. This runs in the real signal handler.
-bool claim_write_fault(Address address);
+// The program or the monitor has met a page that denies `access`, which is one of the PROT_ bits.
+// Returns true if the handler had protected that page, and the instruction can now be repeated.
+// This runs in the real signal handler.
+bool claim_page_fault(Thread& thread, Address address, int access, bool in_monitor);
 
 // A process that ignores signals that relays has got a signal. This runs in the real signal
 // handler.

@@ -3,6 +3,8 @@
 
 #define FUNCTION(name) .globl name; .hidden name; .type name, @function; name
 
+#define SHORTEST_FOR_VECTORS 256
+
 .text
 FUNCTION(mvx_access_begin):
 
@@ -35,6 +37,9 @@ FUNCTION(mvx_copy):
 // long mvx_common_prefix(const void* a, const void* b, size_t size)
 FUNCTION(mvx_common_prefix):
   xor %eax, %eax
+  cmp $SHORTEST_FOR_VECTORS, %rdx
+  jae .Lcompare_vectors
+.Lcompare_words:
   lea -31(%rdx), %r9
   jmp 2f
 1:
@@ -118,5 +123,44 @@ FUNCTION(mvx_xrstor):
 FUNCTION(mvx_access_failed):
   mov $-1, %rax
   ret
+
+// The start of a long mvx_common_prefix, in blocks of 64 bytes. The vector registers are the
+// program's, so the three that it uses wait in the red zone, and it has its own way out for a fault.
+.macro each_vector operation
+  \operation %xmm0, -16
+  \operation %xmm1, -32
+  \operation %xmm2, -48
+.endm
+.macro save register, offset
+  movdqu \register, \offset(%rsp)
+.endm
+.macro restore register, offset
+  movdqu \offset(%rsp), \register
+.endm
+
+FUNCTION(mvx_vector_access_begin):
+.Lcompare_vectors:
+  each_vector save
+  lea -64(%rdx), %r9
+1:
+  movdqu (%rdi,%rax), %xmm0
+  movdqu (%rsi,%rax), %xmm1
+  pcmpeqb %xmm1, %xmm0
+.irp offset, 16, 32, 48
+  movdqu \offset(%rdi,%rax), %xmm1
+  movdqu \offset(%rsi,%rax), %xmm2
+  pcmpeqb %xmm2, %xmm1
+  pand %xmm1, %xmm0
+.endr
+  pmovmskb %xmm0, %ecx
+  cmp $0xffff, %ecx
+  jne mvx_vector_access_failed
+  add $64, %rax
+  cmp %r9, %rax
+  jbe 1b
+// The words find what differs in the block, or meet the same fault.
+FUNCTION(mvx_vector_access_failed):
+  each_vector restore
+  jmp .Lcompare_words
 
 .section .note.GNU-stack, "", @progbits

@@ -253,7 +253,9 @@ void count_fault(Range site) {
 
 bool is_rewritten(Address site) { return patch_at(site) != nullptr; }
 
-Address detour_code(Range replaced, Code moved, std::size_t displacement_at) {
+bool has_patch_in(Range range) { return patch_depending_on(range) != nullptr; }
+
+Address detour_code(Range replaced, Code moved, std::size_t displacement_at, Event event) {
   const Address address = replaced.start;
   if (!patchable_around(address).contains(replaced) || moved.size() > kMaxMovedSize) return 0;
   undo_depending_on(replaced);
@@ -265,7 +267,7 @@ Address detour_code(Range replaced, Code moved, std::size_t displacement_at) {
   if (!place) return 0;
   const Address moved_start = *place + kStubSize;
   auto add = [out = stub.begin()](Code bytes) mutable { out = std::ranges::copy(bytes, out).out; };
-  add(make_stub(static_cast<std::uint8_t>(Event::kDetourEntry), moved_start));
+  add(make_stub(static_cast<std::uint8_t>(event), moved_start));
   add(moved);
   if (displacement_at != 0)
     *reinterpret_cast<std::uint32_t*>(&stub[kStubSize + displacement_at]) += address - moved_start;
@@ -307,12 +309,10 @@ void unpatch_copied_code(Range range) {
 void withdraw_from(Range range, bool unmapping) {
   if (unmapping) remember_patches_in(range);
   undo_depending_on(range, unmapping ? range : Range{});
-  for (;;) {
-    const std::span<const Mapping> mappings = address_map().overlapping(range);
-    const auto found = std::ranges::find(mappings, kStubPage, &Mapping::attributes);
-    if (found == mappings.end()) return;
-    const Range pages{std::max(found->range.start, range.start),
-                      std::min(found->range.end, range.end)};
+  for (const Mapping mapping : address_map().overlapping(range)) {
+    if (mapping.attributes != kStubPage) continue;
+    const Range pages{std::max(mapping.range.start, range.start),
+                      std::min(mapping.range.end, range.end)};
     sys(SYS_munmap, pages.start, pages.size());
     address_map().erase(pages);
   }

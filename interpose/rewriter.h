@@ -28,11 +28,14 @@ void count_fault(Range site);
 // Whether the site has been rewritten, perhaps by another thread since it trapped.
 bool is_rewritten(Address site);
 
+// Whether any patch has changed these bytes, or relies on them.
+bool has_patch_in(Range range);
+
 // Makes the instructions in `replaced`, at least a jump's worth, enter the monitor with
-// kDetourEntry. No thread may be running them. `moved` then runs in their stead, with the
+// `event`. No thread may be running them. `moved` then runs in their stead, with the
 // displacement at `displacement_at`, unless that is 0, adjusted for its new place. Returns what rip
 // will be at the event, or 0.
-Address detour_code(Range replaced, Code moved, std::size_t displacement_at);
+Address detour_code(Range replaced, Code moved, std::size_t displacement_at, Event event);
 // A stub for kDetourReturn, or 0 if nothing is detoured.
 Address detour_return_stub();
 bool is_return_stub(Address address);

@@ -39,6 +39,7 @@ static_assert(offsetof(Registers, rflags) == THREAD_RFLAGS);
 static_assert(offsetof(Thread, self) == THREAD_SELF);
 static_assert(offsetof(Thread, stack_top) == THREAD_STACK_TOP);
 static_assert(offsetof(Thread, gate) == THREAD_GATE);
+static_assert(offsetof(Thread, scratch) == THREAD_SCRATCH);
 static_assert(offsetof(Thread, event) == THREAD_EVENT);
 static_assert(offsetof(Thread, has_held_signal) == THREAD_HAS_HELD_SIGNAL);
 static_assert(offsetof(Thread, reenter) == THREAD_REENTER);

@@ -33,12 +33,16 @@ enum class Event : std::uint8_t {
   kForeignCall,                  // `int 0x80`; rip is past it.
   kFault,                        // See Thread::fault.
   kTick,                         // See start_ticks().
+  kGlance,                       // See start_glances().
   kStep,                         // It ran one instruction while Thread::stepping.
   kRdtsc,                        // For these three, rip is past the instruction.
   kRdtscp,
   kCpuid,
   kDetourEntry,   // rip is at the moved first instructions of a detoured function.
   kDetourReturn,  // Such a function has returned.
+  kLockEntry,     // As kDetourEntry, for a function whose calls are only counted.
+  kPause,         // rip is past a PAUSE that has been rewritten.
+  kBreakpoint,    // See x86/breakpoint.h.
 };
 
 // What the kernel tells a handler about a fault.
@@ -77,13 +81,14 @@ struct GuestThread {
 };
 
 struct Thread {
-  static constexpr std::size_t kAttachmentSize = 10 * kMiB;
+  static constexpr std::size_t kAttachmentSize = 15 * kMiB;
 
   // Assembly code knows the members down to `reenter`.
   Registers registers{};  // The program's. Valid while `event` is set.
   Thread* self = nullptr;
   std::byte* stack_top = nullptr;
   void (*gate)() = nullptr;
+  std::uint64_t scratch = 0;  // For the stub of a breakpoint.
   volatile Event event = Event::kNone;
   volatile bool has_held_signal = false;  // `signals.held` awaits delivery.
   volatile bool reenter = false;          // Come back in with kInterrupt in place of resuming.
@@ -94,6 +99,7 @@ struct Thread {
   std::uint8_t instruction_traps = 0;  // Which are armed. Children inherit them.
   pid_t real_tid = 0;
   int tick_timer = -1;
+  int glance_timer = -1;
   std::atomic<std::uint64_t>* tick_count = nullptr;
   Process* process = nullptr;
   Address clear_tid = 0;

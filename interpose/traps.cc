@@ -5,6 +5,7 @@
 
 #include <asm/prctl.h>
 #include <linux/audit.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <ucontext.h>
 
@@ -23,6 +24,7 @@ extern const char __ehdr_start[], __etext[];
 extern const char mvx_resume[], mvx_resume_end[], mvx_sigreturn[];
 extern const interpose::RealCallSite __start_mvx_real_calls[], __stop_mvx_real_calls[];
 extern const char mvx_access_begin[], mvx_access_failed[];
+extern const char mvx_vector_access_begin[], mvx_vector_access_failed[];
 }
 #pragma GCC visibility pop
 
@@ -30,13 +32,14 @@ namespace interpose {
 namespace {
 
 constexpr int kUserDispatchCode = 2;  // SYS_USER_DISPATCH
-constexpr greg_t kWriteFault = 2;     // In a page fault's error code.
+
 constexpr std::uint64_t kAlignmentCheckFlag = 0x40000;
 
 // The monitor's timers use SIGSEGV. Should one ever mask a real fault, that fault just happens
 // again, whereas a lost SIGSYS would be a lost call.
 constexpr int kTimerSignal = SIGSEGV;
 constexpr int kTickCookie = 0x6d767874;
+constexpr int kGlanceCookie = 0x6d767867;
 constexpr int kNudgeCookie = 0x6d76786e;
 constexpr long kNudgePeriod = 1'000'000;
 
@@ -46,6 +49,14 @@ Range monitor_code() { return between(__ehdr_start, __etext); }
 
 Registers& registers_of(ucontext_t& context) {
   return *reinterpret_cast<Registers*>(context.uc_mcontext.gregs);
+}
+
+// What an instruction has wanted of the page that it has faulted on.
+int access_of(const ucontext_t& context) {
+  constexpr greg_t kWrite = 2;
+  constexpr greg_t kFetch = 16;
+  const greg_t error = context.uc_mcontext.gregs[REG_ERR];
+  return (error & kWrite) != 0 ? PROT_WRITE : (error & kFetch) != 0 ? PROT_EXEC : PROT_READ;
 }
 
 void divert(Thread& thread, Registers& interrupted, Event event) {
@@ -88,12 +99,13 @@ bool gs_is_intact(const Thread& thread) {
 void on_trap(Thread& thread, const siginfo_t& info, ucontext_t& context, bool in_monitor) {
   Registers& interrupted = registers_of(context);
   if (info.si_signo == SIGSEGV && info.si_code == SEGV_ACCERR &&
-      (context.uc_mcontext.gregs[REG_ERR] & kWriteFault) != 0 &&
-      claim_write_fault(address_of(info.si_addr))) {
+      claim_page_fault(thread, address_of(info.si_addr), access_of(context), in_monitor)) {
     return;
   }
   if (between(mvx_access_begin, mvx_access_failed).contains(interrupted.rip)) {
     interrupted.rip = address_of(mvx_access_failed);
+  } else if (between(mvx_vector_access_begin, mvx_vector_access_failed).contains(interrupted.rip)) {
+    interrupted.rip = address_of(mvx_vector_access_failed);
   } else if (thread.guest.is_running && !monitor_code().contains(interrupted.rip)) {
     handle_guest_trap(thread, info, interrupted);
   } else if (in_monitor && info.si_signo == SIGSYS && info.si_code == kUserDispatchCode) {
@@ -151,6 +163,8 @@ void on_signal(int signal, siginfo_t* info, ucontext_t* context) {
     if (thread.tick_count != nullptr)
       thread.tick_count->fetch_add(1 + info->si_overrun, std::memory_order_relaxed);
     if (!in_monitor) divert(thread, interrupted, Event::kTick);
+  } else if (cookie == kGlanceCookie) {
+    if (!in_monitor) divert(thread, interrupted, Event::kGlance);
   } else if (cookie == kNudgeCookie || cookie == kInterruptionCookie) {
     thread.signals.disturbed = true;
     cancel_call(interrupted, false);
@@ -202,6 +216,16 @@ void start_ticks(Thread& thread, long period) {
 void stop_ticks(Thread& thread) {
   if (thread.tick_timer >= 0) sys(SYS_timer_delete, thread.tick_timer);
   thread.tick_timer = -1;
+}
+
+void start_glances(Thread& thread, long period) {
+  if (thread.glance_timer < 0)
+    thread.glance_timer = start_timer(thread, CLOCK_MONOTONIC, kGlanceCookie, period);
+}
+
+void stop_glances(Thread& thread) {
+  if (thread.glance_timer >= 0) sys(SYS_timer_delete, thread.glance_timer);
+  thread.glance_timer = -1;
 }
 
 bool is_monitor_timer(const Process& process, int timer) {

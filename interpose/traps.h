@@ -23,6 +23,10 @@ long arm_call_trap();
 // thread's CPU time.
 void start_ticks(Thread& thread, long period);
 void stop_ticks(Thread& thread);
+// Raises kGlance likewise, by the wall clock, which can be much more often. It would cut a call
+// short, so it has to stop before one.
+void start_glances(Thread& thread, long period);
+void stop_glances(Thread& thread);
 // Needs the lock.
 bool is_monitor_timer(const Process& process, int timer);
 

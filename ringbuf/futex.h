@@ -19,12 +19,13 @@ inline constexpr Nanoseconds kForever = -1;
 
 namespace detail {
 
-inline long call(long number, long a, long b, long c = 0, long d = 0, long f = 0) {
+inline long call(long number, long a, long b, long c = 0, long d = 0, long e = 0, long f = 0) {
   register long r10 asm("r10") = d;
+  register long r8 asm("r8") = e;
   register long r9 asm("r9") = f;
   asm volatile("syscall"
                : "+a"(number)
-               : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r9)
+               : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
                : "rcx", "r11", "memory");
   return number;
 }
@@ -43,14 +44,23 @@ inline long futex_wake(const void* word, int count = INT_MAX) {
   return detail::call(SYS_futex, reinterpret_cast<long>(word), FUTEX_WAKE, count);
 }
 
-// The same two for sleepers that share a word. Only those with one of the waker's bits are woken.
-inline long futex_wait_for_bits(const void* word, std::uint32_t expected, std::uint32_t bits) {
-  return detail::call(SYS_futex, reinterpret_cast<long>(word), FUTEX_WAIT_BITSET, expected, 0,
-                      bits);
+inline bool futex_has_sleepers(const void* word) {
+  const auto address = reinterpret_cast<long>(word);
+  return detail::call(SYS_futex, address, FUTEX_REQUEUE, 0, 1, address) > 0;
 }
 
-inline long futex_wake_bits(const void* word, std::uint32_t bits) {
-  return detail::call(SYS_futex, reinterpret_cast<long>(word), FUTEX_WAKE_BITSET, INT_MAX, 0, bits);
+// Waiting and waking for sleepers that share a word. Only those with one of the waker's bits are
+// woken. `deadline` is on the clock of monotonic_now().
+inline long futex_wait_for_bits(const void* word, std::uint32_t expected, std::uint32_t bits,
+                                Nanoseconds deadline = kForever) {
+  const timespec time{deadline / kSecond, deadline % kSecond};
+  return detail::call(SYS_futex, reinterpret_cast<long>(word), FUTEX_WAIT_BITSET, expected,
+                      deadline == kForever ? 0 : reinterpret_cast<long>(&time), 0, bits);
+}
+
+inline long futex_wake_bits(const void* word, std::uint32_t bits, int count = INT_MAX) {
+  return detail::call(SYS_futex, reinterpret_cast<long>(word), FUTEX_WAKE_BITSET, count, 0, 0,
+                      bits);
 }
 
 // Asks the kernel, since the vDSO reads the time-stamp counter, which may be set to trap.

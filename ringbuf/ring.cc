@@ -15,6 +15,12 @@ constexpr std::uint16_t kFillerTag = 0;
 // event that it is about. The first sleep after a request is therefore bounded.
 constexpr Nanoseconds kUnfencedSleep = 4 * kMillisecond;
 
+// How much a producer spills before it looks at its consumers again. Any frame fits in it, and it
+// is less than a wait makes room for.
+constexpr std::uint64_t spill_step(std::uint64_t capacity) {
+  return capacity / 3 & ~std::uint64_t{7};
+}
+
 // Calls `visit` with the index of each bit that is set.
 template <typename Visit>
 void for_each_member(std::uint32_t members, Visit visit) {
@@ -55,11 +61,16 @@ std::uint64_t Head::published() const {
   return position.load(std::memory_order_acquire) & ~(kClosed | kPaused);
 }
 
+void Window::show(std::uint64_t position, bool is_spilled) {
+  const auto lap = is_spilled ? std::optional(position & ~mask_) : std::nullopt;
+  if (std::exchange(spilled_lap_, lap) != lap) storage_->show(lap);
+}
+
 void Producer::attach(Head& head, std::span<std::byte> data, Audience& audience,
-                      const Cursors& cursors) {
+                      const Cursors& cursors, Storage* storage) {
   head_ = &head;
   data_ = data.data();
-  mask_ = data.size() - 1;
+  window_ = {data.size(), storage};
   position_ = head.published();
   limit_ = position_;
   audience_ = &audience;
@@ -70,7 +81,7 @@ void Producer::publish() {
   // Pairs with the acquire in Consumer::peek, which makes the frames visible.
   head_->position.store(position_, std::memory_order_release);
   prefetcher_.step_to(position_, limit_, [&](std::uint64_t line) {
-    asm volatile("prefetchw %0" : : "m"(data_[line & mask_]));
+    asm volatile("prefetchw %0" : : "m"(data_[window_.offset_of(line)]));
   });
   std::uint32_t requests = 0;
   for_each_member(audience_->members.load(std::memory_order_relaxed), [&](unsigned consumer) {
@@ -103,18 +114,52 @@ std::uint64_t Producer::slowest_position() const {
 }
 
 [[gnu::noinline]] void Producer::make_room(std::size_t bytes) {
-  const std::uint64_t capacity = mask_ + 1;
-  const std::uint64_t until_wrap = capacity - (position_ & mask_);
-  const std::uint64_t filler = bytes > until_wrap ? until_wrap : 0;
-  const std::uint64_t end = position_ + filler + bytes;
+  if (const std::uint64_t rest = window_.end_of_lap(position_) - position_; bytes > rest) {
+    if (position_ + rest > limit_) make_room_in_lap(rest);
+    commit(kFillerTag, 0, rest - sizeof(Frame));
+  }
+  make_room_in_lap(bytes);
+}
+
+void Producer::make_room_in_lap(std::size_t bytes) {
+  const std::uint64_t capacity = window_.capacity();
+  Spill& spill = head_->spill;
+  // A cursor may go backwards, so after a wait this is what was waited for.
   std::uint64_t slowest = slowest_position();
-  if (end > slowest + capacity) {
+  if (window_.storage() != nullptr) spill.free_up_to(slowest, false, *window_.storage());
+  if (spill.is_in_use() && make_room_in_spill(slowest)) return;
+  // Nothing before the last switch is in the ring.
+  slowest = std::max(slowest, spill.last_switch());
+  if (position_ + bytes > slowest + capacity) {
+    if (window_.storage() != nullptr &&
+        window_.storage()->may_spill(capacity + spill_step(capacity))) {
+      spill.switch_at(position_);
+      audience_->rouse();
+      if (make_room_in_spill(slowest)) return;
+    }
     // Two frames fit in half the ring, give or take their headers.
-    slowest = std::max(position_ - capacity / 2, end - capacity);
+    slowest = std::max(position_ - capacity / 2, position_ + bytes - capacity);
     await_consumers(slowest);
   }
-  if (filler != 0) commit(kFillerTag, 0, filler - sizeof(Frame));
-  limit_ = std::min(slowest + capacity, (position_ | mask_) + 1);
+  window_.show(position_, false);
+  limit_ = std::min(slowest + capacity, window_.end_of_lap(position_));
+}
+
+// Returns false if the consumers have caught up, and the ring itself is in use again.
+bool Producer::make_room_in_spill(std::uint64_t& slowest) {
+  const std::uint64_t capacity = window_.capacity();
+  publish();
+  if (!window_.storage()->may_spill(capacity + spill_step(capacity))) {
+    slowest = std::min(slowest + capacity / 2, position_);
+    await_consumers(slowest);
+  }
+  if (slowest >= head_->spill.last_switch() && position_ - slowest <= capacity / 2) {
+    head_->spill.switch_at(position_);
+    return false;
+  }
+  window_.show(position_, true);
+  limit_ = std::min(position_ + spill_step(capacity), window_.end_of_lap(position_));
+  return true;
 }
 
 void Hold::charge(std::uint32_t consumers) {
@@ -125,6 +170,9 @@ void Hold::charge(std::uint32_t consumers) {
   for_each_member(consumers, [&](unsigned consumer) {
     audience_.waited_for[consumer].fetch_add(step, std::memory_order_relaxed);
   });
+  // Several producers may be waiting at once.
+  const Nanoseconds uncounted = now - audience_.held_until.exchange(now, std::memory_order_relaxed);
+  audience_.held.fetch_add(std::clamp<Nanoseconds>(uncounted, 0, step), std::memory_order_relaxed);
   if ((total_ += step) < audience_.longest_hold) return;
   // In this order, so that nobody believes what they make of the frames that are overwritten next.
   audience_.evicted |= consumers & audience_.evictable;
@@ -134,7 +182,11 @@ void Hold::charge(std::uint32_t consumers) {
 void Producer::erase() {
   if (data_ == nullptr) return;
   await_consumers(position_);
-  std::fill_n(data_, std::min(position_, mask_ + 1), std::byte{});
+  if (head_->spill.is_in_use()) head_->spill.switch_at(position_);
+  if (window_.storage() != nullptr) head_->spill.free_up_to(position_, false, *window_.storage());
+  window_.show(position_, false);
+  limit_ = position_;
+  std::fill_n(data_, std::min(position_, window_.capacity()), std::byte{});
 }
 
 void Producer::await_consumers(std::uint64_t needed) {
@@ -160,36 +212,47 @@ void Producer::await_consumers(std::uint64_t needed) {
 }
 
 void Consumer::attach(const Head& head, std::span<const std::byte> data, const Audience& audience,
-                      Cursor& cursor) {
+                      Cursor& cursor, Storage* storage) {
   *this = {};
   head_ = &head;
   data_ = data.data();
-  mask_ = data.size() - 1;
+  window_ = {data.size(), storage};
   audience_ = &audience;
   cursor_ = &cursor;
   position_ = published_ = cursor.position.load(std::memory_order_relaxed);
 }
 
-const Frame* Consumer::peek() {
-  for (;;) {
-    if (position_ == published_) {
-      published_ = head_->published();
-      if (position_ == published_) return nullptr;
-    }
-    const auto* frame = reinterpret_cast<const Frame*>(data_ + (position_ & mask_));
-    if (frame->tag != kFillerTag) return frame;
-    advance(Producer::footprint(frame->size));
+bool Consumer::look_for_frames() {
+  published_ = head_->published();
+  if (position_ == published_) return false;
+  if (head_->spill.has_been_used()) [[unlikely]] {
+    follow_spill();
   }
+  return true;
 }
 
-std::span<const std::byte> Consumer::bytes_up_to(std::uint64_t position) const {
-  const std::uint64_t offset = position_ & mask_;
-  return {data_ + offset, std::min(position - std::min(position, position_), mask_ + 1 - offset)};
+[[gnu::noinline]] void Consumer::follow_spill() {
+  const auto [is_spilled, end] = head_->spill.stretch_at(position_);
+  window_.show(position_, is_spilled);
+  published_ = std::min({published_, end, is_spilled ? window_.end_of_lap(position_) : end});
+}
+
+const Frame* Consumer::peek() {
+  while (position_ != published_ || look_for_frames()) {
+    if (frame_at_cursor().tag != kFillerTag) return &frame_at_cursor();
+    pop();
+  }
+  return nullptr;
+}
+
+std::span<const std::byte> Consumer::bytes_up_to(std::uint64_t position) {
+  if (position <= position_ || (position_ == published_ && !look_for_frames())) return {};
+  return {data_ + window_.offset_of(position_),
+          std::min({position, published_, window_.end_of_lap(position_)}) - position_};
 }
 
 void Consumer::pop(bool prefetches) {
-  advance(Producer::footprint(reinterpret_cast<const Frame*>(data_ + (position_ & mask_))->size),
-          prefetches);
+  advance(Producer::footprint(frame_at_cursor().size), prefetches);
 }
 
 void Consumer::advance(std::size_t bytes, bool prefetches) {
@@ -197,7 +260,7 @@ void Consumer::advance(std::size_t bytes, bool prefetches) {
   cursor_->position.store(position_, std::memory_order_release);
   if (prefetches) {
     prefetcher_.step_to(position_, published_, [&](std::uint64_t line) {
-      asm volatile("prefetcht0 %0" : : "m"(data_[line & mask_]));
+      asm volatile("prefetcht0 %0" : : "m"(data_[window_.offset_of(line)]));
     });
   }
   const std::uint64_t wanted = head_->wanted.load(std::memory_order_relaxed);
@@ -214,8 +277,8 @@ void Consumer::take_nap(Nanoseconds nap, std::uint32_t alarm) {
   constexpr unsigned kMostHalvings = 2;
   futex_wait(&audience_->alarm, alarm, nap >> nap_halvings_);
   const std::uint64_t brought = head_->published() - position_;
-  if (brought > mask_ / 3 && nap_halvings_ < kMostHalvings) ++nap_halvings_;
-  if (brought < mask_ / 8 && nap_halvings_ > 0) --nap_halvings_;
+  if (brought > window_.capacity() / 3 && nap_halvings_ < kMostHalvings) ++nap_halvings_;
+  if (brought < window_.capacity() / 8 && nap_halvings_ > 0) --nap_halvings_;
 }
 
 const Frame* Consumer::wait_slowly(Nanoseconds nap) {

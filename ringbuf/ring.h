@@ -5,7 +5,7 @@
 //
 // While data flows neither side takes a lock, fences or makes a system call. A consumer that runs
 // dry naps, and asks to be woken only if the nap brought nothing. A producer that finds the ring
-// full sleeps until half of it is free.
+// full goes on in the spill (spill.h). If it may not, it sleeps until half of the ring is free.
 //
 // A consumer writes nothing but its Cursor, and the producer does not trust that: whatever is in
 // it, the worst outcome is a wait, which is charged to that consumer and ends when it is removed
@@ -21,6 +21,7 @@
 #include <utility>
 
 #include "ringbuf/futex.h"
+#include "ringbuf/spill.h"
 
 namespace ringbuf {
 
@@ -45,6 +46,7 @@ struct Head {
   // Positions count bytes and are multiples of 8. The low bits say that the ring is closed or
   // paused, so that either changes the word on which consumers sleep.
   alignas(kCacheLine) std::atomic<std::uint64_t> position;
+  Spill spill;
   // The position that a waiting producer needs consumers to reach.
   alignas(kCacheLine) std::atomic<std::uint64_t> wanted;
 
@@ -56,6 +58,7 @@ struct Head {
   void unpause();
   bool paused() const;
   std::uint64_t published() const;
+  std::uint64_t spilled() const { return spill.size(published()); }
 };
 
 // Written by one consumer. The producer looks at the first line only when the ring seems full.
@@ -69,6 +72,9 @@ struct Cursor {
 struct Audience {
   alignas(kCacheLine) std::atomic<std::uint32_t> members;  // A bit for each consumer.
   alignas(kCacheLine) std::array<std::atomic<Nanoseconds>, kMaxConsumers> waited_for;
+  // For how long any producer has waited, and until when that has been counted.
+  std::atomic<Nanoseconds> held;
+  std::atomic<Nanoseconds> held_until;
   // A producer removes one of these from the members if a single wait for it takes `longest_hold`.
   std::uint32_t evictable;
   Nanoseconds longest_hold;
@@ -114,25 +120,46 @@ class Prefetcher {
   std::uint64_t next_ = 0;
 };
 
+// The memory through which a side sees its ring.
+class Window {
+ public:
+  Window() = default;
+  // `size` is a power of two, and at least kMinCapacity. Without a storage there is no spill.
+  Window(std::size_t size, Storage* storage) : mask_(size - 1), storage_(storage) {}
+
+  std::uint64_t capacity() const { return mask_ + 1; }
+  std::uint64_t offset_of(std::uint64_t position) const { return position & mask_; }
+  std::uint64_t end_of_lap(std::uint64_t position) const { return (position | mask_) + 1; }
+  Storage* storage() const { return storage_; }
+  // Makes sure that the window shows the memory for `position`.
+  void show(std::uint64_t position, bool is_spilled);
+
+ private:
+  std::uint64_t mask_ = 0;
+  Storage* storage_ = nullptr;
+  std::optional<std::uint64_t> spilled_lap_;
+};
+
 class Producer {
  public:
   using Cursors = std::array<Cursor*, kMaxConsumers>;
 
-  // `data` has a power-of-two size of at least kMinCapacity. Carries on from the head.
-  void attach(Head& head, std::span<std::byte> data, Audience& audience, const Cursors& cursors);
+  // `data` is the window, and shows the ring itself. Carries on from the head.
+  void attach(Head& head, std::span<std::byte> data, Audience& audience, const Cursors& cursors,
+              Storage* storage = nullptr);
 
   // Returns room for a body of up to `size` <= kMaxFrameSize bytes, waiting for it if need be.
   std::byte* reserve(std::size_t size) {
     if (position_ + footprint(size) > limit_) [[unlikely]] {
       make_room(footprint(size));
     }
-    return data_ + (position_ & mask_) + sizeof(Frame);
+    return data_ + window_.offset_of(position_) + sizeof(Frame);
   }
 
   // Ends the reserved frame. Consumers see it after the next publish().
   void commit(std::uint16_t tag, std::uint16_t detail, std::size_t size) {
-    *reinterpret_cast<Frame*>(data_ + (position_ & mask_)) = {static_cast<std::uint32_t>(size), tag,
-                                                              detail};
+    *reinterpret_cast<Frame*>(data_ + window_.offset_of(position_)) = {
+        static_cast<std::uint32_t>(size), tag, detail};
     position_ += footprint(size);
   }
 
@@ -149,13 +176,15 @@ class Producer {
  private:
   void wake_consumers();
   void make_room(std::size_t bytes);
+  void make_room_in_lap(std::size_t bytes);
+  bool make_room_in_spill(std::uint64_t& slowest);
   void await_consumers(std::uint64_t needed);
   std::uint64_t position_of(unsigned consumer) const;
   std::uint64_t slowest_position() const;
 
   Head* head_ = nullptr;
   std::byte* data_ = nullptr;
-  std::uint64_t mask_ = 0;
+  Window window_;
   std::uint64_t position_ = 0;
   std::uint64_t limit_ = 0;  // Room up to here is free and does not wrap.
   Prefetcher prefetcher_;
@@ -167,15 +196,12 @@ class Consumer {
  public:
   // Carries on from the cursor.
   void attach(const Head& head, std::span<const std::byte> data, const Audience& audience,
-              Cursor& cursor);
+              Cursor& cursor, Storage* storage = nullptr);
 
   // The next frame if one is published, else null.
   const Frame* peek();
   // The same, if that is known without asking the producer. It may be a filler.
-  const Frame* glance() const {
-    if (position_ == published_) return nullptr;
-    return reinterpret_cast<const Frame*>(data_ + (position_ & mask_));
-  }
+  const Frame* glance() const { return position_ == published_ ? nullptr : &frame_at_cursor(); }
   // Waits for the next frame. Null means that the ring is drained, and closed or was paused.
   const Frame* wait(Nanoseconds nap = kNap) {
     const Frame* frame = peek();
@@ -186,22 +212,27 @@ class Consumer {
   void pop(bool prefetches = true);
 
   // For a reader that takes whole runs of frames, fillers included: the bytes from the cursor up to
-  // `position`, or to the end of the ring if that comes first. advance() gives them back.
-  std::span<const std::byte> bytes_up_to(std::uint64_t position) const;
+  // `position`, or as far as they are contiguous. advance() gives them back.
+  std::span<const std::byte> bytes_up_to(std::uint64_t position);
   void advance(std::size_t bytes, bool prefetches = true);
 
   bool finished() { return head_->closed() && peek() == nullptr; }
 
  private:
+  const Frame& frame_at_cursor() const {
+    return *reinterpret_cast<const Frame*>(data_ + window_.offset_of(position_));
+  }
+  bool look_for_frames();
+  void follow_spill();
   const Frame* wait_slowly(Nanoseconds nap);
   void take_nap(Nanoseconds nap, std::uint32_t alarm);
 
   const Head* head_ = nullptr;
   const std::byte* data_ = nullptr;
-  std::uint64_t mask_ = 0;
+  Window window_;
   std::uint64_t position_ = 0;
-  std::uint64_t published_ = 0;
-  std::uint64_t answered_ = 0;  // The last Head::wanted that we rang the doorbell for.
+  std::uint64_t published_ = 0;  // Up to here there are frames, and the window shows them.
+  std::uint64_t answered_ = 0;   // The last Head::wanted that we rang the doorbell for.
   Prefetcher prefetcher_;
   unsigned nap_halvings_ = 0;
   const Audience* audience_ = nullptr;

@@ -33,7 +33,7 @@ pid_t FirstProcessOf(Process& container) { return ChildrenOf(container.pid()).at
 // Each metric is declared once and has its samples right after that, and no sample comes twice.
 void CheckExposition(const std::string& text) {
   const std::regex declaration(R"(# TYPE (\w+) (counter|gauge))");
-  const std::regex sample(R"(((\w+)(\{(\w+="([^"\\]|\\["\\n])*",?)+\})?) \d+)");
+  const std::regex sample(R"(((\w+)(\{(\w+="([^"\\]|\\["\\n])*",?)+\})?) \d[\d.e-]*)");
   std::set<std::string> declared;
   std::set<std::string> series;
   std::string metric;
@@ -158,14 +158,14 @@ TEST_CASE("a container with the machine's /proc is refused") {
 }
 
 TEST_CASE("a follower runs in spare time only while its leader is busy") {
-  if (!AmRoot()) return Skip("only root can bring a follower back from SCHED_IDLE");
-  const Scratch scratch(User::kRoot);
-  if (scratch.Run({"chrt", "--idle", "0", "chrt", "--other", "0", "true"}).status != 0)
-    return Skip("root lacks CAP_SYS_NICE");
+  const Scratch scratch(GENERATE(true, false) && AmRoot() ? User::kRoot : User::kOrdinary);
+  const bool may_come_back =
+      scratch.Run({"chrt", "--idle", "0", "chrt", "--other", "0", "true"}).status == 0;
+  const int policy = may_come_back ? SCHED_IDLE : SCHED_BATCH;
   MvxRun run(scratch, {}, {Program("keeps_calling")});
   run.process().ReadLine();
   const pid_t follower = run.AwaitOnlyProcess(1);
-  run.process().WaitUntil("spare time", [&] { return sched_getscheduler(follower) == SCHED_IDLE; });
+  run.process().WaitUntil("spare time", [&] { return sched_getscheduler(follower) == policy; });
   CHECK(sched_getscheduler(run.AwaitOnlyProcess(0)) == SCHED_OTHER);
   run.process().Send("x");
   run.process().WaitUntil("its share", [&] { return sched_getscheduler(follower) == SCHED_OTHER; });

@@ -13,6 +13,7 @@ LAYERS = [
     "proc",
     "calls",
     "quirks",
+    "sharing",
     "scheduling",
     "lockstep",
     "instructions",

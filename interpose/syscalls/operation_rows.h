@@ -279,7 +279,8 @@ inline constexpr Operation kOperations[] = {
   OPTION(setsockopt, SOL_IPV6,   MCAST_LEAVE_SOURCE_GROUP, kNothing, set_option(in(kGroupSourceRequest))),
   OPTION(setsockopt, SOL_PACKET, PACKET_RX_RING,           kNothing, refused(ENOPROTOOPT, kSharedWithKernel)),
   OPTION(setsockopt, SOL_PACKET, PACKET_TX_RING,           kNothing, refused(ENOPROTOOPT, kSharedWithKernel)),
-  OTHERS(setsockopt,                kNothing,        set_option(as(kOptionValue, in_array(4)), kQuick | kFrequent)),
+  // It is not quick, since uncorking a socket sends its data.
+  OTHERS(setsockopt,                kNothing,        set_option(as(kOptionValue, in_array(4)), kFrequent)),
   OPTION(getsockopt, SOL_SOCKET, SO_PEERCRED,              kNothing, get_option(as(Purpose::kPeerCredentials, out_sized(4))), CallClass::kProbe),
   OPTION(getsockopt, SOL_SOCKET, SO_GET_FILTER,            kNothing, kHoldsPointer, CallClass::kProbe),
   OPTION(getsockopt, SOL_TCP,    TCP_ZEROCOPY_RECEIVE,     kNothing, kHoldsPointer, CallClass::kProbe),

@@ -7,6 +7,7 @@
 #include "interpose/program_memory.h"
 #include "interpose/rewriter.h"
 #include "interpose/x86/polling.h"
+#include "interpose/x86/processor_state.h"
 
 namespace interpose {
 namespace {
@@ -14,8 +15,7 @@ namespace {
 constexpr unsigned kMaxStepsPerRound = 400;
 // With a counter in memory, the flags still repeat now and then, but not thrice in a row.
 constexpr unsigned kVisitsNeeded = 4;
-constexpr unsigned kMostShifts = 8;
-constexpr unsigned kStepsOfShortLoop = 64;
+
 constexpr std::uint64_t kResumeFlag = 0x10000;
 constexpr std::size_t kStackBelow = 128;
 constexpr std::size_t kStackDigested = 512;
@@ -37,22 +37,7 @@ void Probe::start(Thread& thread, Address address) {
   if (is_at_stub(thread)) return;
   *this = {};
   address_ = address;
-  thread.stepping = true;
-  thread.registers.rflags |= kTrapFlag;
-}
-
-void Probe::start_nearby(Thread& thread) {
-  // Not the address that it is at: no step need ever end there, as after an emulated PAUSE.
-  start(thread, kWhereverItSteps);
-  shifts_left_ = kMostShifts;
-}
-
-Probe::CountedWords Probe::counted_words() const {
-  CountedWords changed{};
-  for (std::size_t i = 0; i < changed.size(); ++i) {
-    if ((changed_stores_ >> i & 1) != 0) changed[i] = stores_[i];
-  }
-  return changed;
+  start_stepping(thread);
 }
 
 void Probe::watch_store(const Thread& thread) {
@@ -106,7 +91,6 @@ Probe::Verdict Probe::visit(const Thread& thread) {
 }
 
 Probe::Verdict Probe::step(Thread& thread) {
-  if (address_ == kWhereverItSteps) address_ = thread.registers.rip;
   if (visits_ != 0) watch_store(thread);
   previous_ = thread.registers;
   Verdict verdict = Verdict::kUndecided;
@@ -114,12 +98,6 @@ Probe::Verdict Probe::step(Thread& thread) {
     verdict = Verdict::kWorking;
   } else if (thread.registers.rip == address_) {
     verdict = visit(thread);
-    if (verdict == Verdict::kWorking && shifts_left_ != 0 && steps_ <= kStepsOfShortLoop) {
-      const unsigned left = shifts_left_ - 1;
-      *this = {};
-      shifts_left_ = left;
-      return Verdict::kUndecided;
-    }
   }
   if (verdict != Verdict::kUndecided) {
     stop_stepping(thread);
@@ -130,11 +108,6 @@ Probe::Verdict Probe::step(Thread& thread) {
     reads_ |= effect == Effect::kReads;
   }
   return verdict;
-}
-
-void stop_stepping(Thread& thread) {
-  thread.stepping = false;
-  thread.registers.rflags &= ~kTrapFlag;
 }
 
 }  // namespace interpose

@@ -1,4 +1,5 @@
-// Single-stepping a thread, to find out whether it is in a loop that only waits.
+// Single-stepping a thread, to find out whether it is in a loop that only waits. A replay has to
+// come to the verdict that the recording's leader came to, so none of this may change.
 #pragma once
 
 #include <cstdint>
@@ -19,6 +20,16 @@ class Probe {
     kCounting,
   };
 
+  // Starts stepping. The loop is to pass through `address`.
+  void start(Thread& thread, Address address);
+  // For each kStep. With any verdict but kUndecided, stepping has stopped; with the last two, the
+  // thread is at that address.
+  Verdict step(Thread& thread);
+
+  // With kCounting, an index into the Registers.
+  unsigned counter() const { return counter_; }
+
+ private:
   // A word of memory that the loop writes, and what was there last. An unused one has address 0.
   struct CountedWord {
     Address address;
@@ -26,34 +37,17 @@ class Probe {
   };
   using CountedWords = std::array<CountedWord, 16>;
 
-  // Starts stepping. The loop is to pass through `address`.
-  void start(Thread& thread, Address address);
-  // The same where the thread is. A counter in memory shows in the registers for part of each
-  // round, so in a short loop it tries the next few instructions too.
-  void start_nearby(Thread& thread);
-  // For each kStep. With any verdict but kUndecided, stepping has stopped; with the last two, the
-  // thread is at that address.
-  Verdict step(Thread& thread);
-
-  // With kCounting, an index into the Registers.
-  unsigned counter() const { return counter_; }
-  // With kCounting, the words that have changed.
-  CountedWords counted_words() const;
-
- private:
   Verdict visit(const Thread& thread);
   void watch_store(const Thread& thread);
   void look_at_stores();
 
-  static constexpr Address kWhereverItSteps = 0;
-
-  Address address_ = kWhereverItSteps;
+  Address address_ = 0;
   Registers registers_{};             // At the last visit.
   Registers previous_{};              // Before the last step.
   CountedWords stores_{};             // Where the loop writes, and what was there last.
   std::uint32_t changed_stores_ = 0;  // A bit for each.
   std::uint64_t digest_ = 0;
-  unsigned shifts_left_ = 0;
+
   unsigned steps_ = 0;
   unsigned visits_ = 0;
   unsigned counter_ = 0;
@@ -61,8 +55,6 @@ class Probe {
   bool counts_ = true;
   bool reads_ = false;
 };
-
-void stop_stepping(Thread& thread);
 
 // The general registers by index. rip and rflags are not among them.
 inline constexpr unsigned kRegisterCount = 16;

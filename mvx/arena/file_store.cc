@@ -123,7 +123,11 @@ void FileStore::offer(Descriptor file) {
       known.changed_at < first_tick_ && is_installed(file.get(), status) && may_keep(file.get());
   await_tick_after(known.changed_at);
   const ElfFile elf(file.get());
-  find_functions(elf, {.layouts_differ = layouts_differ_, .relaxed = run_.settings.relaxed}, known);
+  find_functions(elf,
+                 {.layouts_differ = layouts_differ_,
+                  .relaxed = run_.settings.relaxed,
+                  .has_other_builds = run_.settings.has_other_builds},
+                 known);
   if (run_.settings.rewrite) known.sites = find_instruction_sites(elf);
   if (known_files_.size() >= places_open_to(known) || known_files_.contains(index)) {
     turned_down_.insert(version_of(file.get()));

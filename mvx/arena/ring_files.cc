@@ -31,10 +31,12 @@ Descriptor RingFiles::make(std::uint32_t slot, int parents) {
   for (auto& [inode, earlier] : files_) {
     if (earlier.slot == slot) earlier.slot = protocol::kMaxSlots;
   }
+  const std::uint32_t slots = arena_.geometry().slot_count;
   Descriptor file;
   try {
-    file = make_shared_file("mvx-arena-rings",
-                            protocol::Geometry::ring_offset(arena_.geometry().slot_count));
+    file = make_shared_file("mvx-arena-rings", arena_.settings().has_spill
+                                                   ? protocol::RingPlace::spill_offset(slots)
+                                                   : protocol::Geometry::ring_offset(slots));
   } catch (const Error&) {
     if (is_first) throw;
   }

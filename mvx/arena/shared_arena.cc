@@ -22,8 +22,9 @@ namespace mvx {
 namespace {
 
 // A window is known by the top byte of its addresses. These stay clear of where the kernel may put
-// the monitor under any stack limit, of the heaps of Go and Java, and of the sanitizers.
-constexpr std::pair<unsigned, unsigned> kWindowRanges[] = {{0x17, 0x29}, {0x2d, 0x53}};
+// the monitor under any stack limit, of the heaps of Go and Java, and of the sanitizers. Above them
+// is room for the largest reservations.
+constexpr std::pair<unsigned, unsigned> kWindowRanges[] = {{0x17, 0x29}, {0x2d, 0x45}};
 
 std::array<std::uint64_t, protocol::kMaxVariants> choose_windows(Layout layout) {
   std::vector<std::uint64_t> all;
@@ -139,6 +140,12 @@ void SharedArena::set_up(const RunOptions& options, const std::vector<Build>& bu
   settings.failover = has_variants && options.has_failover();
   settings.confined = !settings.failover || settings.is_replay;
   settings.lockstep = options.lockstep;
+  // The spill is sparse, but counts against RLIMIT_FSIZE. Lockstep is there to make the leader
+  // wait.
+  settings.has_spill = options.lockstep == protocol::Lockstep::kOff &&
+                       limit_on(RLIMIT_FSIZE).rlim_cur == RLIM_INFINITY;
+  // mvx keeps a descriptor for each ended process.
+  settings.most_ended_threads = std::min<rlim_t>(limit_on(RLIMIT_NOFILE).rlim_cur / 4, 2048);
   settings.labelling_module = find_labelling_module();
   settings.shared_memory_device = find_shared_memory_device();
   settings.coordinator = getpid();
@@ -180,6 +187,7 @@ Totals SharedArena::totals(unsigned variant) const {
     sum.progress += counters.progress.get();
     sum.bytes_ignored += counters.bytes_ignored.get();
     sum.ticks += counters.ticks;
+    sum.turn_wait += counters.turn_wait.get();
   }
   return sum;
 }
@@ -209,10 +217,11 @@ void SharedArena::change_leader(unsigned successor, std::uint32_t followers) con
     protocol::VariantSlot& predecessors = slot(run().leader, i);
     predecessors.cursor.position = ring(i).head.published();
     predecessors.done = ring(i).state != protocol::SlotState::kInUse;
-    ring(i).is_crashing = false;
+    ring(i).is_crashing = ring(i).runs_detached = false;
     predecessors.agreed = ring(i).holds.load();
   }
   new (&run().turn) protocol::Turn;
+  new (&run().leases) protocol::LeaseTable{};
   for (unsigned variant = 0; variant < geometry().variant_count; ++variant)
     new (&header(variant).order) protocol::TicketOrder;
   // Once a build has placed its own memory, no other can repeat that.

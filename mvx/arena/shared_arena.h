@@ -19,6 +19,7 @@ struct Totals {
   std::uint64_t bytes_compared = 0;
   std::uint64_t bytes_ignored = 0;
   std::uint64_t ticks = 0;
+  std::uint64_t turn_wait = 0;  // In nanoseconds.
 };
 
 class SharedArena : public protocol::Arena {

@@ -61,6 +61,13 @@ std::string refuse_negative(const std::string& text) {
   return text;
 }
 
+CLI::Option* add_size(CLI::App& command, const char* name, std::uint64_t& size, const char* help) {
+  return command.add_option(name, size, help)
+      ->transform(CLI::AsSizeValue(false).description(""))
+      ->transform(refuse_negative)
+      ->type_name("SIZE");
+}
+
 // An empty value is usually a shell variable that is not set, and would pass for the default.
 void refuse_empty_values(CLI::App& command) {
   const CLI::Validator has_text(
@@ -198,13 +205,9 @@ void add_waivers(CLI::App& command, protocol::Waivers& waived) {
 void add_recording(CLI::App& command, RunOptions& options) {
   command.add_option("--record", options.record, "Write a recording, for mvx replay and mvx join")
       ->type_name("FILE");
-  command
-      .add_option("--record-limit", options.record_limit,
-                  "Recording stops at this size; 16G by default")
-      ->transform(CLI::AsSizeValue(false).description(""))
-      ->transform(refuse_negative)
-      ->check(CLI::Range(std::uint64_t{4096}, UINT64_MAX).description(""))
-      ->type_name("SIZE");
+  add_size(command, "--record-limit", options.record_limit,
+           "Recording stops at this size; 16G by default")
+      ->check(CLI::Range(std::uint64_t{4096}, UINT64_MAX).description(""));
   command
       .add_option_function<std::string>(
           "--record-keep",
@@ -255,6 +258,9 @@ Action set_up_program(CLI::App& command, Given& given) {
              {{"drop", OnDivergence::kDrop}, {"stop", OnDivergence::kStop}},
              "Drop the follower and carry on (the default), or end all variants (the default with "
              "lockstep)");
+  add_size(command, "--max-lag", options.max_lag,
+           "How far a follower or the recorder may fall behind before the leader waits; 256M by "
+           "default");
   add_name(command, options.name, "A name for other mvx commands to find the run by");
   add_recording(command, options);
   add_waivers(command, options.waived);

@@ -22,6 +22,7 @@ Ending supervise_run(const RunOptions& options) {
   Supervisor supervisor(options);
   Divergences& divergences = add_common_features(supervisor);
   add_stall_checks(supervisor, divergences);
+  add_spill_service(supervisor);
   add_injection(supervisor);
   auto& commands = supervisor.add<Commands>();
   add_failover(supervisor, divergences, commands);

@@ -26,6 +26,13 @@ constexpr Figure kFigures[] = {
     {"bytes_ignored", "mvx_variant_ignored_bytes_total", "Outgoing bytes that rules have covered."},
 };
 
+// Of a whole run, which may be another release's.
+constexpr Figure kOptionalFigures[] = {
+    {"held_seconds", "mvx_held_seconds_total", "The leader's waits for followers or the recorder."},
+    {"turn_wait_seconds", "mvx_turn_wait_seconds_total", "Its threads' waits for their turn."},
+    {"injections", "mvx_injections_total", "Faults injected."},
+};
+
 std::string label(std::string_view name, std::string_view value) {
   std::string text = std::string(name) + "=\"";
   for (const char character : value) {
@@ -39,15 +46,16 @@ std::string label(std::string_view name, std::string_view value) {
 class Exposition {
  public:
   void add(std::string_view metric, std::string_view help, const std::string& labels,
-           std::uint64_t value) {
+           const Json& value) {
     auto family = std::ranges::find(families_, metric, &Family::metric);
     if (family == families_.end()) {
       family = families_.insert(
           family, {metric, fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", metric, help,
                                        metric.ends_with("_total") ? "counter" : "gauge")});
     }
-    family->text +=
-        fmt::format("{}{} {}\n", metric, labels.empty() ? "" : "{" + labels + "}", value);
+    family->text += fmt::format(
+        "{}{} {}\n", metric, labels.empty() ? "" : "{" + labels + "}",
+        value.is_number_float() ? fmt::format("{}", value.get<double>()) : value.dump());
   }
 
   std::string text() const {
@@ -97,8 +105,10 @@ std::string to_metrics(std::span<const ObservedRun> runs) {
     if (!run.status.is_object()) continue;
     out.add("mvx_divergences_total", "Divergences and violations of a flow policy.", labels,
             run.status.at("divergences"));
-    if (run.status.contains("injections"))
-      out.add("mvx_injections_total", "Faults injected.", labels, run.status.at("injections"));
+    for (const Figure& figure : kOptionalFigures) {
+      if (run.status.contains(figure.key))
+        out.add(figure.metric, figure.help, labels, run.status.at(figure.key));
+    }
     for (const Json& variant : run.status.at("variants")) add_variant(out, labels, variant);
   }
   return out.text();

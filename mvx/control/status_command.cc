@@ -39,6 +39,9 @@ void print_table(const Json& status) {
                count("bytes_ignored"), fmt::join(variant.at("pids").get<std::vector<int>>(), " "));
   }
   for (const Json& variant : status.at("variants")) print_remarks(variant);
+  fmt::print(
+      "the leader has been held for {:.3f} s, and its threads have waited {:.3f} s for turns\n",
+      status.value("held_seconds", 0.0), status.value("turn_wait_seconds", 0.0));
   fmt::print("divergences: {}\n", status.at("divergences").get<unsigned>());
 }
 

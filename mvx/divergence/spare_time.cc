@@ -2,6 +2,7 @@
 
 #include <linux/capability.h>
 #include <sched.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -25,8 +26,19 @@ constexpr Duration kLongestPenalty = 60s;
 constexpr int kRestorations = 2;
 
 bool set_policy(pid_t thread, int policy) {
-  const sched_param none{};
-  return sched_setscheduler(thread, policy, &none) == 0;
+  // The start of the kernel's struct sched_attr, which the C library does not have.
+  struct {
+    std::uint32_t size;
+    int policy;
+    std::uint64_t flags;
+    int nice;
+    std::uint32_t priority;
+    std::uint64_t slice;
+    std::array<std::uint64_t, 2> unused;
+  } attributes{sizeof attributes, policy, 0, getpriority(PRIO_PROCESS, thread), 0, 0, {}};
+  // From Linux 6.12, a task with a shorter slice pre-empts one with a longer.
+  if (policy == SCHED_BATCH) attributes.slice = std::chrono::nanoseconds(100ms).count();
+  return syscall(SYS_sched_setattr, thread, &attributes, 0) == 0;
 }
 
 void set_policy(const std::vector<pid_t>& pids, int policy) {
@@ -40,8 +52,7 @@ bool is_reversible() {
   __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
   std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
   syscall(SYS_capget, &header, sets.data());
-  if ((sets[0].effective & CAP_TO_MASK(CAP_SYS_NICE)) == 0 || sched_getscheduler(0) != SCHED_OTHER)
-    return false;
+  if ((sets[0].effective & CAP_TO_MASK(CAP_SYS_NICE)) == 0) return false;
   bool works = false;
   try {
     start_thread([&] { works = set_policy(0, SCHED_IDLE) && set_policy(0, SCHED_OTHER); }).join();
@@ -70,9 +81,10 @@ bool SpareTimeRule::observe(const Observation& now) {
 
 void SpareTime::tend(const Observation& now, const std::vector<pid_t>& pids) {
   if (!rule_.observe(now)) return end(pids);
-  static const bool may_begin = is_reversible();
+  static const bool may_begin = sched_getscheduler(0) == SCHED_OTHER;
+  static const int policy = may_begin && is_reversible() ? SCHED_IDLE : SCHED_BATCH;
   if (may_begin && std::exchange(restorations_owed_, kRestorations) != kRestorations)
-    set_policy(pids, SCHED_IDLE);
+    set_policy(pids, policy);
 }
 
 void SpareTime::end(const std::vector<pid_t>& pids) {

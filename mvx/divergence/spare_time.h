@@ -2,7 +2,8 @@
 //
 // The kernel wakes a task on its waker's core if no other is idle. So an ordinary follower drives a
 // local client, or a server's other worker, onto the leader's core. A core that runs only
-// SCHED_IDLE tasks counts as idle.
+// SCHED_IDLE tasks counts as idle. Without the right to undo that policy, SCHED_BATCH comes close:
+// the follower never pre-empts another task, and any other pre-empts it.
 #pragma once
 
 #include <sys/types.h>

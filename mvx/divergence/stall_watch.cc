@@ -24,11 +24,12 @@ TaskState read_state(pid_t id) {
           Duration(std::chrono::seconds(1)) / sysconf(_SC_CLK_TCK) * std::stoll(fields[kUserTime])};
 }
 
-bool is_runnable(char letter) { return letter == 'R' || letter == 'D'; }
-
 bool has_runnable_thread(pid_t pid) {
-  return std::ranges::any_of(threads_of(pid),
-                             [](pid_t thread) { return is_runnable(read_state(thread).letter); });
+  std::string letters;
+  for (const pid_t thread : threads_of(pid)) letters += read_state(thread).letter;
+  // A process that is ending needs a core too, though its threads are shown as dead.
+  return letters.find_first_of("RDX") != std::string::npos ||
+         letters.find_first_not_of('Z') == std::string::npos;
 }
 
 }  // namespace

@@ -115,8 +115,10 @@ void find_functions(const ElfFile& file, Needs needs, protocol::KnownFile& known
   std::vector<std::string_view> names;
   std::vector<const Quirk*> quirk_of_name;
   for (const Quirk& quirk : all_quirks()) {
-    const bool is_needed =
-        quirk.mechanism == Mechanism::kRunInTurn ? needs.relaxed : needs.layouts_differ;
+    const bool is_needed = quirk.mechanism == Mechanism::kRunInTurn ? needs.relaxed
+                           : quirk.mechanism == Mechanism::kCountCalls
+                               ? needs.has_other_builds && !needs.relaxed
+                               : needs.layouts_differ;
     if (!is_needed || quirk.mechanism > Mechanism::kCommonAddresses) continue;
     for (const auto name : std::views::split(quirk.names, ' '))
       names.emplace_back(name.begin(), name.end());

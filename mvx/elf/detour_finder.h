@@ -13,6 +13,7 @@ namespace mvx {
 struct Needs {
   bool layouts_differ = false;
   bool relaxed = false;
+  bool has_other_builds = false;
 };
 
 // Fills in what `known` says about the file's functions.

@@ -59,6 +59,7 @@ struct RunOptions {
   protocol::Lockstep lockstep = protocol::Lockstep::kOff;
   std::optional<OnDivergence> on_divergence;
   double stall_timeout = 5;
+  std::uint64_t max_lag = std::uint64_t{256} << 20;
   std::filesystem::path report_dir;  // Empty for the default.
   std::string on_report;
   unsigned max_reports = 1000;

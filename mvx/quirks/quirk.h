@@ -18,6 +18,7 @@ enum class Mechanism : std::uint8_t {
   kStaleInput = static_cast<int>(protocol::Detour::Kind::kStaleInput),
   kRunInTurn = static_cast<int>(protocol::Detour::Kind::kInTurn),
   kShareSeedRegister = static_cast<int>(protocol::Detour::Kind::kSeedInEax),
+  kCountCalls = static_cast<int>(protocol::Detour::Kind::kCounted),
   // A file with a function whose name ends so holds an allocator, whose state gets the same
   // addresses in all variants.
   kCommonAddresses,

@@ -22,6 +22,11 @@ std::span<const Quirk> all_quirks() {
       {"PostgreSQL", Mechanism::kStaleFile, "/pgsql_tmp/"},
       // It seeds the generators that decide when it gives memory back with its own addresses.
       {"jemalloc", Mechanism::kCommonAddresses, "mallctlnametomib"},
+      // A thread that computes between these is best pre-empted at one, if another build is to
+      // follow.
+      {"libc", Mechanism::kCountCalls,
+       "pthread_mutex_lock pthread_mutex_trylock pthread_rwlock_rdlock pthread_rwlock_wrlock "
+       "pthread_spin_lock sem_wait"},
       // Threads synchronise through these, or share the state that they keep.
       {"libc", Mechanism::kRunInTurn,
        "pthread_mutex_lock pthread_mutex_trylock pthread_mutex_timedlock pthread_mutex_clocklock "

@@ -77,7 +77,8 @@ void describe(Codec codec, protocol::Detour& detour) {
                 {kSeed, "seed"},
                 {kStaleInput, "stale-input"},
                 {kInTurn, "in-turn"},
-                {kSeedInEax, "seed-in-eax"}});
+                {kSeedInEax, "seed-in-eax"},
+                {kCounted, "counted"}});
   codec.field("buffer_argument", detour.buffer_argument);
   codec.field("size_argument", detour.size_argument);
   codec.field("replaced_size", detour.replaced_size);

@@ -7,8 +7,8 @@ namespace {
 
 using Obstacle = ReplayRing::Obstacle;
 
-// A round has at most a ring's worth for each thread.
-constexpr std::size_t kLargestRound = std::size_t{1} << 30;
+// A round has at most a ring's worth for each thread, and the spills.
+constexpr std::size_t kLargestRound = protocol::kMaxRecordedLag + (std::size_t{256} << 20);
 constexpr std::size_t kMostReadAhead = std::size_t{64} << 20;
 constexpr std::chrono::milliseconds kPatience{10};
 

@@ -30,7 +30,9 @@ bool ReplayRing::Mark::is_reached(const protocol::Arena& arena, std::uint32_t co
 }
 
 ReplayRing::ReplayRing(const protocol::Arena& arena, int rings_file, std::uint32_t slot)
-    : arena_(arena), slot_(slot), data_(rings_file, arena.geometry().replay_ring(slot)) {}
+    : arena_(arena),
+      slot_(slot),
+      data_(rings_file, protocol::Geometry::ring_offset(arena.geometry().replay_ring(slot))) {}
 
 protocol::RingSlot& ReplayRing::ring() const {
   return arena_.ring(arena_.geometry().replay_ring(slot_));

@@ -10,6 +10,21 @@ namespace {
 constexpr int kFormat = 1;
 constexpr const char* kStateNames[] = {"running", "exited", "crashed", "diverged", "dropped"};
 
+double to_seconds(ringbuf::Nanoseconds time) {
+  const ringbuf::Nanoseconds microseconds = time / ringbuf::kMicrosecond;
+  return static_cast<double>(microseconds) / 1e6;
+}
+
+// Any variant may have led, but only one that could is believed.
+ringbuf::Nanoseconds total_turn_wait(const Supervisor& supervisor) {
+  std::uint64_t sum = 0;
+  for (unsigned id = 0; id < supervisor.variants.size(); ++id) {
+    if (id == supervisor.leader() || !supervisor.arena.settings().confined)
+      sum += supervisor.arena.totals(id).turn_wait;
+  }
+  return static_cast<ringbuf::Nanoseconds>(sum);
+}
+
 Json describe_variant(const Supervisor& supervisor, unsigned id) {
   const SharedArena& arena = supervisor.arena;
   const Variant& variant = supervisor.variants[id];
@@ -56,6 +71,8 @@ std::string summarise(const Supervisor& supervisor) {
   Json json = {{"format", kFormat},
                {"name", ""},
                {"divergences", 0},
+               {"held_seconds", to_seconds(supervisor.arena.run().followers.held)},
+               {"turn_wait_seconds", to_seconds(total_turn_wait(supervisor))},
                {"variants", Json::array()},
                {"not_diversified", Json::array()}};
   for (const auto& [number, id] : ids) json["variants"].push_back(describe_variant(supervisor, id));

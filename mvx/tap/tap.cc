@@ -53,7 +53,7 @@ void Tap::look_at_rings() {
       ring.size = std::clamp<std::size_t>(std::bit_floor(shared.ring_size), ringbuf::kMinCapacity,
                                           protocol::kMaxRingSize);
       ring.consumer.attach(shared.head, ring.data.bytes().first(ring.size), arena_.run().followers,
-                           own.cursor);
+                           own.cursor, &ring);
     }
     ring.is_closed = shared.head.closed();
     ring.published = shared.head.published();
@@ -73,9 +73,8 @@ double Tap::read_round() {
   for (auto& [slot, ring] : rings_) {
     if (ring.is_new) tell(&RingReader::open, slot, arena_.ring(slot));
     std::size_t size = 0;
-    for (int part = 0; part < 2; ++part) {  // Before and after the ring's end.
-      const std::span frames = ring.consumer.bytes_up_to(ring.published);
-      if (frames.empty()) break;
+    for (std::span<const std::byte> frames;
+         !(frames = ring.consumer.bytes_up_to(ring.published)).empty();) {
       tell(&RingReader::read, slot, frames);
       ring.consumer.advance(frames.size());
       size += frames.size();

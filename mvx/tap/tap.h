@@ -34,9 +34,17 @@ class Tap {
   Hold hold();
 
  private:
-  struct Ring {
-    Ring(const SharedArena& arena, std::uint32_t slot)
-        : data(arena.rings().of_thread(slot, O_RDWR).get(), slot) {}
+  struct Ring final : ringbuf::Storage {
+    Ring(const SharedArena& shared, std::uint32_t index)
+        : arena(shared), slot(index), data(file().get(), protocol::Geometry::ring_offset(slot)) {}
+
+    Descriptor file() const { return arena.rings().of_thread(slot, O_RDWR); }
+    void show(std::optional<std::uint64_t> lap) override {
+      data.map(file().get(), arena.place_of(slot).offset_of(lap));
+    }
+
+    const SharedArena& arena;
+    std::uint32_t slot;
 
     RingMapping data;
     ringbuf::Consumer consumer;

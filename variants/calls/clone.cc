@@ -79,11 +79,7 @@ long check_request(Call& call, const CloneRequest& request, long error) {
   return error == 0 && (has(request, CLONE_NEWPID) || shares_actions_only) ? -EINVAL : error;
 }
 
-bool shares_memory_with_children() {
-  return std::ranges::any_of(interpose::address_map().all(), [](const interpose::Mapping& mapping) {
-    return mapping.attributes.tag != kNoTag;
-  });
-}
+bool shares_memory_with_children() { return !interpose::address_map().with_tags().empty(); }
 
 Domain domain_needed(const Replica& replica, const CloneRequest& request) {
   if (has(request, CLONE_VM))

@@ -22,6 +22,7 @@ namespace {
   }
   if (!whole_process) ++replica.process->threads_leaving;
   if (!whole_process || replica.thread.process->borrows_memory) clear_thread_id(replica);
+  call.ends_thread = true;
   close_record(call);
   run_hooks(stage::Exited{}, replica);
   replica.follows() ? finish_ticket(replica) : yield_turn(replica);

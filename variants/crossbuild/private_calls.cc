@@ -25,6 +25,17 @@ using State = Descriptor::State;
 
 constexpr unsigned kMemoryDevices = 1;  // /dev/null, zero, urandom and the like.
 
+// Runs a call in this process, as a leader without followers would.
+long run_here(Call& call) {
+  call.replica.set_role(Role::kAlone);
+  // These marks came from a record that the search has passed over, and are not about this call.
+  call.leaders_detail &= ~(protocol::kInjected | protocol::kForbidden);
+  announce(call);
+  const long result = dispatch(call);
+  call.replica.set_role(Role::kFollower);
+  return result;
+}
+
 // Opening a FIFO or another device does something, and reading it takes from others.
 long open_to_read(Call& call) {
   if (const std::optional<long> copy = open_environment(call))
@@ -100,16 +111,6 @@ std::optional<long> probe_shared(Call& call, int index) {
 }
 
 }  // namespace
-
-long run_here(Call& call) {
-  call.replica.set_role(Role::kAlone);
-  // These marks came from a record that the search has passed over, and are not about this call.
-  call.leaders_detail &= ~(protocol::kInjected | protocol::kForbidden);
-  announce(call);
-  const long result = dispatch(call);
-  call.replica.set_role(Role::kFollower);
-  return result;
-}
 
 long run_own(Call& call) {
   if (is_on_private_descriptor(call)) return run_on_private_descriptor(call);

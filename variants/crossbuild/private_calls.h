@@ -8,9 +8,6 @@
 
 namespace variants {
 
-// Runs a call in this process, as a leader without followers would.
-long run_here(Call& call);
-
 // For a call of the class kOwn.
 long run_own(Call& call);
 

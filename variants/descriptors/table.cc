@@ -40,6 +40,15 @@ bool is_real(const Replica& replica, State state) {
   return state == State::kPrivate || (state == State::kShared && replica.leads());
 }
 
+// Sets the name, and finds the rules that go by it.
+[[gnu::noinline]] void give_name(Descriptor& entry, int descriptor, std::string_view name,
+                                 bool is_peer) {
+  *std::ranges::copy(interpose::first(name, entry.name.size() - 1), entry.name.begin()).out = '\0';
+  entry.is_peer = is_peer;
+  entry.policy_rule = find_policy({descriptor, name, is_peer});
+  entry.substitutions = find_substitutions({descriptor, name, is_peer});
+}
+
 [[gnu::noinline]] Descriptor& adopt(const Replica& replica, int descriptor) {
   if (replica.follows()) release(replica, descriptor);
   Descriptor& fresh = descriptor_at(replica, descriptor) = {.state = State::kShared};
@@ -229,14 +238,6 @@ void look_up_rules_anew(const Replica& replica) {
     const auto name = held.name;
     give_name(held, number, name.data(), held.is_peer);
   }
-}
-
-[[gnu::noinline]] void give_name(Descriptor& entry, int descriptor, std::string_view name,
-                                 bool is_peer) {
-  *std::ranges::copy(interpose::first(name, entry.name.size() - 1), entry.name.begin()).out = '\0';
-  entry.is_peer = is_peer;
-  entry.policy_rule = find_policy({descriptor, name, is_peer});
-  entry.substitutions = find_substitutions({descriptor, name, is_peer});
 }
 
 }  // namespace variants

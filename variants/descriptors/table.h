@@ -81,7 +81,4 @@ void release(const Replica& replica, int descriptor);
 // For a leader that is about to follow, by rules that came after it had opened its descriptors.
 void look_up_rules_anew(const Replica& replica);
 
-// Sets the name, and finds the rules that go by it.
-void give_name(Descriptor& entry, int descriptor, std::string_view name, bool is_peer);
-
 }  // namespace variants

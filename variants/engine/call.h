@@ -63,6 +63,7 @@ struct Call {
   bool for_loader = false;           // Not the program's own, so it may use hidden descriptors.
   bool skippable = false;            // See protocol::kSkippable.
   bool has_set_registers = false;    // So the result is not to be put in them.
+  bool ends_thread = false;
   bool announced = false;
   bool was_answered = false;
   bool has_reached_inputs = false;  // In a follower, the registers agree.

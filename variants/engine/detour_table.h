@@ -17,9 +17,11 @@ template <typename Value, std::size_t kCapacity>
 class DetourTable {
  public:
   void install(const protocol::Detour& detour, Address function, Value value) {
-    const Address entry = interpose::detour_code({function, function + detour.replaced_size},
-                                                 std::span(detour.moved).first(detour.moved_size),
-                                                 detour.displacement_at);
+    const Address entry = interpose::detour_code(
+        {function, function + detour.replaced_size},
+        std::span(detour.moved).first(detour.moved_size), detour.displacement_at,
+        detour.kind == protocol::Detour::Kind::kCounted ? interpose::Event::kLockEntry
+                                                        : interpose::Event::kDetourEntry);
     if (entry == 0) return;
     auto* row = std::ranges::find(rows_, entry, &Row::entry);
     if (row == rows_.end()) row = &rows_[count_++ % kCapacity];

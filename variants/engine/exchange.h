@@ -10,6 +10,7 @@
 #include "variants/engine/mismatch.h"
 #include "variants/engine/reading.h"
 #include "variants/protocol/messages.h"
+#include "variants/state/payload_cache.h"
 
 namespace variants {
 
@@ -18,7 +19,7 @@ template <typename Kind>
 const Frame& expect(const Call& call) {
   using enum DivergenceKind;
   if (const Frame& frame = call.replica.reader.upcoming(); likely(frame.is<Kind>())) return frame;
-  const Frame& frame = find_next_frame(call.replica);
+  const Frame& frame = out_of_line<next_frame>(call.replica);
   if (unlikely(!frame.is<Kind>()))
     diverge(call, std::is_same_v<Kind, frames::Entry> ? kCall : kArguments);
   return frame;
@@ -34,15 +35,20 @@ typename Kind::Body take(const Call& call) {
 
 template <typename Kind>
 [[gnu::noinline]] void record_pieces(Replica& replica, Address address, std::size_t size) {
-  replica.writer.write_pieces<Kind>(size, [&](std::byte* to, std::size_t done, std::size_t count) {
+  const auto copy = [&](std::byte* to, std::size_t done, std::size_t count) {
     return interpose::copy_readable_part(to, address + done, count);
+  };
+  replica.writer.write_pieces<Kind>(size, copy, [&](std::size_t done, std::size_t count) {
+    return count >= kLeastCachedSize &&
+           record_through_cache(replica, address + done, count,
+                                std::is_same_v<Kind, frames::Output>, done + count == size);
   });
 }
 
 template <typename Kind>
 void record_memory(Replica& replica, Address address, std::size_t size) {
   const auto copy = [&](std::byte* to) { return copy_from_program(to, address, size); };
-  if (unlikely(!replica.writer.write_whole<Kind>(size, copy)))
+  if (unlikely(size >= kLeastCachedSize) || unlikely(!replica.writer.write_whole<Kind>(size, copy)))
     record_pieces<Kind>(replica, address, size);
 }
 

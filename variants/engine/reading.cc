@@ -6,6 +6,7 @@
 #include "variants/engine/thread_end.h"
 #include "variants/order/lookahead.h"
 #include "variants/order/turn.h"
+#include "variants/state/payload_cache.h"
 #include "variants/state/shared_memory.h"
 
 namespace variants {
@@ -30,15 +31,20 @@ Nanoseconds nap_length() {
   }
 }
 
-[[gnu::noinline]] void wait_for_leader(Replica& replica) {
+// Returns false if the ring is drained, and closed or paused.
+bool wait_for_frame(Replica& replica) {
   ringbuf::Consumer& ring = replica.reader.ring();
   const bool is_lockstep = settings().lockstep != protocol::Lockstep::kOff;
   if (is_lockstep && !poll_briefly([&] { return ring.peek() != nullptr; }))
     replica.counters().may_nap = true;
   const bool has_frame = ring.wait(nap_length()) != nullptr;
   if (is_lockstep) replica.counters().may_nap.store(false, std::memory_order_relaxed);
-  if (has_frame) return;
-  if (ring.finished()) follow_leader_out(replica);
+  return has_frame;
+}
+
+[[gnu::noinline]] void wait_for_leader(Replica& replica) {
+  if (wait_for_frame(replica)) return;
+  if (replica.reader.ring().finished()) follow_leader_out(replica);
   if (replica.ring == replica.slot()) run_hooks(stage::Waiting{}, replica);
 }
 
@@ -68,9 +74,13 @@ bool keep_turn(Replica& replica) {
     } else if (frame->is<frames::Turn>()) {
       lookahead.change_turn(replica, protocol::Domain{frame->detail}, frame->as<frames::Turn>());
       replica.reader.pop();
-    } else if (frame->is<frames::Stores, frames::View>()) {
+    } else if (frame->is<frames::Stores, frames::View, frames::Point, frames::Digests, frames::Fill,
+                         frames::Access>()) {
       run_hooks(stage::Passing{*frame}, replica);
       replica.reader.pop();
+    } else if (frame->is<frames::Cached>()) {
+      out_of_line<expand_cached>(replica, *frame);
+      if (replica.reader.is_rereading()) return replica.reader.upcoming();
     } else {
       return *frame;
     }
@@ -90,6 +100,24 @@ const Frame* peek_frame(Replica& replica) {
       map_ring(replica);
       replica.counters().is_replayed = false;
     }
+  }
+}
+
+const Frame* peek_record(Replica& replica) {
+  for (;; replica.reader.pop()) {
+    const Frame* frame = peek_frame(replica);
+    if (frame == nullptr || !frame->is<frames::Point, frames::Digests, frames::Fill>())
+      return frame;
+    run_hooks(stage::Passing{*frame}, replica);
+  }
+}
+
+void await_record(Replica& replica) {
+  while (peek_record(replica) == nullptr) {
+    // A second ring is paused when the thread is to go on in the live one.
+    if (!wait_for_frame(replica) &&
+        (replica.ring == replica.slot() || replica.reader.ring().finished()))
+      return;
   }
 }
 

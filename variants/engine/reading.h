@@ -12,12 +12,10 @@ namespace variants {
 inline const Frame& next_frame(Replica& replica) {
   using namespace frames;
   const Frame& frame = replica.reader.upcoming();
-  return unlikely(frame.is<Filler, Yield, Turn, Note, Stores, View>()) ? await_frame(replica)
-                                                                       : frame;
-}
-
-[[gnu::noinline]] inline const Frame& find_next_frame(Replica& replica) {
-  return next_frame(replica);
+  return unlikely(frame.is<Filler, Yield, Turn, Note, Stores, View, Point, Digests, Fill, Cached,
+                           Access>())
+             ? await_frame(replica)
+             : frame;
 }
 
 template <typename... Kinds>
@@ -33,6 +31,12 @@ void skip_to(Replica& replica) {
 
 // The next frame in the ring but for notes, without waiting. Null if there is none yet.
 const Frame* peek_frame(Replica& replica);
+
+// The same between two records, but for the frames that a follower needs before it runs the
+// program's code. Those go to the hooks of stage::Passing.
+const Frame* peek_record(Replica& replica);
+// Waits until that has a frame, or the leader has stopped.
+void await_record(Replica& replica);
 
 // Pops an End. Returns whether the turn ends with it.
 [[gnu::noinline]] bool pop_end(Replica& replica);

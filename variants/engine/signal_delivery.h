@@ -49,7 +49,8 @@ void close_record(AnyCall auto& call) {
   if (call.records()) replica.writer.publish();
   if (unlikely(ends_turn))
     call.follows() ? out_of_line<finish_ticket>(replica)
-                   : out_of_line<give_up_turn>(replica, false);
+                   : out_of_line<give_up_turn>(replica, protocol::Successor::kAny);
+  run_hooks(stage::RecordEnded{}, call);
 }
 
 bool may_have_signal(const AnyCall auto& call) {

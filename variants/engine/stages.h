@@ -92,6 +92,8 @@ struct Returning : Frequent {
 struct RecordEnding : Frequent {
   bool ends_turn = false;
 };
+// It has ended, and the thread will run the program's code next, unless it exits.
+struct RecordEnded : Frequent {};
 // The counterpart of Entered.
 struct Left : Frequent {};
 

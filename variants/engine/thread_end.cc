@@ -4,6 +4,7 @@
 #include "interpose/traps.h"
 #include "variants/engine/stages.h"
 #include "variants/order/turn.h"
+#include "variants/state/payload_cache.h"
 
 namespace variants {
 
@@ -21,6 +22,7 @@ void end_thread(Replica& replica, int status) {
   interpose::block_all_signals();
   interpose::stop_ticks(replica.thread);
   give_back_held_signal(replica.thread);
+  free_cache(replica);
   const bool is_last = --replica.process->thread_count == 0;
   if (is_last) {
     stop_following(replica);

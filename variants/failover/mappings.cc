@@ -41,7 +41,7 @@ constinit Buffer own_bytes;
 // `visit` gets each shared mapping of a mirrored file, and the mirror's index.
 template <typename Visit>
 void for_each_mapping(Visit visit) {
-  for (const Mapping& mapping : interpose::address_map().all()) {
+  for (const Mapping mapping : interpose::address_map().with_tags()) {
     const std::uint32_t index = mapping.attributes.tag - 1;
     if (index < protocol::kMaxMirrors && mapping.attributes.shared) visit(mapping, index);
   }

@@ -30,6 +30,7 @@
 #include "variants/order/turn.h"
 #include "variants/sandbox/filters.h"
 #include "variants/sandbox/own_calls.h"
+#include "variants/sharing/detaching.h"
 #include "variants/state/shared_memory.h"
 
 namespace variants {
@@ -197,6 +198,7 @@ void park(Replica& replica) {
   const interpose::SignalSet mask = interpose::block_all_signals();
   // A successor reads mappings that may reach past the end of their files.
   interpose::apply_real_mask(~interpose::kTrapSignals);
+  stay_attached(replica);
   const bool had_turn = holds_turn(replica);
   if (replica.records() && had_turn) record_stores(replica);
   replica.follows() ? finish_ticket(replica) : yield_turn(replica);

@@ -9,6 +9,7 @@
 
 #include "variants/engine/mismatch.h"
 #include "variants/memory/file_contents.h"
+#include "variants/memory/fills.h"
 #include "variants/order/turn.h"
 #include "variants/protocol/messages.h"
 #include "variants/state/channel.h"
@@ -19,6 +20,7 @@ namespace {
 using Kind = Backing::Kind;
 
 constexpr dev_t kDevZero = 1 << 8 | 5;
+constexpr std::size_t kLargestSentWhole = 256 * kKiB;
 
 // A dynamic linker maps one file several times in a row, so a follower keeps the last one open.
 struct LastFile {
@@ -72,7 +74,10 @@ void forget_last_file() {
 
 std::uint16_t Backing::tag(bool shared) const {
   if (kind == Kind::kMirror) return mirror.tag();
-  return kind == Kind::kAnonymous && shared ? kSharedAnonymousTag : kNoTag;
+  if (kind != Kind::kAnonymous || !shared) return kNoTag;
+  const std::uint32_t number =
+      the_variant.arena().header(the_variant.id()).shared_anonymous_count++;
+  return kFirstAnonymousTag + number % (UINT16_MAX - kFirstAnonymousTag);
 }
 
 long choose_backing(Call& call, Backing& backing) {
@@ -98,19 +103,19 @@ long choose_backing(Call& call, Backing& backing) {
     backing.kind = installed ? Kind::kInstalled : Kind::kSnapshot;
     if (installed || (call.integer(3) & MAP_SHARED) == 0) return 0;
   }
-  const long error = choose_mirror(call.replica, backing);
-  // Another process may have changed the size while this one waited for the turn.
+  widen_domain(call.replica, protocol::Domain::kRun);
+  // Another process may have changed the file while this one waited for the turn.
   sys(SYS_fstat, descriptor, &status);
   backing.file_size = status.st_size;
-  return error;
+  return choose_mirror(backing, status.st_blocks == 0 && backing.is_memory);
 }
 
-long choose_mirror(Replica& replica, Backing& backing) {
-  widen_domain(replica, protocol::Domain::kRun);
+long choose_mirror(Backing& backing, bool is_empty) {
   const std::optional<MirrorUse> mirror = find_or_plan_mirror(backing.identity);
   if (!mirror) return -ENOMEM;
   backing.kind = Kind::kMirror;
   backing.mirror = *mirror;
+  backing.mirror.fresh &= is_empty || backing.file_size <= kLargestSentWhole;
   return 0;
 }
 
@@ -124,14 +129,20 @@ void send_backing(Call& call, const Backing& backing, int descriptor, Range part
   if (backing.kind == Kind::kSnapshot) {
     send_file(call.replica, descriptor, {part.start, std::min(part.end, backing.file_size)});
   } else if (backing.kind == Kind::kMirror) {
-    use_mirror(call.replica, backing.identity, backing.mirror);
+    use_mirror(call.replica, backing.identity, backing.mirror, backing.file_size);
     if (settings().failover) {
       send(call.replica,
            make_message(call.replica, Topic::kSource, backing.mirror.index,
                         backing.mirror.generation),
            descriptor);
     }
-    if (backing.mirror.fresh) send_file(call.replica, descriptor, {0, backing.file_size});
+    if (backing.mirror.fresh) {
+      // A larger one is empty.
+      send_file(call.replica, descriptor,
+                {0, backing.file_size <= kLargestSentWhole ? backing.file_size : 0});
+    } else if (!fills_lazily() || (call.integer(3) & MAP_SHARED) == 0) {
+      fill_from_file(call.replica, backing.mirror.index, part, descriptor);
+    }
   }
 }
 

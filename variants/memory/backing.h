@@ -32,8 +32,8 @@ std::uint32_t look_up_file(Replica& replica, int descriptor);
 
 // For the leader, before an mmap of a file, without the lock. Returns 0 or an error to fail with.
 long choose_backing(Call& call, Backing& backing);
-// The same for a System V segment.
-long choose_mirror(Replica& replica, Backing& backing);
+// The same for a System V segment, under the shared turn. An empty one has nothing but zeroes.
+long choose_mirror(Backing& backing, bool is_empty);
 
 // For the leader, before it shares the Backing. The coordinator gives a follower's process no file
 // that the leader's has not had.

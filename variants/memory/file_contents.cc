@@ -1,5 +1,6 @@
 #include "variants/memory/file_contents.h"
 
+#include <linux/futex.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -11,23 +12,29 @@
 namespace variants {
 namespace {
 
-constexpr std::size_t kReadSize = 256 * kKiB;
-
 void send_pieces(Replica& replica, std::uint64_t offset, Address start, std::size_t size) {
   for (std::size_t done = 0; done < size; done += protocol::Chunk::kMaxSize) {
     const std::size_t wanted = std::min(protocol::Chunk::kMaxSize, size - done);
     replica.writer.write_chunk<frames::Contents>(offset + done, wanted, [&](std::byte* to) {
       const std::span piece(to, interpose::copy_readable_part(to, start + done, wanted));
-      const bool is_zero =
-          std::ranges::all_of(piece, [](std::byte byte) { return byte == std::byte{}; });
-      return is_zero ? 0 : piece.size();
+      return is_all_zero(piece) ? 0 : piece.size();
     });
   }
 }
 
-// Finds holes. That takes a seek, and the program's own position may be in use by another process.
-// Nor can the monitor open the file again, since closing that would release the program's locks. So
-// the coordinator looks.
+}  // namespace
+
+bool is_all_zero(std::span<const std::byte> bytes) {
+  // Each byte equals the next, and the first is zero.
+  return bytes.empty() || (bytes[0] == std::byte{} &&
+                           mvx_common_prefix(address_of(bytes.data()), address_of(bytes.data()) + 1,
+                                             bytes.size() - 1) == std::ssize(bytes) - 1);
+}
+
+bool lies_within_file(Address page) {
+  return sys(SYS_futex, page, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, page, 0) != -EFAULT;
+}
+
 std::uint64_t skip_hole(Replica& replica, int descriptor, std::uint64_t offset) {
   Message request = make_message(replica, Topic::kFindData);
   request.offset = replica.counters().offset_answer = offset;
@@ -35,27 +42,10 @@ std::uint64_t skip_hole(Replica& replica, int descriptor, std::uint64_t offset) 
   return std::max<std::uint64_t>(offset, interpose::align_down(replica.counters().offset_answer));
 }
 
-}  // namespace
-
 void send_file(Replica& replica, int descriptor, Range part) {
-  // Whole pages are read into whole pages, in case the file is open with O_DIRECT.
-  const std::span buffer = replica.map_scratch().first(kReadSize);
-  constexpr unsigned kReadsPerSearch = 4;
-  unsigned empty_reads = 0;
-  for (std::uint64_t offset = part.start; offset < part.end;) {
-    const long size = sys(SYS_pread64, descriptor, buffer.data(),
-                          std::min(buffer.size(), align_up(part.end - offset)), offset);
-    if (size <= 0) break;
-    const std::uint64_t position = replica.writer.position();
-    send_pieces(replica, offset, address_of(buffer.data()), size);
-    offset += size;
-    // Asking for the next data takes as long as reading a megabyte of zeroes, so it is not done at
-    // once.
-    empty_reads = replica.writer.position() == position ? empty_reads + 1 : 0;
-    if (empty_reads % kReadsPerSearch == kReadsPerSearch - 1)
-      offset = skip_hole(replica, descriptor, offset);
-  }
-  replica.drop_scratch();
+  read_file(replica, descriptor, part, [&](std::uint64_t offset, Range memory) {
+    send_pieces(replica, offset, memory.start, memory.size());
+  });
   replica.writer.mark<frames::Contents>();
 }
 

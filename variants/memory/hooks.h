@@ -35,6 +35,9 @@ struct MemoryHooks {
       change_mirror(call, call.integer(0), at.returned);
   }
 
+  static void on(stage::RecordEnding&, AnyCall auto& call) {
+    if (call.records() && unlikely(has_mirrors())) send_deferred_pages(call.replica);
+  }
   static void on(stage::Left&, AnyCall auto& call) {
     if (unlikely(is_in_checkpoint(call.replica))) end_checkpoint(call.replica);
   }

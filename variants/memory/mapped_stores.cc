@@ -11,8 +11,10 @@
 
 #include "variants/descriptors/rules.h"
 #include "variants/descriptors/table.h"
+#include "variants/engine/input_buffers.h"
 #include "variants/engine/mismatch.h"
 #include "variants/engine/partial_output.h"
+#include "variants/memory/fills.h"
 #include "variants/memory/write_watch.h"
 #include "variants/order/lookahead.h"
 #include "variants/protocol/messages.h"
@@ -88,7 +90,7 @@ constinit std::array<MappedFile, protocol::kMaxMirrors> files{};
 
 struct Checkpoint {
   bool has_begun = false;
-  bool changes_mappings = false;
+  std::array<Range, 2> changed_ranges{};  // Of mappings.
   bool view_is_current = false;
   std::optional<std::uint64_t> leaders_view;
 };
@@ -132,11 +134,11 @@ void look_at_page(const PageStores& leaders, PageStores& own) {
          .earlier_digest = 0,
          .changed = {},
          .bytes = {}};
-  for (const MirrorMapping& mapping : mirror_mappings()) {
+  for_each_mirror_mapping(kAllAddresses, [&](const MirrorMapping& mapping) {
     const Address page = mapping.origin + leaders.offset;
     if (mapping.mirror == leaders.mirror && mapping.range.contains(page))
       copy_from_program(own.bytes.data(), page, kPageSize);
-  }
+  });
   own.earlier_digest = digest_of(own.bytes);
 }
 
@@ -169,11 +171,6 @@ bool settle(const Replica& replica, const PageStores* leaders, const PageStores&
 void keep_own_stores(Replica& /*replica*/, const PageStores& stores) {
   PageList::Page* earlier = has_earlier_own_pages ? own_pages.find(stores) : nullptr;
   earlier != nullptr ? merge(earlier->stores, stores) : own_pages.add(stores, 0);
-}
-
-void collect_own_stores(Replica& replica) {
-  has_earlier_own_pages = !own_pages.pages().empty();
-  collect_stores(replica, keep_own_stores);
 }
 
 bool settle_all(Replica& replica, std::uint64_t sequence) {
@@ -210,16 +207,17 @@ bool settle_all(Replica& replica, std::uint64_t sequence) {
 
 std::optional<std::uint64_t> digest_of_view() {
   std::size_t size = 0;
-  for (const MirrorMapping& mapping : mirror_mappings()) size += mapping.range.size();
+  for_each_mirror_mapping(kAllAddresses,
+                          [&](const MirrorMapping& mapping) { size += mapping.range.size(); });
   if (size > kLargestView) return std::nullopt;
   std::uint64_t digest = 0;
   alignas(8) std::array<std::byte, kPageSize> page;
-  for (const MirrorMapping& mapping : mirror_mappings()) {
+  for_each_mirror_mapping(kAllAddresses, [&](const MirrorMapping& mapping) {
     for (Address at = mapping.range.start;
          at < mapping.range.end && copy_from_program(page.data(), at, page.size());
          at += page.size())
       digest = digest_of(page, digest);
-  }
+  });
   return digest;
 }
 
@@ -230,21 +228,22 @@ bool is_checkpoint(const Call& call) {
           !call.description.has(syscalls::kQuick));
 }
 
-bool changes_mirror_mappings(const Call& call) {
-  if (!call.description.has(syscalls::kChangesMappings)) return false;
-  if (syscalls::find_syscall(call.number).family == syscalls::Family::kIpc) return true;
-  const auto touches = [](Address start, std::size_t size) {
-    return std::ranges::any_of(mirror_mappings(), [&](const MirrorMapping& mapping) {
-      return mapping.range.overlaps(interpose::pages_of(start, std::max(size, kPageSize)));
-    });
+// The pages that the kernel has to see as the program has made them. Each of these calls names them
+// in its first two arguments, but for those of System V, which only add or remove whole mappings.
+std::array<Range, 2> ranges_changed_by(const Call& call) {
+  const auto pages = [](Address start, std::size_t size) {
+    return start < interpose::kAddressLimit
+               ? interpose::pages_of(start, std::clamp(size, kPageSize, interpose::kAddressLimit))
+               : Range{};
   };
-  if (call.description.does(Action::kMap) &&
-      (call.integer(3) & (MAP_SHARED | MAP_ANONYMOUS)) == MAP_SHARED)
-    return true;
-  if (call.description.does(Action::kRemap) && (call.integer(3) & MREMAP_FIXED) != 0 &&
-      touches(call.arguments[4], call.arguments[2]))
-    return true;
-  return touches(call.arguments[0], call.arguments[1]);
+  if (!call.description.has(syscalls::kChangesMappings) ||
+      syscalls::find_syscall(call.number).family == syscalls::Family::kIpc ||
+      (call.description.does(Action::kMap) && (call.integer(3) & MAP_FIXED) == 0))
+    return {};
+  const bool has_target =
+      call.description.does(Action::kRemap) && (call.integer(3) & MREMAP_FIXED) != 0;
+  return {pages(call.arguments[0], call.arguments[1]),
+          has_target ? pages(call.arguments[4], call.arguments[2]) : Range{}};
 }
 
 bool may_be_idle_in(const Call& call) {
@@ -254,12 +253,11 @@ bool may_be_idle_in(const Call& call) {
 
 }  // namespace
 
-void note_mirror_mapping(const Replica& replica, const Backing& backing, Address start,
-                         int descriptor) {
+void note_mirror_mapping(Replica& replica, const Backing& backing, Range pages, int descriptor) {
   // The kernel would take a mirror for anonymous memory, which goes into a core dump.
-  const interpose::Mapping* mapping = interpose::address_map().find(start);
+  const interpose::Mapping* mapping = interpose::address_map().find(pages.start);
   if (replica.follows() && mapping != nullptr && mapping->attributes.shared)
-    sys(SYS_madvise, start, mapping->range.end - start, MADV_DONTDUMP);
+    sys(SYS_madvise, pages.start, pages.size(), MADV_DONTDUMP);
   in_memory_only[backing.mirror.index] = backing.is_memory;
   MappedFile& file = files[backing.mirror.index] = {};
   if (settings().has_other_builds && descriptor >= 0) {
@@ -267,20 +265,18 @@ void note_mirror_mapping(const Replica& replica, const Backing& backing, Address
     copy_name(file.name, held.name.data());
     file.policy_rule = held.policy_rule;
   }
-  if (!has_mirrors()) watch_mappings(replica);
+  start_using(replica, pages);
 }
 
 bool is_ignored_by_rule(std::uint32_t mirror) {
   return policy_numbered(files[mirror].policy_rule) != protocol::Policy::kCompare;
 }
 
-bool may_hold_pointers(std::uint32_t mirror) { return in_memory_only[mirror]; }
-
 bool bytes_agree(std::uint32_t mirror, std::span<const std::byte> leaders,
                  std::span<const std::byte> own, std::size_t at) {
   if (leaders[at] == own[at]) return true;
   return the_variant.are_window_bytes(leaders[at], own[at]) &&
-         (may_hold_pointers(mirror) || is_in_link_of_robust_mutex(own, at));
+         (in_memory_only[mirror] || is_in_link_of_robust_mutex(own, at));
 }
 
 void begin_checkpoint(Call& call) {
@@ -292,12 +288,17 @@ void begin_checkpoint(Call& call) {
   if (replica.records() && settings().failover && may_be_idle_in(call)) {
     if (const auto digest = digest_of_view()) replica.writer.write<frames::View>(*digest);
   }
+  if (replica.records() && fills_lazily()) {
+    for_each_input_buffer(
+        call, [&](Address start, std::size_t size) { reveal_to_kernel(replica, start, size); });
+  }
   for_each_output_buffer(call, UINT64_MAX, [&](Address start, std::size_t size) {
     expose_to_kernel(replica, start, size);
   });
+  if (replica.records()) send_deferred_pages(replica);
   // The kernel has to see the mappings as the program has made them.
-  checkpoint.changes_mappings = changes_mirror_mappings(call);
-  if (checkpoint.changes_mappings) stop_watching_mappings();
+  checkpoint.changed_ranges = ranges_changed_by(call);
+  for (const Range range : checkpoint.changed_ranges) unwatch_mappings(range);
 }
 
 bool is_in_checkpoint(const Replica& replica) { return checkpoints.of(replica).has_begun; }
@@ -308,7 +309,14 @@ void end_checkpoint(Replica& replica) {
   Checkpoint& checkpoint = checkpoints.of(replica);
   checkpoint.has_begun = false;
   end_exposure(replica);
-  if (checkpoint.changes_mappings && !has_mirrors() && !replica.alone()) watch_mappings(replica);
+  for (const Range range : checkpoint.changed_ranges) {
+    if (range.size() != 0 && !replica.alone()) watch_mappings(replica, range);
+  }
+}
+
+void collect_own_stores(Replica& replica) {
+  has_earlier_own_pages = !own_pages.pages().empty();
+  collect_stores(replica, keep_own_stores);
 }
 
 void record_stores(Replica& replica) {
@@ -319,6 +327,7 @@ void record_stores(Replica& replica) {
 
 void note_leaders_frame(Replica& replica, const Frame& frame) {
   if (frame.is<frames::View>()) checkpoints.of(replica).leaders_view = frame.as<frames::View>();
+  if (frame.is_whole<frames::Fill>()) take_fill(replica, frame.as<frames::Fill>());
   if (!frame.is<frames::Stores>()) return;
   const PageStores& stores = frame.as<frames::Stores>();
   if (stores.mirror >= protocol::kMaxMirrors) return;

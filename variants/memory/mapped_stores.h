@@ -15,12 +15,10 @@ namespace variants {
 
 // For all variants, once they have mapped a mirrored file. `descriptor` is -1 for a System V
 // segment.
-void note_mirror_mapping(const Replica& replica, const Backing& backing, Address start,
-                         int descriptor);
+void note_mirror_mapping(Replica& replica, const Backing& backing, Range pages, int descriptor);
 
-// Whether the mirror's contents are not compared, or may hold each variant's own pointers.
+// Whether the mirror's contents are not compared.
 bool is_ignored_by_rule(std::uint32_t mirror);
-bool may_hold_pointers(std::uint32_t mirror);
 
 // Whether the leader's byte at `at` in a page is the same as the follower's, or as good as that.
 bool bytes_agree(std::uint32_t mirror, std::span<const std::byte> leaders,
@@ -39,6 +37,8 @@ void record_stores(Replica& replica);
 // For a follower. It compares all that the leader had stored by the record with that sequence
 // number.
 [[gnu::noinline]] void note_leaders_frame(Replica& replica, const Frame& frame);
+// Closes its open pages, and keeps what it has stored to them for that comparison.
+void collect_own_stores(Replica& replica);
 bool has_stores_to_compare();
 [[gnu::noinline]] void compare_stores(Call& call, std::uint64_t sequence = UINT64_MAX);
 // The same for a successor, which reports nothing.

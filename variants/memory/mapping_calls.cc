@@ -11,6 +11,7 @@
 #include "variants/memory/mirrors.h"
 #include "variants/memory/new_code.h"
 #include "variants/memory/stages.h"
+#include "variants/memory/write_watch.h"
 #include "variants/protocol/evidence.h"
 #include "variants/report/modules.h"
 
@@ -38,11 +39,10 @@ interpose::Use use_of(Call& call) {
 }
 
 bool touches_mirror(Address address, std::size_t size) {
-  return std::ranges::any_of(
-      interpose::address_map().overlapping(interpose::pages_of(address, size)),
-      [](const interpose::Mapping& mapping) {
-        return mapping.attributes.tag != kNoTag && mapping.attributes.tag != kSharedAnonymousTag;
-      });
+  return std::ranges::any_of(interpose::address_map().with_tags(interpose::pages_of(address, size)),
+                             [](const interpose::Mapping& mapping) {
+                               return mapping.attributes.tag < kFirstAnonymousTag;
+                             });
 }
 
 long map_in_leader(Call& call, const Backing& backing) {
@@ -145,7 +145,8 @@ long handle<"mmap">(Call& call) {
     if (replaces_mirror) review_mirrors(replica);
   }
   if (backing.kind == Backing::Kind::kMirror)
-    note_mirror_mapping(replica, backing, result, call.integer(4));
+    note_mirror_mapping(replica, backing, interpose::pages_of(result, part.size()),
+                        call.integer(4));
   if (notes_module) {
     share(call, module);
     note_module(replica, module, result, part);
@@ -216,10 +217,13 @@ long handle<"mremap">(Call& call) {
       result = interpose::remap_memory(address, old_size, new_size, flags, fixed ? wanted : result);
   }
   result = share_result(call, result);
-  if (call.leads() || failed(result)) return result;
-  result = interpose::remap_memory(address, old_size, new_size, flags,
-                                   fixed ? wanted : the_variant.from_leader(result));
-  if (failed(result)) cannot_follow(call, "the follower cannot map what the leader has");
+  if (failed(result)) return result;
+  if (call.follows()) {
+    result = interpose::remap_memory(address, old_size, new_size, flags,
+                                     fixed ? wanted : the_variant.from_leader(result));
+    if (failed(result)) cannot_follow(call, "the follower cannot map what the leader has");
+  }
+  if (!call.alone()) start_using(call.replica, interpose::pages_of(result, new_size));
   return result;
 }
 

@@ -109,11 +109,15 @@ std::optional<MirrorUse> find_or_plan_mirror(FileIdentity identity) {
   return std::nullopt;
 }
 
-void use_mirror(const Replica& replica, FileIdentity identity, const MirrorUse& use) {
+void use_mirror(const Replica& replica, FileIdentity identity, const MirrorUse& use,
+                std::uint64_t size) {
   protocol::Run& run = the_variant.run();
   protocol::Mirror& mirror = run.mirrors[use.index];
   mirror.identity = identity;
-  mirror.generation = use.generation;
+  if (std::exchange(mirror.generation, use.generation) != use.generation) {
+    mirror.unsent_end = use.fresh ? 0 : align_up(size);
+    mirror.filled_end = mirror.fill_count = 0;
+  }
   mirror.in_use = true;
   replica.process_slot().mirrors_used.add(use.index);
 
@@ -123,9 +127,9 @@ void use_mirror(const Replica& replica, FileIdentity identity, const MirrorUse& 
 void review_mirrors(const Replica& replica) {
   if (!replica.records()) return;
   protocol::AtomicBits<protocol::kMaxMirrors> used;
-  for (const interpose::Mapping& mapping : interpose::address_map().all()) {
-    const std::uint32_t index = mapping.attributes.tag - 1;
-    if (index < protocol::kMaxMirrors) used.add(index);
+  static_assert(protocol::kMaxMirrors < interpose::kCountedTags);
+  for (std::uint32_t index = 0; index < mirrors().size(); ++index) {
+    if (interpose::address_map().has_tag(MirrorUse{index}.tag())) used.add(index);
   }
   replica.process_slot().mirrors_used.assign(used);
 }

@@ -1,6 +1,6 @@
 // A follower must not write through a shared mapping of a real file, and must not see the file
 // change under it, since it lags. So each follower has a mirror of the file: a memfd that all its
-// processes share. The leader sends the contents when the file is first mapped. From then on the
+// processes share. The leader sends each page before it is first used (fills.h). From then on the
 // follower's own stores keep the mirror in step, and it repeats each of the leader's writes.
 //
 // A process that maps or writes a mirrored file joins the run's shared domain, whose turn also
@@ -14,21 +14,23 @@
 
 namespace variants {
 
-// A mapping's tag in the address map is one more than its mirror's index, or one of these.
+// A mapping's tag in the address map is one more than its mirror's index. Shared anonymous memory
+// has a higher one, which other such memory seldom has.
 inline constexpr std::uint16_t kNoTag = 0;
-inline constexpr std::uint16_t kSharedAnonymousTag = UINT16_MAX;
+inline constexpr std::uint16_t kFirstAnonymousTag = interpose::kCountedTags;
 
 struct MirrorUse {
   std::uint32_t index = 0;
   std::uint32_t generation = 0;
-  bool fresh = false;  // Its contents have to be sent.
+  bool fresh = false;  // All its contents come in this record.
 
   std::uint16_t tag() const { return index + 1; }
 };
 
 // For the leader, under the shared turn, once it has mapped the file with the tag.
 std::optional<MirrorUse> find_or_plan_mirror(protocol::FileIdentity identity);
-void use_mirror(const Replica& replica, protocol::FileIdentity identity, const MirrorUse& use);
+void use_mirror(const Replica& replica, protocol::FileIdentity identity, const MirrorUse& use,
+                std::uint64_t size);
 // Gives up the mirrors that are not mapped in this process any more. Needs the lock.
 void review_mirrors(const Replica& replica);
 void inherit_mirrors(const Replica& parent, std::uint32_t child_slot);

@@ -12,6 +12,7 @@
 #include "variants/memory/mapped_stores.h"
 #include "variants/memory/mirrors.h"
 #include "variants/memory/new_code.h"
+#include "variants/order/turn.h"
 
 namespace variants {
 namespace {
@@ -60,14 +61,18 @@ template <>
 long handle<"shmat">(Call& call) {
   Replica& replica = call.replica;
   Backing backing;
+  bool is_empty = false;
   long result = 0;
   if (replica.leads()) {
+    // With the turn, no other process of the run attaches the segment after this look.
+    widen_domain(replica, protocol::Domain::kRun);
     shmid_ds segment{};
     result = sys(SYS_shmctl, call.integer(0), IPC_STAT, &segment);
     backing.identity = {protocol::kSegmentDevice, call.amount(0)};
     backing.is_memory = true;
     backing.file_size = align_up(segment.shm_segsz);
-    if (!failed(result) && replica.records()) result = choose_mirror(replica, backing);
+    is_empty = segment.shm_atime == 0;
+    if (!failed(result) && replica.records()) result = choose_mirror(backing, is_empty);
   }
 
   const Locked locked(replica);
@@ -80,10 +85,11 @@ long handle<"shmat">(Call& call) {
   if (replica.follows()) {
     result = attach_in_follower(call, backing, result);
   } else if (replica.records()) {
-    use_mirror(replica, backing.identity, backing.mirror);
-    if (backing.mirror.fresh) send_memory(replica, result, backing.file_size);
+    use_mirror(replica, backing.identity, backing.mirror, backing.file_size);
+    if (backing.mirror.fresh) send_memory(replica, result, is_empty ? 0 : backing.file_size);
   }
-  if (!replica.alone()) note_mirror_mapping(replica, backing, result, -1);
+  if (!replica.alone())
+    note_mirror_mapping(replica, backing, interpose::pages_of(result, backing.file_size), -1);
   Range* attachment = find_attachment(result);
   *(attachment != nullptr ? attachment : find_attachment(0)) =
       interpose::pages_of(result, backing.file_size);

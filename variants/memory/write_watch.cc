@@ -1,6 +1,5 @@
 #include "variants/memory/write_watch.h"
 
-#include <linux/futex.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -10,6 +9,9 @@
 
 #include "variants/engine/exchange.h"
 #include "variants/engine/robust_mutexes.h"
+#include "variants/memory/access_limits.h"
+#include "variants/memory/file_contents.h"
+#include "variants/memory/fills.h"
 #include "variants/state/buffer.h"
 
 namespace variants {
@@ -24,31 +26,40 @@ struct OpenPage {
   std::array<std::byte, kPageSize> before;
 };
 
-constinit Buffer mapping_list;
+constinit Buffer deferred_list;  // Of Range.
 constinit Buffer open_list;
 constinit Range last_opened;
 constinit bool may_watch = true;
 // The hull of what the kernel may store to during the thread's call.
 MVX_PER_THREAD PerThread<Range> exposed;
 
-const MirrorMapping* find_watched(Address address) {
-  const std::span mappings = mirror_mappings();
-  const auto found = std::ranges::upper_bound(
-      mappings, address, {}, [](const MirrorMapping& mapping) { return mapping.range.end; });
-  return found != mappings.end() && found->is_watched && found->range.contains(address) ? &*found
-                                                                                        : nullptr;
-}
+bool is_watched(int protection) { return (protection & (PROT_WRITE | PROT_EXEC)) == PROT_WRITE; }
+
+bool hides_unfilled_pages() { return the_variant.leads() && fills_lazily(); }
 
 Range common_part(Range one, Range other) {
   return {std::max(one.start, other.start), std::min(one.end, other.end)};
 }
 
-// Calls `visit` with each watched part of the range.
-template <typename Visit>
-void for_each_watched(Range range, Visit visit) {
-  for (const MirrorMapping& mapping : mirror_mappings()) {
-    if (mapping.is_watched && mapping.range.overlaps(range))
-      visit(common_part(mapping.range, range));
+// As far as the process has the same access to it.
+std::optional<MirrorMapping> find_mapping(Address address) {
+  std::optional<MirrorMapping> found;
+  if (const interpose::Mapping* whole = interpose::address_map().find(address))
+    for_each_mirror_mapping(common_part(whole->range, access_limit_at(address).range),
+                            [&](const MirrorMapping& mapping) { found = mapping; });
+  return found;
+}
+
+Range offsets_of(const MirrorMapping& mapping, Range pages) {
+  return {pages.start - mapping.origin, pages.end - mapping.origin};
+}
+
+// Calls `visit(pages, is_filled)` for each run of `pages`.
+void for_each_fill_run(const MirrorMapping& mapping, Range pages, auto visit) {
+  while (pages.start < pages.end) {
+    const FillRun run = first_fill_run(mapping.mirror, offsets_of(mapping, pages));
+    visit(Range{pages.start, pages.start + run.offsets.size()}, run.is_filled);
+    pages.start += run.offsets.size();
   }
 }
 
@@ -77,26 +88,95 @@ bool is_exposed(const Replica& replica, Range page) {
   return found;
 }
 
-void close_pages(const Replica& replica, Range pages) {
+// Returns false if the process has as many separate mappings as the kernel allows.
+bool close_part(const Replica& replica, const MirrorMapping& mapping, Range pages) {
+  const int closed = is_watched(mapping.protection) ? PROT_READ : mapping.protection;
+  bool has_worked = true;
+  const auto protect = [&](Range run, bool is_filled) {
+    has_worked &= !failed(sys(SYS_mprotect, run.start, run.size(), is_filled ? closed : PROT_NONE));
+  };
   while (pages.start < pages.end) {
     const Range spared = first_in_use_by_kernel(replica, pages);
-    if (pages.start < spared.start)
-      sys(SYS_mprotect, pages.start, spared.start - pages.start, PROT_READ);
+    if (const Range before{pages.start, spared.start}; before.start < before.end)
+      hides_unfilled_pages() ? for_each_fill_run(mapping, before, protect) : protect(before, true);
     pages.start = spared.end;
   }
+  return has_worked;
 }
 
-// This may run in the signal handler, where a fault would be fatal. So the kernel is asked first
-// whether a page lies within its file, and leaves out those that do not.
+void close_pages(const Replica& replica, Range pages) {
+  for_each_mirror_mapping(pages, [&](const MirrorMapping& mapping) {
+    const bool may_hide =
+        hides_unfilled_pages() && the_variant.run().mirrors[mapping.mirror].unsent_end != 0;
+    if (is_watched(mapping.protection) || may_hide) close_part(replica, mapping, mapping.range);
+  });
+}
+
+// Sends those of the pages that followers lack. `mapping` is the whole that they are in.
+bool send_pages(Replica& replica, const MirrorMapping& mapping, Range pages) {
+  bool has_worked = true;
+  for_each_fill_run(mapping, pages, [&](Range run, bool is_filled) {
+    if (is_filled) return;
+    has_worked &= !failed(sys(SYS_mprotect, run.start, run.size(), PROT_READ));
+    if (has_worked)
+      fill_from_memory(replica, mapping.mirror, offsets_of(mapping, run), mapping.origin);
+  });
+  replica.writer.publish();
+  return has_worked && close_part(replica, mapping, pages);
+}
+
+// Makes `wanted` readable, and some pages around it. The more of a file has been sent in pieces,
+// the more those are, which bounds the number of separate mappings.
+void reveal(Replica& replica, const MirrorMapping& mapping, Range wanted) {
+  constexpr std::uint64_t kFillsPerDoubling = 512;
+  const std::uint64_t fills = the_variant.run().mirrors[mapping.mirror].fill_count;
+  const std::size_t unit = 64 * kKiB << std::min<std::uint64_t>(fills / kFillsPerDoubling, 16);
+  const Range around = common_part(
+      {interpose::align_down(wanted.start, unit), align_up(wanted.end, unit)}, mapping.range);
+  if (send_pages(replica, mapping, around)) return;
+  // One protection for all merges its parts again.
+  sys(SYS_mprotect, mapping.range.start, mapping.range.size(), PROT_READ);
+  send_pages(replica, mapping, mapping.range);
+}
+
+// Another process may have sent a page that is still hidden in this one, so the kernel is asked.
+bool is_hidden(const MirrorMapping& mapping, Address page) {
+  return hides_unfilled_pages() && mapping.protection != PROT_NONE &&
+         page - mapping.origin < the_variant.run().mirrors[mapping.mirror].unsent_end &&
+         !lies_within_file(page);
+}
+
+// This may run in the signal handler, so it leaves out the pages that would fault.
 void keep_copies(const MirrorMapping& mapping, Range pages) {
-  for (Address address = pages.start; address < pages.end; address += kPageSize) {
-    if (sys(SYS_futex, address, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, address, 0) == -EFAULT) return;
+  for (Address address = pages.start; address < pages.end && lies_within_file(address);
+       address += kPageSize) {
     auto* page = reinterpret_cast<OpenPage*>(open_list.extend(sizeof(OpenPage)));
     page->address = address;
     page->mirror = mapping.mirror;
     page->offset = address - mapping.origin;
     copy_from_program(page->before.data(), address, kPageSize);
   }
+}
+
+// Returns whether the store to `page` can be repeated.
+bool open_for_stores(const MirrorMapping& mapping, Address page) {
+  constexpr std::size_t kLongestRun = 256 * kKiB;
+  // A program that fills a mapping from front to back gets more pages each time.
+  const std::size_t size =
+      page == last_opened.end ? std::min(2 * last_opened.size(), kLongestRun) : kPageSize;
+  last_opened = common_part({page, page + size}, mapping.range);
+  if (hides_unfilled_pages()) {
+    const FillRun run = first_fill_run(mapping.mirror, offsets_of(mapping, last_opened));
+    last_opened.end = page + (run.is_filled ? run.offsets.size() : kPageSize);
+  }
+  if (failed(make_writable(last_opened))) {
+    // The process has as many separate mappings as the kernel allows.
+    last_opened = mapping.range;
+    if (failed(make_writable(last_opened))) return false;
+    if (hides_unfilled_pages()) deferred_list.push(last_opened);
+  }
+  keep_copies(mapping, last_opened);
+  return true;
 }
 
 void describe_stores(const OpenPage& page, protocol::PageStores& stores) {
@@ -116,34 +196,102 @@ void describe_stores(const OpenPage& page, protocol::PageStores& stores) {
 
 }  // namespace
 
-std::span<const MirrorMapping> mirror_mappings() { return mapping_list.as<MirrorMapping>(); }
+bool is_watched(const interpose::Mapping& mapping) {
+  const interpose::Attributes& attributes = mapping.attributes;
+  return has_mirrors() && attributes.shared && attributes.tag - 1U < protocol::kMaxMirrors &&
+         is_watched(attributes.protection);
+}
 
-void watch_mappings(const Replica& replica) {
-  mapping_list.clear();
-  const bool watches = !settings().relaxed && may_watch;
-  for (const interpose::Mapping& mapping : interpose::address_map().all()) {
-    const interpose::Attributes& attributes = mapping.attributes;
+bool is_known_to_followers(const interpose::Mapping& mapping, Address page) {
+  const std::uint32_t mirror = mapping.attributes.tag - 1;
+  const std::uint64_t offset = page - mapping.attributes.origin;
+  return mirror >= protocol::kMaxMirrors ||
+         first_fill_run(mirror, {offset, offset + kPageSize}).is_filled;
+}
+
+void start_using(Replica& replica, Range range) {
+  for (const auto [whole, attributes] : interpose::address_map().with_tags(range)) {
     const std::uint32_t mirror = attributes.tag - 1;
-    if (mirror >= protocol::kMaxMirrors || !attributes.shared) continue;
-    const bool is_watched =
-        watches && (attributes.protection & (PROT_WRITE | PROT_EXEC)) == PROT_WRITE;
-    mapping_list.push(MirrorMapping{mapping.range, attributes.origin, mirror, is_watched});
-    if (is_watched) close_pages(replica, mapping.range);
+    if (!replica.records() || mirror >= protocol::kMaxMirrors ||
+        (attributes.shared && fills_lazily()))
+      continue;
+    const Range pages = common_part(whole, range);
+    const bool is_readable = attributes.protection != PROT_NONE;
+    if (!is_readable) sys(SYS_mprotect, pages.start, pages.size(), PROT_READ);
+    fill_from_memory(replica, mirror,
+                     {pages.start - attributes.origin, pages.end - attributes.origin},
+                     attributes.origin);
+    if (!is_readable) sys(SYS_mprotect, pages.start, pages.size(), PROT_NONE);
   }
-  process_has_mirrors = watches && !mapping_list.empty();
+  watch_mappings(replica, range);
+}
+
+void watch_mappings(const Replica& replica, Range range) {
+  if (settings().relaxed || !may_watch) return;
+  for_each_mirror_mapping(range, [](const MirrorMapping&) { process_has_mirrors = true; });
+  close_pages(replica, range);
+  // A process whose last mirror has gone need not look at its calls any more.
+  const auto is_mirror = [](const interpose::Mapping& mapping) {
+    return mapping.attributes.tag <= protocol::kMaxMirrors;
+  };
+  process_has_mirrors &= std::ranges::any_of(interpose::address_map().with_tags(), is_mirror);
+}
+
+void unwatch_mappings(Range range) {
+  for_each_mirror_mapping(range, [](const MirrorMapping& mapping) {
+    sys(SYS_mprotect, mapping.range.start, mapping.range.size(), mapping.protection);
+  });
+}
+
+void stop_watching_mappings() {
+  if (std::exchange(process_has_mirrors, false)) unwatch_mappings(kAllAddresses);
 }
 
 void never_watch_mappings() { may_watch = false; }
 
-void stop_watching_mappings() {
-  if (!std::exchange(process_has_mirrors, false)) return;
-  for_each_watched({0, interpose::kAddressLimit}, make_writable);
-  mapping_list.clear();
+bool claim_mirror_fault(Thread& thread, Address address, int access, bool in_monitor) {
+  const std::optional<MirrorMapping> mapping = has_mirrors() ? find_mapping(address) : std::nullopt;
+  if (!mapping || (mapping->protection & (access == PROT_READ ? ~0 : access)) == 0) return false;
+  const Range page = interpose::pages_of(address, 1);
+  if (!is_hidden(*mapping, page.start))
+    return access == PROT_WRITE && is_watched(mapping->protection) &&
+           open_for_stores(*mapping, page.start);
+  if (!in_monitor) {
+    reveal(Replica::of(thread), *mapping, page);
+    return true;
+  }
+  deferred_list.push(page);
+  return !failed(sys(SYS_mprotect, page.start, kPageSize,
+                     is_watched(mapping->protection) ? PROT_READ : mapping->protection));
+}
+
+void send_deferred_pages(Replica& replica) {
+  for (const Range pages : deferred_list.as<Range>()) {
+    for_each_mirror_mapping(pages, [&](const MirrorMapping& mapping) {
+      fill_from_memory(replica, mapping.mirror, offsets_of(mapping, mapping.range), mapping.origin);
+    });
+  }
+  deferred_list.clear();
+}
+
+void reveal_to_kernel(Replica& replica, Address start, std::size_t size) {
+  if (!hides_unfilled_pages() || size == 0 || start >= interpose::kAddressLimit) return;
+  for_each_mirror_mapping(
+      interpose::pages_of(start, std::min(size, interpose::kAddressLimit)),
+      [&](const MirrorMapping& part) {
+        for (Address page = part.range.start; page < part.range.end; page += kPageSize) {
+          if (is_hidden(part, page))
+            return reveal(replica, find_mapping(page).value_or(part), {page, part.range.end});
+        }
+      });
 }
 
 void expose_to_kernel(Replica& replica, Address start, std::size_t size) {
   if (likely(!has_mirrors()) || size == 0 || start >= interpose::kAddressLimit) return;
-  for_each_watched(interpose::pages_of(start, size), [&](Range pages) {
+  reveal_to_kernel(replica, start, size);
+  for_each_mirror_mapping(interpose::pages_of(start, size), [&](const MirrorMapping& mapping) {
+    if (!is_watched(mapping.protection)) return;
+    const Range pages = mapping.range;
     make_writable(pages);
     Range& hull = exposed.of(replica);
     hull = hull.size() == 0
@@ -153,8 +301,16 @@ void expose_to_kernel(Replica& replica, Address start, std::size_t size) {
 }
 
 void end_exposure(Replica& replica) {
-  for_each_watched(std::exchange(exposed.of(replica), {}),
-                   [&](Range pages) { close_pages(replica, pages); });
+  const Range hull = std::exchange(exposed.of(replica), {});
+  if (has_mirrors()) close_pages(replica, hull);
+}
+
+bool has_open_pages() { return !open_list.empty(); }
+
+void undo_uncollected_stores() {
+  const std::span pages = open_list.as<OpenPage>();
+  for (std::size_t i = pages.size(); i-- > 0;)
+    copy_to_program(pages[i].address, pages[i].before.data(), kPageSize);
 }
 
 void forget_exposures(const Replica& replica) {
@@ -170,8 +326,9 @@ void collect_stores(Replica& replica, void (*take)(Replica&, const protocol::Pag
     protocol::PageStores stores;
     describe_stores(open_list.as<OpenPage>()[i], stores);
     take(replica, stores);
-    const MirrorMapping* mapping = find_watched(address);
-    if (mapping == nullptr) continue;
+    const std::optional<MirrorMapping> mapping =
+        has_mirrors() ? find_mapping(address) : std::nullopt;
+    if (!mapping || !is_watched(mapping->protection)) continue;
     const Range page{address, address + kPageSize};
     // The page stays writable and will not fault again, so its next copy is made now.
     if (first_in_use_by_kernel(replica, page).size() != 0 && !is_exposed(replica, page))
@@ -196,20 +353,3 @@ std::uint64_t digest_of(std::span<const std::byte> page, std::uint64_t seed) {
 }
 
 }  // namespace variants
-
-bool interpose::claim_write_fault(Address address) {
-  using namespace variants;
-  constexpr std::size_t kLongestRun = 256 * kKiB;
-  const MirrorMapping* mapping = find_watched(address);
-  if (mapping == nullptr) return false;
-  // A program that fills a mapping from front to back gets more pages each time.
-  const Address start = align_down(address);
-  const std::size_t size =
-      start == last_opened.end ? std::min(2 * last_opened.size(), kLongestRun) : kPageSize;
-  last_opened = common_part({start, start + size}, mapping->range);
-  keep_copies(*mapping, last_opened);
-  if (!failed(make_writable(last_opened))) return true;
-  // The process has as many separate mappings as the kernel allows.
-  keep_copies(*mapping, mapping->range);
-  return !failed(make_writable(mapping->range));
-}

@@ -5,6 +5,9 @@
 // EFAULT. So a call's output buffers are exposed while it lasts, and a page stays open while it
 // holds a robust mutex that the kernel may have to mark.
 //
+// In a leader that fills mirrors lazily, a page that the followers lack cannot even be read. It is
+// sent when the program first touches it, or passes it to a call.
+//
 // All of this happens under the turn, so it is not done under --order relaxed.
 #pragma once
 
@@ -14,31 +17,63 @@
 
 namespace variants {
 
-// A shared mapping of a mirrored file.
+// A shared mapping of a mirrored file, or part of one.
 struct MirrorMapping {
   Range range;
   Address origin;  // Where the file's first byte would be.
   std::uint32_t mirror;
-  bool is_watched;
+  int protection;  // The program's.
 };
+
+inline constexpr Range kAllAddresses{0, interpose::kAddressLimit};
+
+// Calls `visit` with each such part of `range`.
+void for_each_mirror_mapping(Range range, auto visit) {
+  for (const auto [whole, attributes] : interpose::address_map().with_tags(range)) {
+    const std::uint32_t mirror = attributes.tag - 1;
+    if (mirror >= protocol::kMaxMirrors || !attributes.shared) continue;
+    visit(MirrorMapping{{std::max(whole.start, range.start), std::min(whole.end, range.end)},
+                        attributes.origin,
+                        mirror,
+                        attributes.protection});
+  }
+}
 
 inline constinit bool process_has_mirrors = false;
 inline bool has_mirrors() { return process_has_mirrors; }
-std::span<const MirrorMapping> mirror_mappings();
 
-// Looks for such mappings, and closes those that are writable. No page may be open.
-void watch_mappings(const Replica& replica);
-// For the replay of a recording that was made without this.
-void never_watch_mappings();
-// Gives them their own protection back. The pages that are open stay on the list.
+// Whether stores to the mapping fault.
+bool is_watched(const interpose::Mapping& mapping);
+// Whether a leader can read the page without having to send it.
+bool is_known_to_followers(const interpose::Mapping& mapping, Address page);
+
+// For a range that the kernel has just mapped. A leader sends what it cannot send later.
+void start_using(Replica& replica, Range range);
+// Closes the mirrors' pages in a range that has the program's own protection. None may be open.
+void watch_mappings(const Replica& replica, Range range = kAllAddresses);
+// Gives them that protection back. The pages that are open stay on the list.
+void unwatch_mappings(Range range);
+// The same for all, and for good.
 void stop_watching_mappings();
+// For the replay of a recording that was made without any of this.
+void never_watch_mappings();
 
+// See interpose::claim_page_fault().
+bool claim_mirror_fault(Thread& thread, Address address, int access, bool in_monitor);
+// A page on which the monitor itself faults cannot be sent in the midst of a frame. This sends it.
+[[gnu::noinline]] void send_deferred_pages(Replica& replica);
+
+// Lets the kernel read there.
+void reveal_to_kernel(Replica& replica, Address start, std::size_t size);
 // Lets the kernel store there until the thread's call ends. Such stores are not noticed.
 void expose_to_kernel(Replica& replica, Address start, std::size_t size);
 void end_exposure(Replica& replica);
 // After a handover, which has ended all calls.
 void forget_exposures(const Replica& replica);
 
+bool has_open_pages();
+// Puts back what the open pages held when they were opened.
+void undo_uncollected_stores();
 // Closes the open pages, and hands what has been stored in each to `take`.
 void collect_stores(Replica& replica, void (*take)(Replica&, const protocol::PageStores&));
 

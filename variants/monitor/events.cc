@@ -1,9 +1,12 @@
 // Where every event of the interposer arrives.
+#include <sys/mman.h>
+
 #include "interpose/rewriter.h"
-#include "interpose/x86/probe.h"
+#include "interpose/x86/processor_state.h"
 #include "variants/crossbuild/private_calls.h"
 #include "variants/monitor/dispatch.h"
 #include "variants/monitor/features.h"
+#include "variants/scheduling/undo_log.h"
 
 namespace variants {
 
@@ -40,8 +43,14 @@ void handle_other_event(Replica& replica) {
       return;
     case Event::kTick:
       return handle_tick(replica);
+    case Event::kGlance:
+      return handle_glance(replica);
     case Event::kStep:
       return handle_step(replica);
+    case Event::kLockEntry:
+      return handle_lock(replica);
+    case Event::kPause:
+      return handle_pause(replica);
     case Event::kDetourEntry:
       if (!enter_plugin_function(replica)) enter_detour(replica);
       return;
@@ -49,6 +58,7 @@ void handle_other_event(Replica& replica) {
       if (!return_from_plugin_function(replica)) return_from_detour(replica);
       return;
     case Event::kCall:
+    case Event::kBreakpoint:
     case Event::kNone:
       return;
   }
@@ -67,6 +77,16 @@ void interpose::handle_event(Thread& thread) {
   if (likely(thread.event == Event::kCall)) run_system_call(replica);
   out_of_line<handle_other_event>(replica);
   rdtsc::arm_required_traps(thread);
+}
+
+bool interpose::claim_page_fault(Thread& thread, Address address, int access, bool in_monitor) {
+  const bool needs_lease = variants::is_beyond_limit(address, access);
+  if (!in_monitor) variants::note_lease_fault(needs_lease ? access : 0);
+  if (needs_lease) {
+    return false;
+  }
+  return (access == PROT_WRITE && variants::log_page(address)) ||
+         variants::claim_mirror_fault(thread, address, access, in_monitor);
 }
 
 long interpose::call_for_program(Thread& thread, std::uint32_t number,

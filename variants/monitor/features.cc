@@ -25,6 +25,7 @@ MVX_STAGE(Handled, Call);
 MVX_STAGE(Completed, Call);
 MVX_STAGE(Returning, Call);
 MVX_STAGE(RecordEnding, Call);
+MVX_STAGE(RecordEnded, Call);
 MVX_STAGE(AnnouncingEvent, Call);
 MVX_STAGE(EndingWithoutRecord, Call);
 MVX_STAGE(OfferingTurn, Call);

@@ -29,6 +29,7 @@
 #include "variants/sandbox/hooks.h"
 #include "variants/sandbox/privileges.h"
 #include "variants/scheduling/hooks.h"
+#include "variants/sharing/detaching.h"
 #include "variants/tools/flow.h"
 #include "variants/tools/injection.h"
 #include "variants/tools/tracing.h"
@@ -94,8 +95,9 @@ struct Hooks {
 };
 
 // Each run has these.
-using CoreFeatures = Hooks<MemoryHooks, QuirkHooks, PreemptionHooks, ProcHooks, DescriptorHooks,
-                           PrivilegeHooks, LockstepHooks, HistoryHooks, InstructionHooks>;
+using CoreFeatures =
+    Hooks<SearchHooks, SharingHooks, MemoryHooks, QuirkHooks, PreemptionHooks, ProcHooks,
+          DescriptorHooks, PrivilegeHooks, LockstepHooks, HistoryHooks, InstructionHooks>;
 
 // Each of these has `static bool sees_every_call(const Replica&)`.
 using OptionalFeatures =

@@ -9,8 +9,14 @@ using protocol::SlotState;
 
 // A thread's ring stays resident once it has gone round, and a process may have thousands.
 constexpr std::uint32_t kThreadRingSize = 512 * kKiB;
-// Ended threads that followers may have yet to run. Each keeps its ring.
-constexpr std::uint32_t kMaxBacklog = 256;
+// Followers may always have this many ended threads yet to run. Each keeps its ring.
+constexpr std::uint32_t kLeastBacklog = 256;
+
+bool is_too_far_ahead(std::uint32_t ended_threads) {
+  return ended_threads >= kLeastBacklog &&
+         (ended_threads >= settings().most_ended_threads ||
+          the_variant.arena().backlog_size() >= the_variant.run().lag_allowance);
+}
 
 // The wait is charged to those followers, as one for a full ring is.
 void wait_for(ringbuf::Hold& hold, std::uint32_t followers) {
@@ -43,7 +49,8 @@ std::optional<std::uint32_t> allocate_slot(const Replica& parent, bool for_proce
       std::atomic<SlotState>& state = arena.ring(slot).state;
       SlotState retired = SlotState::kRetired;
       if (state.load(std::memory_order_acquire) != retired) continue;
-      if (const std::uint32_t users = arena.users_of(slot); users != 0) {
+      if (const std::uint32_t users = arena.users_of(slot);
+          users != 0 || arena.ring(slot).head.spilled() != 0) {
         ++backlog;
         awaited |= users;
       } else if ((full || !is_kept_for_other_process(arena.ring(slot), for_process ? 0 : file)) &&
@@ -54,7 +61,7 @@ std::optional<std::uint32_t> allocate_slot(const Replica& parent, bool for_proce
       }
     }
     if (full && backlog == 0) return std::nullopt;
-    if (full || backlog >= kMaxBacklog) {
+    if (full || is_too_far_ahead(backlog)) {
       wait_for(hold ? *hold : hold.emplace(arena.run().followers), awaited);
     } else if (arena.run().slots_used.compare_exchange_strong(used, used + 1)) {
       return prepare(used);

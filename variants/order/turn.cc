@@ -8,9 +8,12 @@ namespace variants {
 namespace {
 
 using protocol::Domain;
+using protocol::Successor;
 
 constexpr std::uint32_t kCallsPerHandOver = 64;
 constexpr std::uint32_t kCallsInLongTurn = 64;
+// One tick may come by chance, but two are a whole period apart.
+constexpr std::uint32_t kTicksInLongTurn = 2;
 
 constinit std::atomic<Domain> current_domain = Domain::kNone;
 constinit protocol::Turn private_turn;
@@ -32,8 +35,17 @@ protocol::TicketOrder& order_of(Domain domain) {
 }
 
 bool owes_hand_over(Replica& replica) {
-  return holds_turn(replica) && ++turns.of(replica).calls_since_hand_over >= kCallsPerHandOver &&
-         unlikely(turn_of(turns.of(replica).held).may_have_waiters());
+  TurnState& turn = turns.of(replica);
+  return (++turn.calls_since_hand_over >= kCallsPerHandOver ||
+          unlikely(turn.starved_ticks >= kTicksInLongTurn)) &&
+         unlikely(may_others_await_turn(replica));
+}
+
+protocol::Ticket draw_ticket(Replica& replica, Domain domain, bool has_computed) {
+  Nanoseconds waited = 0;
+  const protocol::Ticket ticket = turn_of(domain).take(replica.slot(), has_computed, waited);
+  if (unlikely(waited != 0)) replica.counters().turn_wait.add(waited);
+  return ticket;
 }
 
 void record_ticket(Replica& replica, Domain domain, protocol::Ticket ticket) {
@@ -62,34 +74,36 @@ void widen_domain(Replica& replica, Domain domain) {
   if (!replica.records() || current_domain >= domain) return;
   // Taking the new turn first puts this thread's ticket before those of the threads that follow.
   replica.writer.publish();
-  const protocol::Ticket ticket = turn_of(domain).take(replica.slot());
+  const protocol::Ticket ticket = draw_ticket(replica, domain, false);
   current_domain = domain;
   yield_turn(replica);
   record_ticket(replica, domain, ticket);
 }
 
-void yield_turn(Replica& replica, bool hand_over) {
+void yield_turn(Replica& replica, Successor successor) {
   if (!replica.records()) return;
   if (likely(holds_turn(replica))) replica.writer.mark<frames::Yield>();
   replica.writer.publish();
-  give_up_turn(replica, hand_over);
+  give_up_turn(replica, successor);
 }
 
 void yield_turn_for_call(Replica& replica, bool wants_hand_over) {
-  yield_turn(replica, owes_hand_over(replica) || wants_hand_over);
+  yield_turn(replica, owes_hand_over(replica) || wants_hand_over ? Successor::kLongestWaiting
+                                                                 : Successor::kAny);
 }
 
-void give_up_turn(Replica& replica, bool hand_over) {
+void give_up_turn(Replica& replica, Successor successor) {
   const Domain domain = std::exchange(turns.of(replica).held, Domain::kNone);
   if (unlikely(domain == Domain::kNone)) return;
-  if (unlikely(hand_over)) turns.of(replica).calls_since_hand_over = 0;
-  turn_of(domain).give_up(hand_over);
+  if (unlikely(successor != Successor::kAny))
+    turns.of(replica).calls_since_hand_over = turns.of(replica).starved_ticks = 0;
+  turn_of(domain).give_up(successor);
 }
 
-void take_turn(Replica& replica) {
+void take_turn(Replica& replica, bool has_computed) {
   if (!replica.records() || unlikely(holds_turn(replica))) return;
   for (Domain domain = current_domain; domain != Domain::kNone; domain = current_domain) {
-    const protocol::Ticket ticket = turn_of(domain).take(replica.slot());
+    const protocol::Ticket ticket = draw_ticket(replica, domain, has_computed);
     const bool is_meant_to_die = replica.process->exiting;
     if (likely(domain == current_domain && !is_meant_to_die))
       return record_ticket(replica, domain, ticket);
@@ -98,23 +112,26 @@ void take_turn(Replica& replica) {
   }
 }
 
-void pass_turn(Replica& replica) {
-  yield_turn(replica, true);
-  take_turn(replica);
+void pass_turn(Replica& replica, bool has_computed) {
+  yield_turn(replica, has_computed ? Successor::kMostUrgent : Successor::kLongestWaiting);
+  take_turn(replica, has_computed);
 }
 
 bool has_had_long_turn(Replica& replica) {
   return unlikely(++turns.of(replica).calls_in_this_turn >= kCallsInLongTurn) ||
-         unlikely(turns.of(replica).starved_ticks != 0);
+         unlikely(turns.of(replica).starved_ticks >= kTicksInLongTurn);
 }
 
 void offer_turn(Replica& replica) {
-  const bool has_starved_others = std::exchange(turns.of(replica).starved_ticks, 0) != 0;
-  if (unlikely(has_starved_others) || owes_hand_over(replica)) out_of_line<pass_turn>(replica);
+  if (owes_hand_over(replica)) out_of_line<pass_turn>(replica, false);
 }
 
 bool others_await_turn(const Replica& replica) {
   return holds_turn(replica) && turn_of(turns.of(replica).held).has_waiters();
+}
+
+bool may_others_await_turn(const Replica& replica) {
+  return holds_turn(replica) && turn_of(turns.of(replica).held).may_have_waiters();
 }
 
 void recover_turn_from(std::uint32_t slot, std::uint32_t generation) {

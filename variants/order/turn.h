@@ -23,7 +23,8 @@ struct TurnState {
   bool runs = false;            // See start_running().
   std::uint32_t calls_since_hand_over = 0;
   std::uint32_t calls_in_this_turn = 0;
-  // Ticks of CPU time without a call, during which something was waiting for this thread.
+  // Ticks of its processor time in a row at which others were waiting, since it last let them go
+  // first.
   std::uint32_t starved_ticks = 0;
 };
 
@@ -42,21 +43,23 @@ inline bool needs_turn_again(const Replica& replica) {
 // Moves the address space to `domain`, unless it is in that or a wider one already.
 void widen_domain(Replica& replica, protocol::Domain domain);
 // These two do nothing unless the thread records and is in a domain.
-void yield_turn(Replica& replica, bool hand_over = false);
-void take_turn(Replica& replica);
+void yield_turn(Replica& replica, protocol::Successor successor = protocol::Successor::kAny);
+void take_turn(Replica& replica, bool has_computed = false);
 // yield_turn() before a real call, with a hand-over if one is due.
 void yield_turn_for_call(Replica& replica, bool wants_hand_over);
 // Lets a thread that has been waiting run first.
-void pass_turn(Replica& replica);
+void pass_turn(Replica& replica, bool has_computed);
 // yield_turn(), for a thread that has already published that it does so.
-void give_up_turn(Replica& replica, bool hand_over = false);
+void give_up_turn(Replica& replica, protocol::Successor successor);
 // Counts a quick call, and says whether the thread has made many in one turn. Quick calls keep the
 // turn, so a run of them has to give it up now and then. A single one must not: a runtime may make
 // it in the midst of lock-free code, on which the other threads would then spin.
 bool has_had_long_turn(Replica& replica);
 // For a thread that has had a long turn. It passes the turn if it has kept others waiting.
 void offer_turn(Replica& replica);
+// The first of these asks the kernel. The second is quick, and may be wrong once.
 bool others_await_turn(const Replica& replica);
+bool may_others_await_turn(const Replica& replica);
 // After a child that shared this address space has left it, perhaps by being killed.
 void recover_turn_from(std::uint32_t slot, std::uint32_t generation);
 

@@ -55,17 +55,30 @@ std::uint32_t Arena::users_of(std::uint32_t index) const {
   return users;
 }
 
+std::uint64_t Arena::backlog_size() const {
+  std::uint64_t size = 0;
+  for (std::uint32_t i = 0; i < slots_used(); ++i) {
+    const RingSlot& shared = ring(i);
+    size += shared.head.spilled();
+    if (shared.state == SlotState::kRetired && users_of(i) != 0)
+      size += whole_pages(std::min<std::uint64_t>(shared.head.published(), shared.ring_size));
+  }
+  return size;
+}
+
 void Arena::prepare_slot(std::uint32_t index, std::uint32_t ring_size,
                          std::uint64_t ring_file) const {
   RingSlot& shared = ring(index);
   shared.head.position = 0;
   shared.head.wanted = 0;
+  shared.head.spill.reset();
   shared.ring_size = ring_size;
   shared.ring_file = ring_file;
   ++shared.generation;
   shared.executable_descriptor = -1;
   shared.executable = {};
   shared.progress.is_suspended = shared.settings.are_known = false;
+  shared.runs_detached = false;
   shared.is_meant_to_die = shared.abandoned = shared.was_killed = false;
   shared.ticket_position = UINT64_MAX;
   shared.mirrors_used.assign({});
@@ -103,7 +116,7 @@ void Arena::recover_turn(Turn& turn, std::uint32_t slot) const {
   // Followers wait for each ticket in turn, so one that they will never see is drawn again.
   const RingSlot& holder = ring(slot);
   if (holder.ticket == turn.current_ticket() && holder.head.published() > holder.ticket_position) {
-    turn.give_up(false);
+    turn.give_up(Successor::kAny);
   } else {
     turn.give_up_unused();
   }

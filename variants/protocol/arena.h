@@ -26,11 +26,13 @@
 #include <climits>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "ringbuf/futex.h"
 #include "ringbuf/ring.h"
 #include "variants/protocol/handover.h"
 #include "variants/protocol/known_file.h"
+#include "variants/protocol/leases.h"
 #include "variants/protocol/record.h"
 #include "variants/protocol/rules.h"
 #include "variants/protocol/settings.h"
@@ -42,6 +44,8 @@ namespace protocol {
 inline constexpr std::uint32_t kMaxSlots = 16 * 1024;
 inline constexpr std::size_t kMaxGuards = 64;
 inline constexpr std::size_t kMaxRingSize = std::size_t{2} << 20;
+// A replay keeps in memory all that the recorder has read at one look.
+inline constexpr std::uint64_t kMaxRecordedLag = std::uint64_t{768} << 20;
 inline constexpr ringbuf::Nanoseconds kTickPeriod = 4 * ringbuf::kMillisecond;
 inline constexpr std::size_t kWindowSize = std::size_t{1} << 40;
 
@@ -53,6 +57,18 @@ struct Mirror {
   std::atomic<bool> in_use;
   std::uint32_t generation;
   FileIdentity identity;
+  // These are about the pages that followers have. See variants/memory/fills.h.
+  std::uint64_t unsent_end;  // They have all from here on.
+  std::uint64_t filled_end;  // From here up to that, they have none.
+  std::uint64_t fill_count;
+};
+
+// Which of 64 pages of a mirror the followers have.
+struct FilledPages {
+  std::uint32_t mirror;
+  std::uint32_t generation;
+  std::uint64_t region;
+  std::uint64_t pages;
 };
 
 inline constexpr std::size_t kMaxKnownFiles = 1024;
@@ -110,6 +126,29 @@ struct Geometry {
   std::size_t total_size() const { return control_size() + ring_offset(ring_count()); }
 };
 
+// Where a thread's ring and its spill lie in their file. The file is sparse, and each slot has so
+// much of it that no place is used again while anyone could still be freeing it.
+class RingPlace {
+ public:
+  constexpr RingPlace() = default;
+  RingPlace(std::uint32_t ring, std::uint32_t generation) : ring_(ring), generation_(generation) {}
+
+  static constexpr std::uint64_t spill_offset(std::uint32_t slot) {
+    return (slot + std::uint64_t{1}) * kSpillSize;
+  }
+  // Of a position in the spill, or with none of the ring itself.
+  std::uint64_t offset_of(std::optional<std::uint64_t> position) const {
+    if (!position) return Geometry::ring_offset(ring_);
+    return spill_offset(ring_) + ((std::uint64_t{generation_} << 40) + *position) % kSpillSize;
+  }
+
+ private:
+  static constexpr std::uint64_t kSpillSize = std::uint64_t{1} << 48;
+
+  std::uint32_t ring_ = 0;
+  std::uint32_t generation_ = 0;
+};
+
 // How a variant differs from the first.
 struct Build {
   bool has_own_program;
@@ -127,6 +166,9 @@ struct Run {
   std::uint32_t crossbuild_variants;  // A bit for each variant that follows as another build does.
   std::uint32_t first_build;          // A bit for each variant that rules take for the leader.
   alignas(ringbuf::kCacheLine) Handover handover;
+
+  // How large the backlog may become. See Arena::backlog_size().
+  alignas(ringbuf::kCacheLine) std::atomic<std::uint64_t> lag_allowance;
 
   // The files of this machine are those between these. In a replay, the recording's come first.
   alignas(ringbuf::kCacheLine) std::atomic<std::uint32_t> first_known_file;
@@ -149,8 +191,10 @@ struct Run {
   // Orders notes among threads.
   alignas(ringbuf::kCacheLine) std::atomic<std::uint64_t> note_count;
   Turn turn;  // Of the domain of all processes that share memory.
+  LeaseTable leases;
   std::array<std::atomic<std::uint64_t>, kMaxInjections> injection_occurrences;
   std::array<Mirror, kMaxMirrors> mirrors;
+  std::array<FilledPages, std::size_t{128} * 1024> filled_pages;  // A hash table.
 };
 
 enum class SlotState : std::uint32_t {
@@ -179,6 +223,7 @@ struct RingSlot {
   // The rest of these are about a process.
   // If the process dies now, that is what the program or the user wants.
   std::atomic<bool> is_meant_to_die;
+  std::atomic<bool> runs_detached;  // It is running the program's code without the shared turn.
   bool was_killed;  // The leader's process is dead, and a successor is to take its place.
   // The coordinator has the keeper hand over the descriptors below `descriptor_limit`.
   std::atomic<std::uint32_t> keeper_orders;
@@ -221,6 +266,7 @@ struct VariantSlot {
   std::uint64_t end_of_last_call;
   Counter bytes_compared;
   Counter bytes_ignored;
+  Counter turn_wait;                 // Nanoseconds, as a leader.
   std::atomic<std::uint64_t> ticks;  // Of kTickPeriod of CPU time.
   // The coordinator adds one when it has dealt with a message that the thread waits on.
   std::atomic<std::uint32_t> answers;
@@ -269,6 +315,7 @@ struct VariantHeader {
   std::atomic<bool> inexact;
   std::array<std::atomic<std::uint64_t>, kMaxRules> rule_hits;
   std::atomic<std::uint64_t> breakpoint_count;
+  std::atomic<std::uint32_t> shared_anonymous_count;  // Of the mappings that it has made.
   // See variants/descriptors/own_pipes.h.
   std::atomic<std::uint64_t> pipe_count;
   std::array<std::atomic<std::uint64_t>, 2048> pipes;
@@ -306,6 +353,10 @@ class Arena {
 
   // The followers, and the tap, that have not finished with a slot.
   std::uint32_t users_of(std::uint32_t index) const;
+
+  RingPlace place_of(std::uint32_t index) const { return {index, ring(index).generation}; }
+  // The memory that lagging consumers tie up: spills, and the rings of threads that have ended.
+  std::uint64_t backlog_size() const;
 
   // Readies a free slot for a new thread.
   void prepare_slot(std::uint32_t index, std::uint32_t ring_size, std::uint64_t ring_file) const;

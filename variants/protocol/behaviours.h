@@ -14,16 +14,21 @@
 namespace protocol {
 
 enum class Behaviour : std::uint8_t {
-  kSandboxes,       // seccomp and Landlock calls are made, where they were refused.
-  kMappedStores,    // Stores to shared file mappings are recorded and compared.
-  kPartialOutput,   // What the kernel has stored for a call that failed or was cut short is
-                    // recorded.
-  kStrictPointers,  // A pointer may differ only in what provably stays inside its process.
-  kCounterFaults,   // RDTSC faults after PR_SET_TSC.
+  kSandboxes,        // seccomp and Landlock calls are made, where they were refused.
+  kMappedStores,     // Stores to shared file mappings are recorded and compared.
+  kPartialOutput,    // What the kernel has stored for a call that failed or was cut short is
+                     // recorded.
+  kStrictPointers,   // A pointer may differ only in what provably stays inside its process.
+  kCounterFaults,    // RDTSC faults after PR_SET_TSC.
+  kExactPreemption,  // A thread is pre-empted at an exact point, or at a PAUSE.
+  kPartialMirrors,   // Of a large file, only the pages that are mapped are recorded.
+  kCachedPayloads,   // Data that comes again and again is named, and not repeated.
+  kLeases,           // Processes that share memory run in parallel.
 };
 
-inline constexpr std::array<std::string_view, 5> kBehaviourNames = {
-    "sandboxes", "mapped-stores", "partial-output", "strict-pointers", "counter-faults"};
+inline constexpr std::array<std::string_view, 9> kBehaviourNames = {
+    "sandboxes",        "mapped-stores",   "partial-output",  "strict-pointers", "counter-faults",
+    "exact-preemption", "partial-mirrors", "cached-payloads", "leases"};
 
 class Behaviours {
  public:

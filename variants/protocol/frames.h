@@ -6,12 +6,13 @@
 //   Stores...  [View]  Entry  Input...  [Announced]  [Yield  Turn]                       a call
 //       Stored...  Result  Output...  [Mirror]  Signal...  End
 //   Signal...  End                                  signals that came before a call was started
-//   Preempted  [Yield  Turn]  Signal...  End        a thread that makes no calls
+//   [Point  Digests...]  Preempted  [Yield  Turn]  Signal...  End       a thread without calls
 //   [Turn]  Signal...  End                          a new thread
 //
 // The handler of a special call may put more Input, Result, Output, Contents and Function frames in
 // between. A follower runs the same handler, so it reads what the leader writes, in the same order.
-// Notes may come anywhere. They are for the coordinator, and followers pass over them.
+// Fill, Access and Note may come anywhere. Notes are for the coordinator, and followers pass over
+// them.
 //
 // Recordings store frames, so a tag or a body never changes. See behaviours.h for adding one.
 #pragma once
@@ -70,6 +71,12 @@ using Note = FrameKind<14>;                     // Any of the kinds below that h
 using Stores = FrameKind<15, PageStores>;   // A handover may bring these in the midst of a record.
 using View = FrameKind<16, std::uint64_t>;  // A digest of all that is mapped shared from files.
 using Stored = FrameKind<17, Chunk>;        // What the kernel may have stored, by address.
+using Point = FrameKind<18, ExactPoint>;
+using Digests = FrameKind<19, Bytes>;  // An array of RangeDigest, in pieces.
+using Fill = FrameKind<20, PageFill>;
+using Cached =
+    FrameKind<21, Bytes>;  // In place of an Input or Output. The detail is a CachedDetail.
+using Access = FrameKind<22, AccessChange>;
 
 // What a recorded program has written to mvx's stdout and stderr, numbered by Run::note_count.
 using Stdout = FrameKind<Note::kTag, Chunk, 1>;
@@ -152,21 +159,34 @@ class RecordWriter : private ringbuf::Producer {
     commit(Kind::kTag, detail, sizeof body);
   }
 
+  // For a large body, which `fill(body)` puts together where it is to be.
+  template <typename Kind>
+  void write_in_place(auto fill) {
+    using Body = typename Kind::Body;
+    fill(*reinterpret_cast<Body*>(reserve(sizeof(Body))));
+    commit(Kind::kTag, 0, sizeof(Body));
+  }
+
   // Writes a buffer as one piece, if it fits and `copy(to)` succeeds.
   template <typename Kind>
-  bool write_whole(std::size_t size, auto copy) {
+  bool write_whole(std::size_t size, auto copy, std::uint16_t detail = kLastPiece) {
     if (size > ringbuf::kMaxFrameSize || !copy(reserve(size))) [[unlikely]] {
       return false;
     }
-    commit(Kind::kTag, kLastPiece, size);
+    commit(Kind::kTag, detail, size);
     return true;
   }
 
   // Writes a buffer of any size. `fill(to, offset, count)` returns how many bytes it could read.
+  // A piece is left out if `write_otherwise(offset, count)` says that it has seen to it.
   template <typename Kind>
-  void write_pieces(std::size_t size, auto fill) {
+  void write_pieces(std::size_t size, auto fill, auto write_otherwise) {
     for (std::size_t done = 0, detail = 0; detail == 0;) {
       const std::size_t wanted = std::min(size - done, ringbuf::kMaxFrameSize);
+      if (write_otherwise(done, wanted)) {
+        detail = (done += wanted) == size ? kLastPiece : 0;
+        continue;
+      }
       const std::size_t got = fill(reserve(wanted), done, wanted);
       done += got;
       detail = got < wanted ? kLastPiece | kFaulted : done == size ? kLastPiece : 0;

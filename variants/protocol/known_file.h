@@ -21,6 +21,7 @@ struct Detour {
     kStaleInput,  // When it is called, they compare the buffer, and take over stale pointers in it.
     kInTurn,      // Under --order relaxed, it runs under the turn, as does one of the first kind.
     kSeedInEax,   // At this instruction they take eax.
+    kCounted,     // It takes a lock. The turn may pass at a call of it, which any build can count.
   };
 
   std::uint64_t file_offset = 0;

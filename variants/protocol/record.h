@@ -20,6 +20,7 @@ enum class Pseudo : std::uint64_t {
   kDetour,       // A detoured function has returned.
   kNothing,      // For reports: the thread had not made its next call.
   kFunction,     // A function that a plugin has detoured is called, or returns.
+
 };
 
 struct Entry {
@@ -58,6 +59,17 @@ enum PieceDetail : std::uint16_t {
   kFaulted = 2,  // The rest could not be read.
 };
 
+// Of a frame that stands for such a piece. If it has a body, that is the slot's new copy.
+struct CachedDetail {
+  static constexpr std::size_t kSlots = 256;
+
+  std::uint8_t slot;
+  bool is_output : 1;
+  bool is_last : 1;
+  bool erases : 1;  // It stands for nothing, and all slots are to be erased.
+  std::uint8_t unused : 5;
+};
+
 enum class Domain : std::uint16_t {
   kNone,     // The thread shares memory with nobody.
   kPrivate,  // The threads of one address space.
@@ -71,27 +83,57 @@ struct Signal {
 
 struct Preemption {
   enum class Place : std::uint8_t {
-    kRepeatingLoop,  // The thread's state repeats at `address`.
-    kCountingLoop,   // It does, but for one register, which is at `count`, or for `counters in
-                     // memory`.
-    kSmallLoop,      // It has stayed near `address` all along.
-    kAnywhere,
-  };
+    // These three are only in recordings without exact points. See recording/old_preemption.h.
+    kRepeatingLoop,
+    kCountingLoop,
+    kSmallLoop,
 
+    kAnywhere,
+    kExact,      // At the Point before it. `count` is the address of a PAUSE to rewrite, or 0.
+    kMilestone,  // The same, but nothing was waiting for the thread.
+    kPause,      // At the rewritten PAUSE that is number `count` since the last record.
+    kLock,       // Likewise at a function that takes a lock.
+    kLease,      // Where its limits on shared memory have made it fault or step.
+  };
   std::uint64_t address;
   std::uint64_t count;
   std::uint32_t ticks;  // Since the thread's last record.
   Place place;
+  std::array<std::uint8_t, 3> unused;
+};
 
-  // A word of memory that changes each time round, as the counters of a JIT's profile do.
-  struct CountedWord {
-    std::uint64_t address;  // 0 if there is none.
-    std::uint64_t value;
+// What it takes to recognise a pointer in any variant.
+struct PointerForms {
+  std::array<std::uint64_t, 2> windows;  // A bit for each that a variant may have.
+  std::uint64_t guard;                   // With which glibc mangles some.
+};
 
-    bool operator==(const CountedWord&) const = default;
-  };
-  using CountedWords = std::array<CountedWord, 16>;
-  CountedWords counted_words;
+// The state of a thread where it is pre-empted. interpose/x86/ has the forms of its parts.
+struct ExactPoint {
+  using Condition = std::array<std::uint64_t, 2>;
+
+  std::array<std::uint64_t, 16> registers;
+  std::array<std::uint64_t, 80> vectors;
+  PointerForms forms;
+  std::array<Condition, 12> conditions;
+  std::array<std::uint8_t, 96> code;
+  std::uint8_t code_size;
+  std::uint8_t condition_count;
+  bool is_in_repetition;  // Of `rep stos` or `rep movs`.
+  bool is_in_loop;        // A short one, which a breakpoint slows down more.
+  bool has_counter;       // One of the conditions is on a word that has been counting up.
+  std::array<std::uint8_t, 3> unused;
+};
+
+// Of part of a page at that point. See scheduling/state_digest.h. Less than a word is its own
+// digest.
+struct RangeDigest {
+  // A page that changes is recorded in parts of this size, after the numbers that have changed.
+  static constexpr std::size_t kPartSize = 512;
+
+  std::uint64_t address : 48;
+  std::uint64_t size : 16;
+  std::uint64_t digest;
 };
 
 // What a process has stored in one page of a mirrored file, since its last call.
@@ -103,6 +145,22 @@ struct PageStores {
   std::uint64_t earlier_digest;                   // Of the page before the first store.
   std::array<std::uint64_t, kSize / 64> changed;  // A bit for each byte.
   std::array<std::byte, kSize> bytes;             // The whole page now.
+};
+
+// A page of a mirrored file that no process has used before.
+struct PageFill {
+  std::uint32_t mirror;
+  std::uint32_t generation;
+  std::uint64_t offset;
+  std::array<std::byte, PageStores::kSize> bytes;
+};
+
+// What a process may do with shared memory from now on. See variants/sharing/detaching.h.
+struct AccessChange {
+  std::uint64_t start;
+  std::uint64_t end;
+  std::uint32_t allowed;  // PROT_ bits, of those that the program has given the pages.
+  std::uint32_t is_for_one_instruction;
 };
 
 // The leader has changed a mirrored file with the current call.

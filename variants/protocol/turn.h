@@ -15,15 +15,20 @@ namespace protocol {
 
 using Ticket = std::uint64_t;
 
+// Who gets the turn next. But for the first, it is a thread that has been waiting, even if the one
+// that gives it up asks again first.
+enum class Successor : std::uint8_t { kAny, kMostUrgent, kLongestWaiting };
+
 class Turn {
  public:
-  // `holder` is a slot number. Returns the ticket.
-  Ticket take(std::uint32_t holder);
+  // `holder` is a slot number. Returns the ticket, and adds the time that it has taken to `waited`.
+  // One that `has_computed` for long lets those that come from a call go first, so that they do not
+  // wait for a whole slice of each such thread.
+  Ticket take(std::uint32_t holder, bool has_computed, ringbuf::Nanoseconds& waited);
 
-  // With `hand_over`, a thread that has been waiting is next, even if the caller asks again first.
-  void give_up(bool hand_over);
+  void give_up(Successor successor);
   // For a holder that has not published its ticket.
-  void give_up_unused() { release(false); }
+  void give_up_unused() { release(Successor::kAny); }
 
   // These two are for the holder.
   bool may_have_waiters() const { return (word_.load(std::memory_order_relaxed) & kSleepers) != 0; }
@@ -38,7 +43,7 @@ class Turn {
   static constexpr std::uint32_t kSleepers = 1U << 31;
   static constexpr std::uint32_t kReserved = 1U << 30;  // Free, but only for a thread that slept.
 
-  void release(bool hand_over);
+  void release(Successor successor);
 
   alignas(ringbuf::kCacheLine) std::atomic<std::uint32_t> word_ = 0;
   Ticket next_ticket_ = 0;

@@ -9,6 +9,7 @@
 #include "variants/instructions/instructions.h"
 #include "variants/memory/write_watch.h"
 #include "variants/quirks/stale_pointers.h"
+#include "variants/recording/old_preemption.h"
 
 namespace variants {
 
@@ -25,6 +26,11 @@ struct OldBehaviourHooks {
     }
   }
 
+  static void on(stage::Event& at, Replica& replica) {
+    if (lacks(protocol::Behaviour::kExactPreemption) && is_from_timer(replica.thread) &&
+        !replica.is_crossbuild())
+      at.is_done = follow_old_preemption(replica);
+  }
   // These calls were refused, so their records have nothing but the error.
   static void on(stage::Intercepting& at, Call& call) {
     if (call.description.does(Action::kSeccomp, Action::kLandlock) &&

@@ -112,17 +112,18 @@ void admit_basics(bpf::Writer& rules, pid_t pid) {
     rules.allow(SYS_arch_prctl, {{0, request}});
   for (const std::uint32_t number : {SYS_tgkill, SYS_rt_sigqueueinfo, SYS_rt_tgsigqueueinfo})
     rules.allow(number, {{0, static_cast<std::uint32_t>(pid)}});
-  // These two watch the stores to a shared mapping.
-  rules.allow(SYS_mprotect, {{2, PROT_READ}});
-  rules.allow(SYS_mprotect, {{2, PROT_READ | PROT_WRITE}});
+  // These watch the use of a shared mapping.
+  for (const std::uint32_t protection : {PROT_NONE, PROT_READ, PROT_READ | PROT_WRITE})
+    rules.allow(SYS_mprotect, {{2, protection}});
+  // A thread maps its ring, and each lap of its spill.
+  rules.allow(SYS_mmap, {{2, 0, PROT_EXEC}, {3, MAP_SHARED | MAP_FIXED}});
 }
 
-// A new thread or a new monitor arms its traps and maps its ring.
+// A new thread or a new monitor arms its traps.
 void admit_starting(bpf::Writer& rules) {
   rules.allow(SYS_sigaltstack);
   rules.allow(SYS_arch_prctl, {{0, ARCH_SET_GS}});
   rules.allow(SYS_prctl, {{0, PR_SET_SYSCALL_USER_DISPATCH}, {1, PR_SYS_DISPATCH_ON}});
-  rules.allow(SYS_mmap, {{2, 0, PROT_EXEC}, {3, MAP_SHARED | MAP_FIXED}});
 }
 
 // It gets a descriptor from the coordinator, and hides it.

@@ -7,6 +7,7 @@
 #include "variants/order/slots.h"
 #include "variants/report/history.h"
 #include "variants/state/channel.h"
+#include "variants/state/payload_cache.h"
 #include "variants/state/shared_memory.h"
 
 namespace variants {
@@ -33,9 +34,12 @@ void erase_rings_of_ended_threads(const Replica& replica) {
   const std::uint32_t end = arena.slots_used();
   std::uint32_t first = 0;
   const auto erase_up_to = [&](std::uint32_t slot) {
-    const std::size_t start = protocol::Geometry::ring_offset(std::exchange(first, slot + 1));
-    sys(SYS_fallocate, file_of_rings(replica), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, start,
-        protocol::Geometry::ring_offset(slot) - start);
+    for (const auto offset_of :
+         {protocol::Geometry::ring_offset, protocol::RingPlace::spill_offset}) {
+      sys(SYS_fallocate, file_of_rings(replica), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+          offset_of(first), offset_of(slot) - offset_of(first));
+    }
+    first = slot + 1;
   };
   for (std::uint32_t slot = 0; slot < end; ++slot) {
     const protocol::RingSlot& ring = arena.ring(slot);
@@ -60,6 +64,7 @@ void prepare_for_fewer_privileges(Call& call) {
     ask(replica, message);
   }
   if (replica.hidden()[Hidden::kRings] < 0 || !gives_up_privileges(call)) return;
+  erase_cache(replica);
   replica.writer.erase();
   erase_rings_of_ended_threads(replica);
 }

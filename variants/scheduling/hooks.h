@@ -1,4 +1,5 @@
-// Where a thread may lose or give up the turn, besides the calls that block.
+// A follower looks for the point of a pre-emption. It has to see each event before any other
+// feature.
 #pragma once
 
 #include "interpose/jumps.h"
@@ -6,10 +7,26 @@
 #include "variants/engine/stages.h"
 #include "variants/order/turn.h"
 #include "variants/quirks/detours.h"
+#include "variants/scheduling/point_search.h"
 #include "variants/scheduling/preemption.h"
 
 namespace variants {
 
+struct SearchHooks {
+  static void on(stage::Event& at, auto& replica) {
+    if (unlikely(searching_thread == &replica)) at.is_done = handle_in_search(replica);
+  }
+  static void on(stage::RecordEnded&, AnyCall auto& call) {
+    if (call.follows() && unlikely(!call.replica.reader.upcoming().template is<frames::Entry>()) &&
+        !call.ends_thread)
+      await_end_of_computation(call.replica);
+  }
+  static void on(stage::Passing& at, Replica& replica) {
+    if (!replica.is_crossbuild()) note_point_frame(at.frame);
+  }
+};
+
+// One that has missed the point is pre-empted at its next event.
 struct PreemptionHooks {
   static void on(stage::Entered& at, AnyCall auto& call) {
     if (call.follows()) at.is_done = preempted_first(call.replica, interpose::kSiteSize);
@@ -19,7 +36,7 @@ struct PreemptionHooks {
   static void on(stage::AnnouncingEvent&, Call& call) {
     while (call.follows() && !call.replica.is_crossbuild() &&
            next_is<frames::Preempted>(call.replica))
-      follow_preemption(call.replica);
+      follow_preemption(call.replica, false);
   }
 };
 
@@ -34,7 +51,7 @@ struct RelaxedOrderHooks {
   }
 
   static void on(stage::RecordEnding& at, Call& call) {
-    at.ends_turn = call.records() && !call.skippable && !is_in_detour(call.replica);
+    at.ends_turn |= call.records() && !call.skippable && !is_in_detour(call.replica);
   }
 };
 

@@ -1,181 +1,314 @@
 #include "variants/scheduling/preemption.h"
 
-#include <bit>
 #include <utility>
 
 #include "interpose/rewriter.h"
-#include "interpose/x86/probe.h"
+#include "interpose/x86/site_chooser.h"
 #include "variants/engine/call.h"
 #include "variants/engine/signal_delivery.h"
 #include "variants/engine/thread_end.h"
+#include "variants/memory/mapped_stores.h"
+#include "variants/memory/write_watch.h"
 #include "variants/order/lookahead.h"
 #include "variants/order/turn.h"
+#include "variants/quirks/detours.h"
 #include "variants/report/evidence.h"
+#include "variants/scheduling/point_search.h"
+#include "variants/scheduling/survey.h"
+#include "variants/sharing/detaching.h"
 
 namespace variants {
 namespace {
 
-using interpose::Probe;
+using interpose::SiteChooser;
 using protocol::Preemption;
 using Place = Preemption::Place;
+
+// A thread gives way at this tick since its last record, and the first may come at once. With
+// another build it gets a little longer to come to a call, where that can follow it.
+constexpr std::uint32_t kTicksForSignal = 2;
+constexpr std::uint32_t kTicksForLock = 2;
+constexpr std::uint32_t kTicksForTurn = 3;
+constexpr std::uint32_t kTicksWithOtherBuild = 4;
+constexpr std::uint32_t kTicksAtMost = 6;
+// If it finds no site at this many ticks, it gives way wherever it is.
+constexpr std::uint32_t kMostFailures = 3;
+// Followers wait until they know how a computation ends, so a long one is cut into pieces.
+constexpr std::uint32_t kTicksForMilestone = 128;
+// As long as a wait for another processor usually takes.
+constexpr std::uint32_t kPausesPerLook = 32;
 
 // What the ticks have shown of a thread since its last record.
 struct Watch {
   std::uint64_t records_seen = 0;
-  std::uint32_t quiet_ticks = 0;  // In a row, without a record.
-  Address first_seen_at = 0;
-  Address last_preempted_at = 0;
-  Address last_counting_at = 0;
-  bool tight = false;     // It has stayed near one address.
-  bool has_spun = false;  // It was pre-empted not long ago.
-  Probe probe;
+  std::uint64_t pauses = 0;
+  std::uint64_t locks = 0;
+  std::uint32_t ticks = 0;
+  std::uint32_t failures = 0;
+  bool has_copied_pages = false;  // And no other thread has run since.
+  // The record that has ended its last pre-emption, and whether it was only polling then.
+  std::uint64_t preempted_in_record = 0;
+  bool was_polling = false;
 };
 MVX_PER_THREAD PerThread<Watch> watches;
 
-constexpr std::uint32_t kTicksPerSecond = kSecond / protocol::kTickPeriod;
-// How long a thread whose state does not repeat may keep others waiting. A signal's handler
-// seldom depends on where it interrupts, and a thread that stays in one place is probably
-// counting while it waits. One that roams is working, and will make a call in the end.
-constexpr std::uint32_t kPatienceWithSignal = kTicksPerSecond / 2;
-constexpr std::uint32_t kPatienceInOnePlace = 2 * kTicksPerSecond;
-constexpr std::uint32_t kPatienceAtWork = 20 * kTicksPerSecond;
-constexpr std::uint32_t kPatienceInSamePlaceAgain = 3;
+// Only the thread with the turn is stepped.
+constinit SiteChooser chooser;
 
-// Longer than libraries poll before they sleep, so that a follower does not run out of the loop.
-constexpr std::uint32_t kPatienceWhileCounting = 32;
-constexpr Address kNearby = 512;
-
-bool is_near(Address a, Address b) { return a - b + kNearby <= 2 * kNearby; }
-
-void preempt(Replica& replica, Place place) {
+Watch& current_watch(const Replica& replica) {
   Watch& watch = watches.of(replica);
-  interpose::Registers& registers = replica.thread.registers;
-  replica.writer.write<frames::Preempted>(
-      {registers.rip, as_array(registers)[watch.probe.counter()], watch.quiet_ticks, place,
-       std::bit_cast<Preemption::CountedWords>(watch.probe.counted_words())});
-  if (place != Place::kRepeatingLoop) watch.last_preempted_at = registers.rip;
-  pass_turn(replica);
-  end_record(replica);
-  watch.has_spun = true;
+  if (std::exchange(watch.records_seen, replica.record_count) != replica.record_count) {
+    watch.pauses = watch.locks = watch.ticks = watch.failures = 0;
+    watch.has_copied_pages &= watch.preempted_in_record == replica.record_count;
+  }
+  return watch;
 }
 
-std::uint32_t patience(const Replica& replica) {
-  const Watch& watch = watches.of(replica);
-  if (watch.tight && is_near(watch.last_preempted_at, replica.thread.registers.rip)) {
-    return kPatienceInSamePlaceAgain;
+bool has_only_computed_since_preemption(const Replica& replica) {
+  return watches.of(replica).preempted_in_record == replica.record_count;
+}
+
+bool runs_beside_others() { return settings().relaxed && is_in_domain(); }
+
+// Leader and followers agree on this, since it changes only in calls.
+bool may_be_preempted(const Replica& replica) {
+  return is_in_domain() || replica.thread.process->signals.handled != 0;
+}
+
+void rewrite_pause(const Replica& replica, Address site) {
+  constexpr std::array<std::uint8_t, 2> kPause = {0xf3, 0x90};
+  const Locked locked(replica);
+  if (site != 0) interpose::rewrite_site(site, kPause, interpose::Event::kPause);
+}
+
+Address pause_to_rewrite() {
+  return settings().rewrite && !settings().relaxed ? chooser.pause() : 0;
+}
+
+void preempt(Replica& replica, Place place, std::uint64_t count = 0) {
+  Watch& watch = watches.of(replica);
+  replica.writer.write<frames::Preempted>(
+      {replica.thread.registers.rip, count, watch.ticks, place, {}});
+  // Others may store to the same pages from now on.
+  if (has_mirrors()) record_stores(replica);
+  if (holds_turn(replica) && (!replica.thread.has_held_signal || place == Place::kLock ||
+                              turn_state(replica).starved_ticks >= kTicksForTurn)) {
+    // One that only waits for others may be needed by them as soon as they have run.
+    pass_turn(replica, place != Place::kPause && !watch.was_polling);
+    watch.has_copied_pages = false;
   }
-  if (replica.thread.has_held_signal) return kPatienceWithSignal;
-  return watch.tight ? kPatienceInOnePlace : kPatienceAtWork;
+  // No signal is delivered at a lock, since no unwinder knows the moved instructions there.
+  Call nothing = make_pseudo_call(replica);
+  place == Place::kLock ? close_record(nothing) : end_event(nothing);
+  watch.preempted_in_record = replica.record_count;
+}
+
+bool is_awaited(const Replica& replica) {
+  return replica.thread.has_held_signal || turn_state(replica).starved_ticks != 0 ||
+         is_lease_wanted(replica);
+}
+
+// Whether the thread has to give way now, whatever it is doing.
+bool is_due(const Replica& replica) {
+  const std::uint32_t ticks = watches.of(replica).ticks;
+  if (!is_awaited(replica)) {
+    return ticks >= kTicksForMilestone && ticks % kTicksForMilestone < kTicksAtMost &&
+           may_be_preempted(replica) && !runs_beside_others() &&
+           the_variant.arena().has_live_followers();
+  }
+  if (is_lease_wanted(replica)) return true;
+  if (the_variant.has_other_build_following() || runs_beside_others())
+    return ticks >= kTicksWithOtherBuild;
+  if (!replica.thread.has_held_signal) return ticks >= kTicksForTurn;
+  // A profiling timer may fire at every tick.
+  return ticks >= kTicksForSignal || has_only_computed_since_preemption(replica);
+}
+
+void act_on_step(Replica& replica, SiteChooser::Verdict verdict) {
+  Watch& watch = watches.of(replica);
+  if (verdict == SiteChooser::Verdict::kUndecided) return;
+  if (verdict == SiteChooser::Verdict::kFailed) {
+    if (is_due(replica) && ++watch.failures >= kMostFailures && is_awaited(replica) &&
+        !interpose::is_at_stub(replica.thread))
+      preempt(replica, Place::kAnywhere);
+    return;
+  }
+  watch.was_polling = chooser.is_polling();
+  if (!watch.was_polling && !is_lease_wanted(replica) &&
+      !(is_due(replica) && watch.has_copied_pages)) {
+    watch.has_copied_pages = true;
+    return copy_nearest_pages(replica, chooser);
+  }
+  const Address pause = pause_to_rewrite();
+  record_exact_point(replica, chooser);
+  rewrite_pause(replica, pause);
+  preempt(replica, is_awaited(replica) ? Place::kExact : Place::kMilestone, pause);
+}
+
+void look_for_site(Replica& replica) {
+  act_on_step(replica, [&] {
+    const Locked locked(replica);
+    return chooser.start(replica.thread, watches.of(replica).failures != 0);
+  }());
 }
 
 void tick_leader(Replica& replica) {
-  Thread& thread = replica.thread;
-  Watch& watch = watches.of(replica);
-  if (!thread.has_held_signal && !others_await_turn(replica)) return;
-  const std::uint32_t ticks = ++turn_state(replica).starved_ticks;
-  if (ticks > patience(replica) && !interpose::is_at_stub(thread)) {
-    return preempt(replica, watch.tight ? Place::kSmallLoop : Place::kAnywhere);
+  const Watch& watch = watches.of(replica);
+  std::uint32_t& starved_ticks = turn_state(replica).starved_ticks;
+  starved_ticks = others_await_turn(replica) ? starved_ticks + 1 : 0;
+  consider_detaching(replica);
+  if (runs_beside_others()) {
+    if (is_due(replica) && !interpose::is_at_stub(replica.thread))
+      preempt(replica, Place::kAnywhere);
+    return;
   }
-  // Stepping is slow, so a thread that is really at work is bothered less and less.
-  if (ticks <= 4 || ticks % 16 == 0) watch.probe.start_nearby(thread);
-}
-
-void step_leader(Replica& replica, Probe::Verdict verdict) {
-  Watch& watch = watches.of(replica);
-  const Address address = replica.thread.registers.rip;
-  if (verdict == Probe::Verdict::kRepeating) return preempt(replica, Place::kRepeatingLoop);
-  const Address before =
-      std::exchange(watch.last_counting_at, verdict == Probe::Verdict::kCounting ? address : 0);
-  const bool has_stayed =
-      is_near(before, address) && turn_state(replica).starved_ticks >= kPatienceWhileCounting;
-  // A thread that has only just come back may be about to leave the loop, and a follower that did
-  // so before its own tick would have gone too far.
-  const bool is_back = is_near(watch.last_preempted_at, address) && watch.quiet_ticks > 1;
-  if (verdict == Probe::Verdict::kCounting && (has_stayed || is_back)) {
-    preempt(replica, Place::kCountingLoop);
-  }
+  // Followers do not repeat what a detoured function does, and it is soon over.
+  if (is_in_detour(replica) && watch.ticks < kTicksAtMost) return;
+  // A thread that only polls loses nothing by giving way sooner.
+  const bool may_be_polling =
+      is_awaited(replica) && watch.ticks == (watch.was_polling ? 1 : kTicksForSignal);
+  if (!is_due(replica) && !may_be_polling) return;
+  look_for_site(replica);
 }
 
 // A follower that has made no call for long sends its evidence now. It may be hanging, and once
 // that counts as a stall it can no longer be asked where.
 void leave_evidence(Replica& replica) {
   constexpr std::uint32_t kFirstTick = 32;
-  const std::uint32_t ticks = watches.of(replica).quiet_ticks;
+  const std::uint32_t ticks = watches.of(replica).ticks;
   if (ticks < kFirstTick || (ticks & (ticks - 1)) != 0) return;
   send_evidence(make_pseudo_call(replica), replica.counters().calls.get());
 }
 
+const Preemption* next_preemption(Replica& replica) {
+  const Frame* frame = peek_record(replica);
+  return frame != nullptr && frame->is<frames::Preempted>() ? &frame->as<frames::Preempted>()
+                                                            : nullptr;
+}
+
+void follow_if_counted(Replica& replica, Place place, std::uint64_t count) {
+  const Preemption* next = next_preemption(replica);
+  if (next != nullptr && next->place == place && next->count <= count)
+    follow_preemption(replica, next->count == count);
+}
+
+// Another build that only waits is as well pre-empted here as anywhere.
+void give_way_as_other_build(Replica& replica) {
+  make_deferred_turns(replica);
+  if (next_preemption(replica) != nullptr) follow_preemption(replica, true);
+}
+
+void act_on_step_as_other_build(Replica& replica, SiteChooser::Verdict verdict) {
+  if (verdict != SiteChooser::Verdict::kFound || !chooser.is_polling()) return;
+  rewrite_pause(replica, pause_to_rewrite());
+  give_way_as_other_build(replica);
+}
+
+// For a follower that has no breakpoint, and so can only go by the time.
 void tick_follower(Replica& replica) {
+  constexpr std::uint32_t kSlowdownOfCounting = 16;
+  const std::uint32_t ticks = watches.of(replica).ticks;
   leave_evidence(replica);
   // The thread may be spinning until another has run, so it stops deferring changes of turn.
-  if (watches.of(replica).tight && watches.of(replica).quiet_ticks > 4)
-    make_deferred_turns(replica);
-  const Frame* frame = peek_frame(replica);
+  if (ticks > kTicksAtMost) make_deferred_turns(replica);
+  const Preemption* preemption = next_preemption(replica);
   if (replica.reader.ring().finished()) follow_leader_out(replica);
+  if (interpose::is_at_stub(replica.thread)) return;
 
-  if (frame == nullptr || !frame->is<frames::Preempted>()) return;
-  const Preemption preemption = frame->as<frames::Preempted>();
-  const Address address = the_variant.from_leader(preemption.address);
-  Thread& thread = replica.thread;
-  if (preemption.place <= Place::kCountingLoop)
-    return watches.of(replica).probe.start(thread, address);
-  const bool arrived =
-      preemption.place == Place::kAnywhere || is_near(address, thread.registers.rip);
-  if (arrived && watches.of(replica).quiet_ticks >= preemption.ticks &&
-      !interpose::is_at_stub(thread)) {
-    follow_preemption(replica);
+  // A follower of the same build comes to a fault by itself, and any to the end of a count.
+  const Place place = preemption != nullptr ? preemption->place : Place::kAnywhere;
+  if (!replica.is_crossbuild() && place == Place::kLease) return;
+  const bool counts = place == Place::kLock || (!replica.is_crossbuild() && place == Place::kPause);
+  if (preemption != nullptr &&
+      ticks >= (preemption->ticks + 2UL) * (counts ? kSlowdownOfCounting : 1)) {
+    follow_preemption(replica, false);
+  } else if (replica.is_crossbuild() && !runs_beside_others() && ticks <= kTicksAtMost &&
+             (preemption != nullptr || Lookahead::of(replica).has_deferred_turns())) {
+    act_on_step_as_other_build(replica, chooser.start(replica.thread, false));
   }
-}
-
-void take_over_counts(Replica& replica, const Preemption& preemption) {
-  if (preemption.counted_words == Preemption::CountedWords{}) {
-    as_array(replica.thread.registers)[watches.of(replica).probe.counter()] = preemption.count;
-  }
-  for (const Preemption::CountedWord& counted : preemption.counted_words) {
-    store(the_variant.from_leader(counted.address), counted.value);
-  }
-}
-
-void step_follower(Replica& replica, Probe::Verdict verdict) {
-  const Preemption preemption = next_frame(replica).as<frames::Preempted>();
-  const bool counts = preemption.place == Place::kCountingLoop;
-  if (verdict != (counts ? Probe::Verdict::kCounting : Probe::Verdict::kRepeating)) return;
-  if (counts) take_over_counts(replica, preemption);
-  follow_preemption(replica);
 }
 
 }  // namespace
 
 void handle_tick(Replica& replica) {
   if (replica.alone() || replica.thread.stepping) return;
-  Watch& watch = watches.of(replica);
-  const Address address = replica.thread.registers.rip;
-  if (watch.records_seen != replica.record_count) {
-    watch.records_seen = replica.record_count;
-    watch.quiet_ticks = turn_state(replica).starved_ticks = 0;
-    // A busy thread is not worth stepping, unless it has been found spinning not long ago. A
-    // follower knows from the ring whether there is anything to do.
-    if (replica.leads() && !std::exchange(watch.has_spun, false)) return;
-  }
-  if (watch.quiet_ticks++ == 0) {
-    watch.first_seen_at = address;
-    watch.tight = true;
-  }
-  watch.tight &= is_near(watch.first_seen_at, address);
+  ++current_watch(replica).ticks;
   replica.leads() ? tick_leader(replica) : tick_follower(replica);
 }
 
-void handle_step(Replica& replica) {
-  const Probe::Verdict verdict = watches.of(replica).probe.step(replica.thread);
-  if (verdict == Probe::Verdict::kUndecided) return;
-  replica.leads() ? step_leader(replica, verdict) : step_follower(replica, verdict);
+void handle_glance(Replica& replica) {
+  current_watch(replica);
+  if (replica.records() && !replica.thread.stepping && is_lease_wanted(replica) &&
+      !is_in_detour(replica))
+    look_for_site(replica);
 }
 
-void follow_preemption(Replica& replica) {
+void handle_step(Replica& replica) {
+  const SiteChooser::Verdict verdict = [&] {
+    const Locked locked(replica);
+    return chooser.step(replica.thread);
+  }();
+  replica.leads() ? act_on_step(replica, verdict) : act_on_step_as_other_build(replica, verdict);
+}
+
+void handle_pause(Replica& replica) {
+  const std::uint64_t pauses = ++current_watch(replica).pauses;
+  if (pauses % kPausesPerLook != 0 || replica.alone()) return;
+  if (replica.is_crossbuild()) return give_way_as_other_build(replica);
+  if (replica.leads()) {
+    if (replica.thread.has_held_signal || may_others_await_turn(replica) ||
+        is_lease_wanted(replica))
+      return preempt(replica, Place::kPause, pauses);
+    // This thread may have taken the core of the one that has handed it the turn.
+    sys(SYS_sched_yield);
+  } else {
+    follow_if_counted(replica, Place::kPause, pauses);
+  }
+}
+
+void handle_lock(Replica& replica) {
+  Watch& watch = current_watch(replica);
+  ++watch.locks;
+  if (replica.alone() || !holds_turn(replica)) return;
+  if (replica.leads()) {
+    if (watch.ticks >= kTicksForLock && turn_state(replica).starved_ticks != 0)
+      preempt(replica, Place::kLock, watch.locks);
+    return;
+  }
+  if (replica.is_crossbuild()) {
+    // One that has read ahead has deferred the changes of turn that it has come upon.
+    if (Lookahead::of(replica).has_deferred_turns() ||
+        !replica.reader.unfinished().is(protocol::Pseudo::kNothing))
+      return;
+    await_record(replica);
+  }
+  follow_if_counted(replica, Place::kLock, watch.locks);
+}
+
+void await_end_of_computation(Replica& replica) {
+  if (replica.is_crossbuild() || !may_be_preempted(replica) || runs_beside_others()) return;
+  await_record(replica);
+  const Preemption* next = next_preemption(replica);
+  if (next != nullptr && (next->place == Place::kExact || next->place == Place::kMilestone))
+    start_search(replica, *next);
+}
+
+bool handle_in_search(Replica& replica) {
+  const SearchStep step = continue_search(replica);
+  if (step == SearchStep::kArrived || step == SearchStep::kGaveUp)
+    follow_preemption(replica, step == SearchStep::kArrived);
+  return step != SearchStep::kOverran;
+}
+
+void follow_preemption(Replica& replica, bool is_exact) {
   make_deferred_turns(replica);
-  if (next_frame(replica).as<frames::Preempted>().place != Place::kRepeatingLoop)
-    note_inexact_preemption(replica);
+  const Preemption preemption = next_frame(replica).as<frames::Preempted>();
+  if (!is_exact && preemption.place != Place::kMilestone) note_inexact_preemption(replica);
+  if (!replica.is_crossbuild() &&
+      (preemption.place == Place::kExact || preemption.place == Place::kMilestone))
+    rewrite_pause(replica, the_variant.from_leader(preemption.count));
   replica.reader.pop();
+  if (has_mirrors()) collect_own_stores(replica);
   end_record(replica);
 }
 

@@ -16,7 +16,7 @@ constexpr std::size_t kSmallest = 64 * kKiB;
 // One that is larger is given back when it is empty.
 constexpr std::size_t kLargestKept = kMiB;
 
-constinit std::array<interpose::Mapping, 8192> storage{};
+constinit std::array<interpose::AddressMap::Node, 8192> storage{};
 constinit interpose::AddressMap heap(storage);
 // In a handover, threads free their buffers all at once.
 constinit interpose::Lock heap_lock;

@@ -64,9 +64,15 @@ class Replica : public ThreadVariables {
   interpose::HiddenDescriptors& hidden() const { return thread.process->hidden; }
 
   // 8 MiB of memory of this thread's own. Dropping it frees the pages.
-  static constexpr std::size_t kScratchSize = Thread::kAttachmentSize - protocol::kMaxRingSize;
+  static constexpr std::size_t kScratchSize = 8 * kMiB;
   std::span<std::byte> map_scratch() const;
   void drop_scratch() const;
+  // The rest of its attachment, after the ring and that, is for its payload cache.
+  static constexpr std::size_t kCacheSize =
+      Thread::kAttachmentSize - protocol::kMaxRingSize - kScratchSize;
+  Address cache_address() const {
+    return thread.attachment() + protocol::kMaxRingSize + kScratchSize;
+  }
 
   Thread& thread;
   ReplicaProcess* process;
@@ -95,7 +101,8 @@ class Replica : public ThreadVariables {
 
 // Whether the thread has entered the monitor only to be looked at.
 inline bool is_from_timer(const Thread& thread) {
-  return thread.event == interpose::Event::kTick || thread.event == interpose::Event::kStep;
+  return thread.event == interpose::Event::kTick || thread.event == interpose::Event::kGlance ||
+         thread.event == interpose::Event::kStep;
 }
 
 // Calls `visit` for each of the process's threads, this one included.
@@ -107,6 +114,17 @@ void for_each_sibling(const Replica& replica, Visit visit) {
         thread.guest.main == nullptr)
       visit(Replica::of(thread));
   }
+}
+
+// The part of the stack that the kernel grows which is in use. The first thread is in the monitor.
+inline Range live_part_of_first_stack(const Replica& replica) {
+  constexpr std::size_t kRedZone = 128;
+  constexpr std::size_t kLargestStack = 16 * interpose::kGiB;
+  const Address top = interpose::stack_top();
+  const Address pointer = replica.process->first->thread.registers.rsp - kRedZone;
+  if (top - pointer < kLargestStack) return {pointer, top};
+  const interpose::Mapping* initial = interpose::address_map().find(top - 1);
+  return {initial != nullptr ? initial->range.start : top, top};
 }
 
 // Holds the interposer's lock. The turn is never given up or awaited meanwhile. A follower's

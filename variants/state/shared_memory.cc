@@ -1,6 +1,7 @@
 #include "variants/state/shared_memory.h"
 
 #include <fcntl.h>
+#include <linux/falloc.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -10,6 +11,7 @@
 #include "interpose/traps.h"
 #include "variants/protocol/messages.h"
 #include "variants/state/channel.h"
+#include "variants/state/payload_cache.h"
 
 namespace variants {
 
@@ -34,6 +36,44 @@ int fetch_rings(const Replica& replica, std::uint32_t slot) {
   request.slot = slot;
   return Answer(request).take();
 }
+
+// The memory behind a thread's window on its ring.
+class RingStorage final : public ringbuf::Storage {
+ public:
+  constexpr RingStorage() = default;
+  RingStorage(const Replica& replica, std::size_t size)
+      : replica_(&replica), size_(size), place_(the_variant.arena().place_of(replica.ring)) {}
+
+  void show(std::optional<std::uint64_t> lap) override {
+    const bool is_live = replica_->ring == replica_->slot();
+    const long data =
+        sys(SYS_mmap, replica_->thread.attachment(), size_,
+            replica_->follows() ? PROT_READ : PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+            is_live ? file_of_rings(*replica_) : replica_->hidden()[Hidden::kReplayRings],
+            place_.offset_of(lap));
+    if (failed(data)) fail("cannot map a thread's ring");
+    // It holds what the program has read and sent, which is not for a child or a core dump.
+    for (const int advice : {MADV_DONTFORK, MADV_DONTDUMP}) sys(SYS_madvise, data, size_, advice);
+  }
+
+  // A lone leader's threads take no turns, so another could move the file's descriptor meanwhile.
+  bool may_spill(std::uint64_t bytes) override {
+    return replica_->records() &&
+           the_variant.arena().backlog_size() + bytes <= the_variant.run().lag_allowance;
+  }
+
+  bool free(std::uint64_t start, std::uint64_t end) override {
+    return replica_->records() && !failed(sys(SYS_fallocate, file_of_rings(*replica_),
+                                              FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                                              place_.offset_of(start), end - start));
+  }
+
+ private:
+  const Replica* replica_ = nullptr;
+  std::size_t size_ = 0;
+  protocol::RingPlace place_;
+};
+MVX_PER_THREAD PerThread<RingStorage> storages;
 
 }  // namespace
 
@@ -72,24 +112,19 @@ void open_ring(Replica& replica) {
   // Any of the leader's processes could have written this.
   const std::size_t size = std::clamp<std::size_t>(std::bit_floor(ring.ring_size),
                                                    ringbuf::kMinCapacity, protocol::kMaxRingSize);
-  const long data =
-      sys(SYS_mmap, replica.thread.attachment(), size,
-          replica.follows() ? PROT_READ : PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
-          is_live ? file_of_rings(replica) : replica.hidden()[Hidden::kReplayRings],
-          protocol::Geometry::ring_offset(replica.ring));
-  if (failed(data)) fail("cannot map a thread's ring");
-  // It holds what the program has read and sent, which is not for a child or a core dump.
-  for (const int advice : {MADV_DONTFORK, MADV_DONTDUMP}) sys(SYS_madvise, data, size, advice);
-  const std::span bytes(reinterpret_cast<std::byte*>(data), size);
+  RingStorage& storage = storages.of(replica) = {replica, size};
+  storage.show(std::nullopt);
+  const std::span bytes(reinterpret_cast<std::byte*>(replica.thread.attachment()), size);
   if (replica.follows()) {
     return replica.reader.ring().attach(ring.head, bytes,
                                         is_live ? arena.run().followers : arena.run().replayers,
-                                        replica.counters().cursor);
+                                        replica.counters().cursor, &storage);
   }
+  restart_cache(replica);
   ringbuf::Producer::Cursors cursors{};
   for (unsigned i = 0; i < arena.geometry().area_count(); ++i)
     cursors[i] = &arena.slot(i, replica.slot()).cursor;
-  replica.writer.attach(ring.head, bytes, arena.run().followers, cursors);
+  replica.writer.attach(ring.head, bytes, arena.run().followers, cursors, &storage);
 }
 
 int make_rings_for_child(const Replica& parent, std::uint32_t slot) {

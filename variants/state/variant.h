@@ -30,6 +30,10 @@ class Variant {
   protocol::Run& run() const { return arena_.run(); }
   bool has_followers() const { return arena_.has_followers(); }
 
+  bool has_other_build_following() const {
+    return (run().crossbuild_variants & run().followers.members &
+            ~(1U << arena_.geometry().tap())) != 0;
+  }
   // Whether a follower may be promoted. One in a replay only repeats what failover adds to records.
   bool may_hand_over() const { return arena_.settings().failover && !arena_.settings().confined; }
 

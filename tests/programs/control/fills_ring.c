@@ -4,8 +4,12 @@
 int main(void) {
   Say("ready");
   AwaitEnd(STDIN_FILENO);
-  static char block[1 << 16];
-  for (int i = 0; i < 1024; ++i) CompareBetweenVariants(block, sizeof block);
+  static int block[1 << 14];
+  for (int i = 0; i < 1024; ++i) {
+    // A block that came again would not go through the ring.
+    for (size_t at = 0; at < COUNT_OF(block); ++at) block[at] = i;
+    CompareBetweenVariants(block, sizeof block);
+  }
   Say("finished");
   return 0;
 }
