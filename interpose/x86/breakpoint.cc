@@ -140,7 +140,7 @@ bool Breakpoint::is_free_for_stub(std::uint32_t displacement) {
 bool Breakpoint::place_stub() {
   // The bytes of the displacement that lie within the first instruction may be anything.
   const std::size_t free_bytes =
-      std::min<std::size_t>(decode(original_).value_or(Instruction{}).size, kJumpSize) - 1;
+      std::clamp<std::size_t>(decode(original_).value_or(Instruction{}).size, 1, kJumpSize) - 1;
   const std::uint64_t free_span = std::uint64_t{1} << 8 * free_bytes;
   std::uint32_t present = 0;
   __builtin_memcpy(&present, &original_[1], sizeof present);

@@ -57,13 +57,14 @@ Duration StallWatch::judge(const Supervisor& supervisor, unsigned variant, Durat
                           .follower_calls = supervisor.arena.totals(variant).progress,
                           .leader_cpu = Duration(protocol::kTickPeriod * leaders.ticks)};
   const std::uint64_t ticks = supervisor.arena.totals(variant).ticks;
-  // At the first look during a hold, /proc gives nothing to compare with.
-  if (user_cpu_.empty() && held_up > Duration::zero())
-    observation.follower_user_cpu =
-        Duration(protocol::kTickPeriod * (ticks - std::min(ticks, ticks_)));
+  const Duration ticked(protocol::kTickPeriod * (ticks - std::min(ticks, ticks_)));
   ticks_ = ticks;
+  // At the first look during a hold, /proc gives nothing to compare with.
+  if (user_cpu_.empty() && held_up > Duration::zero()) observation.follower_user_cpu = ticked;
   inspect(held_up > Duration::zero() ? supervisor.processes.pids(variant) : std::vector<pid_t>(),
           observation);
+  // The ticks leave out the time in which it has searched for the point of a pre-emption.
+  observation.follower_user_cpu = std::min(observation.follower_user_cpu, ticked);
   return rule_.observe(observation);
 }
 

@@ -26,9 +26,11 @@ void for_each_input_buffer(const Call& call, auto visit) {
         visit(address, PATH_MAX);
         break;
       case kStringArray:
-        for (Address at = address; const Address text = load<Address>(at).value_or(0);
-             at += sizeof text)
+        for (Address at = address;; at += sizeof at) {
+          const Address text = load<Address>(at).value_or(0);
+          if (text == 0) break;
           visit(text, interpose::string_length(text, INT32_MAX).value_or(0));
+        }
         break;
       case kIn:
         visit(address, linked * argument.size);

@@ -34,6 +34,7 @@ struct PointSearch {
   enum class Phase : std::uint8_t { kSearching, kLookingAhead, kReturning };
 
   Range code;
+  std::atomic<std::uint64_t>* tick_count;
   Phase phase;
   std::uint32_t attempt;
   std::uint32_t leaders_ticks;
@@ -120,6 +121,7 @@ SearchStep end_search(Thread& thread, SearchStep result) {
   end_undo_log();
   breakpoint.remove();
   searching_thread = nullptr;
+  thread.tick_count = search.tick_count;
   has_missed = result != SearchStep::kArrived;
   return result;
 }
@@ -273,7 +275,10 @@ void start_search(Replica& replica, const protocol::Preemption& preemption) {
     search.writable_code = interpose::pages_of(site, search.code.size());
   // This follower may have rewritten a site that the leader had not.
   if (interpose::has_patch_in(search.code)) interpose::withdraw_from(search.code);
-  if (begin_attempt(replica)) searching_thread = &replica;
+  if (!begin_attempt(replica)) return;
+  searching_thread = &replica;
+  // A search has its own limit, so the coordinator must not take its time for a stall.
+  search.tick_count = std::exchange(replica.thread.tick_count, nullptr);
 }
 
 SearchStep continue_search(Replica& replica) {

@@ -30,6 +30,7 @@ constexpr std::uint32_t kTicksForSignal = 2;
 constexpr std::uint32_t kTicksForLock = 2;
 constexpr std::uint32_t kTicksForTurn = 3;
 constexpr std::uint32_t kTicksWithOtherBuild = 4;
+// No reason to put that off holds for longer than this.
 constexpr std::uint32_t kTicksAtMost = 6;
 // If it finds no site at this many ticks, it gives way wherever it is.
 constexpr std::uint32_t kMostFailures = 3;
@@ -52,7 +53,7 @@ struct Watch {
 };
 MVX_PER_THREAD PerThread<Watch> watches;
 
-// Only the thread with the turn is stepped.
+// Only one thread of an address space runs, and so is stepped.
 constinit SiteChooser chooser;
 
 Watch& current_watch(const Replica& replica) {
@@ -127,13 +128,14 @@ bool is_due(const Replica& replica) {
 void act_on_step(Replica& replica, SiteChooser::Verdict verdict) {
   Watch& watch = watches.of(replica);
   if (verdict == SiteChooser::Verdict::kUndecided) return;
+  watch.was_polling = verdict == SiteChooser::Verdict::kFound && chooser.is_polling();
   if (verdict == SiteChooser::Verdict::kFailed) {
     if (is_due(replica) && ++watch.failures >= kMostFailures && is_awaited(replica) &&
         !interpose::is_at_stub(replica.thread))
       preempt(replica, Place::kAnywhere);
     return;
   }
-  watch.was_polling = chooser.is_polling();
+  // The pages are copied a tick before the stop, to show which words count.
   if (!watch.was_polling && !is_lease_wanted(replica) &&
       !(is_due(replica) && watch.has_copied_pages)) {
     watch.has_copied_pages = true;

@@ -64,7 +64,8 @@ bool deserves_place(Tally& sighting, Tally& credit, std::uint32_t fingerprint) {
   if (std::exchange(sighting.fingerprint, fingerprint) != fingerprint) sighting.count = 0;
   if (++sighting.count < kSightingsToKeep) return false;
   sighting.count = 0;
-  return credit.count == 0 || --credit.count == 0;
+  if (credit.count != 0) --credit.count;
+  return credit.count == 0;
 }
 
 }  // namespace
