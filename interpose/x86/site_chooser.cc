@@ -40,10 +40,12 @@ SiteChooser::Verdict SiteChooser::step(Thread& thread) {
   return verdict;
 }
 
-bool SiteChooser::is_polling() const {
-  return is_in_loop_ && word_count_ != 0 && word_count_ == words_in_first_round_ &&
-         std::ranges::all_of(used_words(),
-                             [](const Change& word) { return word.before == word.after; });
+bool SiteChooser::is_polling(const Thread& thread) const {
+  int changes = 0;
+  for_each_change(thread, [&](const Change& change) {
+    changes += change.source == Condition::Source::kRegister ? 1 : 2;
+  });
+  return is_in_loop_ && word_count_ != 0 && word_count_ == words_in_first_round_ && changes <= 1;
 }
 
 bool SiteChooser::can_hold_breakpoint(Address address, std::size_t readable) {

@@ -36,9 +36,10 @@ class SiteChooser {
   Code code() const { return Code(code_).first(extent_); }
   // Whether it is in the midst of a long `rep stos` or `rep movs`.
   bool is_repeating() const { return is_repeating_; }
-  // Whether it has come round a short loop, and whether that only reads the same few words.
+  // Whether it has come round a short loop, and whether that only reads the same few words and
+  // perhaps counts in one register.
   bool is_in_loop() const { return is_in_loop_; }
-  bool is_polling() const;
+  bool is_polling(const Thread& thread) const;
   // The address of a PAUSE in that loop, or 0.
   Address pause() const { return is_in_loop_ ? pause_ : 0; }
   // The words that it has used, whether they have changed or not.

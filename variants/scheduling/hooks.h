@@ -28,6 +28,12 @@ struct SearchHooks {
 
 // One that has missed the point is pre-empted at its next event.
 struct PreemptionHooks {
+  static void on(stage::Event&, auto& replica) {
+    Thread& thread = replica.thread;
+    if (unlikely(thread.glance_timer >= 0) && !is_from_timer(thread) &&
+        thread.event != interpose::Event::kLockEntry)
+      out_of_line<interpose::stop_glances>(thread);
+  }
   static void on(stage::Entered& at, AnyCall auto& call) {
     if (call.follows()) at.is_done = preempted_first(call.replica, interpose::kSiteSize);
   }

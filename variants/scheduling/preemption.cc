@@ -38,6 +38,9 @@ constexpr std::uint32_t kMostFailures = 3;
 constexpr std::uint32_t kTicksForMilestone = 128;
 // As long as a wait for another processor usually takes.
 constexpr std::uint32_t kPausesPerLook = 32;
+// A thread that has been found polling is looked at sooner, and while it goes on, this often.
+constexpr std::uint32_t kLooksAtPoller = 8;
+constexpr Nanoseconds kGlancePeriod = 250 * kMicrosecond;
 
 // What the ticks have shown of a thread since its last record.
 struct Watch {
@@ -47,9 +50,10 @@ struct Watch {
   std::uint32_t ticks = 0;
   std::uint32_t failures = 0;
   bool has_copied_pages = false;  // And no other thread has run since.
-  // The record that has ended its last pre-emption, and whether it was only polling then.
+  // The record that has ended its last pre-emption.
   std::uint64_t preempted_in_record = 0;
-  bool was_polling = false;
+  // For how many more looks it is taken for a thread that polls.
+  std::uint32_t suspicion = 0;
 };
 MVX_PER_THREAD PerThread<Watch> watches;
 
@@ -95,7 +99,7 @@ void preempt(Replica& replica, Place place, std::uint64_t count = 0) {
   if (holds_turn(replica) && (!replica.thread.has_held_signal || place == Place::kLock ||
                               turn_state(replica).starved_ticks >= kTicksForTurn)) {
     // One that only waits for others may be needed by them as soon as they have run.
-    pass_turn(replica, place != Place::kPause && !watch.was_polling);
+    pass_turn(replica, place != Place::kPause && watch.suspicion != kLooksAtPoller);
     watch.has_copied_pages = false;
   }
   // No signal is delivered at a lock, since no unwinder knows the moved instructions there.
@@ -128,7 +132,11 @@ bool is_due(const Replica& replica) {
 void act_on_step(Replica& replica, SiteChooser::Verdict verdict) {
   Watch& watch = watches.of(replica);
   if (verdict == SiteChooser::Verdict::kUndecided) return;
-  watch.was_polling = verdict == SiteChooser::Verdict::kFound && chooser.is_polling();
+  const bool is_polling =
+      verdict == SiteChooser::Verdict::kFound && chooser.is_polling(replica.thread);
+  const bool polls_again = is_polling && watch.suspicion != 0;
+  watch.suspicion = is_polling ? kLooksAtPoller : watch.suspicion - (watch.suspicion != 0 ? 1 : 0);
+  if (!is_polling && !access_is_limited) interpose::stop_glances(replica.thread);
   if (verdict == SiteChooser::Verdict::kFailed) {
     if (is_due(replica) && ++watch.failures >= kMostFailures && is_awaited(replica) &&
         !interpose::is_at_stub(replica.thread))
@@ -136,15 +144,16 @@ void act_on_step(Replica& replica, SiteChooser::Verdict verdict) {
     return;
   }
   // The pages are copied a tick before the stop, to show which words count.
-  if (!watch.was_polling && !is_lease_wanted(replica) &&
-      !(is_due(replica) && watch.has_copied_pages)) {
+  if (!is_polling && !is_lease_wanted(replica) && !(is_due(replica) && watch.has_copied_pages)) {
     watch.has_copied_pages = true;
     return copy_nearest_pages(replica, chooser);
   }
   const Address pause = pause_to_rewrite();
-  record_exact_point(replica, chooser);
+  record_exact_point(replica, chooser, polls_again);
   rewrite_pause(replica, pause);
   preempt(replica, is_awaited(replica) ? Place::kExact : Place::kMilestone, pause);
+  // It will probably go on polling, and take the turn whenever another thread is in a call.
+  if (is_polling && holds_turn(replica)) interpose::start_glances(replica.thread, kGlancePeriod);
 }
 
 void look_for_site(Replica& replica) {
@@ -168,7 +177,7 @@ void tick_leader(Replica& replica) {
   if (is_in_detour(replica) && watch.ticks < kTicksAtMost) return;
   // A thread that only polls loses nothing by giving way sooner.
   const bool may_be_polling =
-      is_awaited(replica) && watch.ticks == (watch.was_polling ? 1 : kTicksForSignal);
+      is_awaited(replica) && watch.ticks == (watch.suspicion != 0 ? 1 : kTicksForSignal);
   if (!is_due(replica) && !may_be_polling) return;
   look_for_site(replica);
 }
@@ -201,7 +210,7 @@ void give_way_as_other_build(Replica& replica) {
 }
 
 void act_on_step_as_other_build(Replica& replica, SiteChooser::Verdict verdict) {
-  if (verdict != SiteChooser::Verdict::kFound || !chooser.is_polling()) return;
+  if (verdict != SiteChooser::Verdict::kFound || !chooser.is_polling(replica.thread)) return;
   rewrite_pause(replica, pause_to_rewrite());
   give_way_as_other_build(replica);
 }
@@ -240,9 +249,10 @@ void handle_tick(Replica& replica) {
 
 void handle_glance(Replica& replica) {
   current_watch(replica);
-  if (replica.records() && !replica.thread.stepping && is_lease_wanted(replica) &&
-      !is_in_detour(replica))
-    look_for_site(replica);
+  if (!replica.records() || replica.thread.stepping || is_in_detour(replica)) return;
+  std::uint32_t& starved_ticks = turn_state(replica).starved_ticks;
+  if (starved_ticks == 0 && others_await_turn(replica)) starved_ticks = 1;
+  if (starved_ticks != 0 || is_lease_wanted(replica)) look_for_site(replica);
 }
 
 void handle_step(Replica& replica) {

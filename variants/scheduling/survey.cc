@@ -20,6 +20,7 @@ using protocol::RangeDigest;
 
 constexpr std::size_t kMostPages = 2048;
 constexpr Nanoseconds kLongestSurvey = 1500 * kMicrosecond;
+constexpr Nanoseconds kBriefSurvey = 300 * kMicrosecond;
 // A page may change and change back, so it is still recorded for this many surveys afterwards.
 constexpr std::uint32_t kSurveysToSettle = 8;
 
@@ -74,7 +75,7 @@ bool has_changed_lately(const KnownPage& known) {
 
 class Survey {
  public:
-  Survey(Replica& replica, const interpose::SiteChooser& chooser);
+  Survey(Replica& replica, const interpose::SiteChooser& chooser, Nanoseconds limit);
 
   void copy_pages();
   void record_pages(const Normaliser& normaliser, ConditionChooser& conditions);
@@ -88,10 +89,12 @@ class Survey {
   void walk(auto visit);
 
   Replica& replica_;
+  Nanoseconds deadline_;
   Address lowest_ = (*interpose::address_map().all()).range.start;
   // The address map has only the part of the first stack that it began with.
   Range first_stack_ = live_part_of_first_stack(replica_);
   std::size_t root_count_ = 0;
+  std::size_t sure_count_ = 0;  // So many pages are visited however long that takes.
 };
 
 // The kernel may have stored there for a thread that is in a call, and a follower gets those bytes
@@ -198,7 +201,8 @@ void record_changed_words(const PageCopy& copy, const PageWords& words,
   }
 }
 
-Survey::Survey(Replica& replica, const interpose::SiteChooser& chooser) : replica_(replica) {
+Survey::Survey(Replica& replica, const interpose::SiteChooser& chooser, Nanoseconds limit)
+    : replica_(replica), deadline_(ringbuf::monotonic_now() + limit) {
   constexpr std::size_t kStackPages = 4;
   ++walk_count;
   if (known_count > known_pages.size() / 2) {
@@ -217,14 +221,14 @@ Survey::Survey(Replica& replica, const interpose::SiteChooser& chooser) : replic
     if (copy.page != 0 && has_changed_lately(find_known(copy.page))) follow(copy.page);
   }
   follow(registers.rip);
+  sure_count_ = queue.as<Address>().size();
 }
 
 void Survey::walk(auto visit) {
-  const Nanoseconds deadline = ringbuf::monotonic_now() + kLongestSurvey;
   PageWords words;
   for (std::size_t i = 0; i < queue.as<Address>().size(); ++i) {
     const Address page = queue.as<Address>()[i];
-    if (i > root_count_ && i % 16 == 0 && ringbuf::monotonic_now() > deadline) return;
+    if (i > sure_count_ && i % 16 == 0 && ringbuf::monotonic_now() > deadline_) return;
     if (!copy_from_program(words.data(), page, kPageSize)) continue;
     if (!visit(find_known(page), words, i < root_count_)) return;
     for (std::size_t at = 0; at < words.size() && queue.size() < kMostPages * sizeof page; ++at)
@@ -266,10 +270,10 @@ void Survey::record_pages(const Normaliser& normaliser, ConditionChooser& condit
 }  // namespace
 
 void copy_nearest_pages(Replica& replica, const interpose::SiteChooser& chooser) {
-  Survey(replica, chooser).copy_pages();
+  Survey(replica, chooser, kLongestSurvey).copy_pages();
 }
 
-void record_exact_point(Replica& replica, const interpose::SiteChooser& chooser) {
+void record_exact_point(Replica& replica, const interpose::SiteChooser& chooser, bool is_brief) {
   const Thread& thread = replica.thread;
   protocol::ExactPoint point{.registers = interpose::general_registers(thread.registers),
                              .vectors = interpose::vector_registers(),
@@ -289,7 +293,8 @@ void record_exact_point(Replica& replica, const interpose::SiteChooser& chooser)
     // Below the red zone, a follower may have anything.
     if (thread.registers.rsp - kRedZone - change.where - 1 >= kMiB) conditions.offer_recent(change);
   });
-  Survey(replica, chooser).record_pages(Normaliser(point.forms), conditions);
+  Survey(replica, chooser, is_brief ? kBriefSurvey : kLongestSurvey)
+      .record_pages(Normaliser(point.forms), conditions);
   // A follower meets a repetition at its start, when the memory that it fills is still different.
   if (!chooser.is_repeating()) conditions.put_in(point);
 

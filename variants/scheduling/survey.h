@@ -19,7 +19,8 @@ namespace variants {
 // Prepares for a stop at a later tick, by which the counters in these pages will have changed.
 void copy_nearest_pages(Replica& replica, const interpose::SiteChooser& chooser);
 
-// Writes the Point and Digests frames. Needs the turn.
-void record_exact_point(Replica& replica, const interpose::SiteChooser& chooser);
+// Writes the Point and Digests frames. `is_brief` is for a thread that keeps coming back to a
+// poll, whose changing pages are known by now.
+void record_exact_point(Replica& replica, const interpose::SiteChooser& chooser, bool is_brief);
 
 }  // namespace variants
