@@ -13,6 +13,9 @@ using interpose::Condition;
 // The number of a page has a window's bits from here on.
 constexpr std::uint32_t kSmall = 1U << 28;
 
+// No counter gets further from one tick to the next, but most hashes do.
+constexpr std::uint32_t kFastestCount = 1U << 24;
+
 bool is_small(std::uint32_t half) { return half + kSmall < 2 * kSmall; }
 
 // It may be left over from a pointer that was copied to an odd place.
@@ -77,7 +80,8 @@ void ConditionChooser::offer_counter(const Change& change) {
     const int shift = condition->part == Condition::Part::kHigh32 ? 32 : 0;
     const auto before = static_cast<std::uint32_t>(change.before >> shift);
     const auto after = static_cast<std::uint32_t>(change.after >> shift);
-    if (before < after && after < kSmall) keep_if_better(counters_, {*condition, after - before});
+    if (before < after && after < kSmall && after - before < kFastestCount)
+      keep_if_better(counters_, {*condition, after - before});
   }
 }
 

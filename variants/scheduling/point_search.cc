@@ -84,8 +84,8 @@ std::span<const protocol::ExactPoint::Condition> conditions_of_attempt() {
   const auto all =
       std::span(point.conditions)
           .first(std::min<std::size_t>(point.condition_count, point.conditions.size()));
-  return search.attempt == 1   ? all.subspan(all.size() / 2)
-         : search.attempt == 2 ? all.first(all.size() / 2)
+  return search.attempt == 1   ? all.first((all.size() + 3) / 4)
+         : search.attempt == 2 ? all.subspan(all.size() / 2)
                                : all;
 }
 
@@ -263,8 +263,7 @@ void start_search(Replica& replica, const protocol::Preemption& preemption) {
   search.code = {site, site + std::min<std::size_t>(point.code_size, point.code.size())};
   search.leaders_ticks = preemption.ticks;
   search.fewest_mismatches = UINT32_MAX;
-  const bool is_sure =
-      point.is_in_loop || point.condition_count < 2 || !the_variant.layouts_differ();
+  const bool is_sure = point.condition_count < 2 || !the_variant.layouts_differ();
   search.attempt = is_sure || has_missed ? kLastAttempt : 0;
 
   const interpose::Mapping* mapping = interpose::address_map().find(site);

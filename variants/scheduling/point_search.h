@@ -7,7 +7,7 @@
 // back to the best one.
 //
 // A condition of the breakpoint may be derived from an address too, and then it never fires. Where
-// that is likely, the log starts with the search, which is made again with other conditions.
+// layouts differ, the log starts with the search, which is made again with other conditions.
 #pragma once
 
 #include "variants/state/replica.h"

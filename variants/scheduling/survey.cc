@@ -18,9 +18,11 @@ namespace {
 using interpose::align_down;
 using protocol::RangeDigest;
 
-constexpr std::size_t kMostPages = 2048;
-constexpr Nanoseconds kLongestSurvey = 1500 * kMicrosecond;
-constexpr Nanoseconds kBriefSurvey = 300 * kMicrosecond;
+// A page takes about 3 µs. The clock matters only if pages have to come from a disk, since a survey
+// that merely loses its core must not be cut short.
+constexpr std::size_t kMostPages = 512;
+constexpr std::size_t kPagesOfBriefSurvey = 128;
+constexpr Nanoseconds kLongestSurvey = 12 * kMillisecond;
 // A page may change and change back, so it is still recorded for this many surveys afterwards.
 constexpr std::uint32_t kSurveysToSettle = 8;
 
@@ -45,7 +47,7 @@ struct PageCopy {
 // The threads of an address space share these, since only the one with the turn surveys.
 constinit std::uint32_t survey_count = 0;
 constinit std::uint32_t walk_count = 0;
-constinit std::array<KnownPage, 4 * kMostPages> known_pages{};
+constinit std::array<KnownPage, 16 * kMostPages> known_pages{};
 constinit std::size_t known_count = 0;
 // Of the nearest pages, and those that have changed lately. They show which words count something.
 constinit std::array<PageCopy, 128> copies{};
@@ -75,7 +77,7 @@ bool has_changed_lately(const KnownPage& known) {
 
 class Survey {
  public:
-  Survey(Replica& replica, const interpose::SiteChooser& chooser, Nanoseconds limit);
+  Survey(Replica& replica, const interpose::SiteChooser& chooser, std::size_t most_pages);
 
   void copy_pages();
   void record_pages(const Normaliser& normaliser, ConditionChooser& conditions);
@@ -89,12 +91,12 @@ class Survey {
   void walk(auto visit);
 
   Replica& replica_;
-  Nanoseconds deadline_;
+  std::size_t most_pages_;
+  Nanoseconds deadline_ = ringbuf::monotonic_now() + kLongestSurvey;
   Address lowest_ = (*interpose::address_map().all()).range.start;
   // The address map has only the part of the first stack that it began with.
   Range first_stack_ = live_part_of_first_stack(replica_);
   std::size_t root_count_ = 0;
-  std::size_t sure_count_ = 0;  // So many pages are visited however long that takes.
 };
 
 // The kernel may have stored there for a thread that is in a call, and a follower gets those bytes
@@ -115,14 +117,14 @@ void Survey::find_holes() {
 }
 
 void Survey::enqueue(Address page) {
-  if (queue.as<Address>().size() == kMostPages) return;
+  if (queue.as<Address>().size() >= most_pages_) return;
   if (std::exchange(find_known(page).queued_in, walk_count) != walk_count) queue.push(page);
 }
 
 // A module's globals are the first writable mapping after its code. Its largest arrays are usually
 // in the middle.
 void Survey::follow_to_globals(Address code) {
-  constexpr std::size_t kFromEachEnd = 16 * kPageSize;
+  constexpr std::size_t kFromEachEnd = 8 * kPageSize;
   constexpr std::size_t kLargestModule = 512 * kMiB;
   for (const auto [range, attributes] :
        interpose::address_map().overlapping({code, code + kLargestModule})) {
@@ -145,7 +147,7 @@ void Survey::follow(Address pointer) {
   const int protection = mapping != nullptr ? mapping->attributes.protection : 0;
   if ((protection & PROT_EXEC) != 0) {
     // Code may hold patches, which differ between variants. Only the stack says what is running.
-    if (queue.as<Address>().size() < kMostPages / 8) follow_to_globals(page);
+    if (queue.as<Address>().size() < most_pages_ / 2) follow_to_globals(page);
   } else if (first_stack_.contains(pointer) ||
              ((protection & PROT_WRITE) != 0 && is_known_to_followers(*mapping, page))) {
     enqueue(page);
@@ -201,8 +203,8 @@ void record_changed_words(const PageCopy& copy, const PageWords& words,
   }
 }
 
-Survey::Survey(Replica& replica, const interpose::SiteChooser& chooser, Nanoseconds limit)
-    : replica_(replica), deadline_(ringbuf::monotonic_now() + limit) {
+Survey::Survey(Replica& replica, const interpose::SiteChooser& chooser, std::size_t most_pages)
+    : replica_(replica), most_pages_(most_pages) {
   constexpr std::size_t kStackPages = 4;
   ++walk_count;
   if (known_count > known_pages.size() / 2) {
@@ -221,17 +223,16 @@ Survey::Survey(Replica& replica, const interpose::SiteChooser& chooser, Nanoseco
     if (copy.page != 0 && has_changed_lately(find_known(copy.page))) follow(copy.page);
   }
   follow(registers.rip);
-  sure_count_ = queue.as<Address>().size();
 }
 
 void Survey::walk(auto visit) {
   PageWords words;
   for (std::size_t i = 0; i < queue.as<Address>().size(); ++i) {
     const Address page = queue.as<Address>()[i];
-    if (i > sure_count_ && i % 16 == 0 && ringbuf::monotonic_now() > deadline_) return;
+    if (i > kPagesOfBriefSurvey && i % 16 == 0 && ringbuf::monotonic_now() > deadline_) return;
     if (!copy_from_program(words.data(), page, kPageSize)) continue;
     if (!visit(find_known(page), words, i < root_count_)) return;
-    for (std::size_t at = 0; at < words.size() && queue.size() < kMostPages * sizeof page; ++at)
+    for (std::size_t at = 0; at < words.size() && queue.size() < most_pages_ * sizeof page; ++at)
       follow(words[at]);
   }
 }
@@ -270,7 +271,7 @@ void Survey::record_pages(const Normaliser& normaliser, ConditionChooser& condit
 }  // namespace
 
 void copy_nearest_pages(Replica& replica, const interpose::SiteChooser& chooser) {
-  Survey(replica, chooser, kLongestSurvey).copy_pages();
+  Survey(replica, chooser, kMostPages).copy_pages();
 }
 
 void record_exact_point(Replica& replica, const interpose::SiteChooser& chooser, bool is_brief) {
@@ -293,7 +294,7 @@ void record_exact_point(Replica& replica, const interpose::SiteChooser& chooser,
     // Below the red zone, a follower may have anything.
     if (thread.registers.rsp - kRedZone - change.where - 1 >= kMiB) conditions.offer_recent(change);
   });
-  Survey(replica, chooser, is_brief ? kBriefSurvey : kLongestSurvey)
+  Survey(replica, chooser, is_brief ? kPagesOfBriefSurvey : kMostPages)
       .record_pages(Normaliser(point.forms), conditions);
   // A follower meets a repetition at its start, when the memory that it fills is still different.
   if (!chooser.is_repeating()) conditions.put_in(point);

@@ -4,7 +4,7 @@
 // outer loop can be anywhere in memory. But the thread has to be able to find that counter. So the
 // survey follows pointers, nearest first, from the registers, the stack, the words just used and
 // the globals of the code that is running. That covers all of a small program, and of a large one
-// as much as fits in a fixed time. It records a digest of each page that is new to it or has
+// a fixed number of pages. It records a digest of each page that is new to it or has
 // changed lately.
 //
 // Asking the kernel for the written pages would take a walk of all page tables at each stop, and
