@@ -16,6 +16,9 @@ constexpr std::uint32_t kSmall = 1U << 28;
 // No counter gets further from one tick to the next, but most hashes do.
 constexpr std::uint32_t kFastestCount = 1U << 24;
 
+// A word that gets less far does not tell many visits apart.
+constexpr std::uint32_t kLeastCount = 16;
+
 bool is_small(std::uint32_t half) { return half + kSmall < 2 * kSmall; }
 
 // It may be left over from a pointer that was copied to an odd place.
@@ -31,6 +34,10 @@ bool may_be_shifted_address(std::uint64_t value) {
          (value << shift) - the_variant.window() < protocol::kWindowSize;
 }
 
+bool may_hold_window(std::uint32_t half) {
+  return may_be_shifted_address(half) || has_window_byte(half);
+}
+
 }  // namespace
 
 void ConditionChooser::keep_if_better(std::span<Ranked> best, Ranked offered) {
@@ -44,9 +51,8 @@ ConditionChooser::Parts ConditionChooser::safe_parts(const Change& change, bool 
   const auto part = [&](Condition::Part which, std::uint32_t before, std::uint32_t after) {
     // The half of a floating-point counter that has not just changed is the more telling one.
     const bool is_wanted = before != after || (trusts_any && word >> 48 != 0);
-    return is_wanted &&
-                   (trusts_any || which == Condition::Part::kLow16 ||
-                    (is_small(after) && !may_be_shifted_address(after) && !has_window_byte(after)))
+    return is_wanted && (trusts_any || which == Condition::Part::kLow16 ||
+                         (is_small(after) && !may_hold_window(after)))
                ? std::optional(Condition{change.where, after, change.source, which})
                : std::nullopt;
   };
@@ -72,16 +78,20 @@ void ConditionChooser::offer_recent(const Change& change) {
   }
 }
 
-// The faster a word counts, the fewer visits it lets through.
+// The faster a word counts, the fewer visits it lets through. A few counters in a hundred look like
+// a part of an address, but few such parts count up, so those are taken too.
 void ConditionChooser::offer_counter(const Change& change) {
-  for (const std::optional<Condition>& condition : safe_parts(change)) {
+  for (const std::optional<Condition>& condition : safe_parts(change, true)) {
     if (!condition) continue;
     // A word may hold a number, beside the stale half of a pointer.
     const int shift = condition->part == Condition::Part::kHigh32 ? 32 : 0;
     const auto before = static_cast<std::uint32_t>(change.before >> shift);
     const auto after = static_cast<std::uint32_t>(change.after >> shift);
-    if (before < after && after < kSmall && after - before < kFastestCount)
-      keep_if_better(counters_, {*condition, after - before});
+    if (before >= after || after >= kSmall || after - before >= kFastestCount) continue;
+    const bool is_fast = after - before >= kLeastCount;
+    if (is_fast || !may_hold_window(after)) keep_if_better(counters_, {*condition, after - before});
+    // A pointer that has moved up may well come back.
+    has_counter_ |= is_fast && condition->part != Condition::Part::kLow16;
   }
 }
 
@@ -89,8 +99,8 @@ void ConditionChooser::put_in(protocol::ExactPoint& point) const {
   static_assert(sizeof point.conditions ==
                 sizeof(Condition) * interpose::Breakpoint::kMaxConditions);
 
-  constexpr std::uint64_t kLeastCount = 16;
-  point.has_counter = counters_.front().rank >= kLeastCount;
+  point.has_counter = has_counter_;
+
   for (const auto best : {std::span<const Ranked>(recent_), std::span<const Ranked>(counters_)}) {
     for (const Ranked& ranked : best) {
       if (ranked.rank == 0) continue;

@@ -41,6 +41,7 @@ class ConditionChooser {
   // Those with the highest ranks, in order.
   std::array<Ranked, 4> recent_{};
   std::array<Ranked, interpose::Breakpoint::kMaxConditions - 4> counters_{};
+  bool has_counter_ = false;
 };
 
 }  // namespace variants

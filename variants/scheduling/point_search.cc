@@ -19,10 +19,11 @@ using interpose::Condition;
 using interpose::Event;
 
 // How many times the leader's processor time it may take, since the breakpoint slows it down.
-// Looking ahead in vain is common, so that has less.
+// A try that can be undone has less. So has looking ahead, which is often in vain, and nearly
+// always once a counter has had the leader's value.
 constexpr std::uint32_t kSlowdown = 24;
-constexpr std::uint32_t kSlowdownAheadInLoop = 8;
-constexpr std::uint32_t kSlowdownAhead = 2;
+constexpr std::uint32_t kSlowdownOfTry = 8;
+constexpr std::uint32_t kSlowdownPastCounter = 2;
 // A tick that comes in the monitor is not counted, so visits are.
 constexpr std::uint64_t kVisitsPerTick = 1 << 16;
 constexpr std::uint32_t kLastAttempt = 3;
@@ -41,6 +42,8 @@ struct PointSearch {
   std::uint32_t ticks;
   std::uint64_t faults;
   bool is_out_of_time;
+  bool tests_counter;
+
   // The visits at which the conditions have held: all so far, that at which the undo log began, and
   // the best.
   std::uint64_t visits;
@@ -106,6 +109,7 @@ bool prepare_breakpoint() {
 bool begin_attempt(Replica& replica) {
   search.ticks = search.visits = 0;
   search.is_out_of_time = false;
+  search.tests_counter = match.point().has_counter && search.attempt % kLastAttempt == 0;
   if (!prepare_breakpoint()) return false;
   if (search.attempt != kLastAttempt && !start_undo_log(replica, search.writable_code))
     search.attempt = kLastAttempt;
@@ -172,6 +176,16 @@ bool look_ahead(Replica& replica) {
   return is_logged;
 }
 
+std::uint64_t allowed_ticks() {
+  const bool is_in_loop = match.point().is_in_loop;
+  const std::uint64_t ticks = search.leaders_ticks + 1UL;
+  if (search.phase == Phase::kLookingAhead)
+    return ticks * (search.tests_counter && !is_in_loop ? kSlowdownPastCounter : kSlowdownOfTry);
+  // A short loop is slowed down the most, so its first try must not be taken for a miss too soon.
+  const bool needs_all_time = search.attempt == kLastAttempt || (search.attempt == 0 && is_in_loop);
+  return needs_all_time && !has_missed ? (ticks + 1) * kSlowdown : ticks * kSlowdownOfTry;
+}
+
 void count_tick() {
   if (is_undo_log_full() && search.phase == Phase::kSearching) {
     search.faults += logged_page_count();
@@ -179,15 +193,8 @@ void count_tick() {
     if (!search.is_lifted) protect_code(PROT_READ | PROT_EXEC);
     search.attempt = kLastAttempt;
   }
-  // With fewer conditions it is slower too.
-  const bool is_slow =
-      match.point().is_in_loop || (search.attempt != 0 && search.attempt != kLastAttempt);
-  const std::uint32_t ahead = is_slow ? kSlowdownAheadInLoop : kSlowdownAhead;
   const std::uint64_t allowed =
-      (search.phase == Phase::kLookingAhead || search.attempt != kLastAttempt || has_missed
-           ? ahead * (search.leaders_ticks + 1UL)
-           : kSlowdown * (search.leaders_ticks + 2UL)) +
-      (search.faults + logged_page_count()) / kFaultsPerTick;
+      allowed_ticks() + (search.faults + logged_page_count()) / kFaultsPerTick;
   search.is_out_of_time |= ++search.ticks > allowed || is_undo_log_full();
 }
 

@@ -143,8 +143,8 @@ void act_on_step(Replica& replica, SiteChooser::Verdict verdict) {
       preempt(replica, Place::kAnywhere);
     return;
   }
-  // The pages are copied a tick before the stop, to show which words count.
-  if (!is_polling && !is_lease_wanted(replica) && !(is_due(replica) && watch.has_copied_pages)) {
+  // The pages are copied a tick or a glance before the stop, to show which words count.
+  if (!is_polling && !(is_due(replica) && watch.has_copied_pages)) {
     watch.has_copied_pages = true;
     return copy_nearest_pages(replica, chooser);
   }

@@ -49,9 +49,10 @@ constinit std::uint32_t survey_count = 0;
 constinit std::uint32_t walk_count = 0;
 constinit std::array<KnownPage, 16 * kMostPages> known_pages{};
 constinit std::size_t known_count = 0;
-// Of the nearest pages, and those that have changed lately. They show which words count something.
-constinit std::array<PageCopy, 128> copies{};
-constinit std::array<std::uint32_t, std::tuple_size_v<decltype(copies)>> copied_in{};
+// They show which words count something. There is one for each page that a survey can come to.
+constinit std::array<PageCopy, kMostPages> copies{};
+constinit std::array<std::uint32_t, kMostPages> copied_in{};
+
 // The pages that pointers have led to in this survey, as far as there is room.
 constinit std::array<std::uint64_t, 2048> followed{};
 constinit Buffer queue;
@@ -87,7 +88,7 @@ class Survey {
   void enqueue(Address page);
   void follow(Address pointer);
   void follow_to_globals(Address code);
-  // Calls `visit(known, words, is_root)` for the nearest pages, until it returns false.
+  // Calls `visit(known, words, is_root)` for the nearest pages.
   void walk(auto visit);
 
   Replica& replica_;
@@ -121,20 +122,23 @@ void Survey::enqueue(Address page) {
   if (std::exchange(find_known(page).queued_in, walk_count) != walk_count) queue.push(page);
 }
 
-// A module's globals are the first writable mapping after its code. Its largest arrays are usually
-// in the middle.
+// A module's globals are in the first writable mapping after its code, and those that start as zero
+// may be in one that adjoins it. Its largest arrays are usually in the middle of either.
 void Survey::follow_to_globals(Address code) {
   constexpr std::size_t kFromEachEnd = 8 * kPageSize;
   constexpr std::size_t kLargestModule = 512 * kMiB;
+  std::optional<Address> end_of_data;
   for (const auto [range, attributes] :
        interpose::address_map().overlapping({code, code + kLargestModule})) {
-    if ((attributes.protection & (PROT_WRITE | PROT_EXEC)) != PROT_WRITE) continue;
+    const bool is_data = (attributes.protection & (PROT_WRITE | PROT_EXEC)) == PROT_WRITE;
+    if (end_of_data && (!is_data || range.start != *end_of_data)) return;
+    if (!is_data) continue;
     for (std::size_t at = 0; at < std::min(range.size(), kFromEachEnd) && !attributes.shared;
          at += kPageSize) {
       enqueue(range.start + at);
       enqueue(range.end - kPageSize - at);
     }
-    return;
+    if (std::exchange(end_of_data, range.end)) return;
   }
 }
 
@@ -174,6 +178,7 @@ void record(const Normaliser& normaliser, Address page, const PageWords& words,
 void keep_copy(KnownPage& known, const PageWords& words) {
   if (copies[known.copy].page != known.page)
     known.copy = std::ranges::min_element(copied_in) - copied_in.begin();
+
   copied_in[known.copy] = walk_count;
   copies[known.copy].page = known.page;
   copies[known.copy].words = words;
@@ -231,17 +236,14 @@ void Survey::walk(auto visit) {
     const Address page = queue.as<Address>()[i];
     if (i > kPagesOfBriefSurvey && i % 16 == 0 && ringbuf::monotonic_now() > deadline_) return;
     if (!copy_from_program(words.data(), page, kPageSize)) continue;
-    if (!visit(find_known(page), words, i < root_count_)) return;
+    visit(find_known(page), words, i < root_count_);
     for (std::size_t at = 0; at < words.size() && queue.size() < most_pages_ * sizeof page; ++at)
       follow(words[at]);
   }
 }
 
 void Survey::copy_pages() {
-  walk([count = 0UL](KnownPage& known, const PageWords& words, bool /*is_root*/) mutable {
-    keep_copy(known, words);
-    return ++count < copies.size() * 3 / 4;
-  });
+  walk([](KnownPage& known, const PageWords& words, bool /*is_root*/) { keep_copy(known, words); });
 }
 
 void Survey::record_pages(const Normaliser& normaliser, ConditionChooser& conditions) {
@@ -264,7 +266,6 @@ void Survey::record_pages(const Normaliser& normaliser, ConditionChooser& condit
     if (is_new || has_changed_lately(known))
       record(normaliser, known.page, words,
              is_hot && has_copy ? RangeDigest::kPartSize : kPageSize);
-    return true;
   });
 }
 
