@@ -33,14 +33,14 @@ bool jumps(const Instruction& instruction) {
   return instruction.flow == Flow::kJump || instruction.flow == Flow::kBranch;
 }
 
+}  // namespace
+
 bool are_flags_dead(Code code) {
   for (auto next = decode(code); next; next = decode(code = code.subspan(next->size))) {
     if (!next->leaves_flags_alone()) return next->overwrites_flags();
   }
   return false;
 }
-
-}  // namespace
 
 class Breakpoint::Assembler {
  public:

@@ -30,6 +30,9 @@ struct Condition {
   std::uint16_t unused = 0;
 };
 
+// Whether `code` sets the status flags before it reads any. A breakpoint there may change them.
+bool are_flags_dead(Code code);
+
 class Breakpoint {
  public:
   static constexpr std::size_t kMaxCopied = 96;

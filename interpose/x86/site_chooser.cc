@@ -89,6 +89,12 @@ SiteChooser::Verdict SiteChooser::look(const Thread& thread) {
       ++steps_ > 4 * kPatience)
     return Verdict::kFailed;
   const Range previous = std::exchange(previous_, {address, address + next->size});
+  if (address != previous.end) targets_[target_count_++ % targets_.size()] = address;
+  // A jump into the middle of the breakpoint would fault each time round.
+  const auto covers_target = [&](Address site) {
+    return std::ranges::any_of(targets_,
+                               [&](Address target) { return target - site - 1 < kJumpSize - 1; });
+  };
   const auto fits = [&] { return can_hold_breakpoint(address, readable); };
 
   is_repeating_ = next->repeated_size() != 0 && thread.registers.rcx > kLongRepetition &&
@@ -106,7 +112,6 @@ SiteChooser::Verdict SiteChooser::look(const Thread& thread) {
 
   const bool is_long = next->size >= kJumpSize;
   const bool is_loop_head = previous.start - address < Breakpoint::kMaxCopied;
-  // A jump into the middle of the breakpoint would fault each time round.
   if (address != previous.end && address - anchor_ - 1 < kJumpSize - 1) anchor_ = 0;
   if (address == anchor_ && !has_dispatched_) {
     if (++rounds_ == 1) words_in_first_round_ = word_count_;
@@ -114,7 +119,8 @@ SiteChooser::Verdict SiteChooser::look(const Thread& thread) {
     is_in_loop_ = rounds_ == kRounds;
     if (is_in_loop_) return fits() ? Verdict::kFound : Verdict::kFailed;
   } else if (steps_ - anchored_at_step_ > kPatience || steps_ > 3 * kPatience) {
-    if ((is_long || steps_ > 2 * kPatience) && fits()) return Verdict::kFound;
+    if ((is_long || (steps_ > 2 * kPatience && !covers_target(address))) && fits())
+      return Verdict::kFound;
   } else if (anchor_ == 0 ? is_long || is_loop_head
                           : is_loop_head && !anchor_is_loop_head_ && steps_ < kPatience &&
                                 Range{address, previous.end}.contains(anchor_)) {

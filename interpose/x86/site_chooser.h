@@ -68,7 +68,10 @@ class SiteChooser {
   bool is_hurried_ = false;
   unsigned steps_ = 0;
   Address thread_pointer_ = 0;
-  Range previous_;  // The last instruction.
+  Range previous_;                     // The last instruction.
+  std::array<Address, 32> targets_{};  // Of the last jumps.
+  std::size_t target_count_ = 0;
+
   // The site that it would like to come back to, and the state there.
   Address anchor_ = 0;
   bool anchor_is_loop_head_ = false;

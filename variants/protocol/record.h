@@ -122,7 +122,8 @@ struct ExactPoint {
   bool is_in_repetition;  // Of `rep stos` or `rep movs`.
   bool is_in_loop;        // A short one, which a breakpoint slows down more.
   bool has_counter;       // One of the conditions is on a word that has been counting up.
-  std::array<std::uint8_t, 3> unused;
+  std::uint8_t unused;
+  std::uint16_t flags;
 };
 
 // Of part of a page at that point. See scheduling/state_digest.h. Less than a word is its own

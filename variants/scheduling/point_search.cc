@@ -27,8 +27,10 @@ constexpr std::uint32_t kSlowdownPastCounter = 2;
 // A tick that comes in the monitor is not counted, so visits are.
 constexpr std::uint64_t kVisitsPerTick = 1 << 16;
 constexpr std::uint32_t kLastAttempt = 3;
-// The kernel's time for a fault counts as the program's, so it is allowed for.
+// The kernel's time for a fault counts as the program's, so it is allowed for. There is a limit, or
+// a search with a fault at every round would never end.
 constexpr std::size_t kFaultsPerTick = 256;
+constexpr std::size_t kMostTicksForFaults = 256;
 
 // Only the thread with the turn searches, so an address space needs just one of these.
 struct PointSearch {
@@ -132,6 +134,12 @@ SearchStep end_search(Thread& thread, SearchStep result) {
 
 SearchStep arrive(Thread& thread) {
   end_search(thread, SearchStep::kArrived);
+  // The program has no use for them, but a signal's frame would show them.
+  constexpr std::uint64_t kStatusFlags = 0x8d5;
+  if (interpose::are_flags_dead(std::span(match.point().code).first(search.code.size())))
+    thread.registers.rflags =
+        (thread.registers.rflags & ~kStatusFlags) | (match.point().flags & kStatusFlags);
+
   match.accept(thread);
   return SearchStep::kArrived;
 }
@@ -194,7 +202,8 @@ void count_tick() {
     search.attempt = kLastAttempt;
   }
   const std::uint64_t allowed =
-      allowed_ticks() + (search.faults + logged_page_count()) / kFaultsPerTick;
+      allowed_ticks() +
+      std::min((search.faults + logged_page_count()) / kFaultsPerTick, kMostTicksForFaults);
   search.is_out_of_time |= ++search.ticks > allowed || is_undo_log_full();
 }
 

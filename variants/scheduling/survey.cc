@@ -287,7 +287,8 @@ void record_exact_point(Replica& replica, const interpose::SiteChooser& chooser,
                              .is_in_repetition = chooser.is_repeating(),
                              .is_in_loop = chooser.is_in_loop(),
                              .has_counter = false,
-                             .unused = {}};
+                             .unused = 0,
+                             .flags = static_cast<std::uint16_t>(thread.registers.rflags)};
   std::ranges::copy(chooser.code(), point.code.begin());
 
   ConditionChooser conditions(Normaliser(point.forms), chooser.is_in_loop());
