@@ -15,7 +15,6 @@
 #include "mvx/base/resources.h"
 #include "mvx/base/system.h"
 #include "mvx/elf/detour_finder.h"
-#include "mvx/elf/site_finder.h"
 
 namespace mvx {
 namespace {
@@ -75,7 +74,10 @@ void copy_file(int from, int to) {
 FileStore::FileStore(protocol::Run& run, bool layouts_differ)
     : run_(run),
       layouts_differ_(layouts_differ),
-      first_tick_(nanoseconds_on(CLOCK_REALTIME_COARSE)) {}
+      first_tick_(nanoseconds_on(CLOCK_REALTIME_COARSE)) {
+  if (run.settings.rewrite && !run.settings.is_replay && run.followers.members != 0)
+    usual_sites_.start_searching();
+}
 
 void FileStore::add_source(std::uint32_t index, std::uint32_t generation, Descriptor file) {
   if (index >= protocol::kMaxMirrors) return;
@@ -128,7 +130,7 @@ void FileStore::offer(Descriptor file) {
                   .relaxed = run_.settings.relaxed,
                   .has_other_builds = run_.settings.has_other_builds},
                  known);
-  if (run_.settings.rewrite) known.sites = find_instruction_sites(elf);
+  if (run_.settings.rewrite) known.sites = usual_sites_.find(file.get(), elf);
   if (known_files_.size() >= places_open_to(known) || known_files_.contains(index)) {
     turned_down_.insert(version_of(file.get()));
     if (known.detour_count != 0 && !std::exchange(has_said_full_, true)) {

@@ -10,6 +10,7 @@
 
 #include "mvx/base/descriptor.h"
 #include "mvx/base/file.h"
+#include "mvx/elf/usual_sites.h"
 #include "variants/protocol/arena.h"
 
 namespace mvx {
@@ -53,6 +54,8 @@ class FileStore {
 
   protocol::Run& run_;
   bool layouts_differ_;
+  UsualSites usual_sites_;
+
   std::int64_t first_tick_;   // No file that the run writes gets an earlier time.
   mutable std::mutex mutex_;  // For the known files.
   std::map<std::uint32_t, Descriptor> known_files_;
