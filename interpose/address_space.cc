@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "interpose/memory_locks.h"
 #include "interpose/rewriter.h"
 #include "interpose/thread.h"
 
@@ -12,7 +13,7 @@ namespace interpose {
 namespace {
 
 // The areas of a window. Each fills from a random distance below its top, but the heap.
-constexpr Range kCodeArea{4 * kGiB, 384 * kGiB};
+constexpr Range kCodeArea{4 * kGiB, kCodePartOfWindow};
 constexpr Range kHeapArea{388 * kGiB, 516 * kGiB};
 constexpr Range kDataArea{520 * kGiB, 980 * kGiB};
 constexpr Range kStackArea{984 * kGiB, 1020 * kGiB};
@@ -35,6 +36,7 @@ constinit std::array<std::uint32_t, kCountedTags> tag_counts{};
 constinit AddressMap the_map(mappings, tag_counts);
 
 constinit Address own_window = 0;
+constinit Address heap_window = 0;  // It has the first stack too.
 constinit std::span<const Address> all_windows;
 constinit Range code_area;
 constinit Range data_area;
@@ -42,7 +44,7 @@ constinit Range common_area;
 constinit Range heap;  // Ends at the break.
 constinit Address stack_end = 0;
 
-Range in_window(Range area) { return {own_window + area.start, own_window + area.end}; }
+Range in_window(Address window, Range area) { return {window + area.start, window + area.end}; }
 
 bool is_valid(Address address, std::size_t size) {
   return address % kPageSize == 0 && size <= kAddressLimit && address <= kAddressLimit - size;
@@ -55,7 +57,8 @@ bool is_used_by_program(Range range) {
 
 // Where the heap and the stack will grow.
 bool is_kept_free(Range range) {
-  return range.overlaps(in_window(kHeapArea)) || range.overlaps(in_window(kStackArea));
+  return range.overlaps(in_window(heap_window, kHeapArea)) ||
+         range.overlaps(in_window(heap_window, kStackArea));
 }
 
 bool is_available(Address address, std::size_t size) {
@@ -76,7 +79,9 @@ std::optional<Address> find_room_beside_windows(std::size_t size, std::size_t al
       if (window < end) start = std::max(start, window + kWindowSize);
     }
     const std::optional<Address> place = the_map.find_room({start, end}, size, alignment);
-    if (place && !overlaps_monitor({*place, *place + size})) return place;
+    if (place && !overlaps_monitor({*place, *place + size}) &&
+        !is_kept_free({*place, *place + size}))
+      return place;
     end = start - kWindowSize;
   }
   return std::nullopt;
@@ -97,14 +102,22 @@ long clear_the_way(Address address, std::size_t size, bool replace) {
 
 void start_address_space(Address window, std::span<const Address> other_windows,
                          const Randomness& randomness) {
-  own_window = window;
+  own_window = heap_window = window;
   all_windows = other_windows;
   const auto distance = [&](int i) { return align_down(randomness[i] % kRandomDistance); };
-  code_area = in_window({kCodeArea.start, kCodeArea.end - distance(0)});
-  data_area = in_window({kDataArea.start, kDataArea.end - distance(1)});
+  code_area = in_window(window, {kCodeArea.start, kCodeArea.end - distance(0)});
+  data_area = in_window(window, {kDataArea.start, kDataArea.end - distance(1)});
   common_area = {kCommonArea.start, kCommonArea.end - align_down(randomness[4] % kWindowSize)};
   heap.start = heap.end = window + kHeapArea.start + distance(2);
   stack_end = window + kStackArea.end - distance(3);
+}
+
+void place_data_in(Address window) {
+  data_area = in_window(window, {kDataArea.start, data_area.end % kWindowSize});
+  if (the_map.find(stack_end - 1) != nullptr) return;
+  heap_window = window;
+  heap.start = heap.end = window + heap.start % kWindowSize;
+  stack_end = window + stack_end % kWindowSize;
 }
 
 AddressMap& address_map() { return the_map; }
@@ -119,12 +132,15 @@ bool is_spare(Range pages) {
 }
 
 long choose_address(Address hint, std::size_t size, int flags, Use use) {
-  const bool code = use == Use::kCode;
+  const bool code = use == Use::kCode || use == Use::kCommonCode;
   if (size > kAddressLimit) return -ENOMEM;
   size = align_up(size);
   const bool huge = (flags & MAP_HUGETLB) != 0;
   hint = huge ? align_up(hint, kHugePageSize) : align_down(hint);
-  if (hint != 0 && is_available(hint, size)) return static_cast<long>(hint);
+  // A runtime's random hint may fall in the own window, where its data would not be common.
+  const Range own{own_window, own_window + kWindowSize};
+  const bool is_misplaced = !code && own.contains(hint) && !own.contains(data_area);
+  if (hint != 0 && !is_misplaced && is_available(hint, size)) return static_cast<long>(hint);
 
   std::optional<Address> place;
   if ((flags & MAP_32BIT) != 0) {
@@ -133,7 +149,9 @@ long choose_address(Address hint, std::size_t size, int flags, Use use) {
     // ELF segments ask for up to this alignment, and the kernel gives it to huge pages.
     const std::size_t alignment =
         code || huge || size % kHugePageSize == 0 ? kHugePageSize : kPageSize;
-    if (code) place = the_map.find_room(code_area, size, alignment, kJumpReach);
+    if (code)
+      place = the_map.find_room(use == Use::kCode ? code_area : common_area, size, alignment,
+                                kJumpReach);
     if (!place && use != Use::kCommon) place = the_map.find_room(data_area, size, alignment);
     if (!place) place = the_map.find_room(common_area, size, alignment);
     if (!place) place = find_room_beside_windows(size, alignment);
@@ -152,6 +170,10 @@ long map_memory(Address address, std::size_t size, int protection, int flags, in
           flags | (replace || validates ? MAP_FIXED : MAP_FIXED_NOREPLACE), descriptor, offset);
   if (failed(result)) return result;
   if ((flags & MAP_HUGETLB) != 0) size = align_up(size, kHugePageSize);
+  if (const long error = lock_if_asked(pages_of(address, size)); failed(error)) {
+    unmap_memory(address, size);
+    return error;
+  }
   the_map.assign(pages_of(address, size),
                  {.protection = static_cast<std::uint8_t>(protection),
                   .shared = (flags & MAP_SHARED) != 0,
@@ -239,7 +261,7 @@ long remap_memory(Address address, std::size_t old_size, std::size_t new_size, i
 }
 
 Address set_break(Address wanted) {
-  if (wanted < heap.start || wanted > own_window + kHeapArea.end) return heap.end;
+  if (wanted < heap.start || wanted > heap_window + kHeapArea.end) return heap.end;
   const Address old_end = align_up(heap.end);
   const Address new_end = align_up(wanted);
   long result = 0;

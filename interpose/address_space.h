@@ -13,6 +13,7 @@
 namespace interpose {
 
 inline constexpr std::size_t kWindowSize = std::size_t{1} << 40;
+inline constexpr std::size_t kCodePartOfWindow = 384 * kGiB;
 
 using Randomness = std::array<std::uint64_t, 5>;
 
@@ -20,6 +21,10 @@ using Randomness = std::array<std::uint64_t, 5>;
 // include the own one, are not followed.
 void start_address_space(Address window, std::span<const Address> other_windows,
                          const Randomness& randomness);
+
+// From now on, only code is placed in the own window. The heap and the stack move too, unless the
+// program has started.
+void place_data_in(Address window);
 
 // It counts the mappings with each tag below this.
 inline constexpr std::size_t kCountedTags = 2048;
@@ -33,6 +38,7 @@ enum class Use {
   kData,
   kCode,    // Gets room for stubs around it.
   kCommon,  // Lies outside the window.
+  kCommonCode,
 };
 
 // Chooses the address for an mmap. Returns it or -ENOMEM.

@@ -36,10 +36,10 @@ bool HiddenDescriptors::move(int& number, int at_least) {
     rlimit limit{};
     sys(SYS_getrlimit, RLIMIT_NOFILE, &limit);
     const rlimit raised{limit.rlim_max, limit.rlim_max};
-    sys(SYS_setrlimit, RLIMIT_NOFILE, &raised);
+    set_own_limit(RLIMIT_NOFILE, raised);
     int from = static_cast<int>(std::min<rlim_t>(at_least, limit.rlim_max - kCount));
     for (; failed(moved) && from > 2; from -= kCount) moved = sys(SYS_fcntl, number, F_DUPFD, from);
-    sys(SYS_setrlimit, RLIMIT_NOFILE, &limit);
+    set_own_limit(RLIMIT_NOFILE, limit);
   }
   if (failed(moved)) return false;
   sys(SYS_close, number);

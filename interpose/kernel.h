@@ -1,6 +1,7 @@
 // System calls and addresses, for code that has no libc.
 #pragma once
 
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include <array>
@@ -88,6 +89,12 @@ inline constinit CallCheck may_call = nullptr;
 template <typename... Arguments>
 long sys(long number, Arguments... arguments) {
   return checked_call(number, {static_cast<std::uint64_t>(to_register(arguments))...});
+}
+
+// A filter may allow only one of the two calls that do this.
+inline long set_own_limit(int resource, const rlimit& limit) {
+  const long result = sys(SYS_setrlimit, resource, &limit);
+  return result == -EPERM ? sys(SYS_prlimit64, 0, resource, &limit, nullptr) : result;
 }
 
 // Closes a descriptor of the monitor's when it goes out of scope.

@@ -4,6 +4,7 @@
 #include <linux/sched.h>
 
 #include "interpose/handler.h"
+#include "interpose/memory_locks.h"
 #include "interpose/signals.h"
 #include "interpose/traps.h"
 
@@ -56,7 +57,12 @@ Thread* prepare_thread(const Thread& parent, const CloneRequest& request) {
 long spawn_thread(Thread& child, const CloneRequest& request) {
   const std::uint64_t flags = (request.flags & ~kLeftToCaller) | CLONE_CHILD_CLEARTID;
   if (!may_clone(flags)) return -EPERM;
-  return mvx_clone(flags, child.stack_top, request.parent_tid, &child.alive, request.tls, &child);
+  // A process can be killed alone, and then only the kernel can clear its tid.
+  const bool is_for_kernel =
+      (request.flags & (CLONE_CHILD_CLEARTID | CLONE_THREAD | CLONE_VFORK)) == CLONE_CHILD_CLEARTID;
+  return mvx_clone(flags, child.stack_top, request.parent_tid,
+                   is_for_kernel ? reinterpret_cast<void*>(request.child_tid) : &child.alive,
+                   request.tls, &child);
 }
 
 long spawn_process(Thread& thread, const CloneRequest& request) {
@@ -77,6 +83,8 @@ long spawn_process(Thread& thread, const CloneRequest& request) {
   thread.signals.deferred = 0;
   thread.tick_timer = -1;
   thread.robust_list = 0;
+  stop_locking_new_memory();
+
   inherit(thread, request);
   arm(thread);
   return 0;

@@ -5,6 +5,7 @@
 #include "interpose/program_memory.h"
 #include "interpose/rewriter.h"
 #include "rdtsc/cpuid.h"
+#include "rdtsc/segment_limit.h"
 #include "rdtsc/traps.h"
 
 namespace rdtsc {
@@ -49,6 +50,8 @@ Answer read_counter(const interpose::Thread& thread) {
 }  // namespace
 
 void rewrite_ahead(interpose::Address site) {
+  if (SegmentLimit::make_fault(site)) return;
+
   const Encoding* encoding = encoding_at(site);
   if (encoding == nullptr) return require_traps(kBothTraps);
   if (!interpose::make_site_fault(site, encoding->event)) require_traps(trap_for(encoding->event));

@@ -6,6 +6,7 @@
 #include "tests/harness/checks.h"
 #include "tests/harness/descendants.h"
 #include "tests/harness/files.h"
+#include "tests/harness/recording.h"
 
 namespace mvx::test {
 namespace {
@@ -70,11 +71,43 @@ TEST_CASE("a pointer sent to oneself comes back as each variant's own") {
   CheckAgreesWithNative({Program("pointer_to_self")}, {.variants = GENERATE(2, 3)});
 }
 
-TEST_CASE("a pointer sent to another process is reported") {
+TEST_CASE("a pointer that stays among the run's processes is no leak") {
+  const std::string way = GENERATE("pipe", "pieces", "several", "socket", "program", "memory");
+  CheckAgreesWithNative({Program("passes_pointers"), way});
+  const Scratch scratch;
+  CheckReplays(scratch, Record(scratch, {Program("passes_pointers"), way}));
+}
+
+TEST_CASE("a printed pointer that stays in a pipeline is no leak") {
+  const std::string prints = Program("prints_pointer");
+  const std::string script = GENERATE_COPY(prints + " | cat | grep -c object",
+                                           "for i in 1 2 3; do " + prints + " & done | wc -l",
+                                           "text=$(" + prints + "); echo ${text% *}");
+  CheckAgreesWithNative({"sh", "-c", script});
+}
+
+TEST_CASE("a pointer that has passed through two processes is reported, and lockstep keeps it in") {
+  const Words program =
+      GENERATE(Words{"sh", "-c", Program("prints_pointer") + " | cat"},
+               Words{"sh", "-c", Program("prints_pointer") + " | { read -r text; echo $text; }"},
+               Words{Program("passes_pointers"), "pipe", "leak"},
+               Words{Program("passes_pointers"), "socket", "leak"},
+               Words{Program("passes_pointers"), "program", "leak"},
+               Words{Program("passes_pointers"), "memory", "leak"});
+  InEveryMode([&](const Scratch& scratch, Mode mode) {
+    CHECK(CheckOneReport(RunUnderMvx(scratch, Options(mode), program), 1).at("kind") == "data");
+    const Outcome held =
+        RunUnderMvx(scratch, Options(mode, {"--lockstep", "sensitive"}), program).outcome;
+    CHECK(held.status == kDivergedStatus);
+    CHECK_THAT(held.out, !Catch::Contains("0x"));
+  });
+}
+
+TEST_CASE("a pointer that another process lets out is reported") {
   CheckNeedsSameLayout({Program("pointer_to_other_process")});
 }
 
-TEST_CASE("a pointer sent to another process is reported if the sender could read it too") {
+TEST_CASE("a pointer that another process lets out is reported if the sender could read it too") {
   CheckNeedsSameLayout({Program("pointer_to_other_process"), "keep-reader"});
 }
 
@@ -100,16 +133,6 @@ TEST_CASE("a fixed-address executable is listed as not diversified and takes the
 TEST_CASE("a position-independent executable is diversified") {
   const RunResult result = RunWithoutDivergence(Scratch(), {}, {Program("many_calls")});
   CHECK(result.summary.at("not_diversified") == Json::array());
-}
-
-TEST_CASE("features that cannot be replicated are refused") {
-  const auto feature =
-      GENERATE(as<std::string>(), "pid-namespace", "own-memory", "device-mapping", "ptrace");
-  InEveryMode([&](const Scratch& scratch, Mode mode) {
-    const RunResult result =
-        RunWithoutDivergence(scratch, Options(mode), {Program("refused_features"), feature});
-    CHECK(result.outcome.out == "refused\n");
-  });
 }
 
 }  // namespace

@@ -81,7 +81,7 @@ TEST_CASE("values that get around the monitor are reported") {
   CheckOneReport(RunUnderMvx(scratch, {}, program), 1);
 }
 
-TEST_CASE("a write to a mapped file from outside the run is reported") {
+TEST_CASE("a write to a large mapped file from outside the run is reported") {
   const Scratch scratch;
   MvxRun run(scratch, {}, {Program("stated_limits"), "outside-writer"});
   REQUIRE(run.process().ReadLine() == "mapped");

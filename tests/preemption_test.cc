@@ -50,7 +50,7 @@ TEST_CASE("a profiling timer samples a computation") {
 TEST_CASE("a follower that diverges after a pre-emption is still blamed for it") {
   const Scratch scratch;
   const RunResult result = RunUnderMvx(
-      scratch, {},
+      scratch, {"--layout", "disjoint"},
       {"python3", "-c",
        "import signal; signal.signal(signal.SIGALRM, lambda *_: print(object()) or exit())\n"
        "signal.setitimer(signal.ITIMER_REAL, 0.02)\n"

@@ -53,7 +53,7 @@ class Subject {
  public:
   Subject(const Scratch& scratch, std::optional<Mode> mode, const Words& program) {
     if (mode) {
-      run_.emplace(scratch, Options(*mode, {"--variants", "2", "--layout", "same"}), program);
+      run_.emplace(scratch, Options(*mode), program);
     } else {
       // A Process cannot be moved, so it is made in its place.
       native_.reset(new Process(scratch.Start(program)));  // NOLINT(modernize-make-unique)
@@ -117,7 +117,7 @@ Words WithOwnAccounts(const Scratch& scratch) {
           "NSS_WRAPPER_GROUP=" + scratch.Write("group", fmt::format("visitor:*:{}:\n", group))};
 }
 
-TEST_CASE("sshd serves a login with its pre-authentication child in a sandbox") {
+TEST_CASE("sshd serves a login and sftp with its pre-authentication child in a sandbox") {
   NativelyAndUnderMvx([](const Scratch& scratch, User user, std::optional<Mode> mode) {
     // Root's sshd confines that child to this empty folder, which its service would have made.
     if (user == User::kRoot) std::filesystem::create_directories("/run/sshd");
@@ -135,7 +135,9 @@ TEST_CASE("sshd serves a login with its pre-authentication child in a sandbox") 
       AuthenticationMethods publickey
       StrictModes no
       LogLevel DEBUG1
-      PidFile none
+            PidFile none
+      Subsystem sftp internal-sftp
+
 )",
                                                                                port, work));
     Subject sshd(scratch, mode,
@@ -144,11 +146,18 @@ TEST_CASE("sshd serves a login with its pre-authentication child in a sandbox") 
     AwaitListening(sshd.process(), port);
 
     scratch.Write("file", kContents);
-    const std::string copy =
-        scratch.Output({"ssh", "-F", "none", "-i", "user_key", "-p", std::to_string(port),
-                        "-oBatchMode=yes", "-oIdentitiesOnly=yes",
-                        "-oUserKnownHostsFile=known_hosts", "visitor@127.0.0.1", "cat file"});
-    CHECK((copy == kContents));
+    const Words options = {"-F",
+                           "none",
+                           "-i",
+                           "user_key",
+                           fmt::format("-oPort={}", port),
+                           "-oBatchMode=yes",
+                           "-oIdentitiesOnly=yes",
+                           "-oUserKnownHostsFile=known_hosts"};
+    CHECK((scratch.Output(Concat({{"ssh"}, options, {"visitor@127.0.0.1", "cat file"}})) ==
+           kContents));
+    scratch.Output(Concat({{"sftp"}, options, {"visitor@127.0.0.1:file", "copy"}}));
+    CHECK((ReadFile(work + "/copy") == kContents));
     sshd.AwaitOnlyProcess();
     {
       // The child starts once the two sides have greeted each other.

@@ -153,9 +153,10 @@ class Trial {
       INFO(outside);
       CHECK(outside.status == 0);
       acknowledged.merge(Acknowledged(outside.out));
-    } else if (moment != Moment::kUnderLoad || company_ == Company::kNone) {
-      // Only an outsider's stores may set the variants apart, or those that a killed writer has not
-      // got to and that its follower makes in the sight of the second.
+    }
+    if (moment != Moment::kUnderLoad || company_ != Company::kInside) {
+      // The variants may be set apart only by stores that a killed writer has not got to, and that
+      // its follower makes in the sight of the second.
       for (const Json& report : result.reports) CHECK(report.at("kind") == "crash");
       CHECK(result.reports.size() <= 1);
     }
@@ -231,7 +232,9 @@ TEST_CASE("SQLite loses no commit when its leader is killed in a transaction") {
 }
 
 TEST_CASE("SQLite loses no commit with a writer outside the run") {
-  RunTrials("an outsider, between transactions", 4, 1, Moment::kBetweenTransactions, true);
+  const Tally tally =
+      RunTrials("an outsider, between transactions", 10, 4, Moment::kBetweenTransactions, true);
+  CHECK(100 * tally.promoted >= 95 * tally.promotions);
   RunTrials("an outsider, under load", 4, 0, Moment::kUnderLoad, true);
 }
 

@@ -14,6 +14,8 @@ TEST_PACKAGES=(
   golang-go gunicorn haproxy jq libnss-wrapper lighttpd make man-db nodejs openssh-client
   openssh-server openssl postgresql-15 postgresql-client-15 procps python3 ruby ruby-beaneater
   sqlite3 strace stress-ng tcc vsftpd wrk xz-utils
+  e2fsprogs ethtool iproute2 iptables libfcgi-bin libpython3.11-testsuite mariadb-server net-tools
+  nscd php8.2-fpm varnish
 )
 FUZZ_PACKAGES=(clang-19 libclang-rt-19-dev make)
 FORMAT_PACKAGES=(clang-format-19)
@@ -25,7 +27,13 @@ BENCH_PACKAGES=(
 )
 INSTALL_PACKAGES=(python3)
 PACKAGE_TEST_PACKAGES=(debian-archive-keyring debootstrap git jq)
+SYSTEMD_PACKAGES=(
+  curl jq nginx-light openssh-client openssh-server postgresql-15 procps python3 redis-server systemd
+)
 VM_PACKAGES=(apparmor busybox-static kmod qemu-system-x86)
 
 # The services among them. We need only their binaries, so a fresh install leaves them disabled.
-SERVICES=(apparmor beanstalkd haproxy lighttpd memcached nginx postgresql redis-server ssh vsftpd)
+SERVICES=(
+  apparmor beanstalkd haproxy lighttpd mariadb memcached nginx nscd php8.2-fpm postgresql
+  redis-server ssh varnish varnishncsa vsftpd
+)

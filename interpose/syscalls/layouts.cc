@@ -82,7 +82,13 @@ std::size_t size_of(Layout layout) {
     case Layout::kTermios:
       return 36;
     case Layout::kInterfaceName:
+    case Layout::kInterfaceFlags:
+    case Layout::kInterfaceNumber:
+    case Layout::kInterfaceNames:
       return 40;
+    // For IPv6 it is a shorter structure.
+    case Layout::kInterfaceAddress:
+      return 24;
     case Layout::kTermios2:
       return 44;
     case Layout::kSiginfo:  // As much as the kernel keeps.
@@ -152,6 +158,21 @@ void clear_ignored(Layout layout, std::span<std::byte> bytes) {
     case Layout::kInterfaceName:
       keep_only(bytes, {{0, IFNAMSIZ}});
       return keep_string(bytes);
+    case Layout::kInterfaceFlags:
+    case Layout::kInterfaceNumber:
+      keep_only(
+          bytes,
+          {{0, IFNAMSIZ + (layout == Layout::kInterfaceFlags ? sizeof(short) : sizeof(int))}});
+      return keep_string(bytes.first(IFNAMSIZ));
+    case Layout::kInterfaceAddress:
+      // A name is text. The first byte of an IPv6 address in use is not, or starts 2000::/3.
+      if (field_at<std::uint8_t>(bytes, 0) - unsigned{'A'} <= 'z' - 'A')
+        keep_string(bytes.first(IFNAMSIZ));
+      return;
+    case Layout::kInterfaceNames:
+      keep_only(bytes, {{0, std::size_t{2} * IFNAMSIZ}});
+      keep_string(bytes.first(IFNAMSIZ));
+      return keep_string(bytes.subspan(IFNAMSIZ));
     case Layout::kIpcPermissions:  // Owner, group and mode.
       return keep_only(bytes, {{4, 8}, {20, 2}});
     case Layout::kQueueSettings:  // The same, and the size limit.

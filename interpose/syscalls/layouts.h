@@ -25,6 +25,11 @@ enum class Layout : std::uint16_t {
   kGroupRequest,
   kGroupSourceRequest,
   kCapabilityHeader,
+  // A struct ifreq with a name, and one more field.
+  kInterfaceFlags,
+  kInterfaceNumber,
+  kInterfaceAddress,
+  kInterfaceNames,
 };
 
 inline constexpr std::size_t kMaxLayoutSize = 264;

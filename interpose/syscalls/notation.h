@@ -3,6 +3,7 @@
 
 #include "interpose/syscalls/layouts.h"
 #include "interpose/syscalls/meanings.h"
+#include "interpose/syscalls/numbers.h"
 #include "interpose/syscalls/table.h"
 
 namespace interpose::syscalls::notation {
@@ -119,6 +120,13 @@ constexpr void add(Description& description, Action fact) { description.action =
 constexpr void add(Description& description, CallClass fact) { description.call_class = fact; }
 constexpr void add(Description& description, Returns fact) { description.returns = fact; }
 constexpr void add(Description& description, FallbackError fact) { description.fallback = fact; }
+
+struct Trait {
+  Traits bit;
+};
+constexpr void add(Description& description, Trait fact) { description.traits |= fact.bit; }
+inline constexpr Trait kLater{kAddedLater};
+inline constexpr Trait kProbedByLibc{kQuiet};
 
 // A whole row. The facts are any of those in facts.h, in any order.
 constexpr Description row(Leaves leaves, Description description, auto... facts) {

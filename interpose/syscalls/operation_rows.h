@@ -8,6 +8,7 @@
 #include <linux/fs.h>
 #include <linux/futex.h>
 #include <linux/if_packet.h>
+#include <linux/kcmp.h>
 #include <linux/random.h>
 #include <linux/sockios.h>
 #include <netinet/in.h>
@@ -24,12 +25,6 @@
 
 #include "interpose/syscalls/notation.h"
 #include "interpose/syscalls/table.h"
-
-// Newer than Debian 12's kernel headers.
-#ifndef PR_SET_MDWE
-#define PR_SET_MDWE 65
-#define PR_GET_MDWE 66
-#endif
 
 namespace interpose::syscalls::notation {
 
@@ -62,6 +57,9 @@ constexpr Description get_option(Argument argument) {
 inline constexpr ArgumentList kAllFive = {kSelector, kLong, kLong, kLong, kLong};
 inline constexpr Description kHoldsPointer = refused(ENOPROTOOPT, kOpaqueArguments);
 
+inline constexpr std::uint32_t ARCH_CET_STATUS = 0x3001;
+inline constexpr std::uint32_t ARCH_SHADOW_STACK_ENABLE = 0x5001;
+inline constexpr std::uint32_t IPT_SO_SET_REPLACE = 64;
 inline constexpr std::uint32_t NO_FLAGS = 0;
 inline constexpr std::uint32_t SYSLOG_ACTION_READ = 2;
 inline constexpr std::uint32_t SYSLOG_ACTION_READ_ALL = 3;
@@ -195,6 +193,8 @@ inline constexpr Operation kOperations[] = {
   OP(fcntl, F_ADD_SEALS,     kNothing,        setting(kInt), Action::kControl),
   OP(fcntl, F_GET_RW_HINT,   kNothing,        request(out(8)), Action::kControl),
   OP(fcntl, F_SET_RW_HINT,   kNothing,        setting(in(8)), Action::kControl),
+  OP(fcntl, F_DUPFD_QUERY,   kNothing,        request(kFd), Action::kControl, kLater),
+  OP(fcntl, F_CREATED_QUERY, kNothing,        request(), Action::kControl, kLater),
   OTHERS(fcntl,              kNothing,        refused(EINVAL, kUnknown), Action::kControl, CallClass::kStrict),
 
   OP(prctl, PR_SET_PDEATHSIG,       kDeathSignal,    leader({kSelector, as(kSignalNumber, kLong)}, kQuick)),
@@ -235,6 +235,12 @@ inline constexpr Operation kOperations[] = {
   OP(prctl, PR_SET_MDWE,            kSameInAll,      each(kAllFive)),
   OP(prctl, PR_GET_MDWE,            kNothing,        leader(kAllFive, kQuick)),
   OP(prctl, PR_SET_VMA,             kRepeated,       leader({kSelector, kLong, kAddress, kLong, kString}, kQuick), CallClass::kOwn),
+  OP(prctl, PR_SET_IO_FLUSHER, kRepeated,       leader(kAllFive, kQuick), kLater),
+  OP(prctl, PR_GET_IO_FLUSHER, kNothing,        leader(kAllFive, kQuick), kLater),
+  OP(prctl, PR_SET_MEMORY_MERGE, kRepeated,       leader(kAllFive, kQuick), kLater),
+  OP(prctl, PR_GET_MEMORY_MERGE, kNothing,        leader(kAllFive, kQuick), kLater),
+  OP(prctl, PR_TASK_PERF_EVENTS_DISABLE, kNothing,        leader({kSelector}, kQuick), kLater),
+  OP(prctl, PR_TASK_PERF_EVENTS_ENABLE, kNothing,        leader({kSelector}, kQuick), kLater),
   OTHERS(prctl,                     kNothing,        refused(EINVAL, kUnknown), CallClass::kStrict),
 
   OP(arch_prctl, ARCH_SET_FS,       kSameInAll,      each({kSelector, kAddress}), CallClass::kOwn),
@@ -243,6 +249,8 @@ inline constexpr Operation kOperations[] = {
   OP(arch_prctl, ARCH_GET_GS,       kNothing,        special("get_gs", {kSelector, kAddress}, kQuick), CallClass::kOwn),
   OP(arch_prctl, ARCH_GET_CPUID,    kNothing,        special("get_cpuid", {kSelector}, kQuick), CallClass::kOwn),
   OP(arch_prctl, ARCH_SET_CPUID,    kNothing,        refused(ENODEV, kBindsMonitor)),
+  OP(arch_prctl, ARCH_CET_STATUS, kNothing,        refused(EINVAL, kBindsMonitor), kProbedByLibc),
+  OP(arch_prctl, ARCH_SHADOW_STACK_ENABLE, kNothing,        refused(EINVAL, kBindsMonitor), kProbedByLibc),
   OTHERS(arch_prctl,                kNothing,        refused(EINVAL, kUnknown)),
 
   OP(futex, FUTEX_WAIT,             kNothing,        leader({kAddress, as(kFutexOperation), as(kUnsigned), timeout(in(kTimespec))}, kWaits), Action::kFutex, CallClass::kSleep),
@@ -261,6 +269,10 @@ inline constexpr Operation kOperations[] = {
   OP(landlock_create_ruleset, NO_FLAGS, kDescriptors, special("landlock_ruleset", {kAddress, kLong, kInt}, kQuick | kReturnsDescriptor), Action::kLandlock),
   OTHERS(landlock_create_ruleset,       kNothing,     special("landlock_ruleset", {kAddress, kLong, kInt}, kQuick), Action::kLandlock),
 
+  OP(kcmp, KCMP_FILE,               kNothing,        leader({kPid, kPid, kSelector, kInt, kInt}, kQuick)),
+  OP(kcmp, KCMP_EPOLL_TFD,          kNothing,        leader({kPid, kPid, kSelector, kInt, in(12)}, kQuick)),
+  OTHERS(kcmp,                      kNothing,        leader({kPid, kPid, kSelector}, kQuick)),
+
   OP(epoll_ctl, EPOLL_CTL_DEL,      kDescriptors,    leader({kFd, as(kEpollOperation), kFd}, kQuick), Action::kWatch),
   OTHERS(epoll_ctl,                 kDescriptors,    leader({kFd, as(kEpollOperation), kFd, in(kEpollEvent)}, kQuick), Action::kWatch),
 
@@ -277,6 +289,8 @@ inline constexpr Operation kOperations[] = {
   OPTION(setsockopt, SOL_IPV6,   MCAST_LEAVE_GROUP,        kNothing, set_option(in(kGroupRequest))),
   OPTION(setsockopt, SOL_IPV6,   MCAST_JOIN_SOURCE_GROUP,  kNothing, set_option(in(kGroupSourceRequest))),
   OPTION(setsockopt, SOL_IPV6,   MCAST_LEAVE_SOURCE_GROUP, kNothing, set_option(in(kGroupSourceRequest))),
+  OPTION(setsockopt, SOL_IP,     IPT_SO_SET_REPLACE,       kNothing, set_option("replace_firewall_table"), kLater),
+  OPTION(setsockopt, SOL_IPV6,   IPT_SO_SET_REPLACE,       kNothing, set_option("replace_firewall_table"), kLater),
   OPTION(setsockopt, SOL_PACKET, PACKET_RX_RING,           kNothing, refused(ENOPROTOOPT, kSharedWithKernel)),
   OPTION(setsockopt, SOL_PACKET, PACKET_TX_RING,           kNothing, refused(ENOPROTOOPT, kSharedWithKernel)),
   // It is not quick, since uncorking a socket sends its data.

@@ -1,6 +1,7 @@
 // Finding the row of an operation.
 #include <algorithm>
 
+#include "interpose/syscalls/device_rows.h"
 #include "interpose/syscalls/operation_rows.h"
 #include "interpose/syscalls/table.h"
 
@@ -9,31 +10,13 @@ namespace {
 
 using namespace notation;
 
-std::uint32_t selector_of(std::uint32_t number, const Arguments& arguments) {
-  switch (number) {
-    case SYS_prctl:
-    case SYS_arch_prctl:
-    case SYS_syslog:
-      return arguments[0];
-    case SYS_futex:
-      return arguments[1] & FUTEX_CMD_MASK;
-    case SYS_semctl:
-    case SYS_landlock_create_ruleset:
-      return arguments[2];
-    case SYS_setsockopt:
-    case SYS_getsockopt:
-      return socket_option(arguments[1], arguments[2]);
-    default:
-      return arguments[1];
-  }
-}
-
 constexpr std::uint64_t key_of(const Operation& row) {
   return std::uint64_t{row.number} << 32 | row.selector;
 }
 
 constexpr auto kSorted = [] {
-  auto rows = std::to_array(kOperations);
+  std::array<Operation, std::size(kOperations) + std::size(kDeviceRequests)> rows;
+  std::ranges::copy(kDeviceRequests, std::ranges::copy(kOperations, rows.begin()).out);
   std::ranges::sort(rows, {}, key_of);
   return rows;
 }();
@@ -69,10 +52,30 @@ std::size_t row_number(std::uint32_t number, std::uint32_t selector) {
 
 }  // namespace
 
+std::uint32_t selector_of(std::uint32_t number, const Arguments& arguments) {
+  switch (number) {
+    case SYS_prctl:
+    case SYS_arch_prctl:
+    case SYS_syslog:
+      return arguments[0];
+    case SYS_futex:
+      return arguments[1] & FUTEX_CMD_MASK;
+    case SYS_semctl:
+    case SYS_kcmp:
+    case SYS_landlock_create_ruleset:
+      return arguments[2];
+    case SYS_setsockopt:
+    case SYS_getsockopt:
+      return socket_option(arguments[1], arguments[2]);
+    default:
+      return arguments[1];
+  }
+}
+
 std::span<const Operation> all_operations() { return kSorted; }
 
-const Operation& find_operation(std::uint32_t number, const Arguments& arguments) {
-  const std::size_t row = row_number(number, selector_of(number, arguments));
+const Operation& find_operation(std::uint32_t number, std::uint32_t selector) {
+  const std::size_t row = row_number(number, selector);
   return kSorted[(row != 0 ? row : row_number(number, kOtherOperations)) - 1];
 }
 

@@ -33,6 +33,14 @@ const Syscall* find_syscall_named(std::string_view name) {
   return row != std::end(kCalls) ? row : nullptr;
 }
 
+const Description& earlier_row(std::uint32_t number) {
+  static constexpr Description kUnsupported = refused(EOPNOTSUPP, kOpaqueArguments);
+  if (number == SYS_name_to_handle_at || number == SYS_open_by_handle_at) return kUnsupported;
+  return find_syscall(number).description.has(kAddedLater)
+             ? kUnknownRow.description
+             : find_operation(number, kOtherOperations).description;
+}
+
 const Syscall& find_syscall(std::uint32_t number) {
   if (number >= kIndex.size() || kIndex[number] == 0) [[unlikely]] {
     return kUnknownRow;

@@ -131,6 +131,10 @@ inline constexpr Traits kInVdso = 1 << 12;
 // A confined follower of another build may make it for itself, to load itself, to look around or to
 // use its private objects. With the descriptors that it has, that has no effect on the world.
 inline constexpr Traits kHarmless = 1 << 13;
+// It is refused, but libc only tries it in passing, so that is not worth telling the user.
+inline constexpr Traits kQuiet = 1 << 14;
+// It was refused when recordings of format 1 were made.
+inline constexpr Traits kAddedLater = 1 << 15;
 
 // What a call leaves in the calling process, which a promotion has to account for. What it leaves
 // in a file, a socket or an open file description does not count, since those pass to the new
@@ -283,12 +287,23 @@ std::span<const Operation> all_operations();
 const Syscall& find_syscall(std::uint32_t number);
 // Null if there is none. Letter case does not matter.
 const Syscall* find_syscall_named(std::string_view name);
-const Operation& find_operation(std::uint32_t number, const Arguments& arguments);
+std::uint32_t selector_of(std::uint32_t number, const Arguments& arguments);
+const Operation& find_operation(std::uint32_t number, std::uint32_t selector);
+inline const Operation& find_operation(std::uint32_t number, const Arguments& arguments) {
+  return find_operation(number, selector_of(number, arguments));
+}
+
+// For the replay of a recording that was made without them: takes the rows with kAddedLater out.
+inline constinit bool lacks_later_rows = false;
+const Description& earlier_row(std::uint32_t number);
 
 inline const Description& describe(std::uint32_t number, const Arguments& arguments) {
   const Description& description = find_syscall(number).description;
-  return description.has(kMultiplexed) ? find_operation(number, arguments).description
-                                       : description;
+  const Description& row =
+      description.has(kMultiplexed) ? find_operation(number, arguments).description : description;
+  if ((row.has(kAddedLater) || description.has(kAddedLater)) && lacks_later_rows) [[unlikely]]
+    return earlier_row(number);
+  return row;
 }
 
 }  // namespace interpose::syscalls

@@ -64,7 +64,7 @@ TEST_CASE("the rows are consistent") {
 }
 
 TEST_CASE("a number without a row is refused") {
-  for (const std::uint32_t number : {335U, 451U, 100000U, 0x40000000U | SYS_write, UINT32_MAX}) {
+  for (const std::uint32_t number : {337U, 500U, 100000U, 0x40000000U | SYS_write, UINT32_MAX}) {
     CHECK(describe(number, {}).where == Where::kRefused);
     CHECK(describe(number, {}).error == ENOSYS);
   }

@@ -51,7 +51,9 @@ bool is_writable(const Descriptor& file) {
 // which is only slower. One whose functions have to be detoured cannot do without, so the last
 // places are kept for those.
 std::size_t places_open_to(const protocol::KnownFile& known) {
-  if (known.detour_count != 0 || known.needs_common_addresses) return protocol::kMaxKnownFiles;
+  if (known.detour_count != 0 || known.needs_common_addresses || known.needs_code_layout ||
+      known.needs_common_image)
+    return protocol::kMaxKnownFiles;
   return protocol::kMaxKnownFiles - (known.sites.count != 0 ? 128 : 256);
 }
 
@@ -71,10 +73,8 @@ void copy_file(int from, int to) {
 
 }  // namespace
 
-FileStore::FileStore(protocol::Run& run, bool layouts_differ)
-    : run_(run),
-      layouts_differ_(layouts_differ),
-      first_tick_(nanoseconds_on(CLOCK_REALTIME_COARSE)) {
+FileStore::FileStore(protocol::Run& run, const RunOptions& options)
+    : run_(run), options_(options), first_tick_(nanoseconds_on(CLOCK_REALTIME_COARSE)) {
   if (run.settings.rewrite && !run.settings.is_replay && run.followers.members != 0)
     usual_sites_.start_searching();
 }
@@ -125,11 +125,13 @@ void FileStore::offer(Descriptor file) {
       known.changed_at < first_tick_ && is_installed(file.get(), status) && may_keep(file.get());
   await_tick_after(known.changed_at);
   const ElfFile elf(file.get());
-  find_functions(elf,
-                 {.layouts_differ = layouts_differ_,
-                  .relaxed = run_.settings.relaxed,
-                  .has_other_builds = run_.settings.has_other_builds},
-                 known);
+  apply_quirks(
+      elf, link_of(file.get()), options_.quirks,
+      {.layouts_differ = options_.layout != Layout::kSame || run_.settings.has_other_builds,
+       .relaxed = run_.settings.relaxed,
+       .has_other_builds = run_.settings.has_other_builds,
+       .chooses_layout = options_.layout == Layout::kAuto},
+      known);
   if (run_.settings.rewrite) known.sites = usual_sites_.find(file.get(), elf);
   if (known_files_.size() >= places_open_to(known) || known_files_.contains(index)) {
     turned_down_.insert(version_of(file.get()));

@@ -11,13 +11,14 @@
 #include "mvx/base/descriptor.h"
 #include "mvx/base/file.h"
 #include "mvx/elf/usual_sites.h"
+#include "mvx/options/options.h"
 #include "variants/protocol/arena.h"
 
 namespace mvx {
 
 class FileStore {
  public:
-  FileStore(protocol::Run& run, bool layouts_differ);
+  FileStore(protocol::Run& run, const RunOptions& options);
 
   // Adds a file that the leader has mapped to the run's known files.
   void offer(Descriptor file);
@@ -53,7 +54,7 @@ class FileStore {
   };
 
   protocol::Run& run_;
-  bool layouts_differ_;
+  const RunOptions& options_;
   UsualSites usual_sites_;
 
   std::int64_t first_tick_;   // No file that the run writes gets an earlier time.

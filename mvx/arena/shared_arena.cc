@@ -13,6 +13,7 @@
 
 #include "mvx/base/error.h"
 #include "mvx/base/machine.h"
+#include "mvx/base/outer_filter.h"
 #include "mvx/base/resources.h"
 #include "mvx/base/shared_file.h"
 #include "mvx/base/system.h"
@@ -26,7 +27,7 @@ namespace {
 // is room for the largest reservations.
 constexpr std::pair<unsigned, unsigned> kWindowRanges[] = {{0x17, 0x29}, {0x2d, 0x45}};
 
-std::array<std::uint64_t, protocol::kMaxVariants> choose_windows(Layout layout) {
+void choose_windows(Layout layout, protocol::Settings& settings) {
   std::vector<std::uint64_t> all;
   for (const auto& [first, last] : kWindowRanges) {
     for (unsigned top = first; top <= last; ++top) all.push_back(top * protocol::kWindowSize);
@@ -34,10 +35,10 @@ std::array<std::uint64_t, protocol::kMaxVariants> choose_windows(Layout layout) 
   std::uint64_t seed = 0;
   check(getrandom(&seed, sizeof seed, 0), "cannot get randomness");
   std::ranges::shuffle(all, std::mt19937_64(seed));
-  std::array<std::uint64_t, protocol::kMaxVariants> windows{};
-  for (std::size_t i = 0; i < windows.size(); ++i)
-    windows[i] = all[layout == Layout::kSame ? 0 : i];
-  return windows;
+  for (std::size_t i = 0; i < settings.windows.size(); ++i)
+    settings.windows[i] = all[layout == Layout::kSame ? 0 : i];
+  settings.common_window = all.back();
+  settings.has_code_layout = layout == Layout::kCode;
 }
 
 // The file is sparse, but its size counts against RLIMIT_FSIZE.
@@ -135,8 +136,8 @@ void SharedArena::set_up(const RunOptions& options, const std::vector<Build>& bu
   settings.rewrite = settings.rewrite_calls = !options.no_rewrite;
   settings.relaxed = options.order == Order::kRelaxed;
   settings.trap_cpuid = has_variants && can_trap_cpuid();
-  settings.windows = choose_windows(options.layout);
-  settings.layouts_differ = has_variants && options.layout == Layout::kDisjoint;
+  choose_windows(options.layout, settings);
+  settings.layouts_differ = has_variants && options.layout != Layout::kSame;
   settings.failover = has_variants && options.has_failover();
   settings.confined = !settings.failover || settings.is_replay;
   settings.lockstep = options.lockstep;
@@ -148,10 +149,13 @@ void SharedArena::set_up(const RunOptions& options, const std::vector<Build>& bu
   settings.most_ended_threads = std::min<rlim_t>(limit_on(RLIMIT_NOFILE).rlim_cur / 4, 2048);
   settings.labelling_module = find_labelling_module();
   settings.shared_memory_device = find_shared_memory_device();
+  for (const FatalCall& call : fatal_calls()) settings.fatal_calls.set(call.number);
   settings.coordinator = getpid();
   settings.group = getpgrp();
-  for (std::size_t i = 0; const Quirk& quirk : quirks_with(Mechanism::kStaleFile))
-    quirk.names.copy(settings.stale_files.at(i++).data(), sizeof settings.stale_files[0] - 1);
+  for (std::size_t i = 0; const Quirk& quirk : quirks_with(options.quirks, Mechanism::kStaleFile)) {
+    for (const std::string& part : quirk.names)
+      part.copy(settings.stale_files.at(i++).data(), sizeof settings.stale_files[0] - 1);
+  }
   if (options.lockstep == protocol::Lockstep::kOff) {
     // The margin leaves the program time to answer its client within the timeout.
     constexpr double kShareOfTimeout = 0.95;

@@ -6,6 +6,8 @@
 
 #include <algorithm>
 
+#include "mvx/base/outer_filter.h"
+
 namespace mvx {
 namespace {
 
@@ -16,7 +18,8 @@ constexpr unsigned kQueueSize = 64;
 bool EventLoop::can_use_io_uring() { return EventLoop().ring_ != nullptr; }
 
 EventLoop::EventLoop() : ring_(std::make_unique<io_uring>()) {
-  if (io_uring_queue_init(kQueueSize, ring_.get(), 0) != 0) {
+  if (is_fatal(SYS_io_uring_setup) || is_fatal(SYS_io_uring_enter) ||
+      io_uring_queue_init(kQueueSize, ring_.get(), 0) != 0) {
     ring_.reset();
   } else if (syscall(SYS_io_uring_enter, ring_->ring_fd, 0, 0, 0, nullptr, 0) != 0) {
     // A policy may allow making a ring and forbid using it.

@@ -10,6 +10,7 @@
 
 #include "mvx/base/error.h"
 #include "mvx/base/event_loop.h"
+#include "mvx/base/outer_filter.h"
 #include "mvx/base/shared_file.h"
 #include "mvx/base/system.h"
 
@@ -29,7 +30,7 @@ bool has_call_dispatch() {
 
 bool has_counter_trap() { return prctl(PR_SET_TSC, PR_TSC_ENABLE) == 0; }
 
-bool has_pidfd() { return open_pidfd(getpid()).valid(); }
+bool has_pidfd() { return !is_fatal(SYS_pidfd_open) && open_pidfd(getpid()).valid(); }
 
 bool has_xsave() { return __builtin_cpu_supports("xsave") != 0; }
 
@@ -39,7 +40,9 @@ bool has_proc() {
   return std::filesystem::read_symlink("/proc/self", missing) == std::to_string(getpid());
 }
 
-bool has_executable_memfd() { return make_executable_memfd("mvx-probe").valid(); }
+bool has_executable_memfd() {
+  return !is_fatal(SYS_memfd_create) && make_executable_memfd("mvx-probe").valid();
+}
 
 bool has_process_map() {
   unsigned size = 0;
@@ -67,9 +70,27 @@ constexpr Feature kFeatures[] = {
      "title"},
 };
 
+std::string names_of_fatal_calls(bool essential) {
+  std::vector<std::string_view> names;
+  for (const FatalCall& call : fatal_calls()) {
+    if (call.is_essential == essential) names.push_back(call.name);
+  }
+  return fmt::format("{}", fmt::join(names, " "));
+}
+
+std::string what_to_allow(const std::string& names) {
+  return fmt::format(
+      "the seccomp filter forbids calls that mvx needs; allow them, in systemd with "
+      "`SystemCallFilter={}`",
+      names);
+}
+
 }  // namespace
 
 void require_essentials() {
+  if (const std::string names = names_of_fatal_calls(true); !names.empty())
+    throw Error(what_to_allow(names));
+
   for (const Feature& feature : kFeatures) {
     if (feature.essential && !feature.present())
       throw Error("{} is not available: {}", feature.name, feature.without);
@@ -80,7 +101,10 @@ void require_essentials() {
 bool can_trap_cpuid() { return syscall(SYS_arch_prctl, ARCH_SET_CPUID, 1) == 0; }
 
 bool can_confine() {
-  return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, nullptr) != 0 && errno == EFAULT;
+  const long result = is_fatal(SYS_seccomp)
+                          ? prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, nullptr)
+                          : syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, nullptr);
+  return result != 0 && errno == EFAULT;
 }
 
 int run_doctor() {
@@ -91,6 +115,14 @@ int run_doctor() {
     fmt::print("{:<23}{}\n", feature.name,
                present ? "yes" : fmt::format("no: {}", feature.without));
   }
+  const std::string needed = names_of_fatal_calls(true);
+  const std::string wanted = names_of_fatal_calls(false);
+  usable &= needed.empty();
+  fmt::print("{:<23}{}\n", "Calls allowed",
+             !needed.empty() ? "no: " + what_to_allow(needed)
+             : wanted.empty()
+                 ? "yes"
+                 : "no: the seccomp filter forbids these, which mvx does without: " + wanted);
   fmt::print("\nmvx {} run on this machine.\n", usable ? "can" : "cannot");
   return usable ? 0 : kFailureStatus;
 }

@@ -28,6 +28,13 @@ std::map<std::string, std::string, std::less<>> read_status(pid_t pid) {
   return values;
 }
 
+pid_t pid_of_pidfd(int pidfd) {
+  constexpr std::string_view kLabel = "\nPid:";
+  const std::string text = read_proc_file(getpid(), fmt::format("fdinfo/{}", pidfd));
+  const std::size_t at = text.find(kLabel);
+  return at != std::string::npos ? std::stoi(text.substr(at + kLabel.size())) : 0;
+}
+
 std::optional<pid_t> parent_of(pid_t pid) {
   const std::vector<std::string> fields = read_stat(pid);
   return fields.size() > 1 ? std::optional(std::stoi(fields[1])) : std::nullopt;

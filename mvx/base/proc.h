@@ -18,6 +18,8 @@ std::vector<std::string> read_stat(pid_t pid);
 // The values in `status`, by their labels.
 std::map<std::string, std::string, std::less<>> read_status(pid_t pid);
 
+// Not positive if the process is gone.
+pid_t pid_of_pidfd(int pidfd);
 std::optional<pid_t> parent_of(pid_t pid);
 std::vector<pid_t> threads_of(pid_t pid);
 

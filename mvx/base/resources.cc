@@ -27,6 +27,11 @@ bool may_keep(int descriptor) {
   return descriptor + kSpareDescriptors < limit_on(RLIMIT_NOFILE).rlim_cur;
 }
 
+bool has_processes_to_spare() {
+  constexpr rlim_t kPlenty = 256;
+  return limit_on(RLIMIT_NPROC).rlim_cur >= kPlenty;
+}
+
 std::thread start_thread(std::function<void()> work) {
   try {
     return std::thread(std::move(work));

@@ -15,6 +15,9 @@ void require_descriptors(std::size_t variants);
 // of a moment, such as answering a follower or writing a report.
 bool may_keep(int descriptor);
 
+// Under a tight limit, a process or a thread that mvx can do without is one that the program needs.
+bool has_processes_to_spare();
+
 // Throws an Error that names the limit.
 std::thread start_thread(std::function<void()> work);
 

@@ -4,6 +4,8 @@
 #include "mvx/base/machine.h"
 #include "mvx/failover/failover.h"
 #include "mvx/join/join.h"
+#include "mvx/manager/front.h"
+#include "mvx/manager/notify_relay.h"
 #include "mvx/replay/replay.h"
 #include "mvx/services/services.h"
 #include "mvx/tools/tools.h"
@@ -15,11 +17,17 @@ Divergences& add_common_features(Supervisor& supervisor) {
   add_executable_guards(supervisor);
   add_file_service(supervisor);
   add_notices(supervisor);
+  add_layouts(supervisor);
+  add_refusals(supervisor);
   return supervisor.add<Divergences>();
 }
 
 Ending supervise_run(const RunOptions& options) {
+  // It is left open, so that the front sees mvx end only when it has.
+  const int front = options.detach ? split_off_front() : -1;
   Supervisor supervisor(options);
+  add_detaching(supervisor, front);
+  add_notify_relay(supervisor, front);
   Divergences& divergences = add_common_features(supervisor);
   add_stall_checks(supervisor, divergences);
   add_spill_service(supervisor);

@@ -109,6 +109,11 @@ std::string to_metrics(std::span<const ObservedRun> runs) {
       if (run.status.contains(figure.key))
         out.add(figure.metric, figure.help, labels, run.status.at(figure.key));
     }
+    const Json refused = run.status.value("refused", Json::object());
+    for (const auto& [call, count] : refused.items()) {
+      out.add("mvx_refused_total", "Calls that mvx itself has refused.",
+              labels + "," + label("call", call), count);
+    }
     for (const Json& variant : run.status.at("variants")) add_variant(out, labels, variant);
   }
   return out.text();

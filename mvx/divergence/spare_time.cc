@@ -10,6 +10,7 @@
 #include <array>
 #include <utility>
 
+#include "mvx/base/outer_filter.h"
 #include "mvx/base/proc.h"
 #include "mvx/base/resources.h"
 
@@ -81,7 +82,10 @@ bool SpareTimeRule::observe(const Observation& now) {
 
 void SpareTime::tend(const Observation& now, const std::vector<pid_t>& pids) {
   if (!rule_.observe(now)) return end(pids);
-  static const bool may_begin = sched_getscheduler(0) == SCHED_OTHER;
+  constexpr long kCalls[] = {SYS_sched_getscheduler, SYS_sched_setattr, SYS_getpriority,
+                             SYS_capget};
+  static const bool may_begin =
+      std::ranges::none_of(kCalls, is_fatal) && sched_getscheduler(0) == SCHED_OTHER;
   static const int policy = may_begin && is_reversible() ? SCHED_IDLE : SCHED_BATCH;
   if (may_begin && std::exchange(restorations_owed_, kRestorations) != kRestorations)
     set_policy(pids, policy);

@@ -2,11 +2,9 @@
 
 #include <algorithm>
 #include <bit>
-#include <ranges>
 #include <string_view>
 
 #include "mvx/elf/decoder.h"
-#include "mvx/quirks/quirk.h"
 
 namespace mvx {
 namespace {
@@ -82,6 +80,36 @@ void add_detour(const ElfFile& file, const GElf_Sym& symbol, const Quirk& wanted
   }
 }
 
+bool is_needed(Mechanism mechanism, Needs needs) {
+  switch (mechanism) {
+    case Mechanism::kRunInTurn:
+      return needs.relaxed;
+    case Mechanism::kCountCalls:
+      return needs.has_other_builds && !needs.relaxed;
+    case Mechanism::kCodeLayout:
+    case Mechanism::kCommonImage:
+
+      return needs.chooses_layout;
+    case Mechanism::kStaleFile:
+    case Mechanism::kHideRandomInstructions:
+      return false;
+    default:
+      return needs.layouts_differ;
+  }
+}
+
+bool is_named_runtime(const ElfFile& file, const std::string& path, const Quirks& quirks) {
+  const std::vector<std::string_view> libraries = file.library_names();
+  const auto is_mentioned = [&](const std::string& start) {
+    return std::ranges::any_of(libraries,
+                               [&](std::string_view name) { return name.starts_with(start); });
+  };
+  return std::ranges::any_of(quirks, [&](const Quirk& quirk) {
+    return std::ranges::any_of(quirk.libraries, is_mentioned) ||
+           std::ranges::count(quirk.executables, path) != 0;
+  });
+}
+
 }  // namespace
 
 std::optional<protocol::Detour> plan_detour(std::span<const std::uint8_t> function,
@@ -111,23 +139,24 @@ std::optional<protocol::Detour> plan_detour(std::span<const std::uint8_t> functi
   return detour;
 }
 
-void find_functions(const ElfFile& file, Needs needs, protocol::KnownFile& known) {
+void apply_quirks(const ElfFile& file, const std::string& path, const Quirks& quirks, Needs needs,
+                  protocol::KnownFile& known) {
+  known.needs_code_layout = needs.chooses_layout && is_named_runtime(file, path, quirks);
   std::vector<std::string_view> names;
   std::vector<const Quirk*> quirk_of_name;
-  for (const Quirk& quirk : all_quirks()) {
-    const bool is_needed = quirk.mechanism == Mechanism::kRunInTurn ? needs.relaxed
-                           : quirk.mechanism == Mechanism::kCountCalls
-                               ? needs.has_other_builds && !needs.relaxed
-                               : needs.layouts_differ;
-    if (!is_needed || quirk.mechanism > Mechanism::kCommonAddresses) continue;
-    for (const auto name : std::views::split(quirk.names, ' '))
-      names.emplace_back(name.begin(), name.end());
+  for (const Quirk& quirk : quirks) {
+    if (!is_needed(quirk.mechanism, needs)) continue;
+    names.insert(names.end(), quirk.names.begin(), quirk.names.end());
     quirk_of_name.resize(names.size(), &quirk);
   }
   file.for_each_function(names, [&](std::string_view name, const GElf_Sym& symbol) {
     for (std::size_t i = 0; i < names.size(); ++i) {
       if (quirk_of_name[i]->mechanism == Mechanism::kCommonAddresses) {
         known.needs_common_addresses |= name.ends_with(names[i]);
+      } else if (quirk_of_name[i]->mechanism == Mechanism::kCodeLayout) {
+        known.needs_code_layout |= name == names[i];
+      } else if (quirk_of_name[i]->mechanism == Mechanism::kCommonImage) {
+        known.needs_common_image |= name == names[i];
       } else if (name == names[i]) {
         add_detour(file, symbol, *quirk_of_name[i], known);
       }

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "mvx/elf/elf_file.h"
+#include "mvx/quirks/quirk.h"
 #include "variants/protocol/arena.h"
 
 namespace mvx {
@@ -14,10 +15,12 @@ struct Needs {
   bool layouts_differ = false;
   bool relaxed = false;
   bool has_other_builds = false;
+  bool chooses_layout = false;
 };
 
-// Fills in what `known` says about the file's functions.
-void find_functions(const ElfFile& file, Needs needs, protocol::KnownFile& known);
+// Fills in what the quirks say about the file, whose real path is `path`.
+void apply_quirks(const ElfFile& file, const std::string& path, const Quirks& quirks, Needs needs,
+                  protocol::KnownFile& known);
 
 // The instructions of `function` that can make way for a jump, after that many direct calls. The
 // function never jumps among them. The offset is within the function.

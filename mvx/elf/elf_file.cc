@@ -48,6 +48,23 @@ void ElfFile::for_each_function(
   }
 }
 
+std::vector<std::string_view> ElfFile::library_names() const {
+  std::vector<std::string_view> names;
+  for (Elf_Scn* section = nullptr; (section = elf_nextscn(get(), section)) != nullptr;) {
+    GElf_Shdr header{};
+    gelf_getshdr(section, &header);
+    if (header.sh_type != SHT_DYNAMIC) continue;
+    Elf_Data* entries = elf_getdata(section, nullptr);
+    GElf_Dyn entry{};
+    for (int i = 0; gelf_getdyn(entries, i, &entry) != nullptr; ++i) {
+      if (entry.d_tag != DT_NEEDED && entry.d_tag != DT_SONAME) continue;
+      if (const char* name = elf_strptr(get(), header.sh_link, entry.d_un.d_val))
+        names.emplace_back(name);
+    }
+  }
+  return names;
+}
+
 std::optional<std::uint64_t> ElfFile::offset_of(std::uint64_t address) const {
   for (const GElf_Phdr& segment : segments_) {
     if (segment.p_type == PT_LOAD && address - segment.p_vaddr < segment.p_filesz) {

@@ -28,6 +28,9 @@ class ElfFile {
   void for_each_function(std::span<const std::string_view> parts,
                          const std::function<void(std::string_view, const GElf_Sym&)>& visit) const;
 
+  // Its own name as a library, and the names of those that it needs.
+  std::vector<std::string_view> library_names() const;
+
   // Where in the file an address comes from.
   std::optional<std::uint64_t> offset_of(std::uint64_t address) const;
 

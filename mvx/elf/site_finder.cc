@@ -12,6 +12,7 @@ namespace mvx {
 namespace {
 
 constexpr std::size_t kLongestInstruction = 15;
+constexpr std::uint8_t kSegmentLimit = 0x03;  // The second byte of LSL.
 // Decoding further than this from a known start costs more than trapping does.
 constexpr std::uint64_t kLongestRun = std::uint64_t{256} << 10;
 
@@ -27,13 +28,15 @@ void find_candidates(const ElfFile& file, const GElf_Phdr& segment,
         file.read(segment.p_offset + done, std::span(buffer).first(wanted)).size();
     if (size == 0) return;
     std::fill_n(&buffer[size], kLanes + 2, 0);
-    const auto equal = [&](std::size_t at, std::uint8_t byte) {
-      return _mm_cmpeq_epi8(_mm_loadu_si128(reinterpret_cast<const __m128i*>(&buffer[at])),
+    const auto equal = [&](std::size_t at, std::uint8_t byte, std::uint8_t mask = 0xff) {
+      return _mm_cmpeq_epi8(_mm_loadu_si128(reinterpret_cast<const __m128i*>(&buffer[at])) &
+                                _mm_set1_epi8(static_cast<char>(mask)),
                             _mm_set1_epi8(static_cast<char>(byte)));
     };
     for (std::size_t at = 0; at < std::min(size, kStep); at += kLanes) {
-      const __m128i rest =
-          equal(at + 1, 0x31) | equal(at + 1, 0xa2) | (equal(at + 1, 0x01) & equal(at + 2, 0xf9));
+      const __m128i rest = equal(at + 1, 0x31) | equal(at + 1, 0xa2) |
+                           (equal(at + 1, 0x01) & equal(at + 2, 0xf9)) |
+                           (equal(at + 1, kSegmentLimit) & equal(at + 2, 0xc0, 0xc0));
       for (unsigned hits = _mm_movemask_epi8(equal(at, 0x0f) & rest); hits != 0; hits &= hits - 1) {
         found.push_back(segment.p_vaddr + done + at + std::countr_zero(hits));
       }
@@ -126,8 +129,10 @@ class Sweep {
       if (in_data_) return;
       const ZydisMnemonic name = instruction->mnemonic;
       last_is_wanted_ = name == ZYDIS_MNEMONIC_RDTSC || name == ZYDIS_MNEMONIC_RDTSCP ||
-                        name == ZYDIS_MNEMONIC_CPUID;
-      last_start_ = position_;
+                        name == ZYDIS_MNEMONIC_CPUID || name == ZYDIS_MNEMONIC_LSL;
+      // LSL may need a REX prefix to name its registers.
+      const bool has_rex = name == ZYDIS_MNEMONIC_LSL && code[position_ - start] >> 4 == 4;
+      last_start_ = position_ + (has_rex ? 1 : 0);
       position_ += instruction->length;
     }
   }
@@ -169,9 +174,9 @@ protocol::InstructionSites find_instruction_sites(const ElfFile& file) {
     if (verdict == Verdict::kInstruction && sites.count < sites.offsets.size() &&
         offset <= UINT32_MAX) {
       sites.offsets[sites.count++] = offset;
-    } else {
-      (file.read_at_address(address + 1, 1) == Bytes{0xa2} ? sites.has_other_cpuid
-                                                           : sites.has_other_counter) = true;
+    } else if (const Bytes second = file.read_at_address(address + 1, 1);
+               second != Bytes{kSegmentLimit}) {
+      (second == Bytes{0xa2} ? sites.has_other_cpuid : sites.has_other_counter) = true;
     }
   }
   return sites;

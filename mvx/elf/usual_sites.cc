@@ -5,9 +5,13 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#include "mvx/base/resources.h"
+
 namespace mvx {
 
 void UsualSites::start_searching() {
+  if (!has_processes_to_spare()) return;
+
   for (const std::uintptr_t inside :
        {getauxval(AT_BASE), reinterpret_cast<std::uintptr_t>(&getpid)}) {
     Dl_info module{};

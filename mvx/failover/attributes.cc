@@ -8,6 +8,7 @@
 #include <filesystem>
 
 #include "mvx/base/descriptor.h"
+#include "mvx/base/outer_filter.h"
 #include "mvx/base/proc.h"
 #include "mvx/failover/refusal.h"
 
@@ -78,18 +79,18 @@ void match_thread(pid_t leaders, pid_t successors) {
   using Scheduling = std::array<std::uint32_t, 12>;
   const auto scheduling_of = [](pid_t tid) {
     Scheduling attributes{};
-    syscall(SYS_sched_getattr, tid, &attributes, sizeof attributes, 0);
+    try_call(SYS_sched_getattr, tid, &attributes, sizeof attributes, 0);
     return attributes;
   };
   if (const Scheduling theirs = scheduling_of(leaders);
       theirs != Scheduling{} && theirs != scheduling_of(successors) &&
-      syscall(SYS_sched_setattr, successors, &theirs, 0) != 0)
+      try_call(SYS_sched_setattr, successors, &theirs, 0) != 0)
     refuse("scheduling policy and priority");
 
   constexpr int kOfProcess = 1;  // IOPRIO_WHO_PROCESS
-  if (const long theirs = syscall(SYS_ioprio_get, kOfProcess, leaders);
-      theirs >= 0 && theirs != syscall(SYS_ioprio_get, kOfProcess, successors) &&
-      syscall(SYS_ioprio_set, kOfProcess, successors, theirs) != 0)
+  if (const long theirs = try_call(SYS_ioprio_get, kOfProcess, leaders);
+      theirs >= 0 && theirs != try_call(SYS_ioprio_get, kOfProcess, successors) &&
+      try_call(SYS_ioprio_set, kOfProcess, successors, theirs) != 0)
     refuse("I/O priority");
 }
 

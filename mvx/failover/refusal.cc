@@ -29,6 +29,8 @@ Refusal refusal_for(protocol::RefusalReason refusal_reason, unsigned variant, st
       return passing("is another build, and the leader has sent or received part of a buffer");
     case kOwnCopy:
       return passing("has /proc/self/maps or auxv open, which would give the old addresses");
+    case kPipedPointer:
+      return passing("has yet to read one of the leader's pointers from a pipe");
     case kUnsettledStores:
       return passing("has stored to a mapped file, and the leader may not have stored the same");
     case kOutsideWriter:

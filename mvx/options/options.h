@@ -6,11 +6,12 @@
 #include <string>
 #include <vector>
 
+#include "mvx/quirks/quirk.h"
 #include "variants/protocol/arena.h"
 
 namespace mvx {
 
-enum class Layout { kDisjoint, kSame };
+enum class Layout { kAuto, kDisjoint, kCode, kSame };
 enum class Order { kExact, kRelaxed };
 enum class OnDivergence { kDrop, kStop };
 
@@ -54,7 +55,8 @@ struct RunOptions {
   std::vector<OtherBuild> other_builds;
   std::optional<bool> failover;
   std::filesystem::path rules;  // Empty for none.
-  Layout layout = Layout::kDisjoint;
+  Layout layout = Layout::kAuto;
+  Quirks quirks = built_in_quirks();
   Order order = Order::kExact;
   protocol::Lockstep lockstep = protocol::Lockstep::kOff;
   std::optional<OnDivergence> on_divergence;
@@ -66,6 +68,7 @@ struct RunOptions {
   std::filesystem::path summary;  // Empty for none.
   int divergence_exit_code = 123;
   std::string name;  // Empty for mvx's pid.
+  bool detach = false;
   bool no_rewrite = false;
   protocol::Waivers waived{};
   std::filesystem::path record;  // Empty for none.

@@ -6,16 +6,15 @@
 #include <sys/socket.h>
 
 #include <algorithm>
-#include <charconv>
 #include <filesystem>
 #include <fstream>
 
 #include "mvx/base/shared_file.h"
 #include "mvx/base/system.h"
+#include "mvx/process/addressed_variables.h"
 #include "variants/protocol/launch.h"
 
 extern "C" const char mvx_monitor_start[], mvx_monitor_end[];
-#include "mvx/quirks/quirk.h"
 
 namespace mvx {
 namespace {
@@ -35,10 +34,6 @@ std::vector<const char*> pointers_to(const std::vector<std::string>& strings) {
   std::ranges::transform(strings, pointers.begin(), &std::string::c_str);
   return pointers;
 }
-
-constexpr std::string_view kListener = "LISTEN_PID=";
-
-std::string naming_listener(pid_t pid) { return fmt::format("{}{}", kListener, pid); }
 
 // Queues the reply to the first process's request for the arena, so that it need not wait for mvx
 // to reach its event loop.
@@ -62,13 +57,10 @@ void enter_recorded_origin(const Origin& origin) {
 
 }  // namespace
 
-void readdress_sockets(std::vector<std::string>& environment, pid_t leader) {
-  std::ranges::replace(environment, naming_listener(getpid()), naming_listener(leader));
-}
-
-Launcher::Launcher(const StartupState& startup, const SharedArena& arena)
+Launcher::Launcher(const StartupState& startup, const SharedArena& arena, const Quirks& quirks)
     : startup_(startup),
       arena_(arena),
+      quirks_(quirks),
       image_(make_fixed_file("mvx-monitor", embedded(mvx_monitor_start, mvx_monitor_end))) {}
 
 Program Launcher::prepare(const Build& build, const Origin& origin) const {
@@ -81,9 +73,11 @@ Program Launcher::prepare(const Build& build, const Origin& origin) const {
   std::vector<std::string>& environment = program.environment;
   if (arena_.geometry().variant_count > 1 && !arena_.settings().trap_cpuid &&
       !arena_.settings().is_replay) {
-    for (const Quirk& quirk : quirks_with(Mechanism::kHideRandomInstructions)) {
-      const std::string name(quirk.names.substr(0, quirk.names.find('=')));
-      if (getenv(name.c_str()) == nullptr) environment.emplace_back(quirk.names);
+    for (const Quirk& quirk : quirks_with(quirks_, Mechanism::kHideRandomInstructions)) {
+      for (const std::string& variable : quirk.names) {
+        if (getenv(variable.substr(0, variable.find('=')).c_str()) == nullptr)
+          environment.push_back(variable);
+      }
     }
   }
   for (const std::string& variable : build.variables) {
@@ -122,12 +116,7 @@ pid_t Launcher::launch(unsigned variant, const Program& program, const Origin& o
   std::vector<const char*> arguments = pointers_to(program.arguments);
   arguments.insert(arguments.end() - 1, {program.path.c_str(), "", launch.data()});
   std::vector<const char*> environment = pointers_to(program.environment);
-  // Only the child knows the pid that goes here.
-  std::string listener = std::string(kListener).append(sizeof "2147483647", '\0');
-  const std::string mvx_listens = naming_listener(getpid());
-  for (std::size_t i = 0; leads && i < program.environment.size(); ++i) {
-    if (program.environment[i] == mvx_listens) environment[i] = listener.c_str();
-  }
+  OwnAddress address({environment.data(), leads ? environment.size() : 0});
 
   volatile int error = 0;
   // NOLINTNEXTLINE(bugprone-unsafe-functions): posix_spawn could not tie the kill switch.
@@ -136,7 +125,7 @@ pid_t Launcher::launch(unsigned variant, const Program& program, const Origin& o
     if (leads) {
       kill_switch.tie_to(getpid());
       startup_.restore_for_leader();
-      std::to_chars(&listener[kListener.size()], &listener.back(), getpid());
+      address.fill_in();
     } else {
       // A follower has none of the program's descriptors, and no terminal unless it may come to
       // lead.

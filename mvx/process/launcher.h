@@ -9,6 +9,7 @@
 #include "mvx/options/builds.h"
 #include "mvx/process/kill_switch.h"
 #include "mvx/process/startup_state.h"
+#include "mvx/quirks/quirk.h"
 #include "variants/protocol/messages.h"
 
 namespace mvx {
@@ -19,13 +20,9 @@ struct Program {
   std::vector<std::string> environment;
 };
 
-// A service manager names in LISTEN_PID the process that LISTEN_FDS is meant for. If that is mvx,
-// this puts the leader's pid there. Launcher::launch does the same for the leader itself.
-void readdress_sockets(std::vector<std::string>& environment, pid_t leader);
-
 class Launcher {
  public:
-  Launcher(const StartupState& startup, const SharedArena& arena);
+  Launcher(const StartupState& startup, const SharedArena& arena, const Quirks& quirks);
 
   // Throws if the program is not there.
   Program prepare(const Build& build, const Origin& origin) const;
@@ -38,6 +35,7 @@ class Launcher {
  private:
   const StartupState& startup_;
   const SharedArena& arena_;
+  const Quirks& quirks_;
 
   Descriptor image_;
 };

@@ -41,8 +41,8 @@ StartupState::StartupState() {
   for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
     descriptors_.push_back(std::stoi(entry.path().filename()));
   }
-  // The listing's own descriptor is closed by now.
-  std::erase_if(descriptors_, [](int number) { return fcntl(number, F_GETFD) < 0; });
+  // The listing's own descriptor is closed by now, and one that closes on exec is not inherited.
+  std::erase_if(descriptors_, [](int number) { return fcntl(number, F_GETFD) != 0; });
   // A standard descriptor that is closed stays closed for the program, and none of ours takes its
   // number and gets written to.
   for (int number = 0; number <= STDERR_FILENO; ++number) {

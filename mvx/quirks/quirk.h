@@ -1,11 +1,12 @@
 // What particular programs and libraries need so that their variants agree. Each need is an entry
-// in table.cc that names one of a few general mechanisms, which variants/quirks/ carries out.
+// in table.cc or in a user's file, and names one of a few general mechanisms, which
+// variants/quirks/ carries out.
 #pragma once
 
 #include <cstdint>
 #include <ranges>
-#include <span>
-#include <string_view>
+#include <string>
+#include <vector>
 
 #include "variants/protocol/known_file.h"
 
@@ -22,6 +23,11 @@ enum class Mechanism : std::uint8_t {
   // A file with a function whose name ends so holds an allocator, whose state gets the same
   // addresses in all variants.
   kCommonAddresses,
+  // A file with such a function holds a runtime, so its process gets the code layout.
+  kCodeLayout,
+  // A file with such a function gets the same address in all variants.
+  kCommonImage,
+
   // The name is a part of the paths of files that may hold stale pointers. It counts only in a
   // program that has a function with kStaleInput.
   kStaleFile,
@@ -29,21 +35,29 @@ enum class Mechanism : std::uint8_t {
   kHideRandomInstructions,
 };
 
+using Names = std::vector<std::string>;
+
 struct Quirk {
-  std::string_view program;
+  std::string program;
   Mechanism mechanism;
-  std::string_view names;  // Those of several functions have spaces between them.
+  Names names{};
   // Which of the function's arguments give its buffer.
   std::uint8_t buffer_argument = 0;
   std::uint8_t size_argument = 0;
   // The detour comes after this many direct calls, counted from the start of the function.
   int calls_before = 0;
+  // kCodeLayout also applies to a file that is or needs a library whose name starts so, and to the
+  // files with these real paths.
+  Names libraries{};
+  Names executables{};
 };
 
-std::span<const Quirk> all_quirks();
+using Quirks = std::vector<Quirk>;
 
-inline auto quirks_with(Mechanism wanted) {
-  return all_quirks() |
+Quirks built_in_quirks();
+
+inline auto quirks_with(const Quirks& quirks, Mechanism wanted) {
+  return quirks |
          std::views::filter([wanted](const Quirk& quirk) { return quirk.mechanism == wanted; });
 }
 

@@ -33,10 +33,11 @@ void Recorder::on_start() {
   const Origin& origin = supervisor_.origin;
   const Program& program = supervisor_.variants.front().program;
   const Settings settings{
-      origin.blocked_signals,  origin.ignored_signals,        origin.stack_limit,
-      run.settings.windows,    run.settings.standard_streams, run.settings.failover,
-      run.settings.lockstep,   run.settings.relaxed,          run.settings.rewrite,
-      run.settings.trap_cpuid, run.settings.layouts_differ};
+      origin.blocked_signals,    origin.ignored_signals,        origin.stack_limit,
+      run.settings.windows,      run.settings.standard_streams, run.settings.failover,
+      run.settings.lockstep,     run.settings.relaxed,          run.settings.rewrite,
+      run.settings.trap_cpuid,   run.settings.layouts_differ,   run.settings.has_code_layout,
+      run.settings.common_window};
   for (std::size_t i = 0; i < protocol::kBehaviourNames.size(); ++i) {
     if (run.settings.behaviours.has(static_cast<protocol::Behaviour>(i)))
       writer_.add(Kind::kBehaviour, 0, protocol::kBehaviourNames[i]);

@@ -91,6 +91,7 @@ void describe(Codec codec, protocol::KnownFile& file) {
   codec.field("changed_at", file.changed_at);
   codec.field("installed", file.installed);
   codec.field("needs_common_addresses", file.needs_common_addresses);
+  codec.field("needs_code_layout", file.needs_code_layout);
   codec.list("detours", file.detours, file.detour_count);
   codec.field("searched_start", file.sites.searched_start);
   codec.field("searched_end", file.sites.searched_end);
@@ -134,6 +135,8 @@ void describe(Codec codec, Settings& settings) {
   codec.field("rewrite", settings.rewrite);
   codec.field("trap_cpuid", settings.trap_cpuid);
   codec.field("layouts_differ", settings.layouts_differ);
+  codec.field("has_code_layout", settings.has_code_layout);
+  codec.field("common_window", settings.common_window);
 }
 
 void describe(Codec codec, End& end) {

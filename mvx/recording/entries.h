@@ -25,6 +25,8 @@ struct Settings {
   bool rewrite = false;
   bool trap_cpuid = false;
   bool layouts_differ = false;
+  bool has_code_layout = false;
+  std::uint64_t common_window = 0;
 };
 
 struct End {

@@ -117,7 +117,8 @@ void Reader::read_prelude() {
       add_behaviour(entry->body);
     } else if (entry->kind == Kind::kSettings && !prelude_.arguments.empty()) {
       const std::optional<Settings> settings = decode<Settings>(entry->body);
-      if (!settings || !std::ranges::all_of(settings->windows, is_window))
+      if (!settings || !std::ranges::all_of(settings->windows, is_window) ||
+          (settings->common_window != 0 && !is_window(settings->common_window)))
         throw damage("its settings are impossible");
       prelude_.settings = *settings;
       return;

@@ -325,8 +325,8 @@ TEST_CASE("a mapped file is stored under fixed keys") {
       R"({"changed_at":-3,"detours":[{"buffer_argument":1,"displacement_at":3,"kind":"in-turn",)"
       R"("moved":[144,195],"offset":4096,"replaced_size":5,"size_argument":2}],"device":1,)"
       R"("has_other_counter":true,"has_other_cpuid":false,"inode":18446744073709551615,)"
-      R"("installed":true,"needs_common_addresses":false,"searched_end":9,"searched_start":7,)"
-      R"("sites":[8]})";
+      R"("installed":true,"needs_code_layout":false,"needs_common_addresses":false,)"
+      R"("searched_end":9,"searched_start":7,"sites":[8]})";
   const auto file = decode<protocol::KnownFile>(body).value_or(protocol::KnownFile{});
   CHECK(file.identity.inode == UINT64_MAX);
   CHECK(file.detour_count == 1);

@@ -78,6 +78,8 @@ protocol::KnownFile upgrade(const OldFile& old) {
                            old.changed_at,
                            old.installed != 0,
                            old.needs_common_addresses != 0,
+                           false,
+                           false,
                            old.detour_count,
                            {},
                            {}};

@@ -34,6 +34,8 @@ void adopt_settings(const SharedArena& arena, const recording::Prelude& prelude,
   settings.layouts_differ = recorded.layouts_differ;
   settings.standard_streams = recorded.standard_streams;
   settings.windows = recorded.windows;
+  settings.has_code_layout = recorded.has_code_layout;
+  if (recorded.common_window != 0) settings.common_window = recorded.common_window;
   if (layout == Layout::kSame) settings.windows.fill(recorded.windows.front());
   // The recording's files fill this table from the start, and this machine's from the end.
   arena.run().first_known_file = arena.run().known_file_count = protocol::kMaxKnownFiles;

@@ -20,8 +20,8 @@ using protocol::Pseudo;
 
 constexpr std::string_view kKindNames[] = {"call", "arguments", "data",        "crash",
                                            "exit", "stall",     "unsupported", "flow"};
-constexpr std::string_view kPseudoNames[] = {"rdtsc", "rdtscp", "cpuid", "fault",
-                                             "int80", "detour", "",      "function"};
+constexpr std::string_view kPseudoNames[] = {
+    "rdtsc", "rdtscp", "cpuid", "fault", "int80", "detour", "", "function", "shared_access", "lsl"};
 constexpr auto kNothing = static_cast<std::uint64_t>(Pseudo::kNothing);
 constexpr auto kFault = static_cast<std::uint64_t>(Pseudo::kFault);
 

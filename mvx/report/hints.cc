@@ -141,8 +141,10 @@ Hint hint_for(const Finding& finding, DumpView leader, DumpView follower) {
                        : what_is_at(finding.follower_window + offset, follower);
   };
   if (const auto address = leaked_address(finding)) {
-    return {kAddressLeak, "The program reveals an address: the leader's " + to_hex(*address) +
-                              " points to " + target(*address - finding.leader_window, true) + "."};
+    return {kAddressLeak,
+            "The program reveals an address: the leader's " + to_hex(*address) + " points to " +
+                target(*address - finding.leader_window, true) + ".",
+            *address - finding.leader_window >= protocol::kCodePartOfWindow};
   }
   if (finding.leader_window != finding.follower_window) {
     if (const auto pointer =
@@ -158,7 +160,8 @@ Hint hint_for(const Finding& finding, DumpView leader, DumpView follower) {
   if (shows_free_list(finding)) {
     return {kUninitialised,
             "The bytes are a link of malloc's free list, so the memory is uninitialised or has "
-            "been freed."};
+            "been freed.",
+            true};
   }
   if (shows_asan_fill(divergence)) {
     return {kUninitialised,

@@ -16,6 +16,8 @@ inline constexpr std::string_view kUninitialised = "uninitialised";
 struct Hint {
   std::string_view name;  // Empty if there is none.
   std::string text;
+  bool is_about_data =
+      false;  // It is an address, or part of one, that does not point into an image.
 };
 
 // One side's dump, and its symbols. Both are null if that side has sent no evidence.

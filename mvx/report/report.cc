@@ -1,12 +1,14 @@
 #include "mvx/report/report.h"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <sys/stat.h>
 
 #include "mvx/base/error.h"
 #include "mvx/report/analysis.h"
 #include "mvx/report/report_json.h"
 #include "mvx/report/rule_suggestion.h"
+#include "mvx/toml/toml_file.h"
 
 namespace mvx {
 namespace {
@@ -19,6 +21,18 @@ std::string offer_rule(const Finding& finding) {
   return rule.empty() ? ""
                       : "\nmvx: if that is expected, add this to the file for --rules:\n" +
                             rule.substr(0, rule.find_last_not_of('\n') + 1);
+}
+
+// The code layout would give the variants the same data.
+std::string offer_quirk(const Finding& finding, const Analysis& analysis) {
+  const ThreadDump* dump = analysis.follower.dump.get();
+  if (!analysis.hint.is_about_data || dump == nullptr || dump->modules.empty() ||
+      finding.divergence.follows_rules)
+    return "";
+  return fmt::format(
+      "\nmvx: if that is harmless, add this to the file for --quirks:\n[[quirk]]\nmechanism = "
+      "\"code-layout\"\nexecutables = [{}]",
+      spell_text(dump->modules.front().path.data()));
 }
 
 fs::path default_folder() {
@@ -66,7 +80,7 @@ void Reporter::report(const Finding& finding) {
                           std::to_string(finding.variant),
                   .signature = analysis.signature,
                   .message = analysis.message,
-                  .offer = offer_rule(finding),
+                  .offer = offer_rule(finding) + offer_quirk(finding, analysis),
                   .json = report_json(finding, analysis, now)};
       return [this, draft = std::move(draft)] { save(draft); };
     } catch (const std::bad_alloc&) {

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "interpose/syscalls/table.h"
-#include "mvx/rules/toml_file.h"
+#include "mvx/toml/toml_file.h"
 #include "variants/protocol/rules.h"
 
 namespace mvx {

@@ -16,24 +16,8 @@ using protocol::Pattern;
 using protocol::Policy;
 using protocol::Rule;
 using protocol::StreamMatch;
-using Keys = std::initializer_list<std::string_view>;
 
-constexpr std::string_view kKindNames[] = {"skip", "answer", "substitute", "policy", "phase"};
 constexpr std::string_view kActionNames[] = {"compare", "ignore", "private"};
-
-void allow_only(const Setting& table, Keys keys) {
-  for (const Setting& setting : table.items) {
-    if (std::ranges::count(keys, setting.key) == 0) {
-      throw Mistake(setting.line, "unknown key {}; [[{}]] takes {}", excerpt(setting.key),
-                    table.key, fmt::join(keys, ", "));
-    }
-  }
-}
-
-const Setting& require(const Setting& table, std::string_view key) {
-  if (const Setting* setting = find_setting(table, key)) return *setting;
-  throw Mistake(table.line, "[[{}]] needs {}", table.key, quote(key));
-}
 
 // Null if the table has none of the keys.
 const Setting* one_of(const Setting& table, Keys keys) {
@@ -179,17 +163,6 @@ Rule read_phase(const Setting& table) {
 
 }  // namespace
 
-const std::vector<Setting>& rule_tables_in(const Setting& setting) {
-  if (std::ranges::count(kKindNames, setting.key) == 0) {
-    throw Mistake(setting.line, "unknown table or key {}; the tables are [[{}]]",
-                  excerpt(setting.key), fmt::join(kKindNames, "]], [["));
-  }
-  const auto is_table = [](const Setting& item) { return item.type == Setting::Type::kTable; };
-  if (setting.type != Setting::Type::kList || !std::ranges::all_of(setting.items, is_table))
-    throw Mistake(setting.line, "write [[{}]], with two brackets", setting.key);
-  return setting.items;
-}
-
 std::vector<Rule> read_rule_table(const Setting& table) {
   if (table.key == "skip") return {read_skip(table)};
   if (table.key == "answer") return {read_answer(table)};
@@ -198,17 +171,6 @@ std::vector<Rule> read_rule_table(const Setting& table) {
   return {read_phase(table)};
 }
 
-const Setting* find_setting(const Setting& table, std::string_view key) {
-  const Setting* found = nullptr;
-  for (const Setting& setting : table.items) {
-    if (setting.key != key) continue;
-    // TOML lets this pass if the letter case differs.
-    if (found != nullptr) throw Mistake(setting.line, "{} is given twice", quote(key));
-    found = &setting;
-  }
-  return found;
-}
-
-std::string_view name_of(Rule::Kind kind) { return kKindNames[static_cast<int>(kind)]; }
+std::string_view name_of(Rule::Kind kind) { return kRuleKinds[static_cast<int>(kind)]; }
 
 }  // namespace mvx

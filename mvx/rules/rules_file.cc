@@ -6,31 +6,12 @@
 
 #include "mvx/base/text.h"
 #include "mvx/rules/rule_tables.h"
-#include "mvx/rules/toml_file.h"
+#include "mvx/toml/toml_file.h"
 
 namespace mvx {
 namespace {
 
 constexpr int kFormat = 1;
-
-void check_format(const Setting& root) {
-  const Setting* format = find_setting(root, "format");
-  if (format == nullptr || format->integer() == kFormat) return;
-  throw Mistake(format->line, "format {} is {}; this mvx reads format {}", format->number,
-                format->number > kFormat ? "too new" : "unknown", kFormat);
-}
-
-std::vector<Setting> tables_of(const Setting& root) {
-  // First, since a newer format explains whatever else is unknown.
-  check_format(root);
-  std::vector<Setting> tables;
-  for (const Setting& setting : root.items) {
-    if (setting.key == "format") continue;
-    std::ranges::copy(rule_tables_in(setting), std::back_inserter(tables));
-  }
-  sort_by_place(tables);
-  return tables;
-}
 
 std::string read_name(const Setting& table, const std::vector<std::string>& taken) {
   const Setting* given = find_setting(table, "name");
@@ -58,14 +39,9 @@ void add_rule(RulesFile& file, const Setting& table) {
 }  // namespace
 
 RulesFile read_rules(const std::filesystem::path& path) {
-  try {
-    RulesFile file;
-    for (const Setting& table : tables_of(read_toml(path))) add_rule(file, table);
-    return file;
-  } catch (const Mistake& mistake) {
-    const std::string line = mistake.line == 0 ? "" : fmt::format(":{}", mistake.line);
-    throw Error("{}{}: {}", printable(path.native()), line, mistake.cause);
-  }
+  RulesFile file;
+  read_tables(path, kFormat, kRuleKinds, [&](const Setting& table) { add_rule(file, table); });
+  return file;
 }
 
 int check_rules(const std::filesystem::path& path) {

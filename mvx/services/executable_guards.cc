@@ -65,12 +65,6 @@ void execute_and_stop(int file) {
     execve("/proc/self/fd/0", const_cast<char**>(words.data()), const_cast<char**>(&words.back()));
 }
 
-// Under a tight limit, the process that a guard takes is one that the program needs.
-bool has_processes_to_spare() {
-  constexpr rlim_t kPlenty = 256;
-  return limit_on(RLIMIT_NPROC).rlim_cur >= kPlenty;
-}
-
 pid_t start_stopped(int file, const KillSwitch& kill_switch) {
   // NOLINTNEXTLINE(bugprone-unsafe-functions): posix_spawn could not install the filter.
   const pid_t child = vfork();

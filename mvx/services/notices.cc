@@ -1,6 +1,7 @@
 // Passes on what monitors have to tell the user: as a line on stderr, or in the summary.
 #include <fmt/core.h>
 
+#include "mvx/base/file.h"
 #include "mvx/base/json.h"
 #include "mvx/base/resources.h"
 #include "mvx/base/text.h"
@@ -46,11 +47,12 @@ class Notices : public Feature {
 
   void on_notice(const Received& received) {
     const Notice notice = received.message.notice;
-    const std::string path = received.text();
+    const std::string path =
+        received.attached.empty() ? received.text() : link_of(received.first());
     if (notice == Notice::kFixedAddress) {
       if (not_diversified_.size() < kMaxNotices) not_diversified_.insert(path);
     } else if (notice == Notice::kCommonAddresses) {
-      for (const Quirk& quirk : quirks_with(Mechanism::kCommonAddresses)) {
+      for (const Quirk& quirk : quirks_with(options_.quirks, Mechanism::kCommonAddresses)) {
         not_diversified_.insert(
             fmt::format("with {}: threads' stacks and storage, and the first 2 MiB of each arena",
                         quirk.program));

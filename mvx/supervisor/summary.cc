@@ -74,7 +74,9 @@ std::string summarise(const Supervisor& supervisor) {
                {"held_seconds", to_seconds(supervisor.arena.run().followers.held)},
                {"turn_wait_seconds", to_seconds(total_turn_wait(supervisor))},
                {"variants", Json::array()},
-               {"not_diversified", Json::array()}};
+               {"layouts", Json::object()},
+               {"not_diversified", Json::array()},
+               {"refused", Json::object()}};
   for (const auto& [number, id] : ids) json["variants"].push_back(describe_variant(supervisor, id));
   supervisor.notify(&Feature::describe_run, json);
   return to_text(json);

@@ -1,6 +1,9 @@
 #include "mvx/supervisor/supervisor.h"
 
+#include <climits>
+
 #include "mvx/base/proc.h"
+#include "mvx/process/addressed_variables.h"
 
 namespace mvx {
 namespace {
@@ -8,6 +11,15 @@ namespace {
 using protocol::Topic;
 
 constexpr Duration kCheckPeriod = std::chrono::milliseconds(200);
+
+// In another pid namespace, a new process and its parent know it by another pid.
+pid_t announced_pid(const Received& received, bool is_leaders) {
+  if (is_leaders && !received.message.from_parent) return received.sender;
+  if (!is_leaders || received.attached.empty()) return received.message.real_pid;
+  // One that is gone still has to be seen to end, so it gets a pid that no process can have.
+  const pid_t pid = pid_of_pidfd(received.first());
+  return pid > 0 ? pid : INT_MAX - static_cast<pid_t>(received.message.slot);
+}
 
 }  // namespace
 
@@ -27,11 +39,10 @@ Supervisor::Supervisor(const RunOptions& run_options)
       first_builds(plan_builds(options)),
       rules(options.rules.empty() ? RulesFile{} : read_rules(options.rules)),
       arena(options, first_builds, rules.rules),
-      file_store(arena.run(),
-                 options.layout == Layout::kDisjoint || arena.settings().has_other_builds),
+      file_store(arena.run(), options),
       processes(loop, [this](ProcessId process) { on_process_end(process); }),
       messages(loop, arena, processes, [this] { check_followers(true); }),
-      launcher(startup, arena),
+      launcher(startup, arena, options.quirks),
       tap(arena) {
   for (unsigned id = 0; id < first_builds.size(); ++id) variants.push_back({id, first_builds[id]});
   messages.on(Topic::kStarted, From::kAnyone, std::bind_front(&Supervisor::on_process_start, this));
@@ -59,12 +70,12 @@ void Supervisor::find_programs() {
 }
 
 void Supervisor::start_variants() {
-  // The leader starts first, since LISTEN_PID in the others' environment may have to name it.
+  // The leader starts first, since the others' environment may have to name it.
   if (!arena.settings().is_replay) {
     launch(0, variants.front());
     const pid_t pid = variants.front().first_pid;
-    for (Variant& variant : variants) readdress_sockets(variant.program.environment, pid);
-    readdress_sockets(origin.environment, pid);
+    for (Variant& variant : variants) readdress(variant.program.environment, getpid(), pid);
+    readdress(origin.environment, getpid(), pid);
   }
   notify(&Feature::on_start);
   tap.start();
@@ -129,7 +140,8 @@ void Supervisor::on_signals() {
 // A new process is announced twice, by itself and by its parent, since either may be killed first.
 void Supervisor::on_process_start(const Received& received) {
   const protocol::Message& message = received.message;
-  const ProcessId process{message.real_pid, message.variant, message.slot};
+  const pid_t pid = announced_pid(received, message.variant == leader());
+  const ProcessId process{pid, message.variant, message.slot};
   // A follower must not get mvx to kill, or wait for, a process of its choosing.
   const std::optional<ProcessId> sender = processes.find(received.sender);
   const bool plausible = message.from_parent ? sender && sender->variant == process.variant
@@ -148,6 +160,7 @@ void Supervisor::on_process_start(const Received& received) {
   };
   if (static_cast<std::int32_t>(message.generation - announced) > 0 && is_new_child()) {
     announced = message.generation;
+    arena.slot(process.variant, process.slot).real_pid = pid;
     std::optional<KillSwitch> kill_switch;
     if (kills_by_pid(process.variant)) kill_switch.emplace().tie_to(process.pid);
     processes.add(process, std::move(kill_switch));

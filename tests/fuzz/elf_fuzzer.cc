@@ -33,7 +33,9 @@ void fuzz(std::string_view input) {
   }
 
   protocol::KnownFile known;
-  find_functions(elf, {.layouts_differ = true, .relaxed = true}, known);
+  static const Quirks quirks = built_in_quirks();
+  apply_quirks(elf, "", quirks, {.layouts_differ = true, .relaxed = true, .chooses_layout = true},
+               known);
   require(known.detour_count <= known.detours.size());
   for (const protocol::Detour& detour : std::span(known.detours).first(known.detour_count))
     check_detour(detour, input.size());

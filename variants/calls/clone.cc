@@ -13,6 +13,8 @@
 #include "variants/engine/exchange.h"
 #include "variants/engine/handler.h"
 #include "variants/engine/hidden_descriptors.h"
+#include "variants/engine/pipeline.h"
+#include "variants/engine/robust_mutexes.h"
 #include "variants/engine/signal_delivery.h"
 #include "variants/engine/stages.h"
 #include "variants/memory/mirrors.h"
@@ -66,6 +68,7 @@ long read_clone3(const Call& call, CloneRequest& request) {
   constexpr std::uint64_t kTwoOutputs = CLONE_PIDFD | CLONE_PARENT_SETTID;
   const bool beyond_clone = given.set_tid_size != 0 || (given.flags & kTwoOutputs) == kTwoOutputs ||
                             (given.flags & ~CLONE_CLEAR_SIGHAND) > UINT32_MAX;
+  if (beyond_clone) count_refusal(call);
   return beyond_clone ? -ENOSYS : 0;
 }
 
@@ -74,9 +77,11 @@ long check_request(Call& call, const CloneRequest& request, long error) {
   check_value(call, 0, request.flags);
   check_address(call, 1, request.stack_pointer);
   if (has(request, CLONE_SETTLS)) check_address(call, 4, request.tls);
-  // The virtual signal state is shared by threads only, and pids must mean the same to everyone.
+  // The virtual signal state is shared by threads only.
   const bool shares_actions_only = has(request, CLONE_SIGHAND) && !has(request, CLONE_THREAD);
-  return error == 0 && (has(request, CLONE_NEWPID) || shares_actions_only) ? -EINVAL : error;
+  if (error != 0 || !shares_actions_only) return error;
+  count_refusal(call);
+  return -EINVAL;
 }
 
 bool shares_memory_with_children() { return !interpose::address_map().with_tags().empty(); }
@@ -97,7 +102,9 @@ void announce_process(Replica& sender, const Child& child, pid_t real_pid, bool 
   if ((sender.leads() || settings().failover) && !from_parent) {
     ask(sender, message);
   } else {
-    send(sender, message);
+    const bool is_inside = from_parent && sender.leads() && sender.process_slot().has_pid_namespace;
+    send(sender, message,
+         ScopedDescriptor(is_inside ? sys(SYS_pidfd_open, real_pid, 0) : -1).get());
   }
 }
 
@@ -115,13 +122,25 @@ void clear_handlers(Thread& child) {
   }
 }
 
+// The first process of a pid namespace, or one that joins it, has another pid there than its parent
+// is told. A follower waits for the turn here.
+void share_own_tid(Replica& child) {
+  if (child.records() && child.process_slot().has_pid_namespace)
+    child.writer.write<frames::Result>(static_cast<pid_t>(child.tid));
+  if (!child.follows() || !next_is<frames::Result>(child)) return;
+  child.tid = VirtualPid{static_cast<pid_t>(take<frames::Result>(make_pseudo_call(child)))};
+  if (child.slot() == child.process->slot) child.process->pid = child.tid;
+}
+
 // What a new thread does for itself, before its first signal or instruction.
 void begin(Replica& child) {
   Thread& thread = child.thread;
   const auto& [request, rings] = births.of(child);
   if (child.leads()) child.tid = VirtualPid{child.ring_slot().tid = translate_pid(thread.real_tid)};
-  child.counters().real_pid = thread.process->real_pid;
-  if (child.slot() == child.process->slot) {
+  const bool is_process = child.slot() == child.process->slot;
+  // For a leader's process the coordinator fills this in.
+  if (!is_process || child.follows()) child.counters().real_pid = coordinators_pid_of(child);
+  if (is_process) {
     child.process->pid = child.tid;
     // With CLONE_FILES the two have all their descriptors in common anyway.
     if (!has(request, CLONE_FILES)) leave_parents_rings(child, rings);
@@ -132,9 +151,11 @@ void begin(Replica& child) {
   if (has(request, CLONE_CLEAR_SIGHAND)) clear_handlers(thread);
   interpose::apply_real_mask(interpose::real_mask(thread, thread.signals.blocked));
   open_ring(child);
+
   run_hooks(stage::ChildStarted{request}, child);
   take_turn(child);
-  if (child.follows()) next_frame(child);  // Waits for the turn.
+  share_own_tid(child);
+
   if (has(request, CLONE_CHILD_SETTID)) store(request.child_tid, child.tid);
 }
 
@@ -147,8 +168,10 @@ long spawn(Replica& parent, const CloneRequest& request, std::uint32_t slot, Vir
   if (parent.follows() && !the_variant.arena().slot(the_variant.id(), slot).is_replayed)
     file_of_rings(parent);
   CloneRequest real = request;
+  const bool is_sharer = has(request, CLONE_VM) && !has(request, CLONE_THREAD);
+  may_have_cleared_thread_ids |= is_sharer && has(request, CLONE_CHILD_CLEARTID);
   if (parent.follows())
-    real.flags = (request.flags & (kFollowerFlags | CLONE_CHILD_CLEARTID)) |
+    real.flags = (request.flags & (kFollowerFlags | (is_sharer ? 0 : CLONE_CHILD_CLEARTID))) |
                  (has(request, CLONE_THREAD) ? 0 : SIGCHLD);
   const ThreadVariables variables;
   births.of(variables) = {request, rings};
@@ -181,7 +204,7 @@ long spawn(Replica& parent, const CloneRequest& request, std::uint32_t slot, Vir
     made->awaited = has(request, CLONE_VFORK);
     if (has(request, CLONE_THREAD)) {
       ++parent.process->thread_count;
-      child.counters().real_pid = parent.thread.process->real_pid;
+      child.counters().real_pid = coordinators_pid_of(parent);
     }
     result = spawn_thread(*made, real);
     if (failed(result)) {
@@ -206,6 +229,8 @@ void await_vfork_child(Call& call, Thread& thread, const Child& child) {
   if (parent.records()) recover_turn_from(child.slot, child.generation);
   take_turn(parent);
   const Locked locked(parent);
+  // One that has exited has done this itself, but not one that was killed or has executed.
+  if (thread.clear_tid != 0) store(thread.clear_tid, 0);
   thread.awaited = false;
 }
 
@@ -228,7 +253,11 @@ long make_child(Call& call, const CloneRequest& request, long error = 0) {
     const std::optional<std::uint32_t> slot = allocate_slot(replica, makes_process);
     if (!slot) return share_result(call, -EAGAIN);
     child = {*slot, the_variant.arena().ring(*slot).generation};
-    if (makes_process) inherit_mirrors(replica, child.slot);
+    if (makes_process) {
+      inherit_mirrors(replica, child.slot);
+      the_variant.arena().ring(child.slot).has_pid_namespace =
+          has(request, CLONE_NEWPID) || replica.process_slot().has_pid_namespace;
+    }
     const int rings = makes_process && !has(request, CLONE_FILES)
                           ? make_rings_for_child(replica, child.slot)
                           : -1;

@@ -10,6 +10,7 @@
 #include "variants/calls/frequent.h"
 #include "variants/engine/pipeline.h"
 #include "variants/memory/mirrors.h"
+#include "variants/proc/own_memory.h"
 #include "variants/proc/proc_files.h"
 #include "variants/state/channel.h"
 
@@ -70,8 +71,7 @@ void take_signals(const Call& call, std::size_t size) {
 
 long open_file(Call& call, int flags) {
   const OwnFile own = call.alone() ? OwnFile::kNone : find_own_file(call.replica, call.path());
-  // Through /proc/self/mem, every variant would reach the leader's memory and not its own.
-  if (own == OwnFile::kMemory) return share_result(call, -EACCES);
+  if (own == OwnFile::kMemory) return open_own_memory(call, flags);
   const long result = conclude(call, open_unless_running(call, flags));
   if (result < 0 || call.alone()) return result;
   if ((flags & O_TRUNC) != 0) change_mirror(call, static_cast<int>(result), 0);

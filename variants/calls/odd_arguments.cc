@@ -86,7 +86,7 @@ template <>
 long handle<"mq_notify">(Call& call) {
   const auto event = load<sigevent>(call.arguments[1]);
   const bool by_thread = event && event->sigev_notify == SIGEV_THREAD;
-  return by_thread && the_variant.layouts_differ() ? share_result(call, -ENOSYS) : run_once(call);
+  return by_thread && the_variant.layouts_differ() ? refuse(call, ENOSYS) : run_once(call);
 }
 
 // GETALL and SETALL have an array as long as the set.

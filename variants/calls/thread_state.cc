@@ -41,7 +41,7 @@ long handle<"get_gs">(Call& call) {
 template <>
 long handle<"set_gs">(Call& call) {
   notify(call.replica, protocol::Notice::kGsBase);
-  return share_result(call, -EPERM);
+  return refuse(call, EPERM);
 }
 
 template <>
@@ -68,7 +68,7 @@ long handle<"set_robust_list">(Call& call) {
 template <>
 long handle<"get_robust_list">(Call& call) {
   if (call.integer(0) != 0 && call.integer(0) != static_cast<int>(call.replica.tid))
-    return share_result(call, -EPERM);
+    return refuse(call, EPERM);
   if (!store(call.arguments[2], sizeof(robust_list_head))) return confirm_result(call, -EFAULT);
   return answer_with(call, call.arguments[1], call.thread().robust_list);
 }
@@ -87,11 +87,13 @@ long handle<"set_limit">(Call& call) {
   rlimit widened{};
   sys(SYS_getrlimit, call.integer(shift), &widened);
   widened.rlim_max = std::max(widened.rlim_max, limit->rlim_max);
-  sys(SYS_setrlimit, call.integer(shift), call.integer(shift) == RLIMIT_STACK ? &*limit : &widened);
+  interpose::set_own_limit(call.integer(shift),
+                           call.integer(shift) == RLIMIT_STACK ? *limit : widened);
   return result;
 }
 
-// In another pid namespace, a process could not tell the coordinator who it is.
+// Only the leader enters them. Followers take its pids anyway.
+
 template <>
 long handle<"change_namespaces">(Call& call) {
   const bool by_descriptor = call.description.descriptors.contains(0);
@@ -99,7 +101,10 @@ long handle<"change_namespaces">(Call& call) {
   if (by_descriptor && kinds == 0 && call.leads()) {
     kinds = std::max(sys(SYS_ioctl, call.real[0], NS_GET_NSTYPE), 0L);
   }
-  return conclude(call, (kinds & CLONE_NEWPID) != 0 ? -EINVAL : perform(call));
+  const long result = run_once(call);
+  if (result == 0 && call.leads() && (kinds & CLONE_NEWPID) != 0)
+    call.replica.process_slot().has_pid_namespace = true;
+  return result;
 }
 
 }  // namespace variants

@@ -12,8 +12,9 @@ using syscalls::CallClass;
 // Calls are in their canonical form. `detail` is an EntryDetail.
 inline CallClass class_of(const protocol::Entry& entry, std::uint16_t detail) {
   using enum protocol::Pseudo;
-  if (entry.is(kRdtsc) || entry.is(kRdtscp) || entry.is(kDetour)) return CallClass::kProbe;
-  if (entry.is(kCpuid) || entry.is(kFunction) || entry.is(kNothing) ||
+  if (entry.is(kRdtsc) || entry.is(kRdtscp) || entry.is(kDetour) || entry.is(kSegmentLimit))
+    return CallClass::kProbe;
+  if (entry.is(kCpuid) || entry.is(kFunction) || entry.is(kNothing) || entry.is(kSharedAccess) ||
       (detail & protocol::kLoads) != 0)
     return CallClass::kOwn;
   return class_of(description_of(entry), entry.arguments);

@@ -4,7 +4,7 @@
 #include <sys/ioctl.h>
 
 #include "variants/descriptors/kinds.h"
-#include "variants/descriptors/own_pipes.h"
+#include "variants/descriptors/pipe_ledger.h"
 #include "variants/engine/pipeline.h"
 
 namespace variants {
@@ -35,8 +35,10 @@ long handle<"close_range">(Call& call) {
   const Locked locked(call.replica);
   const long result = share_result(
       call, call.leads() ? call.replica.hidden().close_range(first, last, call.amount(2)) : 0);
-  if (result == 0 && (call.integer(2) & CLOSE_RANGE_CLOEXEC) == 0)
-    forget_descriptors(call.replica, first, last);
+  if (result != 0) return result;
+  if ((call.integer(2) & CLOSE_RANGE_CLOEXEC) == 0) forget_descriptors(call.replica, first, last);
+  for (unsigned i = first; i <= last && i < all_descriptors().size(); ++i)
+    note_close_on_exec(call.replica, static_cast<int>(i), true);
   return result;
 }
 
@@ -83,8 +85,9 @@ long handle<"pipe">(Call& call) {
   make_room_for(call.replica, other);
   // SOCK_CLOEXEC has the same value as O_CLOEXEC.
   const int flags = call.value_of(Meaning::kPipeFlags) | call.value_of(Meaning::kSocketType);
-  const DescriptorInfo::Pipe pipe{.id = new_pipe_id(), .close_on_exec = (flags & O_CLOEXEC) != 0};
+  DescriptorInfo::Pipe pipe{.id = new_pipe_id(), .close_on_exec = (flags & O_CLOEXEC) != 0};
   set_kind(call.replica, one, {Kind::kPipe, other, {}, pipe});
+  pipe.end = 1;
   set_kind(call.replica, other, {Kind::kPipe, one, {}, pipe});
   return result;
 }

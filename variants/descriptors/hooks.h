@@ -14,18 +14,19 @@ struct DescriptorHooks {
   }
 
   static void on(stage::Announced&, AnyCall auto& call) {
-    if (call.follows() && may_expose_pipes(call.description))
-      out_of_line<check_pipes_stay_inside>(call);
+    if (call.follows() && concerns_pipes(call.description)) out_of_line<prepare_pipes>(call);
   }
 
   static void on(stage::BytesDiffer& at, Call& call) {
-    at.is_done = at.what.outgoing && sends_own_pointers_to_itself(call, at.leaders, at.own);
+    at.is_done = at.what.outgoing && sends_pointers_inside(call, at.leaders, at.own);
   }
 
   static void on(stage::Completed& at, AnyCall auto& call) {
     const Description& row = call.description;
     if (call.follows() && row.does(Action::kRead) && at.returned > 0)
       out_of_line<receive_own_pointers>(call, at.returned);
+    if (call.follows() && row.does(Action::kWrite))
+      out_of_line<note_piped_output>(call, at.returned);
     if (row.leaves != syscalls::Leaves::kDescriptors && !row.does(Action::kConnect)) return;
     // For reports, a follower needs the name of each peer, which only the leader can ask for.
     if (settings().tracks_descriptors() ||
@@ -33,7 +34,7 @@ struct DescriptorHooks {
       out_of_line<note_descriptors>(call, at.returned);
   }
 
-  static void on(stage::Forked&, Replica&) { mark_pipes_inherited(); }
+  static void on(stage::CrossingExec& at, Replica& replica) { carry_pipes(replica, at.state); }
 };
 
 }  // namespace variants

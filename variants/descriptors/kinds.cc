@@ -63,14 +63,10 @@ void mark_inheritable_pipes_shared() {
   }
 }
 
-void mark_pipes_inherited() {
-  for (DescriptorInfo& info : std::span(table).first(used_size)) {
-    if (info.kind == Kind::kPipe) info.pipe.is_inherited = true;
-  }
-}
-
 bool has_own_copies() {
-  return std::ranges::count(all_descriptors(), Kind::kOwnCopy, &DescriptorInfo::kind) != 0;
+  return std::ranges::any_of(all_descriptors(), [](const DescriptorInfo& info) {
+    return info.kind == Kind::kOwnCopy || info.kind == Kind::kOwnMemory;
+  });
 }
 
 void forget_own_copies(const Replica& replica) {

@@ -1,6 +1,6 @@
-// What kind of object each descriptor is, for the few kinds that need special treatment. The list
-// starts empty at execve. Entries change under the turn, and without failover a lone leader keeps
-// none.
+// What kind of object each descriptor is, for the few kinds that need special treatment. At execve
+// all but the pipes are forgotten. Entries change under the turn, and without failover a lone
+// leader keeps none.
 #pragma once
 
 #include <fcntl.h>
@@ -14,12 +14,13 @@ namespace variants {
 struct DescriptorInfo {
   enum class Kind : std::uint8_t {
     kUnknown,
-    kPipe,           // Made by this program, with `other` as the other end. Or a socket pair.
+    kPipe,           // Or a socket pair. The run has made it, with `other` as the other end.
     kStalePointers,  // See quirks/stale_pointers.h.
     kSignals,        // A signalfd.
     kWithPids,       // See failover/pids_in_proc.h.
     kOwnCopy,  // Each variant reads its own contents: a follower from its real descriptor `other`.
-    kFile,     // A regular file with this `identity`. These two are the leader's cache.
+    kOwnMemory,  // See proc/own_memory.h. `other` has the flags that it was opened with.
+    kFile,       // A regular file with this `identity`. These two are the leader's cache.
     kNotAFile,
   };
 
@@ -32,8 +33,8 @@ struct DescriptorInfo {
     std::uint64_t id = 0;
     std::uint64_t last_bytes = 0;
     bool close_on_exec = false;
-    bool is_shared = false;     // A child's program could inherit it.
-    bool is_inherited = false;  // This process has it from its parent.
+    bool is_shared = false;  // A child's program could inherit it.
+    std::uint8_t end = 0;    // 0 or 1, which is also the direction in which it writes.
   } pipe{};
 };
 
@@ -56,8 +57,6 @@ inline bool copy_closes_on_exec(const Call& call) {
 
 // Before a fork: a pipe that the child's program can read does not lead only to this one.
 void mark_inheritable_pipes_shared();
-// In the child.
-void mark_pipes_inherited();
 
 // For a handover, which waits until the program has closed them.
 bool has_own_copies();

@@ -7,6 +7,19 @@ template long perform(Call&);
 template long conclude(Call&, long);
 template long dispatch(Call&);
 
+void count_refusal(const Call& call) {
+  if (!call.leads() || call.description.has(syscalls::kQuiet)) return;
+  const bool has_operations =
+      syscalls::find_syscall(call.number).description.has(syscalls::kMultiplexed);
+  the_variant.run().refusals.add(
+      call.number, has_operations ? syscalls::selector_of(call.number, call.arguments) : 0);
+}
+
+long refuse(Call& call, int error) {
+  count_refusal(call);
+  return share_result(call, -error);
+}
+
 long run_in_each(Call& call) {
   const long result = run_once(call);
   if (!call.follows() || failed(result) || result == kNotStarted) return result;

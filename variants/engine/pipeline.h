@@ -23,11 +23,17 @@
 #include "variants/engine/inputs.h"
 #include "variants/engine/outputs.h"
 #include "variants/engine/partial_output.h"
+#include "variants/engine/robust_mutexes.h"
 #include "variants/engine/signal_delivery.h"
 #include "variants/engine/stages.h"
 #include "variants/order/turn.h"
 
 namespace variants {
+
+// For a call that fails because of mvx, and might not natively. Only a leader counts.
+[[gnu::noinline]] void count_refusal(const Call& call);
+// The same in all variants, with the result.
+[[gnu::noinline]] long refuse(Call& call, int error);
 
 // Whether a signal has come by during a real call with this result, and ended it.
 inline bool is_cut_short(const Thread& thread, long result) {
@@ -116,6 +122,7 @@ long perform(AnyCall auto& call) {
     call.answer.reset();
   } else if (const auto hooks = run_hooks(stage::Performing{}, call); unlikely(hooks.is_done)) {
     result = hooks.result;
+    if (failed(result) && result == -call.description.fallback.value) count_refusal(call);
   } else {
     const bool yields = call.records() && !call.row().has(syscalls::kQuick) && !call.keeps_turn;
     if (likely(yields)) yield_turn_for_call(call.replica, call.description.does(Action::kYield));
@@ -128,6 +135,9 @@ long perform(AnyCall auto& call) {
 long conclude(AnyCall auto& call, long result) {
   if (call.leads()) make_room_for_new_descriptors(call, result);
   if (call.alone()) return result;
+  if (call.records() && call.description.does(Action::kFutex, Action::kWaitForChild) &&
+      unlikely(may_have_cleared_thread_ids))
+    out_of_line<record_cleared_thread_ids>(call.replica);
   share_partial_output(call, result);
   result = share_result(call, result);
   if (unlikely(result == kNotStarted || result == kRestart)) return result;
@@ -150,9 +160,9 @@ long dispatch(AnyCall auto& call) {
   const syscalls::Where where = call.description.where;
   const long result = likely(where == kLeader) ? run_once(call)
                       : where == kSpecial      ? run_handler(call)
-                      : where == kEach
-                          ? run_in_each(call)
-                          : share_result(call, call.answer.value_or(-call.description.error));
+                      : where == kEach         ? run_in_each(call)
+                      : call.answer            ? share_result(call, *call.answer)
+                                               : refuse(call, call.description.error);
   run_hooks(stage::Handled{}, call);
   return result;
 }

@@ -75,7 +75,7 @@ bool keep_turn(Replica& replica) {
       lookahead.change_turn(replica, protocol::Domain{frame->detail}, frame->as<frames::Turn>());
       replica.reader.pop();
     } else if (frame->is<frames::Stores, frames::View, frames::Point, frames::Digests, frames::Fill,
-                         frames::Access>()) {
+                         frames::Access, frames::Trap>()) {
       run_hooks(stage::Passing{*frame}, replica);
       replica.reader.pop();
     } else if (frame->is<frames::Cached>()) {

@@ -13,7 +13,7 @@ inline const Frame& next_frame(Replica& replica) {
   using namespace frames;
   const Frame& frame = replica.reader.upcoming();
   return unlikely(frame.is<Filler, Yield, Turn, Note, Stores, View, Point, Digests, Fill, Cached,
-                           Access>())
+                           Access, Trap>())
              ? await_frame(replica)
              : frame;
 }

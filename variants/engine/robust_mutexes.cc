@@ -1,6 +1,9 @@
 #include "variants/engine/robust_mutexes.h"
 
 #include <climits>
+#include <utility>
+
+#include "variants/engine/partial_output.h"
 
 namespace variants {
 
@@ -40,8 +43,20 @@ void release_robust_mutexes_of_process(Replica& replica) {
 }
 
 void clear_thread_id(const Replica& replica) {
-  const Address word = replica.thread.clear_tid;
+  const Address word = std::exchange(replica.thread.clear_tid, 0);
   if (store(word, 0) && replica.leads()) sys(SYS_futex, word, FUTEX_WAKE, 1);
+  if (replica.leads() && replica.thread.process->borrows_memory)
+    sys(SYS_set_tid_address, &replica.thread.alive);
+}
+
+void record_cleared_thread_ids(Replica& replica) {
+  for (std::size_t i = 0; i < interpose::thread_count(); ++i) {
+    Thread& other = interpose::thread_at(i);
+    if (other.alive == 0 || other.clear_tid == 0 || other.process == replica.thread.process ||
+        !other.process->borrows_memory || load<int>(other.clear_tid) != 0)
+      continue;
+    record_with_address<frames::Stored>(replica, other.clear_tid, sizeof(int));
+  }
 }
 
 }  // namespace variants

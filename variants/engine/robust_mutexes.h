@@ -31,6 +31,12 @@ void release_robust_mutexes(Replica& replica);
 void release_robust_mutexes_of_process(Replica& replica);
 void clear_thread_id(const Replica& replica);
 
+// A process that shares its memory with another can be killed alone. Then the leader's kernel has
+// to clear its tid, and those that are left tell their followers after a call.
+void let_kernel_clear_thread_id(Replica& child);
+inline constinit bool may_have_cleared_thread_ids = false;
+void record_cleared_thread_ids(Replica& replica);
+
 // Wakes all who wait on the futex word, privately or not. A follower's threads never really wait.
 void wake_all(const Replica& replica, Address word);
 

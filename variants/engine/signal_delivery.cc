@@ -69,10 +69,8 @@ void deliver_and_end(Call& call, std::optional<siginfo_t> signal) {
   for (; signal; signal = next_signal(call)) {
     if (enter_handler(replica, *signal)) continue;
     // The handler's frame does not fit on the stack, for which the kernel raises SIGSEGV.
-    siginfo_t overflow{};
-    overflow.si_signo = SIGSEGV;
-    overflow.si_code = SI_KERNEL;
-    if (signal->si_signo == SIGSEGV || !deliver_fault(replica, overflow)) die_by(replica, SIGSEGV);
+    if (signal->si_signo == SIGSEGV || !deliver_fault(replica, make_stack_fault()))
+      die_by(replica, SIGSEGV);
   }
   close_record(call);
 }
@@ -101,6 +99,13 @@ void end_record(Replica& replica) {
 
 bool has_handler_for_fault(const Thread& thread, int signal) {
   return (thread.process->signals.handled & ~thread.signals.blocked & set_of(signal)) != 0;
+}
+
+siginfo_t make_stack_fault() {
+  siginfo_t info{};
+  info.si_signo = SIGSEGV;
+  info.si_code = SI_KERNEL;
+  return info;
 }
 
 bool deliver_fault(Replica& replica, const siginfo_t& info) {

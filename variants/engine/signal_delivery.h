@@ -79,6 +79,8 @@ void end_record(Replica& replica);
 bool has_handler_for_fault(const Thread& thread, int signal);
 // Enters the program's handler for a fault. Returns false if the fault is fatal.
 bool deliver_fault(Replica& replica, const siginfo_t& info);
+// What the kernel raises if a handler's frame does not fit on the stack.
+siginfo_t make_stack_fault();
 // After rt_sigreturn.
 void note_return_from_handler(Replica& replica);
 

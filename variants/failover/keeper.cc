@@ -134,7 +134,7 @@ void keep() {
   for (int i = 0; i < RLIM_NLIMITS; ++i) sys(SYS_getrlimit, i, &process_settings.limits[i]);
   const rlimit widest{process_settings.limits[RLIMIT_NOFILE].rlim_max,
                       process_settings.limits[RLIMIT_NOFILE].rlim_max};
-  sys(SYS_setrlimit, RLIMIT_NOFILE, &widest);
+  interpose::set_own_limit(RLIMIT_NOFILE, widest);
 
   const protocol::RingSlot& process = the_variant.arena().ring(owner.process->slot);
   for (std::uint32_t done = keeper_start.orders;;) {
@@ -162,6 +162,8 @@ bool kill_keeper(const Replica& replica) {
 
 void start_keeper(const Replica& replica) {
   if (!settings().failover || !replica.records() || replica.thread.process->borrows_memory) return;
+  // It would take one of the program's pids, perhaps the first. Such a run is not promoted anyway.
+  if (replica.process_slot().has_pid_namespace) return;
   const Locked locked(replica);
   keeper_of(replica).is_shed = false;
   // It shares the program's memory, so it must be under the program's filters too.

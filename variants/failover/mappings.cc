@@ -8,8 +8,10 @@
 #include <optional>
 #include <span>
 
+#include "variants/instructions/trapped_accesses.h"
 #include "variants/memory/mapped_stores.h"
 #include "variants/memory/mirrors.h"
+#include "variants/memory/write_watch.h"
 #include "variants/protocol/messages.h"
 #include "variants/state/buffer.h"
 #include "variants/state/channel.h"
@@ -78,7 +80,7 @@ void finish_mapping(const Mapping& mapping, long result) {
 
 // Whether the real file holds what the mirror does, but for the successor's own bytes.
 bool is_up_to_date(const Replica& replica, const Mapping& mapping, std::uint32_t index,
-                   bool has_crashed) {
+                   bool has_crashed, bool is_trapped) {
   const std::optional<int> segment = segment_of(index);
   const long attached = segment ? sys(SYS_shmat, *segment, nullptr, SHM_RDONLY) : -1;
   const ScopedDescriptor file(segment ? -1 : fetch_real_file(replica, index));
@@ -101,7 +103,12 @@ bool is_up_to_date(const Replica& replica, const Mapping& mapping, std::uint32_t
         has_crashed ? stores_past_crash(index, offset, real) : nullptr;
     for (long at = 0; at < size; ++at) {
       if (real[at] == own[at]) continue;
-      const bool is_own = bytes_agree(index, real, own, at) ||
+      // An outsider's byte could pass for the window of a pointer, so all of that has to agree.
+      const std::size_t word = interpose::align_down(at, sizeof(Address));
+      const bool is_pointer =
+          !is_trapped || the_variant.corresponds(*reinterpret_cast<const Address*>(&real[word]),
+                                                 *reinterpret_cast<const Address*>(&own[word]));
+      const bool is_own = (is_pointer && bytes_agree(index, real, own, at)) ||
                           (later != nullptr && (later->changed[at / 64] >> at % 64 & 1) != 0);
       if (is_own && is_writable(mapping)) own_bytes.push(OwnByte{page + at, own[at]});
       is_same &= is_own;
@@ -146,9 +153,15 @@ RefusalReason check_mappings(Replica& replica) {
   });
   const bool is_settled = are_stores_settled(replica);
   if (!is_settled && !has_crashed) return RefusalReason::kUnsettledStores;
+  if (awaits_trapped_store()) return RefusalReason::kUnsettledStores;
   bool is_current = true;
   for_each_mapping([&](const Mapping& mapping, std::uint32_t index) {
-    is_current &= is_up_to_date(replica, mapping, index, has_crashed) || is_ignored_by_rule(index);
+    // Nothing that the program has seen of a trapped mirror is missing from the records.
+    const bool is_trapped = find_trapped_mapping(mapping.range.start, PROT_READ).has_value();
+    if (is_trapped) unwatch_mappings(mapping.range);
+    is_current &= is_up_to_date(replica, mapping, index, has_crashed, is_trapped) ||
+                  is_ignored_by_rule(index) || is_trapped;
+    if (is_trapped) close_pages(replica, mapping.range);
   });
   if (is_current || (is_settled && has_slept_through)) return RefusalReason::kNone;
   return is_settled ? RefusalReason::kOutsideWriter : RefusalReason::kUnsettledStores;

@@ -13,6 +13,7 @@
 #include "variants/crossbuild/following.h"
 #include "variants/crossbuild/own_files.h"
 #include "variants/descriptors/kinds.h"
+#include "variants/descriptors/own_pipes.h"
 #include "variants/descriptors/table.h"
 #include "variants/engine/hidden_descriptors.h"
 #include "variants/engine/signal_delivery.h"
@@ -93,6 +94,7 @@ Blocker check_readiness(Replica& replica) {
   if (replica.process_slot().was_killed && has_anything_to_undo(replica))
     return {kUndoneSemaphores};
   if (has_own_copies()) return {kOwnCopy};
+  if (has_pointers_to_read()) return {kPipedPointer};
   return {check_mappings(replica)};
 }
 

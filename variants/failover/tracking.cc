@@ -6,6 +6,7 @@
 
 #include <csignal>
 
+#include "interpose/memory_locks.h"
 #include "variants/failover/cpu_times.h"
 #include "variants/failover/mappings.h"
 #include "variants/failover/notifications.h"
@@ -47,9 +48,10 @@ long repeat(const Call& call) {
     if (own[i] == 0) return 0;
   }
   if (call.description.does(Action::kLockMemory) &&
-      !call.description.has(syscalls::kChangesMappings) &&
-      (own[0] & (MCL_CURRENT | MCL_FUTURE)) != 0)
-    own[0] |= MCL_ONFAULT;
+      !call.description.has(syscalls::kChangesMappings)) {
+    const Locked locked(call.replica);
+    return interpose::lock_all_memory(call.integer(0));
+  }
   return interpose::checked_call(call.number, own);
 }
 
@@ -113,8 +115,9 @@ void accept_deaths_by(const Call& call) {
 }
 
 void inherit_blocker(const Replica& parent, const stage::Inheriting& birth) {
-  constexpr std::uint64_t kNewNamespaces =
-      CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWNET;
+  constexpr std::uint64_t kNewNamespaces = CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS |
+                                           CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWNET |
+                                           CLONE_NEWPID;
   tracked_state(birth.child).blocker =
       (birth.request.flags & kNewNamespaces) != 0
           ? Blocker{protocol::RefusalReason::kNamespaces, SYS_clone}

@@ -200,7 +200,7 @@ void take_process_settings(const protocol::ProcessSettings& process_settings) {
     sys(SYS_getrlimit, i, &own);
     const rlimit wanted{std::min(process_settings.limits[i].rlim_cur, own.rlim_max),
                         std::min(process_settings.limits[i].rlim_max, own.rlim_max)};
-    sys(SYS_setrlimit, i, &wanted);
+    interpose::set_own_limit(i, wanted);
   }
 }
 
@@ -274,7 +274,7 @@ void step_down(Replica& replica) {
     rlimit limit{};
     sys(SYS_getrlimit, resource, &limit);
     limit.rlim_cur = limit.rlim_max;
-    sys(SYS_setrlimit, resource, &limit);
+    interpose::set_own_limit(resource, limit);
   }
   for (const int descriptor : unknown_to_successor(replica)) stop_watching(replica, descriptor);
   for (int number = 0; number < descriptor_table_end(); ++number) {

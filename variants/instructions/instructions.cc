@@ -9,6 +9,7 @@
 #include "interpose/signals.h"
 #include "rdtsc/cpuid.h"
 #include "rdtsc/instructions.h"
+#include "rdtsc/segment_limit.h"
 #include "variants/engine/pipeline.h"
 #include "variants/engine/thread_end.h"
 #include "variants/memory/mapped_stores.h"
@@ -28,7 +29,7 @@ void handle_programs_fault(Replica& replica) {
   Thread& thread = replica.thread;
   if (preempted_first(replica, 0)) return;
 
-  const siginfo_t info = thread.fault.info;
+  siginfo_t info = thread.fault.info;
   Call call = make_pseudo_call(
       replica, Pseudo::kFault,
       {static_cast<std::uint64_t>(info.si_signo), thread.registers.rip, address_of(info.si_addr)});
@@ -42,10 +43,15 @@ void handle_programs_fault(Replica& replica) {
   // follower keeps the registers of the fault until the leader has gone on.
   if (is_handled && replica.follows()) next_frame(replica);
   if (deliver_fault(replica, info)) return end_event(call);
+  // The handler's frame does not fit on the stack, for which the kernel raises SIGSEGV.
+  const bool lacks_stack = is_handled && info.si_signo != SIGSEGV;
+  if (lacks_stack) info = make_stack_fault();
+  if (lacks_stack && deliver_fault(replica, info)) return end_event(call);
+
   run_hooks(stage::TakingSignal{info, true}, replica);
   accept_death(replica);
   // If the instruction faults again, a core dump shows the program and not the monitor.
-  const bool repeats = info.si_signo != SIGTRAP && info.si_signo != SIGSYS &&
+  const bool repeats = !lacks_stack && info.si_signo != SIGTRAP && info.si_signo != SIGSYS &&
                        !interpose::is_rewritten(thread.registers.rip);
   if (replica.follows() || !repeats) die_by(replica, info.si_signo);
   if (replica.records()) replica.writer.publish();
@@ -63,6 +69,19 @@ void fault_on_counter(Replica& replica, std::size_t instruction_size) {
   thread.fault.info.si_signo = SIGSEGV;
   thread.fault.info.si_code = SI_KERNEL;
   handle_programs_fault(replica);
+}
+
+void handle_segment_limit(Replica& replica, const rdtsc::SegmentLimit& instruction) {
+  if (preempted_first(replica, 0)) return;
+  interpose::Registers& registers = replica.thread.registers;
+  Call call = make_pseudo_call(replica, Pseudo::kSegmentLimit, {instruction.selector(registers)});
+  const bool has_record = announce_event(call);
+  std::int64_t limit = instruction.execute(registers);
+  if (has_record) share(call, limit);
+  instruction.complete(registers, limit);
+  if (!has_record) return end_without_record(call);
+  let_others_run(call);
+  end_event(call);
 }
 
 }  // namespace
@@ -105,15 +124,19 @@ void handle_instruction(Replica& replica) {
 
 void handle_fault(Replica& replica) {
   Thread& thread = replica.thread;
+  std::optional<rdtsc::SegmentLimit> segment_limit;
   {
     const Locked locked(replica);
+    segment_limit = rdtsc::SegmentLimit::at_fault(thread);
+
     // Another thread may have rewritten the instruction since it trapped.
-    if (!rdtsc::claim_fault(thread, settings().rewrite) &&
+    if (!segment_limit && !rdtsc::claim_fault(thread, settings().rewrite) &&
         interpose::is_rewritten(thread.registers.rip) && thread.fault.info.si_code == SI_KERNEL &&
         thread.fault.info.si_signo == SIGSEGV) {
       return;
     }
   }
+  if (segment_limit) return handle_segment_limit(replica, *segment_limit);
   thread.event == Event::kFault ? handle_programs_fault(replica) : handle_instruction(replica);
 }
 

@@ -10,6 +10,7 @@
 #include "variants/engine/mismatch.h"
 #include "variants/memory/file_contents.h"
 #include "variants/memory/fills.h"
+#include "variants/memory/outside_stores.h"
 #include "variants/order/turn.h"
 #include "variants/protocol/messages.h"
 #include "variants/state/channel.h"
@@ -129,7 +130,10 @@ void send_backing(Call& call, const Backing& backing, int descriptor, Range part
   if (backing.kind == Kind::kSnapshot) {
     send_file(call.replica, descriptor, {part.start, std::min(part.end, backing.file_size)});
   } else if (backing.kind == Kind::kMirror) {
+    const bool is_new =
+        the_variant.run().mirrors[backing.mirror.index].generation != backing.mirror.generation;
     use_mirror(call.replica, backing.identity, backing.mirror, backing.file_size);
+    if (is_new && descriptor >= 0) start_checking(backing, descriptor);
     if (settings().failover) {
       send(call.replica,
            make_message(call.replica, Topic::kSource, backing.mirror.index,

@@ -1,9 +1,11 @@
 // Keeping mirrors in step with their files, and comparing the stores to them.
 #pragma once
 
+#include "interpose/memory_locks.h"
 #include "variants/engine/stages.h"
 #include "variants/memory/mapped_stores.h"
 #include "variants/memory/mirrors.h"
+#include "variants/memory/outside_stores.h"
 #include "variants/memory/write_watch.h"
 
 namespace variants {
@@ -35,8 +37,15 @@ struct MemoryHooks {
       change_mirror(call, call.integer(0), at.returned);
   }
 
+  static void on(stage::Completed&, AnyCall auto& call) {
+    if (call.description.does(Action::kUnlockMemory) && call.description.used.bits == 0)
+      interpose::stop_locking_new_memory();
+  }
+
   static void on(stage::RecordEnding&, AnyCall auto& call) {
-    if (call.records() && unlikely(has_mirrors())) send_deferred_pages(call.replica);
+    if (!call.records() || likely(!has_mirrors())) return;
+    send_deferred_pages(call.replica);
+    out_of_line<look_for_outside_stores>(call);
   }
   static void on(stage::Left&, AnyCall auto& call) {
     if (unlikely(is_in_checkpoint(call.replica))) end_checkpoint(call.replica);

@@ -15,6 +15,7 @@
 #include "variants/engine/mismatch.h"
 #include "variants/engine/partial_output.h"
 #include "variants/memory/fills.h"
+#include "variants/memory/outside_stores.h"
 #include "variants/memory/write_watch.h"
 #include "variants/order/lookahead.h"
 #include "variants/protocol/messages.h"
@@ -213,8 +214,8 @@ std::optional<std::uint64_t> digest_of_view() {
   std::uint64_t digest = 0;
   alignas(8) std::array<std::byte, kPageSize> page;
   for_each_mirror_mapping(kAllAddresses, [&](const MirrorMapping& mapping) {
-    for (Address at = mapping.range.start;
-         at < mapping.range.end && copy_from_program(page.data(), at, page.size());
+    for (Address at = mapping.range.start; at < mapping.range.end && !is_trapped(mapping) &&
+                                           copy_from_program(page.data(), at, page.size());
          at += page.size())
       digest = digest_of(page, digest);
   });
@@ -258,6 +259,7 @@ void note_mirror_mapping(Replica& replica, const Backing& backing, Range pages, 
   const interpose::Mapping* mapping = interpose::address_map().find(pages.start);
   if (replica.follows() && mapping != nullptr && mapping->attributes.shared)
     sys(SYS_madvise, pages.start, pages.size(), MADV_DONTDUMP);
+  note_mirror_in_use(backing.mirror.index);
   in_memory_only[backing.mirror.index] = backing.is_memory;
   MappedFile& file = files[backing.mirror.index] = {};
   if (settings().has_other_builds && descriptor >= 0) {
@@ -292,13 +294,23 @@ void begin_checkpoint(Call& call) {
     for_each_input_buffer(
         call, [&](Address start, std::size_t size) { reveal_to_kernel(replica, start, size); });
   }
+  if (has_trapped_mirrors) {
+    for_each_input_buffer(
+        call, [&](Address start, std::size_t size) { expose_trapped_input(replica, start, size); });
+  }
   for_each_output_buffer(call, UINT64_MAX, [&](Address start, std::size_t size) {
     expose_to_kernel(replica, start, size);
   });
   if (replica.records()) send_deferred_pages(replica);
   // The kernel has to see the mappings as the program has made them.
   checkpoint.changed_ranges = ranges_changed_by(call);
-  for (const Range range : checkpoint.changed_ranges) unwatch_mappings(range);
+  for (const Range range : checkpoint.changed_ranges) {
+    unwatch_mappings(range);
+    for_each_mirror_mapping(range, [](const MirrorMapping& mapping) {
+      forget_digests(mapping.mirror,
+                     {mapping.range.start - mapping.origin, mapping.range.end - mapping.origin});
+    });
+  }
 }
 
 bool is_in_checkpoint(const Replica& replica) { return checkpoints.of(replica).has_begun; }
@@ -327,7 +339,11 @@ void record_stores(Replica& replica) {
 
 void note_leaders_frame(Replica& replica, const Frame& frame) {
   if (frame.is<frames::View>()) checkpoints.of(replica).leaders_view = frame.as<frames::View>();
-  if (frame.is_whole<frames::Fill>()) take_fill(replica, frame.as<frames::Fill>());
+  if (frame.is_whole<frames::Fill>())
+    (frame.detail == protocol::kRefill ? take_refill : take_fill)(replica,
+                                                                  frame.as<frames::Fill>());
+  if (frame.is_whole<frames::Trap>() && !replica.is_crossbuild())
+    trap_mirror(replica, frame.as<frames::Trap>().mirror, frame.as<frames::Trap>().is_on != 0);
   if (!frame.is<frames::Stores>()) return;
   const PageStores& stores = frame.as<frames::Stores>();
   if (stores.mirror >= protocol::kMaxMirrors) return;
@@ -389,6 +405,10 @@ void restart_store_watch(Replica& replica) {
   collect_stores(replica, [](Replica& /*replica*/, const PageStores& /*stores*/) {});
   own_pages.clear();
   leaders_pages.clear();
+  for_each_mirror_mapping(kAllAddresses, [](const MirrorMapping& mapping) {
+    forget_digests(mapping.mirror, kAllAddresses);
+  });
+
   watch_mappings(replica);
 }
 

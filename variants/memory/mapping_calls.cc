@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "interpose/memory_locks.h"
 #include "variants/engine/pipeline.h"
 #include "variants/memory/backing.h"
 #include "variants/memory/mapped_stores.h"
@@ -32,10 +33,11 @@ bool maps_code(const Call& call) {
   return __builtin_memcmp(magic, ELFMAG, SELFMAG) == 0;
 }
 
-interpose::Use use_of(Call& call) {
-  if (maps_code(call)) return interpose::Use::kCode;
-  return (call.integer(3) & MAP_ANONYMOUS) != 0 ? run_hooks(stage::PlacingMemory{}, call).use
-                                                : interpose::Use::kData;
+interpose::Use use_of(Call& call, const Backing& backing) {
+  using enum interpose::Use;
+  const bool is_code = maps_code(call);
+  if (!is_code && (call.integer(3) & MAP_ANONYMOUS) == 0) return kData;
+  return run_hooks(stage::PlacingMemory{is_code ? kCode : kData, backing.known_file}, call).use;
 }
 
 bool touches_mirror(Address address, std::size_t size) {
@@ -52,7 +54,7 @@ long map_in_leader(Call& call, const Backing& backing) {
   const bool fixed = (flags & kFixed) != 0;
   const long address =
       fixed ? static_cast<long>(call.arguments[0])
-            : interpose::choose_address(call.arguments[0], size, flags, use_of(call));
+            : interpose::choose_address(call.arguments[0], size, flags, use_of(call, backing));
   if (failed(address) && !fixed) return address;
   return interpose::map_memory(address, size, call.integer(2), flags,
                                static_cast<int>(call.real[4]), call.arguments[5],
@@ -119,6 +121,7 @@ long handle<"mmap">(Call& call) {
   const bool anonymous = (call.integer(3) & MAP_ANONYMOUS) != 0;
   Backing backing;
   long result = replica.records() && !anonymous ? choose_backing(call, backing) : 0;
+  if (result == -ENODEV || result == -ENOMEM) count_refusal(call);
   const bool is_code = (call.integer(2) & PROT_EXEC) != 0;
   // A lone leader writes no report, so it notes modules only for the tools.
   const bool notes_module =
@@ -187,7 +190,7 @@ template <>
 long handle<"madvise">(Call& call) {
   int advice = call.integer(2);
   // These ask the kernel to take pages away at a time of its choosing, or to make them fault.
-  if (advice >= MADV_HWPOISON) return share_result(call, -EINVAL);
+  if (advice >= MADV_HWPOISON) return refuse(call, EINVAL);
   if (advice == MADV_FREE && !call.alone()) advice = MADV_DONTNEED;
   return change_in_each(call, [&] {
     const auto advise = [&] {
@@ -239,11 +242,10 @@ long handle<"brk">(Call& call) {
   return static_cast<long>(own);
 }
 
-// Locking everything at once would fill in the monitor's sparse tables and rings.
 template <>
 long handle<"mlockall">(Call& call) {
-  if ((call.integer(0) & (MCL_CURRENT | MCL_FUTURE)) != 0) call.real[0] |= MCL_ONFAULT;
-  return run_once(call);
+  const Locked locked(call.replica);
+  return share_result(call, call.leads() ? interpose::lock_all_memory(call.integer(0)) : 0);
 }
 
 }  // namespace variants

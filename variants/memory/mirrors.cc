@@ -11,6 +11,7 @@
 #include "variants/descriptors/kinds.h"
 #include "variants/engine/buffers.h"
 #include "variants/engine/exchange.h"
+#include "variants/memory/outside_stores.h"
 #include "variants/order/turn.h"
 #include "variants/state/channel.h"
 
@@ -72,6 +73,8 @@ void record_change(Replica& replica, std::uint32_t index, std::uint64_t offset,
                    std::uint64_t size) {
   out_of_line<widen_domain>(replica, protocol::Domain::kRun);
   replica.process_slot().mirrors_seen.add(index);
+  forget_digests(index, {0, UINT64_MAX});
+
   replica.writer.write<frames::Mirror>({index, mirrors()[index].generation, offset, size});
 }
 
@@ -116,7 +119,8 @@ void use_mirror(const Replica& replica, FileIdentity identity, const MirrorUse& 
   mirror.identity = identity;
   if (std::exchange(mirror.generation, use.generation) != use.generation) {
     mirror.unsent_end = use.fresh ? 0 : align_up(size);
-    mirror.filled_end = mirror.fill_count = 0;
+    mirror.filled_end = mirror.fill_count = mirror.accesses_to_trap = 0;
+    mirror.is_checked = false;
   }
   mirror.in_use = true;
   replica.process_slot().mirrors_used.add(use.index);

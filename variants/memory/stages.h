@@ -22,9 +22,11 @@ struct ModuleMapped {
   const Address address;
   const Range part;
 };
-// A leader is about to choose the address for anonymous memory. Its subject is the Call.
+// A leader is about to choose the address for anonymous memory or for code. Its subject is the
+// Call.
 struct PlacingMemory {
-  interpose::Use use = interpose::Use::kData;
+  interpose::Use use;
+  const std::uint32_t known_file;
 };
 // madvise has been called for these pages.
 struct Advised {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <bitset>
 #include <utility>
 
 #include "variants/engine/exchange.h"
@@ -12,6 +13,8 @@
 #include "variants/memory/access_limits.h"
 #include "variants/memory/file_contents.h"
 #include "variants/memory/fills.h"
+#include "variants/memory/mapped_stores.h"
+#include "variants/memory/outside_stores.h"
 #include "variants/state/buffer.h"
 
 namespace variants {
@@ -30,6 +33,7 @@ constinit Buffer deferred_list;  // Of Range.
 constinit Buffer open_list;
 constinit Range last_opened;
 constinit bool may_watch = true;
+constinit std::bitset<protocol::kMaxMirrors> trapped_mirrors;
 // The hull of what the kernel may store to during the thread's call.
 MVX_PER_THREAD PerThread<Range> exposed;
 
@@ -90,7 +94,9 @@ bool is_exposed(const Replica& replica, Range page) {
 
 // Returns false if the process has as many separate mappings as the kernel allows.
 bool close_part(const Replica& replica, const MirrorMapping& mapping, Range pages) {
-  const int closed = is_watched(mapping.protection) ? PROT_READ : mapping.protection;
+  const int closed = is_trapped(mapping)              ? PROT_NONE
+                     : is_watched(mapping.protection) ? PROT_READ
+                                                      : mapping.protection;
   bool has_worked = true;
   const auto protect = [&](Range run, bool is_filled) {
     has_worked &= !failed(sys(SYS_mprotect, run.start, run.size(), is_filled ? closed : PROT_NONE));
@@ -102,14 +108,6 @@ bool close_part(const Replica& replica, const MirrorMapping& mapping, Range page
     pages.start = spared.end;
   }
   return has_worked;
-}
-
-void close_pages(const Replica& replica, Range pages) {
-  for_each_mirror_mapping(pages, [&](const MirrorMapping& mapping) {
-    const bool may_hide =
-        hides_unfilled_pages() && the_variant.run().mirrors[mapping.mirror].unsent_end != 0;
-    if (is_watched(mapping.protection) || may_hide) close_part(replica, mapping, mapping.range);
-  });
 }
 
 // Sends those of the pages that followers lack. `mapping` is the whole that they are in.
@@ -139,13 +137,6 @@ void reveal(Replica& replica, const MirrorMapping& mapping, Range wanted) {
   send_pages(replica, mapping, mapping.range);
 }
 
-// Another process may have sent a page that is still hidden in this one, so the kernel is asked.
-bool is_hidden(const MirrorMapping& mapping, Address page) {
-  return hides_unfilled_pages() && mapping.protection != PROT_NONE &&
-         page - mapping.origin < the_variant.run().mirrors[mapping.mirror].unsent_end &&
-         !lies_within_file(page);
-}
-
 // This may run in the signal handler, so it leaves out the pages that would fault.
 void keep_copies(const MirrorMapping& mapping, Range pages) {
   for (Address address = pages.start; address < pages.end && lies_within_file(address);
@@ -154,6 +145,8 @@ void keep_copies(const MirrorMapping& mapping, Range pages) {
     page->address = address;
     page->mirror = mapping.mirror;
     page->offset = address - mapping.origin;
+    note_page_opened(page->mirror, page->offset);
+
     copy_from_program(page->before.data(), address, kPageSize);
   }
 }
@@ -206,7 +199,49 @@ bool is_known_to_followers(const interpose::Mapping& mapping, Address page) {
   const std::uint32_t mirror = mapping.attributes.tag - 1;
   const std::uint64_t offset = page - mapping.attributes.origin;
   return mirror >= protocol::kMaxMirrors ||
-         first_fill_run(mirror, {offset, offset + kPageSize}).is_filled;
+         (!trapped_mirrors[mirror] &&
+          first_fill_run(mirror, {offset, offset + kPageSize}).is_filled);
+}
+
+void close_pages(const Replica& replica, Range pages) {
+  for_each_mirror_mapping(pages, [&](const MirrorMapping& mapping) {
+    const bool may_hide =
+        hides_unfilled_pages() && the_variant.run().mirrors[mapping.mirror].unsent_end != 0;
+    if (is_watched(mapping.protection) || may_hide || is_trapped(mapping))
+      close_part(replica, mapping, mapping.range);
+  });
+}
+
+// Another process may have sent a page that is still hidden in this one, so the kernel is asked.
+bool is_hidden_page(const MirrorMapping& mapping, Address page) {
+  return hides_unfilled_pages() && !is_trapped(mapping) && mapping.protection != PROT_NONE &&
+         page - mapping.origin < the_variant.run().mirrors[mapping.mirror].unsent_end &&
+         !lies_within_file(page);
+}
+
+bool is_trapped(const MirrorMapping& mapping) {
+  return trapped_mirrors[mapping.mirror] && mapping.protection != PROT_NONE &&
+         (mapping.protection & PROT_EXEC) == 0;
+}
+
+void trap_mirror(const Replica& replica, std::uint32_t mirror, bool traps) {
+  if (mirror >= trapped_mirrors.size() || trapped_mirrors[mirror] == traps) return;
+  trapped_mirrors[mirror] = traps;
+  has_trapped_mirrors = trapped_mirrors.any();
+  for_each_mirror_mapping(kAllAddresses, [&](const MirrorMapping& mapping) {
+    if (mapping.mirror != mirror) return;
+    unwatch_mappings(mapping.range);
+    close_pages(replica, mapping.range);
+  });
+}
+
+std::optional<MirrorMapping> find_trapped_mapping(Address address, int access) {
+  const std::optional<MirrorMapping> mapping =
+      has_trapped_mirrors ? find_mapping(address) : std::nullopt;
+  return mapping && is_trapped(*mapping) &&
+                 (access == PROT_READ || (mapping->protection & access) != 0)
+             ? mapping
+             : std::nullopt;
 }
 
 void start_using(Replica& replica, Range range) {
@@ -234,6 +269,10 @@ void watch_mappings(const Replica& replica, Range range) {
   const auto is_mirror = [](const interpose::Mapping& mapping) {
     return mapping.attributes.tag <= protocol::kMaxMirrors;
   };
+  for (std::uint32_t mirror = 0; has_trapped_mirrors && mirror < trapped_mirrors.size(); ++mirror) {
+    if (!interpose::address_map().has_tag(MirrorUse{mirror}.tag()))
+      trap_mirror(replica, mirror, false);
+  }
   process_has_mirrors &= std::ranges::any_of(interpose::address_map().with_tags(), is_mirror);
 }
 
@@ -245,6 +284,8 @@ void unwatch_mappings(Range range) {
 
 void stop_watching_mappings() {
   if (std::exchange(process_has_mirrors, false)) unwatch_mappings(kAllAddresses);
+  trapped_mirrors.reset();
+  has_trapped_mirrors = false;
 }
 
 void never_watch_mappings() { may_watch = false; }
@@ -253,7 +294,13 @@ bool claim_mirror_fault(Thread& thread, Address address, int access, bool in_mon
   const std::optional<MirrorMapping> mapping = has_mirrors() ? find_mapping(address) : std::nullopt;
   if (!mapping || (mapping->protection & (access == PROT_READ ? ~0 : access)) == 0) return false;
   const Range page = interpose::pages_of(address, 1);
-  if (!is_hidden(*mapping, page.start))
+  if (is_trapped(*mapping)) {
+    // Outside a call, the monitor only looks around, and can do without the page.
+    if (!in_monitor || !is_in_checkpoint(Replica::of(thread))) return false;
+    expose_to_kernel(Replica::of(thread), page.start, kPageSize);
+    return true;
+  }
+  if (!is_hidden_page(*mapping, page.start))
     return access == PROT_WRITE && is_watched(mapping->protection) &&
            open_for_stores(*mapping, page.start);
   if (!in_monitor) {
@@ -280,7 +327,7 @@ void reveal_to_kernel(Replica& replica, Address start, std::size_t size) {
       interpose::pages_of(start, std::min(size, interpose::kAddressLimit)),
       [&](const MirrorMapping& part) {
         for (Address page = part.range.start; page < part.range.end; page += kPageSize) {
-          if (is_hidden(part, page))
+          if (is_hidden_page(part, page))
             return reveal(replica, find_mapping(page).value_or(part), {page, part.range.end});
         }
       });
@@ -290,9 +337,11 @@ void expose_to_kernel(Replica& replica, Address start, std::size_t size) {
   if (likely(!has_mirrors()) || size == 0 || start >= interpose::kAddressLimit) return;
   reveal_to_kernel(replica, start, size);
   for_each_mirror_mapping(interpose::pages_of(start, size), [&](const MirrorMapping& mapping) {
-    if (!is_watched(mapping.protection)) return;
+    if (!is_watched(mapping.protection) && !is_trapped(mapping)) return;
     const Range pages = mapping.range;
-    make_writable(pages);
+    sys(SYS_mprotect, pages.start, pages.size(), mapping.protection | PROT_READ);
+    for (Address page = pages.start; page < pages.end; page += kPageSize)
+      note_page_opened(mapping.mirror, page - mapping.origin);
     Range& hull = exposed.of(replica);
     hull = hull.size() == 0
                ? pages
@@ -302,7 +351,11 @@ void expose_to_kernel(Replica& replica, Address start, std::size_t size) {
 
 void end_exposure(Replica& replica) {
   const Range hull = std::exchange(exposed.of(replica), {});
-  if (has_mirrors()) close_pages(replica, hull);
+  if (!has_mirrors()) return;
+  close_pages(replica, hull);
+  for_each_mirror_mapping(hull, [](const MirrorMapping& mapping) {
+    forget_digests(mapping.mirror, offsets_of(mapping, mapping.range));
+  });
 }
 
 bool has_open_pages() { return !open_list.empty(); }
@@ -325,10 +378,12 @@ void collect_stores(Replica& replica, void (*take)(Replica&, const protocol::Pag
     const Address address = open_list.as<OpenPage>()[i].address;
     protocol::PageStores stores;
     describe_stores(open_list.as<OpenPage>()[i], stores);
+    note_stores(stores);
     take(replica, stores);
+
     const std::optional<MirrorMapping> mapping =
         has_mirrors() ? find_mapping(address) : std::nullopt;
-    if (!mapping || !is_watched(mapping->protection)) continue;
+    if (!mapping || !is_watched(mapping->protection) || is_trapped(*mapping)) continue;
     const Range page{address, address + kPageSize};
     // The page stays writable and will not fault again, so its next copy is made now.
     if (first_in_use_by_kernel(replica, page).size() != 0 && !is_exposed(replica, page))

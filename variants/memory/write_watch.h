@@ -11,6 +11,7 @@
 // All of this happens under the turn, so it is not done under --order relaxed.
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "variants/state/replica.h"
@@ -46,6 +47,18 @@ inline bool has_mirrors() { return process_has_mirrors; }
 bool is_watched(const interpose::Mapping& mapping);
 // Whether a leader can read the page without having to send it.
 bool is_known_to_followers(const interpose::Mapping& mapping, Address page);
+
+bool is_hidden_page(const MirrorMapping& mapping, Address page);
+
+// Every access to a trapped mirror faults. See outside_stores.h.
+inline constinit bool has_trapped_mirrors = false;
+bool is_trapped(const MirrorMapping& mapping);
+void trap_mirror(const Replica& replica, std::uint32_t mirror, bool traps);
+
+// The mapping there, if it is trapped and the program may make that access.
+std::optional<MirrorMapping> find_trapped_mapping(Address address, int access);
+// Closes pages again that have been opened for an instruction.
+void close_pages(const Replica& replica, Range pages);
 
 // For a range that the kernel has just mapped. A leader sends what it cannot send later.
 void start_using(Replica& replica, Range range);

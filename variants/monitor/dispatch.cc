@@ -5,6 +5,7 @@
 #include <concepts>
 
 #include "interpose/rewriter.h"
+#include "interpose/syscalls/device_rows.h"
 #include "interpose/syscalls/equivalents.h"
 #include "interpose/syscalls/operation_rows.h"
 #include "interpose/syscalls/rows.h"
@@ -28,6 +29,7 @@ constexpr auto kHandlers = [] {
   };
   std::ranges::for_each(kCalls, add);
   std::ranges::for_each(kOperations, add);
+  std::ranges::for_each(syscalls::notation::kDeviceRequests, add);
   return names;
 }();
 
@@ -86,7 +88,7 @@ constexpr auto kHasOnlyNumbers = [] {
   for (const auto& call : kCalls)
     flags[call.number] = has_only_numbers(call.description) &&
                          !call.description.has(syscalls::kMultiplexed) &&
-                         !call.description.has(syscalls::kFrequent);
+                         !call.description.has(syscalls::kFrequent | syscalls::kAddedLater);
   return flags;
 }();
 

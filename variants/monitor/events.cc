@@ -80,6 +80,7 @@ void interpose::handle_event(Thread& thread) {
 }
 
 bool interpose::claim_page_fault(Thread& thread, Address address, int access, bool in_monitor) {
+  if (!in_monitor && variants::note_trapped_fault(address, access)) return false;
   const bool needs_lease = variants::is_beyond_limit(address, access);
   if (!in_monitor) variants::note_lease_fault(needs_lease ? access : 0);
   if (needs_lease) {

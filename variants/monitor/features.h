@@ -16,10 +16,12 @@
 #include "variants/engine/stages.h"
 #include "variants/failover/hooks.h"
 #include "variants/instructions/instructions.h"
+#include "variants/instructions/trapped_accesses.h"
 #include "variants/lockstep/agreement.h"
 #include "variants/memory/hooks.h"
 #include "variants/plugins/functions.h"
 #include "variants/plugins/plugins.h"
+#include "variants/proc/own_memory.h"
 #include "variants/proc/proc_files.h"
 #include "variants/quirks/hooks.h"
 #include "variants/recording/old_behaviours.h"
@@ -95,9 +97,9 @@ struct Hooks {
 };
 
 // Each run has these.
-using CoreFeatures =
-    Hooks<SearchHooks, SharingHooks, MemoryHooks, QuirkHooks, PreemptionHooks, ProcHooks,
-          DescriptorHooks, PrivilegeHooks, LockstepHooks, HistoryHooks, InstructionHooks>;
+using CoreFeatures = Hooks<SearchHooks, TrappedAccessHooks, SharingHooks, MemoryHooks, QuirkHooks,
+                           PreemptionHooks, ProcHooks, OwnMemoryHooks, DescriptorHooks,
+                           PrivilegeHooks, LockstepHooks, HistoryHooks, InstructionHooks>;
 
 // Each of these has `static bool sees_every_call(const Replica&)`.
 using OptionalFeatures =

@@ -22,6 +22,7 @@
 #include "variants/memory/mirrors.h"
 #include "variants/memory/new_code.h"
 #include "variants/protocol/launch.h"
+#include "variants/quirks/layout.h"
 #include "variants/sandbox/confinement.h"
 #include "variants/state/channel.h"
 #include "variants/state/shared_memory.h"
@@ -71,7 +72,7 @@ Replica& make_replica(Thread& thread, const Launch& launch) {
   if (!launch.is_first()) {
     // The process's other threads are gone, and this one is in no domain now.
     const protocol::Arena& arena = the_variant.arena();
-    arena.release_threads(the_variant.id(), thread.process->real_pid, launch.process_slot,
+    arena.release_threads(the_variant.id(), coordinators_pid_of(replica), launch.process_slot,
                           launch.slot);
     if (replica.leads()) arena.recover_turn(arena.run().turn, launch.slot);
     review_mirrors(replica);
@@ -204,6 +205,7 @@ void interpose::start_program(Thread& thread, const std::uint64_t* kernel_stack)
   start_address_space(the_variant.window(),
                       std::span(settings().windows).first(launch.geometry.variant_count),
                       origin.random.layout);
+  start_layout();
   const LoadedProgram loaded =
       load_program(thread, {.target = target,
                             .arguments = arguments,

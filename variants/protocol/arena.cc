@@ -69,6 +69,7 @@ std::uint64_t Arena::backlog_size() const {
 void Arena::prepare_slot(std::uint32_t index, std::uint32_t ring_size,
                          std::uint64_t ring_file) const {
   RingSlot& shared = ring(index);
+  shared.has_pid_namespace = false;
   shared.head.position = 0;
   shared.head.wanted = 0;
   shared.head.spill.reset();

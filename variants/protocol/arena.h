@@ -33,7 +33,9 @@
 #include "variants/protocol/handover.h"
 #include "variants/protocol/known_file.h"
 #include "variants/protocol/leases.h"
+#include "variants/protocol/pipe_ledger.h"
 #include "variants/protocol/record.h"
+#include "variants/protocol/refusals.h"
 #include "variants/protocol/rules.h"
 #include "variants/protocol/settings.h"
 #include "variants/protocol/tools.h"
@@ -48,6 +50,8 @@ inline constexpr std::size_t kMaxRingSize = std::size_t{2} << 20;
 inline constexpr std::uint64_t kMaxRecordedLag = std::uint64_t{768} << 20;
 inline constexpr ringbuf::Nanoseconds kTickPeriod = 4 * ringbuf::kMillisecond;
 inline constexpr std::size_t kWindowSize = std::size_t{1} << 40;
+// Executables and libraries lie in this much of it, and data above.
+inline constexpr std::size_t kCodePartOfWindow = std::size_t{384} << 30;
 
 // For the identity of a System V segment.
 inline constexpr std::uint64_t kSegmentDevice = UINT64_MAX;
@@ -61,7 +65,14 @@ struct Mirror {
   std::uint64_t unsent_end;  // They have all from here on.
   std::uint64_t filled_end;  // From here up to that, they have none.
   std::uint64_t fill_count;
+  // These are about writers outside the run. See variants/memory/outside_stores.h.
+  bool is_checked;
+  bool expects_outsiders;
+  std::uint32_t accesses_to_trap;
 };
+
+// Digests of the first pages of a mirror, as the followers have them.
+using PageDigests = std::array<std::uint32_t, 256>;
 
 // Which of 64 pages of a mirror the followers have.
 struct FilledPages {
@@ -192,8 +203,11 @@ struct Run {
   alignas(ringbuf::kCacheLine) std::atomic<std::uint64_t> note_count;
   Turn turn;  // Of the domain of all processes that share memory.
   LeaseTable leases;
+  Refusals refusals;
   std::array<std::atomic<std::uint64_t>, kMaxInjections> injection_occurrences;
+  std::uint64_t trapped_accesses;  // Changed under the turn.
   std::array<Mirror, kMaxMirrors> mirrors;
+  std::array<PageDigests, kMaxMirrors> page_digests;
   std::array<FilledPages, std::size_t{128} * 1024> filled_pages;  // A hash table.
 };
 
@@ -224,7 +238,8 @@ struct RingSlot {
   // If the process dies now, that is what the program or the user wants.
   std::atomic<bool> is_meant_to_die;
   std::atomic<bool> runs_detached;  // It is running the program's code without the shared turn.
-  bool was_killed;  // The leader's process is dead, and a successor is to take its place.
+  bool has_pid_namespace;  // The pids that it or its children see are not the coordinator's.
+  bool was_killed;         // The leader's process is dead, and a successor is to take its place.
   // The coordinator has the keeper hand over the descriptors below `descriptor_limit`.
   std::atomic<std::uint32_t> keeper_orders;
   int descriptor_limit;
@@ -278,9 +293,9 @@ struct VariantSlot {
   std::atomic<bool> may_nap;              // It may be asleep. Only under lockstep is this kept.
   std::atomic<std::uint32_t> generation;  // That of the ring, once the variant may use the slot.
   std::atomic<bool> is_replayed;          // The thread reads the slot's second ring.
-  std::atomic<pid_t> real_pid;
-  std::atomic<pid_t> real_tid;  // kUnborn at first, and 0 once the thread has ended.
-  std::atomic<bool> done;       // A follower will not look at the slot again.
+  std::atomic<pid_t> real_pid;            // In the coordinator's pid namespace.
+  std::atomic<pid_t> real_tid;            // kUnborn at first, and 0 once the thread has ended.
+  std::atomic<bool> done;                 // A follower will not look at the slot again.
   std::atomic<bool> following;  // A follower's process has not reached its end, so must not die.
 
   // In a handover.
@@ -316,9 +331,7 @@ struct VariantHeader {
   std::array<std::atomic<std::uint64_t>, kMaxRules> rule_hits;
   std::atomic<std::uint64_t> breakpoint_count;
   std::atomic<std::uint32_t> shared_anonymous_count;  // Of the mappings that it has made.
-  // See variants/descriptors/own_pipes.h.
-  std::atomic<std::uint64_t> pipe_count;
-  std::array<std::atomic<std::uint64_t>, 2048> pipes;
+  PipeLedger pipes;
 };
 
 // A view of the mapped control part: everything but the rings' data.

@@ -24,11 +24,15 @@ enum class Behaviour : std::uint8_t {
   kPartialMirrors,   // Of a large file, only the pages that are mapped are recorded.
   kCachedPayloads,   // Data that comes again and again is named, and not repeated.
   kLeases,           // Processes that share memory run in parallel.
+  kLaterRows,        // The rows of the table with kAddedLater exist.
+  kOutsideStores,    // What is stored to a mapped file from outside the run is recorded.
+  kPidNamespaces,    // A new thread may have another tid than its parent has been told.
 };
 
-inline constexpr std::array<std::string_view, 9> kBehaviourNames = {
-    "sandboxes",        "mapped-stores",   "partial-output",  "strict-pointers", "counter-faults",
-    "exact-preemption", "partial-mirrors", "cached-payloads", "leases"};
+inline constexpr std::array<std::string_view, 12> kBehaviourNames = {
+    "sandboxes",      "mapped-stores",    "partial-output",  "strict-pointers",
+    "counter-faults", "exact-preemption", "partial-mirrors", "cached-payloads",
+    "leases",         "later-rows",       "outside-stores",  "pid-namespaces"};
 
 class Behaviours {
  public:

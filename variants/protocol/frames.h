@@ -7,12 +7,12 @@
 //       Stored...  Result  Output...  [Mirror]  Signal...  End
 //   Signal...  End                                  signals that came before a call was started
 //   [Point  Digests...]  Preempted  [Yield  Turn]  Signal...  End       a thread without calls
-//   [Turn]  Signal...  End                          a new thread
+//   [Turn]  [Result]  Signal...  End                a new thread, and its tid in a pid namespace
 //
 // The handler of a special call may put more Input, Result, Output, Contents and Function frames in
 // between. A follower runs the same handler, so it reads what the leader writes, in the same order.
-// Fill, Access and Note may come anywhere. Notes are for the coordinator, and followers pass over
-// them.
+// Fill, Access, Trap and Note may come anywhere. Notes are for the coordinator, and followers pass
+// over them.
 //
 // Recordings store frames, so a tag or a body never changes. See behaviours.h for adding one.
 #pragma once
@@ -73,10 +73,11 @@ using View = FrameKind<16, std::uint64_t>;  // A digest of all that is mapped sh
 using Stored = FrameKind<17, Chunk>;        // What the kernel may have stored, by address.
 using Point = FrameKind<18, ExactPoint>;
 using Digests = FrameKind<19, Bytes>;  // An array of RangeDigest, in pieces.
-using Fill = FrameKind<20, PageFill>;
+using Fill = FrameKind<20, PageFill>;  // The detail is a FillDetail.
 using Cached =
     FrameKind<21, Bytes>;  // In place of an Input or Output. The detail is a CachedDetail.
 using Access = FrameKind<22, AccessChange>;
+using Trap = FrameKind<23, TrapChange>;
 
 // What a recorded program has written to mvx's stdout and stderr, numbered by Run::note_count.
 using Stdout = FrameKind<Note::kTag, Chunk, 1>;
@@ -161,10 +162,10 @@ class RecordWriter : private ringbuf::Producer {
 
   // For a large body, which `fill(body)` puts together where it is to be.
   template <typename Kind>
-  void write_in_place(auto fill) {
+  void write_in_place(auto fill, std::uint16_t detail = 0) {
     using Body = typename Kind::Body;
     fill(*reinterpret_cast<Body*>(reserve(sizeof(Body))));
-    commit(Kind::kTag, 0, sizeof(Body));
+    commit(Kind::kTag, detail, sizeof(Body));
   }
 
   // Writes a buffer as one piece, if it fits and `copy(to)` succeeds.

@@ -80,6 +80,7 @@ enum class RefusalReason : std::uint32_t {
   kPrivateCopy,
   kHalfMadeCall,
   kOwnCopy,
+  kPipedPointer,
   kUnsettledStores,
   kOutsideWriter,
   kManyTimers,

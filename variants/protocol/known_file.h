@@ -36,7 +36,7 @@ struct Detour {
   std::array<std::uint8_t, 26> moved{};
 };
 
-// The RDTSC, RDTSCP and CPUID instructions in a file's code, by their offsets in the file.
+// The RDTSC, RDTSCP, CPUID and LSL instructions in a file's code, by their offsets in the file.
 struct InstructionSites {
   std::uint64_t searched_start = 0;
   std::uint64_t searched_end = 0;
@@ -54,6 +54,8 @@ struct KnownFile {
   // It is not expected to change, and the coordinator has a descriptor for followers.
   bool installed = false;
   bool needs_common_addresses = false;
+  bool needs_code_layout = false;
+  bool needs_common_image = false;  // Only the leader acts on it, so it is not recorded.
   std::uint32_t detour_count = 0;
   std::array<Detour, 80> detours;
   InstructionSites sites;

@@ -16,7 +16,8 @@ namespace protocol {
 
 enum class Topic : std::uint32_t {
   // A process exists. Both it and its parent say so, since either may be killed first. In the
-  // leader the new process waits for an answer in its slot.
+  // leader the new process waits for an answer in its slot. A parent in another pid namespace
+  // attaches a pidfd.
   kStarted,
   // The attached file has been mapped, and is not a KnownFile. The leader waits for an answer.
   kOffer,
@@ -52,6 +53,7 @@ enum class Topic : std::uint32_t {
   kDescriptorBatch,  // From a keeper. The last one is empty, and has the ProcessSettings.
   kWarning,          // A follower would have written the file in the text differently.
   kNotice,
+  kLayout,           // Of the attached executable. The index is 1 for the code layout.
   kInjected,         // The sender waits for an answer to each of these four.
   kFlow,             // With Evidence, unless the policy is being learned.
   kIdentify,         // The attached file's build. The index is 1 for an executable.

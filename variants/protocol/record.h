@@ -15,12 +15,13 @@ enum class Pseudo : std::uint64_t {
   kRdtsc = std::uint64_t{1} << 32,
   kRdtscp,
   kCpuid,
-  kFault,        // The arguments are the signal and the instruction's address.
-  kForeignCall,  // int 0x80
-  kDetour,       // A detoured function has returned.
-  kNothing,      // For reports: the thread had not made its next call.
-  kFunction,     // A function that a plugin has detoured is called, or returns.
-
+  kFault,         // The arguments are the signal and the instruction's address.
+  kForeignCall,   // int 0x80
+  kDetour,        // A detoured function has returned.
+  kNothing,       // For reports: the thread had not made its next call.
+  kFunction,      // A function that a plugin has detoured is called, or returns.
+  kSharedAccess,  // An instruction has used memory that may be written from outside the run.
+  kSegmentLimit,  // LSL, which can tell the number of the processor.
 };
 
 struct Entry {
@@ -154,6 +155,16 @@ struct PageFill {
   std::uint32_t generation;
   std::uint64_t offset;
   std::array<std::byte, PageStores::kSize> bytes;
+};
+
+enum FillDetail : std::uint16_t {
+  kRefill = 1,  // The page has been used, but somebody outside the run has changed it.
+};
+
+// Whether each of a process's accesses to a mirror faults from now on.
+struct TrapChange {
+  std::uint32_t mirror;
+  std::uint32_t is_on;
 };
 
 // What a process may do with shared memory from now on. See variants/sharing/detaching.h.

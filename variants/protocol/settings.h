@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include <array>
+#include <bitset>
 #include <optional>
 
 #include "ringbuf/ring.h"
@@ -37,6 +38,7 @@ struct Settings {
   bool confined;  // The followers can never lead.
   bool relaxed;
   bool layouts_differ;
+  bool has_code_layout;  // In every process. See variants/quirks/layout.h.
   bool rewrite;
   bool rewrite_calls;
   bool trap_cpuid;
@@ -47,12 +49,15 @@ struct Settings {
   Breakpoint breakpoint;
   Behaviours behaviours;
   Waivers waived;
+  // The calls for which a seccomp filter that mvx was started under would kill it.
+  std::bitset<512> fatal_calls;
   std::optional<Protection> labelling_module;  // AppArmor or SELinux, if one is in force.
   pid_t coordinator;
   pid_t group;                         // mvx's own process group.
   std::uint64_t shared_memory_device;  // Of /dev/shm.
   std::int64_t started_at;             // CLOCK_REALTIME, in nanoseconds.
   std::array<std::uint64_t, kMaxVariants> windows;
+  std::uint64_t common_window;  // For the code layout.
   Tools tools;
   std::array<struct stat, 3> standard_streams;
   // From the table of quirks: parts of the paths of files that may hold stale pointers.

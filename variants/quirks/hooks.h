@@ -9,6 +9,7 @@
 #include "variants/memory/stages.h"
 #include "variants/quirks/common_addresses.h"
 #include "variants/quirks/detours.h"
+#include "variants/quirks/layout.h"
 #include "variants/quirks/stale_pointers.h"
 #include "variants/quirks/temporary_names.h"
 
@@ -32,13 +33,22 @@ struct QuirkHooks {
   }
 
   static void on(stage::PlacingMemory& at, Call& call) {
-    if (needs_common_address(call)) at.use = interpose::Use::kCommon;
+    using enum interpose::Use;
+    if (at.use == kData && needs_common_address(call)) at.use = kCommon;
+    if (at.use == kCode && needs_common_image(call, at.known_file)) at.use = kCommonCode;
+  }
+
+  static void on(stage::ProgramStarting& at, Call& call) {
+    if (call.records()) note_executable(call.replica, at.target.executable);
   }
 
   static void on(stage::PatchingCode& at, Replica& replica) {
     install_detours(at);
     note_allocator(replica, at.file);
+    note_runtime(replica, at.file);
   }
+
+  static void on(stage::ProgramLoaded&, Call& call) { announce_layout(call.replica); }
 
   static void on(stage::Inheriting& at, Replica& parent) {
     if ((at.request.flags & CLONE_VM) == 0) inherit_detour(parent, at.child);

@@ -19,6 +19,7 @@ struct OldBehaviourHooks {
   }
 
   static void on(stage::ProgramStarting&, Call&) {
+    syscalls::lacks_later_rows = lacks(protocol::Behaviour::kLaterRows);
     if (lacks(protocol::Behaviour::kMappedStores)) never_watch_mappings();
     if (lacks(protocol::Behaviour::kStrictPointers)) {
       trust_own_pipes();

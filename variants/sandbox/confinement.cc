@@ -35,7 +35,7 @@ constexpr std::uint16_t kOnItself[] = {
 
 long confine_follower(bool opens_files) {
   constexpr std::uint32_t kDeny = SECCOMP_RET_ERRNO | EPERM;
-  std::array<sock_filter, 500> room;
+  std::array<sock_filter, 560> room;
   bpf::Writer rules(room, kDeny);
   for (const std::uint16_t number : kOnItself) rules.allow(number);
   for (const syscalls::Syscall& row : syscalls::all_syscalls()) {
@@ -50,8 +50,10 @@ long confine_follower(bool opens_files) {
     rules.allow(SYS_clone, {{0, signal, ~kOfThreads}});
   // All but RLIMIT_CORE, since a core dump is a file.
   for (const std::uint32_t resource : {RLIMIT_CPU, RLIMIT_FSIZE, RLIMIT_DATA, RLIMIT_STACK,
-                                       RLIMIT_NPROC, RLIMIT_NOFILE, RLIMIT_AS})
+                                       RLIMIT_NPROC, RLIMIT_NOFILE, RLIMIT_AS}) {
     rules.allow(SYS_setrlimit, {{0, resource}});
+    rules.allow(SYS_prlimit64, {{0, 0}, {1, resource}});
+  }
   // F_SETOWN would send signals, and others would notice a lock.
   for (const std::uint32_t request : {F_DUPFD, F_DUPFD_CLOEXEC, F_GETFD, F_SETFD, F_GETFL, F_SETFL})
     rules.allow(SYS_fcntl, {{1, request}});
@@ -66,6 +68,8 @@ long confine_follower(bool opens_files) {
   const bpf::Code code = rules.otherwise(kDeny);
   const sock_fprog program{static_cast<std::uint16_t>(code.size()), room.data()};
   sys(SYS_prctl, PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+  if (settings().fatal_calls[SYS_seccomp])
+    return sys(SYS_prctl, PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program, 0, 0);
   // Older kernels would otherwise turn on costly defences against speculation.
   return sys(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW, &program);
 }

@@ -67,8 +67,9 @@ bool are_equal(const Label& one, const Label& other) {
 void execute_without_memory() {
   const rlimit none{};
   const rlimit no_core{1, 1};  // This one limit also keeps a core from being piped to a handler.
-  if (failed(sys(SYS_setrlimit, RLIMIT_CORE, &no_core))) sys(SYS_setrlimit, RLIMIT_CORE, &none);
-  if (!failed(sys(SYS_setrlimit, RLIMIT_AS, &none))) {
+  if (failed(interpose::set_own_limit(RLIMIT_CORE, no_core)))
+    interpose::set_own_limit(RLIMIT_CORE, none);
+  if (!failed(interpose::set_own_limit(RLIMIT_AS, none))) {
     const char* const arguments[] = {"", nullptr};
     trial.has_verdict = true;
     trial.error = sys(SYS_execveat, trial.directory, trial.path, arguments, nullptr, trial.flags);

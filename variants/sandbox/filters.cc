@@ -34,7 +34,8 @@ std::uint32_t run_chain(const Filter* chain, GetCode get_code, std::uint32_t num
 
 bool would_be_let_through(long number, const Arguments& arguments) {
   const Sandbox& sandbox = sandbox_of(Replica::of(interpose::current_thread()));
-  return bpf::lets_through(kernels_verdict(sandbox, number, arguments));
+  return is_not_fatal(number, arguments) &&
+         bpf::lets_through(kernels_verdict(sandbox, number, arguments));
 }
 
 bool contains(const Filter* chain, const Filter* wanted) {

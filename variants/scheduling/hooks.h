@@ -38,6 +38,11 @@ struct PreemptionHooks {
     if (call.follows()) at.is_done = preempted_first(call.replica, interpose::kSiteSize);
   }
 
+  static void on(stage::Performed& at, AnyCall auto& call) {
+    if (call.records() && call.description.does(Action::kFutex) && at.returned > 0)
+      out_of_line<note_wake>(call.replica);
+  }
+
   // A detour cannot step back, so its thread is pre-empted where it is.
   static void on(stage::AnnouncingEvent&, Call& call) {
     while (call.follows() && !call.replica.is_crossbuild() &&

@@ -227,6 +227,11 @@ SearchStep visit(Replica& replica) {
     if (const auto fewer = match.count_if_fewer(thread, search.fewest_mismatches)) {
       search.fewest_mismatches = *fewer;
       search.best_visit = search.visits;
+      // The faults of an undo log may have taken long, but a search that comes closer gets more
+      // time.
+      search.ticks = std::min(search.ticks, search.leaders_ticks);
+      search.is_out_of_time = false;
+
       if (match.is_conclusive() || (search.phase == Phase::kSearching && !look_ahead(replica)))
         return arrive(thread);
     }

@@ -54,6 +54,7 @@ struct Watch {
   std::uint64_t preempted_in_record = 0;
   // For how many more looks it is taken for a thread that polls.
   std::uint32_t suspicion = 0;
+  std::uint32_t wakes = 0;
 };
 MVX_PER_THREAD PerThread<Watch> watches;
 
@@ -295,6 +296,17 @@ void handle_lock(Replica& replica) {
     await_record(replica);
   }
   follow_if_counted(replica, Place::kLock, watch.locks);
+}
+
+// A thread that makes calls only while it holds a lock would never let the one that it wakes find
+// that lock free. So now and then it waits for that one, which then goes first.
+void note_wake(Replica& replica) {
+  constexpr std::uint32_t kWakesPerWait = 512;
+  constexpr Nanoseconds kLongestWait = 200 * kMicrosecond;
+  if (++watches.of(replica).wakes % kWakesPerWait != 0 || !holds_turn(replica)) return;
+  const Nanoseconds deadline = ringbuf::monotonic_now() + kLongestWait;
+  while (!others_await_turn(replica) && ringbuf::monotonic_now() < deadline) sys(SYS_sched_yield);
+  if (others_await_turn(replica)) turn_state(replica).starved_ticks = kTicksForTurn;
 }
 
 void await_end_of_computation(Replica& replica) {

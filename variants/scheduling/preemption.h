@@ -25,6 +25,9 @@ void handle_step(Replica& replica);
 void handle_pause(Replica& replica);
 void handle_lock(Replica& replica);
 
+// For a leader's thread that has woken another.
+void note_wake(Replica& replica);
+
 // For a follower that is about to run the program's code.
 [[gnu::noinline]] void await_end_of_computation(Replica& replica);
 // For any event of a follower's thread that is searching. Returns whether that has dealt with it.

@@ -7,6 +7,7 @@
 #include "variants/engine/input_buffers.h"
 #include "variants/engine/partial_output.h"
 #include "variants/memory/access_limits.h"
+#include "variants/memory/write_watch.h"
 
 namespace variants {
 namespace {
@@ -32,7 +33,7 @@ bool can_run_detached(const Replica& replica) {
   // Threads have their protections in common, and the tools look at any memory.
   if (replica.process->thread_count != 1 || replica.process->threads_leaving != 0 ||
       thread.process->borrows_memory || settings().relaxed || settings().tools.has_any() ||
-      the_variant.has_other_build_following())
+      the_variant.has_other_build_following() || has_trapped_mirrors)
     return false;
   // The monitor has to be able to build a signal's frame.
   if (is_shared(thread.registers.rsp - 1) ||

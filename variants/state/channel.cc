@@ -106,7 +106,7 @@ Answer::Answer(const Message& request) {
     // The program's soft limit is not the monitor's.
     sys(SYS_getrlimit, RLIMIT_NOFILE, &own_limit_.emplace());
     const rlimit raised{own_limit_->rlim_max, own_limit_->rlim_max};
-    sys(SYS_setrlimit, RLIMIT_NOFILE, &raised);
+    interpose::set_own_limit(RLIMIT_NOFILE, raised);
     connect();
   }
   socket_ = ends[0];
@@ -119,7 +119,7 @@ Answer::Answer(const Message& request) {
 
 Answer::~Answer() {
   if (socket_ >= 0) sys(SYS_close, socket_);
-  if (own_limit_) sys(SYS_setrlimit, RLIMIT_NOFILE, &*own_limit_);
+  if (own_limit_) interpose::set_own_limit(RLIMIT_NOFILE, *own_limit_);
 }
 
 bool Answer::take(std::span<int> descriptors) const {

@@ -84,6 +84,7 @@ void join_run(unsigned variant, protocol::Geometry geometry, int answer) {
       answer >= 0 ? Answer(answer) : Answer({.topic = Topic::kFetchArena, .variant = variant}),
       base, geometry);
   the_variant.take_role();
+  if (settings().fatal_calls.any()) interpose::may_call = is_not_fatal;
 }
 
 void map_arena_anew(const Replica& replica) {

@@ -9,6 +9,10 @@
 namespace variants {
 
 static_assert(protocol::kWindowSize == interpose::kWindowSize);
+static_assert(protocol::kCodePartOfWindow == interpose::kCodePartOfWindow);
+
+// Corresponding addresses differ in this byte alone, which names their window.
+inline constexpr std::size_t kWindowByte = 5;
 
 class Variant {
  public:
@@ -45,7 +49,11 @@ class Variant {
   Address from_leader(Address address) const {
     return in_leader_window(address) ? address - leader_window_ + window_ : address;
   }
-  // Corresponding addresses differ in one byte, their window's. Whether these could be such a pair.
+  // The reverse.
+  Address to_leader(Address address) const {
+    return address - window_ < protocol::kWindowSize ? address - window_ + leader_window_ : address;
+  }
+  // Whether these could be that byte of corresponding addresses.
   bool are_window_bytes(std::byte leaders, std::byte own) const {
     return static_cast<Address>(leaders) * protocol::kWindowSize == leader_window_ &&
            static_cast<Address>(own) * protocol::kWindowSize == window_;
@@ -68,5 +76,11 @@ class Variant {
 inline constinit Variant the_variant;
 
 inline const protocol::Settings& settings() { return the_variant.arena().settings(); }
+
+// An interpose::CallCheck for the filter that mvx was started under.
+inline bool is_not_fatal(long number, const std::array<std::uint64_t, 6>& /*arguments*/) {
+  const auto index = static_cast<std::size_t>(number);
+  return index >= settings().fatal_calls.size() || !settings().fatal_calls[index];
+}
 
 }  // namespace variants

@@ -5,7 +5,7 @@
 
 #include <csignal>
 
-#include "variants/state/variant.h"
+#include "variants/state/replica.h"
 
 namespace variants {
 
@@ -14,6 +14,12 @@ inline bool pids_are_aliased() {
 }
 
 inline pid_t translate_pid(pid_t pid) { return the_variant.run().handover.translate(pid); }
+
+// It differs from the real pid that the process knows if that is in another pid namespace.
+inline pid_t coordinators_pid_of(const Replica& replica) {
+  const pid_t known = the_variant.arena().slot(the_variant.id(), replica.process->slot).real_pid;
+  return known != 0 ? known : replica.thread.process->real_pid;
+}
 
 inline void translate_sender(siginfo_t& info) {
   const bool has_sender = info.si_signo == SIGCHLD || info.si_code == SI_USER ||

@@ -1,5 +1,5 @@
-// Reveals a heap pointer to another process, through a pipe. With an argument, the sender keeps the
-// reading end open too, though it never reads from it.
+// Reveals a heap pointer to another process, through a pipe, and that one to the world. With an
+// argument, the sender keeps the reading end open too, though it never reads from it.
 #include <stdlib.h>
 
 #include "tests/programs/support/children.h"
@@ -11,6 +11,7 @@ int main(int argc, __attribute__((unused)) char** argv) {
   void* pointer = NULL;
   if (child == 0) {
     CHECK(read(channel.reader, &pointer, sizeof pointer) == sizeof pointer);
+    CHECK(write(STDOUT_FILENO, &pointer, sizeof pointer) == sizeof pointer);
     return 0;
   }
   if (argc == 1) CHECK(close(channel.reader) == 0);

@@ -1,29 +1,10 @@
-// What mvx cannot replicate fails with the error that it documents. The argument names the feature.
-// This cannot pass natively.
-#include <sched.h>
-#include <signal.h>
+// What mvx cannot replicate fails with the error that it documents. The argument names the feature,
+// and with a second one the program then fails. This cannot pass natively.
+
 #include <sys/mman.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
 
 #include "tests/programs/support/io.h"
-
-static void PidNamespace(void) {
-  // With a user namespace, no privilege is needed.
-  const long flags = CLONE_NEWUSER | CLONE_NEWPID;
-  CHECK_FAILS(syscall(SYS_clone, flags | SIGCHLD, 0L, 0L, 0L, 0L), EINVAL);
-  CHECK_FAILS(syscall(SYS_unshare, flags), EINVAL);
-}
-
-static void OwnMemory(void) {
-  char by_number[32];
-  CHECK(snprintf(by_number, sizeof by_number, "/proc/%d/mem", getpid()) > 0);
-  const char* paths[] = {"/proc/self/mem", "/proc/thread-self/mem", by_number};
-  for (size_t i = 0; i < COUNT_OF(paths); ++i) {
-    CHECK_FAILS(open(paths[i], O_RDONLY), EACCES);
-    CHECK_FAILS(open(paths[i], O_RDWR), EACCES);
-  }
-}
 
 static void* MapDevice(const char* path, int flags) {
   const int fd = open(path, O_RDWR);
@@ -45,17 +26,14 @@ static void Ptrace(void) { CHECK_FAILS(ptrace(PTRACE_TRACEME, 0, NULL, NULL), EP
 static const struct {
   const char* name;
   void (*attempt)(void);
-} kFeatures[] = {{"pid-namespace", PidNamespace},
-                 {"own-memory", OwnMemory},
-                 {"device-mapping", DeviceMapping},
-                 {"ptrace", Ptrace}};
+} kFeatures[] = {{"device-mapping", DeviceMapping}, {"ptrace", Ptrace}};
 
 int main(int argc, char** argv) {
-  CHECK(argc == 2);
+  CHECK(argc >= 2);
   for (size_t i = 0; i < COUNT_OF(kFeatures); ++i) {
     if (strcmp(argv[1], kFeatures[i].name) != 0) continue;
     for (int round = 0; round < kRounds; ++round) kFeatures[i].attempt();
     Say("refused");
   }
-  return 0;
+  return argc - 2;
 }

@@ -14,16 +14,11 @@
 #include "tests/programs/support/threads.h"
 
 static void AbsentCalls(void) {
-  const long numbers[] = {SYS_userfaultfd,
-                          SYS_perf_event_open,
-                          SYS_bpf,
-                          SYS_mbind,
-                          SYS_set_mempolicy,
-                          SYS_get_mempolicy,
-                          SYS_process_vm_readv,
-                          SYS_process_vm_writev};
+  const long numbers[] = {SYS_userfaultfd, SYS_perf_event_open, SYS_bpf,
+                          SYS_mbind,       SYS_set_mempolicy,   SYS_get_mempolicy};
   for (size_t i = 0; i < COUNT_OF(numbers); ++i)
     CHECK_FAILS(syscall(numbers[i], 0L, 0L, 0L, 0L, 0L, 0L), ENOSYS);
+  CHECK_FAILS(syscall(SYS_process_vm_readv, getppid(), 0L, 0L, 0L, 0L, 0L), ENOSYS);
 }
 
 static void UnknownRequests(void) {
@@ -139,8 +134,10 @@ static void UnaskedRandomness(void) {
 }
 
 static void OutsideWriter(void) {
-  const char* text = mmap(NULL, 3, PROT_READ, MAP_SHARED, CreateFile("mapped", 0666, "old"), 0);
-  CHECK(text != MAP_FAILED);
+  const int fd = CreateFile("mapped", 0666, "old");
+  CHECK(ftruncate(fd, (1 << 20) + 1) == 0);
+  const char* text = mmap(NULL, 3, PROT_READ, MAP_SHARED, fd, 0);
+  CHECK(text != MAP_FAILED && text[0] == 'o');
   Say("mapped");
   AwaitByte(STDIN_FILENO);
   CompareBetweenVariants(text, 3);

@@ -191,8 +191,11 @@ static const struct Kind {
     {"locks", TakeLocks},
 };
 
+// Marking can take long enough to be pre-empted, where another build could not follow.
+static bool marks_buffer = true;
+
 static void Stop(__attribute__((unused)) int signal) {
-  for (size_t at = 0; at < kLargeSize; at += kPageSize) large[at] = 1;
+  for (size_t at = 0; marks_buffer && at < kLargeSize; at += kPageSize) large[at] = 1;
   shared->stop = 1;
 }
 
@@ -245,7 +248,9 @@ int main(int argc, char** argv) {
 
   const long rounds = strtol(argv[2], NULL, 10);
   if (argc > 3) {
-    Compute(argv[1], rounds, NAMED(kKinds, argv[3]), 1);
+    const struct Kind* kind = NAMED(kKinds, argv[3]);
+    marks_buffer = kind->compute != TakeLocks;
+    Compute(argv[1], rounds, kind, 1);
   } else {
     Compute(argv[1], rounds, kKinds, COUNT_OF(kKinds));
   }

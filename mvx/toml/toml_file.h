@@ -6,6 +6,8 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -39,9 +41,23 @@ struct Mistake {
   std::string cause;
 };
 
-// The file's top-level table. Throws a Mistake.
-Setting read_toml(const std::filesystem::path& path);
+using Keys = std::initializer_list<std::string_view>;
 
-void sort_by_place(std::vector<Setting>& settings);
+// Reads a file that has lists of tables of these kinds, and perhaps its format, and visits each
+// table in the file's order. A Mistake, also one of the visitor's, becomes an Error that names the
+// line.
+void read_tables(const std::filesystem::path& path, int format,
+                 std::span<const std::string_view> kinds,
+                 const std::function<void(const Setting&)>& visit);
+
+// A TOML string in printable ASCII, with its quotes.
+std::string spell_text(std::string_view text);
+
+// Null if the table lacks the key.
+const Setting* find_setting(const Setting& table, std::string_view key);
+
+// These two throw a Mistake.
+const Setting& require(const Setting& table, std::string_view key);
+void allow_only(const Setting& table, Keys keys);
 
 }  // namespace mvx
