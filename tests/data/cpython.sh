@@ -16,11 +16,12 @@ trap 'rm -rf "$work"' EXIT
 cd "$work"
 
 # Runs a module behind the other arguments, and prints the result of each of its tests. Those of
-# VSOCK would listen to a virtual machine's host.
+# VSOCK would listen to a virtual machine's host, and those of UDP-Lite break the runner where the
+# kernel lacks it.
 list_results() {
   rm -f results.xml
   timeout --kill-after=5 900 "${@:2}" /usr/bin/python3 -m test --junit-xml results.xml \
-    --ignore '*VSOCK*' "$1" </dev/null >log 2>&1 || true
+    --ignore '*VSOCK*' --ignore '*UDPLITE*' "$1" </dev/null >log 2>&1 || true
   /usr/bin/python3 - <<'END'
 from xml.etree import ElementTree
 for case in ElementTree.parse("results.xml").iter("testcase"):
