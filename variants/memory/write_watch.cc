@@ -32,6 +32,9 @@ struct OpenPage {
 constinit Buffer deferred_list;  // Of Range.
 constinit Buffer open_list;
 constinit Range last_opened;
+// The same pages as in that list, as far as there is room.
+constinit std::array<interpose::AddressMap::Node, 4096> open_range_storage{};
+constinit interpose::AddressMap open_ranges(open_range_storage);
 constinit bool may_watch = true;
 constinit std::bitset<protocol::kMaxMirrors> trapped_mirrors;
 // The hull of what the kernel may store to during the thread's call.
@@ -139,6 +142,8 @@ void reveal(Replica& replica, const MirrorMapping& mapping, Range wanted) {
 
 // This may run in the signal handler, so it leaves out the pages that would fault.
 void keep_copies(const MirrorMapping& mapping, Range pages) {
+  if (open_ranges.has_room()) open_ranges.assign(pages, {});
+
   for (Address address = pages.start; address < pages.end && lies_within_file(address);
        address += kPageSize) {
     auto* page = reinterpret_cast<OpenPage*>(open_list.extend(sizeof(OpenPage)));
@@ -157,7 +162,13 @@ bool open_for_stores(const MirrorMapping& mapping, Address page) {
   // A program that fills a mapping from front to back gets more pages each time.
   const std::size_t size =
       page == last_opened.end ? std::min(2 * last_opened.size(), kLongestRun) : kPageSize;
-  last_opened = common_part({page, page + size}, mapping.range);
+  last_opened =
+      common_part({page, page + (open_ranges.has_room() ? size : kPageSize)}, mapping.range);
+  // A page must not be listed twice, since the variants do not open the same runs.
+  if (const auto open = open_ranges.overlapping({page + kPageSize, last_opened.end});
+      last_opened.size() > kPageSize && !open.empty())
+    last_opened.end = std::max((*open).range.start, page + kPageSize);
+
   if (hides_unfilled_pages()) {
     const FillRun run = first_fill_run(mapping.mirror, offsets_of(mapping, last_opened));
     last_opened.end = page + (run.is_filled ? run.offsets.size() : kPageSize);
@@ -372,6 +383,8 @@ void forget_exposures(const Replica& replica) {
 
 void collect_stores(Replica& replica, void (*take)(Replica&, const protocol::PageStores&)) {
   last_opened = {};
+  if (has_open_pages()) open_ranges.erase(kAllAddresses);
+
   const std::size_t count = open_list.as<OpenPage>().size();
   Range run;
   for (std::size_t i = 0; i < count; ++i) {
