@@ -45,6 +45,8 @@ TEST_CASE("a runtime is known by what it is, and not by its name") {
   const Scratch scratch;
   scratch.Write("renamed", ReadFile("/usr/bin/perl"), 0755);
   CHECK(LayoutOf(scratch, {}, {"./renamed", "-e", "print []"}) == "code");
+  // This one has no symbols.
+  CHECK(LayoutOf(scratch, {}, {"/usr/bin/go", "version"}) == "code");
 }
 
 TEST_CASE("a runtime's leak of an address in a library is reported") {

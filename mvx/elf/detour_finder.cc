@@ -106,6 +106,8 @@ bool is_named_runtime(const ElfFile& file, const std::string& path, const Quirks
   };
   return std::ranges::any_of(quirks, [&](const Quirk& quirk) {
     return std::ranges::any_of(quirk.libraries, is_mentioned) ||
+           std::ranges::any_of(quirk.sections,
+                               [&](const std::string& name) { return file.has_section(name); }) ||
            std::ranges::count(quirk.executables, path) != 0;
   });
 }

@@ -65,6 +65,18 @@ std::vector<std::string_view> ElfFile::library_names() const {
   return names;
 }
 
+bool ElfFile::has_section(std::string_view name) const {
+  std::size_t names = 0;
+  if (elf_getshdrstrndx(get(), &names) != 0) return false;
+  for (Elf_Scn* section = nullptr; (section = elf_nextscn(get(), section)) != nullptr;) {
+    GElf_Shdr header{};
+    gelf_getshdr(section, &header);
+    const char* found = elf_strptr(get(), names, header.sh_name);
+    if (found != nullptr && found == name) return true;
+  }
+  return false;
+}
+
 std::optional<std::uint64_t> ElfFile::offset_of(std::uint64_t address) const {
   for (const GElf_Phdr& segment : segments_) {
     if (segment.p_type == PT_LOAD && address - segment.p_vaddr < segment.p_filesz) {

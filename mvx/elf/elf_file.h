@@ -31,6 +31,8 @@ class ElfFile {
   // Its own name as a library, and the names of those that it needs.
   std::vector<std::string_view> library_names() const;
 
+  bool has_section(std::string_view name) const;
+
   // Where in the file an address comes from.
   std::optional<std::uint64_t> offset_of(std::uint64_t address) const;
 

@@ -46,9 +46,10 @@ struct Quirk {
   std::uint8_t size_argument = 0;
   // The detour comes after this many direct calls, counted from the start of the function.
   int calls_before = 0;
-  // kCodeLayout also applies to a file that is or needs a library whose name starts so, and to the
-  // files with these real paths.
+  // kCodeLayout also applies to a file that is or needs a library whose name starts so, to one with
+  // such a section, and to the files with these real paths.
   Names libraries{};
+  Names sections{};
   Names executables{};
 };
 

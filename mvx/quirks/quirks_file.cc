@@ -89,7 +89,7 @@ Quirk read_quirk(const Setting& table) {
   Quirk quirk{.program = program != nullptr ? program->string() : "a quirk of yours",
               .mechanism = mechanism};
   if (mechanism == kCodeLayout) {
-    allow_only(table, {"program", "mechanism", key, "libraries", "executables"});
+    allow_only(table, {"program", "mechanism", key, "libraries", "sections", "executables"});
   } else if (mechanism == kShareOutput || mechanism == kShareInput || mechanism == kStaleInput) {
     allow_only(table, {"program", "mechanism", key, "buffer_argument", "size_argument"});
     quirk.buffer_argument =
@@ -105,11 +105,13 @@ Quirk read_quirk(const Setting& table) {
   for (const Setting& item : items_of(table, key))
     quirk.names.push_back(read_name(item, mechanism));
   for (const Setting& item : items_of(table, "libraries")) quirk.libraries.push_back(item.text);
+  for (const Setting& item : items_of(table, "sections")) quirk.sections.push_back(item.text);
   for (const Setting& item : items_of(table, "executables"))
     quirk.executables.push_back(read_executable(item));
-  if (quirk.names.empty() && quirk.libraries.empty() && quirk.executables.empty()) {
+  if (quirk.names.empty() && quirk.libraries.empty() && quirk.sections.empty() &&
+      quirk.executables.empty()) {
     throw Mistake(table.line, "{} needs {}{}", name, quote(key),
-                  mechanism == kCodeLayout ? R"(, "libraries" or "executables")" : "");
+                  mechanism == kCodeLayout ? R"(, "libraries", "sections" or "executables")" : "");
   }
   return quirk;
 }
@@ -120,7 +122,8 @@ void check_limits(const Quirks& quirks, unsigned line) {
   std::size_t names = 0;
   std::size_t stale_files = 0;
   for (const Quirk& quirk : quirks) {
-    names += quirk.names.size() + quirk.libraries.size() + quirk.executables.size();
+    names += quirk.names.size() + quirk.libraries.size() + quirk.sections.size() +
+             quirk.executables.size();
     stale_files += quirk.mechanism == Mechanism::kStaleFile ? quirk.names.size() : 0;
   }
   if (names > kMostNames)

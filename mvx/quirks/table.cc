@@ -22,6 +22,8 @@ Quirks built_in_quirks() {
       runtime("GCC", {"plugin_default_version_check"}),
       runtime("LLVM", {"LLVMContextCreate"}, {"libLLVM", "librustc_driver"}),
       runtime("MariaDB", {"_Z11mysqld_mainiPPc"}),
+      // When it collects garbage depends on where its own records are. It is often stripped.
+      {.program = "Go", .mechanism = kCodeLayout, .sections = {".go.buildinfo", ".gopclntab"}},
       // These hash or print the addresses of their own functions and static objects too.
       {"Python", kCommonImage, {"Py_Initialize"}},
       {"Ruby", kCommonImage, {"ruby_init"}},
