@@ -81,11 +81,21 @@ TEST_CASE("the summary names a runtime whose image is not diversified") {
 TEST_CASE("the quirk that a report offers cures it") {
   const Scratch scratch;
   const Words program = {Program("prints_heap_pointer")};
-  const std::string said = RunUnderMvx(scratch, {}, program).outcome.err;
-  REQUIRE_THAT(said, Contains("[[quirk]]"));
+  const RunResult result = RunUnderMvx(scratch, {}, program);
+  const std::string& said = result.outcome.err;
+  REQUIRE_THAT(said, Catch::EndsWith(result.reports.at(0).at("quirk")));
+  CHECK_THAT(scratch.Output({Mvx(), "report", scratch.state() / "mvx"}), Contains("[[quirk]]"));
   const std::string file = scratch.Write("quirks.toml", said.substr(said.find("[[quirk]]")));
   std::filesystem::remove_all(scratch.state() / "mvx");
   CHECK(LayoutOf(scratch, {"--quirks", file}, program) == "code");
+}
+
+TEST_CASE("a quirk is offered for another order, but not for a leak that it would not cure") {
+  const auto offers_quirk = [](const char* name) {
+    return CheckOneReport(RunUnderMvx(Scratch(), {}, {Program(name)}), 1).contains("quirk");
+  };
+  CHECK(offers_quirk("address_order"));
+  CHECK(!offers_quirk("prints_pointer"));
 }
 
 TEST_CASE("a file of quirks may be as an editor has saved it") {

@@ -6,9 +6,9 @@
 
 #include "mvx/base/error.h"
 #include "mvx/report/analysis.h"
+#include "mvx/report/quirk_suggestion.h"
 #include "mvx/report/report_json.h"
 #include "mvx/report/rule_suggestion.h"
-#include "mvx/toml/toml_file.h"
 
 namespace mvx {
 namespace {
@@ -16,23 +16,11 @@ namespace {
 namespace fs = std::filesystem;
 
 // Its lines have no prefix, so that they can be pasted.
-std::string offer_rule(const Finding& finding) {
-  const std::string rule = suggest_rule(finding);
-  return rule.empty() ? ""
-                      : "\nmvx: if that is expected, add this to the file for --rules:\n" +
-                            rule.substr(0, rule.find_last_not_of('\n') + 1);
-}
-
-// The code layout would give the variants the same data.
-std::string offer_quirk(const Finding& finding, const Analysis& analysis) {
-  const ThreadDump* dump = analysis.follower.dump.get();
-  if (!analysis.hint.is_about_data || dump == nullptr || dump->modules.empty() ||
-      finding.divergence.follows_rules)
-    return "";
-  return fmt::format(
-      "\nmvx: if that is harmless, add this to the file for --quirks:\n[[quirk]]\nmechanism = "
-      "\"code-layout\"\nexecutables = [{}]",
-      spell_text(dump->modules.front().path.data()));
+std::string offer(const std::string& entry, const char* verdict, const char* option) {
+  return entry.empty()
+             ? ""
+             : fmt::format("\nmvx: if that is {}, add this to the file for {}:\n{}", verdict,
+                           option, entry.substr(0, entry.find_last_not_of('\n') + 1));
 }
 
 fs::path default_folder() {
@@ -80,7 +68,8 @@ void Reporter::report(const Finding& finding) {
                           std::to_string(finding.variant),
                   .signature = analysis.signature,
                   .message = analysis.message,
-                  .offer = offer_rule(finding) + offer_quirk(finding, analysis),
+                  .offer = offer(suggest_rule(finding), "expected", "--rules") +
+                           offer(suggest_quirk(finding, analysis), "harmless", "--quirks"),
                   .json = report_json(finding, analysis, now)};
       return [this, draft = std::move(draft)] { save(draft); };
     } catch (const std::bad_alloc&) {

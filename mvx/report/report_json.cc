@@ -7,6 +7,7 @@
 #include "mvx/base/error.h"
 #include "mvx/base/json.h"
 #include "mvx/base/text.h"
+#include "mvx/report/quirk_suggestion.h"
 #include "mvx/report/rule_suggestion.h"
 
 namespace mvx {
@@ -153,6 +154,8 @@ std::string report_json(const Finding& finding, const Analysis& analysis, std::t
     report["hint_text"] = analysis.hint.text;
   }
   if (const std::string rule = suggest_rule(finding); !rule.empty()) report["rule"] = rule;
+  if (const std::string quirk = suggest_quirk(finding, analysis); !quirk.empty())
+    report["quirk"] = quirk;
   if (divergence.argument >= 0) report["argument"] = divergence.argument;
   if (divergence.has_excerpts) report["first_difference"] = divergence.first_difference;
   if (!analysis.sanitizer_text.empty())

@@ -112,6 +112,7 @@ std::string article(const Group& group, int number) {
       unless_empty("section", titled("Input", input)) +
           unless_empty("section", titled("Last calls, oldest first", history(report))));
   html += titled("A rule, if this difference is expected", block(report.rule));
+  html += titled("A quirk, if this is harmless", block(report.quirk));
   return unless_empty("article id=r" + std::to_string(number), html);
 }
 

@@ -68,6 +68,7 @@ struct Report {
   std::string hint_text;
   std::vector<std::string> sanitizer;
   std::vector<std::string> rule;
+  std::vector<std::string> quirk;
   std::optional<std::uint64_t> argument;
   std::optional<std::uint64_t> first_difference;
   Side leader;

@@ -179,6 +179,7 @@ Report parse_report(const std::string& text) {
   report.hint_text = root["hint_text"].text();
   report.sanitizer = printable_lines(root["sanitizer"].raw());
   report.rule = printable_lines(root["rule"].raw());
+  report.quirk = printable_lines(root["quirk"].raw());
   report.argument = root["argument"].number();
   report.first_difference = root["first_difference"].number();
   report.leader = side_of(root["leader"]);

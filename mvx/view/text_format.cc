@@ -140,6 +140,7 @@ class Printer {
            (descriptor.empty() ? "" : paint(kFaint, " on " + descriptor)));
     }
     block("If this is expected, add to the file for --rules", report.rule);
+    block("If this is harmless, add to the file for --quirks", report.quirk);
   }
 
   bool coloured_;
