@@ -44,6 +44,13 @@ long open_executable(int directory, const char* path, int flags, struct stat& st
   return error;
 }
 
+long open_executable_or(Substitute substitute, int directory, const char* path, int flags,
+                        struct stat& status, Objection& objection) {
+  const ScopedDescriptor other(substitute != nullptr ? substitute(directory, path) : -1);
+  return other.valid() ? open_executable(other.get(), "", AT_EMPTY_PATH, status, objection)
+                       : open_executable(directory, path, flags, status, objection);
+}
+
 // The monitor is what really gets executed, so the program would run without its privileges.
 bool would_change_identity(int file, const struct stat& status) {
   constexpr mode_t kSetGroup = S_ISGID | S_IXGRP;
@@ -63,7 +70,8 @@ bool read_headers(int file, ElfHeaders& headers) {
   });
 }
 
-long open_elf(ScopedDescriptor& file, const struct stat& status, ExecTarget& target) {
+long open_elf(ScopedDescriptor& file, const struct stat& status, Substitute substitute,
+              ExecTarget& target) {
   ElfHeaders headers;
   if (!read_headers(file.get(), headers)) {
     if (classify(headers.file) == ElfKind::k32Bit) target.objection = Objection::k32Bit;
@@ -82,7 +90,8 @@ long open_elf(ScopedDescriptor& file, const struct stat& status, ExecTarget& tar
       return -ENOEXEC;
     }
     struct stat unused{};
-    ScopedDescriptor interpreter(open_executable(AT_FDCWD, path, 0, unused, target.objection));
+    ScopedDescriptor interpreter(
+        open_executable_or(substitute, AT_FDCWD, path, 0, unused, target.objection));
     if (!interpreter.valid()) return interpreter.get();
     if (!read_headers(interpreter.get(), headers)) return -ELIBBAD;
     target.interpreter = interpreter.release();
@@ -121,7 +130,8 @@ ScriptLine parse_script_line(std::string_view head) {
   return {first(line, blank), trim(after(line, blank))};
 }
 
-long open_exec_target(int directory, const char* path, int flags, ExecTarget& target) {
+long open_exec_target(int directory, const char* path, int flags, Substitute substitute,
+                      ExecTarget& target) {
   if ((flags & ~(AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW)) != 0) return -EINVAL;
   const bool by_descriptor = directory != AT_FDCWD && path[0] != '/';
   if (by_descriptor) target.name << "/dev/fd/" << directory << (path[0] != '\0' ? "/" : "");
@@ -132,13 +142,14 @@ long open_exec_target(int directory, const char* path, int flags, ExecTarget& ta
   Text<kScriptHeadSize> interpreter;
   for (int depth = 0; depth <= kMaxScriptDepth; ++depth) {
     struct stat status{};
-    ScopedDescriptor file(open_executable(directory, path, flags, status, target.objection));
+    ScopedDescriptor file(
+        open_executable_or(substitute, directory, path, flags, status, target.objection));
     if (!file.valid()) return file.get();
     char head[kScriptHeadSize];
     const long size = sys(SYS_pread64, file.get(), head, sizeof head, 0);
     if (failed(size)) return size;
     const ScriptLine line = parse_script_line({head, static_cast<std::size_t>(size)});
-    if (line.interpreter.empty()) return open_elf(file, status, target);
+    if (line.interpreter.empty()) return open_elf(file, status, substitute, target);
     if (name_goes) return -ENOENT;
 
     const auto earlier = target.script_words;

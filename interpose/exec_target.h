@@ -24,8 +24,14 @@ struct ExecTarget {
   void close_files();
 };
 
+// Returns a descriptor of the file that is to be executed in place of this one, or a negative
+// number.
+using Substitute = long (*)(int directory, const char* path);
+
 // Takes execveat's arguments. Returns 0 with both descriptors open, or the error to return.
-long open_exec_target(int directory, const char* path, int flags, ExecTarget& target);
+// `substitute` may be null, and is asked about interpreters too.
+long open_exec_target(int directory, const char* path, int flags, Substitute substitute,
+                      ExecTarget& target);
 
 // Whether those checks include Landlock's right to execute.
 bool can_ask_kernel_about_exec();

@@ -33,6 +33,10 @@ bool claim_page_fault(Thread& thread, Address address, int access, bool in_monit
 // handler.
 void relay_signal(Thread& thread, const siginfo_t& info);
 
+// The thread has been told to end, or if it `is_last` to keep only its pid. This runs in the real
+// signal handler, and returns only to refuse.
+void retire(Thread& thread, bool is_last);
+
 // Makes a call as if the program had. The loader reads and maps files this way.
 long call_for_program(Thread& thread, std::uint32_t number, const syscalls::Arguments& arguments);
 

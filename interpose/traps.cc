@@ -165,6 +165,8 @@ void on_signal(int signal, siginfo_t* info, ucontext_t* context) {
     if (!in_monitor) divert(thread, interrupted, Event::kTick);
   } else if (cookie == kGlanceCookie) {
     if (!in_monitor) divert(thread, interrupted, Event::kGlance);
+  } else if (cookie == kDismissalCookie || cookie == kPlaceholderCookie) {
+    retire(thread, cookie == kPlaceholderCookie);
   } else if (cookie == kNudgeCookie || cookie == kInterruptionCookie) {
     thread.signals.disturbed = true;
     cancel_call(interrupted, false);

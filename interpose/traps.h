@@ -46,6 +46,9 @@ class Nudge {
 
 // A SIGSEGV that is queued with this value cuts a call short once, as a Nudge does.
 inline constexpr int kInterruptionCookie = 0x6d767870;
+// With these, it leads to retire().
+inline constexpr int kDismissalCookie = 0x6d767864;
+inline constexpr int kPlaceholderCookie = 0x6d767868;
 
 // Where interruptible_call() has been inlined. Each place is given from its own field.
 struct RealCallSite {

@@ -2,7 +2,7 @@
 
 load("//tools:hosted.bzl", "hosted_library")
 
-_DATA = ["//examples:inject_campaign.sh", "//examples:rules", "//mvx", "//tests/data", "//tests/programs"]
+_DATA = ["//examples:alerts.yml", "//examples:inject_campaign.sh", "//examples:rules", "//mvx", "//tests/data", "//tests/programs"]
 
 def end_to_end_tests(name, topics, topic_deps = {}):
     """Makes the test TOPIC_test from each TOPIC_test.cc, and the binary `name` from all of them.

@@ -124,11 +124,8 @@ TEST_CASE("a binary of a format for binfmt_misc is refused") {
 }
 
 TEST_CASE("what a successor cannot take over bars a promotion, and the leader goes on") {
-  const auto [limit, reason] =
-      GENERATE(table<std::string, std::string>({{"timers", "256 POSIX timers"},
-                                                {"pidfd", "pidfd"},
-                                                {"root", "root"},
-                                                {"namespace", "namespaces"}}));
+  const auto [limit, reason] = GENERATE(table<std::string, std::string>(
+      {{"timers", "256 POSIX timers"}, {"pid-namespace", "pid namespace"}}));
   const Scratch scratch;
   if (scratch.Run(InNamespaces({"true"})).status != 0) return Skip("there are no user namespaces");
   WrappedRun run(scratch, InNamespaces({}), {"run", "--failover", "on"},

@@ -142,9 +142,24 @@ TEST_CASE("a promotion neither loses nor repeats the kernel's notices") {
   CheckCarriedOver({Program("keeps_notices"), kind});
 }
 
+TEST_CASE("a program keeps its root folder, namespaces and pidfds through a promotion") {
+  CheckCarriedOver({Program("keeps_confinement"),
+                    GENERATE("namespace", "chroot", "jail", "child-in-namespace", "pidfd")});
+}
+
+TEST_CASE("a pid namespace bars a promotion by name") {
+  const Scratch scratch;
+  MvxRun run(scratch, kPromotableCopy, {Program("keeps_confinement"), "pid-namespace"});
+  if (run.process().ReadLine() != "ready") return Skip("it cannot make namespaces");
+  CHECK_THAT(scratch.Run({Mvx(), "promote", "1"}).err, Catch::Contains("pid namespace"));
+  CHECK_THAT(run.Status().at("failover").at("reason").get<std::string>(),
+             Catch::Contains("pid namespace"));
+  run.process().Send(std::string(kRounds, '\n'));
+  CheckAllAgreed(run.Wait());
+}
+
 TEST_CASE("a confined program stays confined, or its promotion is refused") {
-  const Words program = {Program("keeps_confinement"),
-                         GENERATE("namespace", "hidden-namespace", "chroot", "landlock")};
+  const Words program = {Program("keeps_confinement"), GENERATE("hidden-namespace", "landlock")};
   for (const Mode mode : OneModePerUser()) {
     CAPTURE(program, mode);
     const std::optional<std::string> native = NativeOutput(program, mode.user, Streams::kPipes);

@@ -12,6 +12,7 @@
 #include "tests/harness/nginx.h"
 #include "tests/harness/packages.h"
 #include "tests/harness/redis.h"
+#include "tests/harness/trial.h"
 
 namespace mvx::test {
 namespace {
@@ -159,6 +160,24 @@ TEST_CASE("the next minor release of Redis needs at most 15 rules") {
   CheckAllAgreed(result);
   CheckMostWasCompared(result);
   CHECK_THAT(result.variant(1).at("warnings").dump(), Catch::Contains(".rdb"));
+}
+
+// 7.4 makes a pipe more and accepts fewer connections at a time, and 8 logs a line more.
+TEST_CASE("later releases of Redis are promoted under the suggested rules") {
+  const auto [older, newer] = GENERATE(std::pair("7.2", "7.4"), std::pair("7.4", "8"));
+  const auto builds = FetchFromCondaForge("redis-server", older, newer);
+  if (!builds) return;
+  RedisTrial trial(*builds, "bin/redis-server", {"--on-divergence", "continue"});
+  trial.redis.Increment(kRequests);
+  ApplyRules(trial.scratch, WithConsent(SuggestRules(trial.scratch, trial.run)));
+  trial.run.Promote(1);
+  trial.redis.Increment(kRequests);
+  CHECK(trial.redis.Ask({"get", Redis::kCounter}) == std::to_string(2 * kRequests));
+  CHECK_THAT(trial.redis.Ask({"info", "server"}),
+             Catch::Contains(fmt::format("redis_version:{}.", newer)));
+  const RunResult result = trial.End();
+  INFO(result);
+  CHECK_THAT(result.outcome.err, !Catch::Contains("(stall)"));
 }
 
 TEST_CASE("the ZSCORE reply that Redis 7.2 changed is reported") {

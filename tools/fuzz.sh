@@ -23,7 +23,7 @@ describe() {
       seeds=("$WORK"/seeds/{library,script})
       ;;
     elf)
-      sources=(mvx/elf/{detour_finder,elf_file,site_finder}.cc mvx/quirks/table.cc)
+      sources=(mvx/elf/{detour_finder,elf_file,site_finder,string_uses}.cc mvx/quirks/table.cc)
       seeds=("$WORK"/seeds/{library,function})
       ;;
     recording)
@@ -33,7 +33,7 @@ describe() {
       seeds=("$STORED"/*.mvx)
       ;;
     rules)
-      sources=(mvx/base/error.cc mvx/rules/{pattern_syntax,rule_calls,rule_tables,rules_file,toml_file}.cc
+      sources=(mvx/base/error.cc mvx/rules/{pattern_syntax,rule_calls,rule_tables,rules_file}.cc mvx/toml/toml_file.cc
         variants/protocol/pattern.cc "${calls[@]}")
       seeds=("$STORED"/*.toml examples/rules/*.toml)
       ;;

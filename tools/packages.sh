@@ -28,12 +28,17 @@ BENCH_PACKAGES=(
 INSTALL_PACKAGES=(python3)
 PACKAGE_TEST_PACKAGES=(debian-archive-keyring debootstrap git jq)
 SYSTEMD_PACKAGES=(
-  curl jq nginx-light openssh-client openssh-server postgresql-15 procps python3 redis-server systemd
+  curl jq logrotate nginx-light openssh-client openssh-server postgresql-15 procps python3
+  redis-server systemd
+)
+TRIAL_PACKAGES=(
+  apache2 apache2-utils curl haproxy iproute2 jq mariadb-server nginx-light openssh-client
+  openssh-server postgresql-15 procps redis-server ssl-cert
 )
 VM_PACKAGES=(apparmor busybox-static kmod qemu-system-x86)
 
 # The services among them. We need only their binaries, so a fresh install leaves them disabled.
 SERVICES=(
-  apparmor beanstalkd haproxy lighttpd mariadb memcached nginx nscd php8.2-fpm postgresql
+  apache2 apache-htcacheclean apparmor beanstalkd haproxy lighttpd mariadb memcached nginx nscd php8.2-fpm postgresql
   redis-server ssh varnish varnishncsa vsftpd
 )

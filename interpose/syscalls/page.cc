@@ -93,8 +93,10 @@ std::string_view name_of(Leaves leaves) {
       return "semaphore adjustments";
     case Leaves::kNotifications:
       return "notifications";
+    case Leaves::kRoot:
+      return "the root folder";
     case Leaves::kNamespaces:
-      return "namespaces, which bar it";
+      return "namespaces; one for pids bars it";
     case Leaves::kLandlockDomain:
       return "a Landlock domain, which bars it";
     case Leaves::kTerminal:

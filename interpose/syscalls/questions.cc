@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 
+#include <algorithm>
+#include <cerrno>
 #include <ctime>
 
 #include "interpose/syscalls/meanings.h"
@@ -70,6 +72,39 @@ bool is_sensitive(const Description& row, const Arguments& arguments) {
     default:
       return true;
   }
+}
+
+std::uint64_t significant_bits(const Description& row, std::size_t index) {
+  const Kind kind = row.arguments[index].kind;
+  return kind == Kind::kLong || kind >= Kind::kLength || kind == Kind::kAddress ? UINT64_MAX
+                                                                                : UINT32_MAX;
+}
+
+bool is_constant(const Description& row, int index) {
+  const auto is_counted_by_it = [index](const Argument& other) {
+    return other.link == index && other.kind != Kind::kCreateMode;
+  };
+  const bool is_descriptor = index <= 1 && row.does(Action::kDuplicateOnto, Action::kCloseRange);
+  return row.arguments[index].kind == Kind::kInt && !is_descriptor &&
+         std::ranges::none_of(row.arguments, is_counted_by_it);
+}
+
+bool can_be_extra(const Description& row) {
+  using enum Action;
+  return !row.has(kWaits) && !row.does(kExitThread, kExitProcess, kClone, kExec, kSigreturn);
+}
+
+long made_up_result(const Description& row, const Arguments& arguments) {
+  if (row.does(Action::kRead, Action::kAccept)) return -EAGAIN;
+  // Success would leave the follower with a descriptor, memory or output that it does not have.
+  bool must_fail =
+      row.has(kReturnsDescriptor) || (row.has(kChangesMappings) && row.result != Meaning::kPlain);
+  for (const Argument& argument : row.arguments) {
+    if (argument.kind == Kind::kData) return static_cast<long>(arguments[argument.link]);
+    must_fail |= argument.kind >= Kind::kDataVector;
+  }
+  if (!must_fail) return 0;
+  return row.paths.bits != 0 ? -ENOENT : -ENOSYS;
 }
 
 bool changes_context(const Description& row, const Arguments& arguments) {

@@ -163,9 +163,10 @@ enum class Leaves : std::uint8_t {
   kDeathSignal,
   kSemaphoreUndo,
   kNotifications,
+  kRoot,
+  kNamespaces,
 
   // These bar a promotion.
-  kNamespaces,
   kLandlockDomain,
   kTerminal,
 };

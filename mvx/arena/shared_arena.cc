@@ -83,7 +83,7 @@ SharedArena::SharedArena(const RunOptions& options, const std::vector<Build>& bu
   map(choose_geometry(options, builds.size()));
   set_up(options, builds, !rules.empty());
 
-  if (settings().has_other_builds) set_rules(rules);
+  if (!rules.empty()) set_rules(rules);
   run().slots_used = 1;
   prepare_slot(kFirstSlot, protocol::kMaxRingSize, 0);
   if (!settings().is_replay) rings_.make(kFirstSlot, -1);
@@ -141,6 +141,7 @@ void SharedArena::set_up(const RunOptions& options, const std::vector<Build>& bu
   settings.failover = has_variants && options.has_failover();
   settings.confined = !settings.failover || settings.is_replay;
   settings.lockstep = options.lockstep;
+  settings.continues = options.on_divergence == OnDivergence::kContinue;
   // The spill is sparse, but counts against RLIMIT_FSIZE. Lockstep is there to make the leader
   // wait.
   settings.has_spill = options.lockstep == protocol::Lockstep::kOff &&
@@ -170,15 +171,15 @@ void SharedArena::set_up(const RunOptions& options, const std::vector<Build>& bu
   run().crossbuild_variants = followers & ~run().first_build;
   settings.has_other_builds =
       run().crossbuild_variants != 0 || run().is_recorded || settings.is_replay;
-  for (std::size_t i = options.copies(); i < builds.size(); ++i) run().builds[i] = builds[i].files;
   if (!settings.has_other_builds) return;
   for (int number = 0; struct stat & status : settings.standard_streams) fstat(number++, &status);
 }
 
 void SharedArena::set_rules(const std::vector<protocol::Rule>& rules) const {
-  run().rules.count = 0;
-  std::ranges::copy(rules, run().rules.storage.begin());
-  run().rules.count = rules.size();
+  protocol::Rules::Set& next = run().rules.set_of(run().rules.generation + 1);
+  std::ranges::copy(rules, next.storage.begin());
+  next.count = rules.size();
+  ++run().rules.generation;
 }
 
 Totals SharedArena::totals(unsigned variant) const {

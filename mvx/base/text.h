@@ -66,6 +66,16 @@ inline std::string bytes_to_hex(std::string_view bytes) {
   return text;
 }
 
+inline std::optional<std::string> hex_to_bytes(std::string_view text) {
+  std::string bytes;
+  for (; text.size() >= 2; text.remove_prefix(2)) {
+    const auto byte = parse_number<std::uint8_t>(text.substr(0, 2), 16);
+    if (!byte) break;
+    bytes += static_cast<char>(*byte);
+  }
+  return text.empty() ? std::optional(bytes) : std::nullopt;
+}
+
 inline bool starts_with_any(std::string_view text,
                             std::initializer_list<std::string_view> prefixes) {
   return std::ranges::any_of(prefixes, [&](auto prefix) { return text.starts_with(prefix); });

@@ -15,6 +15,7 @@
 #include "mvx/flow/policy.h"
 #include "mvx/replay/debugger.h"
 #include "mvx/rules/rules_file.h"
+#include "mvx/suggest/suggest_command.h"
 #include "mvx/view/report_command.h"
 
 namespace mvx {
@@ -49,6 +50,9 @@ int run_program(const CLI::App& command, Given& given) {
   if (options.command.empty()) throw Error("no program given: it comes after the options and `--`");
   if (options.has_failover() && options.lockstep != protocol::Lockstep::kOff)
     throw Error("--failover on cannot be used with --lockstep");
+  if (options.on_divergence == OnDivergence::kContinue &&
+      options.lockstep != protocol::Lockstep::kOff)
+    throw Error("--on-divergence continue cannot be used with --lockstep");
   return run_session(options);
 }
 
@@ -107,6 +111,9 @@ Action set_up_replay(CLI::App& command, Given& given) {
   RunOptions& options = given.run;
   command.add_option("file", options.replay)->required()->type_name("");
   add_comparison(command, options);
+  add_choice(command, "--on-divergence", options.on_divergence,
+             {{"drop", OnDivergence::kDrop}, {"continue", OnDivergence::kContinue}},
+             "End at the first divergence (the default), or report each distinct difference");
   command
       .add_option_function<std::string>(
           "--gdb",
@@ -127,10 +134,16 @@ Action set_up_status(CLI::App& command, Given& given) {
   CLI::Option* json = command.add_flag("--json", given.status.json, "Print JSON");
   CLI::Option* watch = command.add_flag("--watch", given.status.watch,
                                         "Print it again every second, until the run ends");
+  CLI::Option* metrics =
+      command
+          .add_flag("--prometheus", given.status.prometheus,
+                    "Print metrics for Prometheus; without --name, of all your runs")
+          ->excludes(json, watch);
   command
-      .add_flag("--prometheus", given.status.prometheus,
-                "Print metrics for Prometheus; without --name, of all your runs")
-      ->excludes(json, watch);
+      .add_flag(
+          "--check", given.status.check,
+          "Print one line, and exit with 1 unless a follower is in step and any recording runs")
+      ->excludes(json, watch, metrics);
   return [&] { return show_status(given.status); };
 }
 
@@ -168,8 +181,29 @@ Action set_up_join(CLI::App& command, Given& given) {
 }
 
 Action set_up_rules(CLI::App& command, Given& given) {
-  command.add_option("file", given.path)->required()->type_name("");
-  return [&] { return check_rules(given.path); };
+  CLI::Option* file =
+      command.add_option("file", given.path, "A rules file to check")->type_name("");
+  CLI::Option* suggest = command
+                             .add_option("--suggest", given.path,
+                                         "Print rules for the differences in a folder of reports")
+                             ->type_name("PATH")
+                             ->excludes(file);
+  CLI::Option* apply =
+      command
+          .add_option("--apply", given.control.rules, "Replace a live run's rules with this file's")
+          ->type_name("FILE")
+          ->excludes(file, suggest);
+  add_run_choice(command, given.control.name);
+  command.get_option("--name")->needs(apply);
+  return [&, file, suggest, apply] {
+    if (*apply) return apply_rules(given.control);
+    if (*file) return check_rules(given.path);
+    if (!*suggest) throw Error("mvx rules needs a file, --suggest or --apply (see --help)");
+    view::Collection reports = collect_reports(given.path);
+    const bool has_any = reports.is_folder || reports.errors.empty();
+    const std::string rules = has_any ? suggest::suggest_rules(reports) : "";
+    return print_about_reports(reports, rules);
+  };
 }
 
 Action set_up_report(CLI::App& command, Given& given) {
@@ -196,7 +230,7 @@ struct Command {
 constexpr Command kCommands[] = {
     {"run", "Run several variants of a program as one", set_up_run,
      "  mvx run --variants 2 -- nginx\n"
-     "  mvx run --follower new/usr/sbin/nginx -- nginx\n"
+     "  mvx run --overlay new --on-divergence continue -- nginx\n"
      "  mvx run --inject write:error=ENOSPC:when=1 -- cp a b"},
     {"status", "Show the variants of a live run", set_up_status,
      "  mvx status --watch\n"
@@ -220,8 +254,10 @@ constexpr Command kCommands[] = {
     {"flow", "Learn or show a syscall-flow policy", set_up_flow,
      "  mvx flow learn -o web.flow -- nginx\n"
      "  mvx flow show web.flow --dot"},
-    {"rules", "Check a rules file", set_up_rules,
-     "  mvx rules update.toml"},
+    {"rules", "Check a rules file, suggest one, or apply one to a live run", set_up_rules,
+     "  mvx rules update.toml\n"
+     "  mvx rules --suggest reports >update.toml\n"
+     "  mvx rules --apply update.toml"},
     {"report", "Print a report, or a folder of them", set_up_report,
      "  mvx report ~/.local/state/mvx --format html >reports.html"},
     {"doctor", "Say what this machine supports", set_up_doctor,

@@ -116,18 +116,22 @@ void add_name(CLI::App& command, std::string& name, const std::string& help) {
 
 // Variants are numbered in the order of these options.
 void add_builds(CLI::App& command, std::vector<OtherBuild>& builds) {
-  const auto add = [&](const char* name, bool replaces, const char* help) {
+  using enum OtherBuild::Kind;
+  const auto add = [&](const char* name, OtherBuild::Kind kind, const char* help) {
     return command
         .add_option_function<std::string>(
-            name,
-            [&builds, replaces](const std::string& text) { builds.push_back({replaces, text}); },
+            name, [&builds, kind](const std::string& text) { builds.push_back({kind, text}); },
             help)
         ->trigger_on_parse();
   };
-  add("--follower", false,
+  add("--overlay", kOverlay,
+      "One more follower, which executes and loads DIR/x for /x: unpacked packages")
+      ->type_name("DIR");
+  add("--follower", kCommand,
       "One more follower, from another build; without arguments it gets the leader's")
       ->type_name("'[NAME=VALUE...] [PROGRAM [ARG...]]'");
-  add("--replace", true, "One more follower, which executes or loads NEW where the leader does OLD")
+  add("--replace", kReplacement,
+      "One more follower, which executes or loads NEW where the leader does OLD")
       ->type_name("OLD=NEW");
 }
 
@@ -215,9 +219,11 @@ void add_program_options(CLI::App& command, RunOptions& options) {
               {"all", protocol::Lockstep::kAll}},
              "Which calls wait until all variants agree; none by default");
   add_choice(command, "--on-divergence", options.on_divergence,
-             {{"drop", OnDivergence::kDrop}, {"stop", OnDivergence::kStop}},
-             "Drop the follower and carry on (the default), or end all variants (the default with "
-             "lockstep)");
+             {{"drop", OnDivergence::kDrop},
+              {"stop", OnDivergence::kStop},
+              {"continue", OnDivergence::kContinue}},
+             "Drop the follower and carry on (the default), end all variants (the default with "
+             "lockstep), or report each distinct difference and keep the follower");
   add_size(command, "--max-lag", options.max_lag,
            "How far a follower or the recorder may fall behind before the leader waits; 256M by "
            "default");

@@ -6,6 +6,7 @@
 #include "mvx/join/join.h"
 #include "mvx/manager/front.h"
 #include "mvx/manager/notify_relay.h"
+#include "mvx/overlay/own_files.h"
 #include "mvx/replay/replay.h"
 #include "mvx/services/services.h"
 #include "mvx/tools/tools.h"
@@ -16,10 +17,13 @@ namespace {
 Divergences& add_common_features(Supervisor& supervisor) {
   add_executable_guards(supervisor);
   add_file_service(supervisor);
+  add_own_files(supervisor);
   add_notices(supervisor);
   add_layouts(supervisor);
   add_refusals(supervisor);
-  return supervisor.add<Divergences>();
+  auto& divergences = supervisor.add<Divergences>();
+  add_differences(supervisor, divergences);
+  return divergences;
 }
 
 Ending supervise_run(const RunOptions& options) {
@@ -33,6 +37,8 @@ Ending supervise_run(const RunOptions& options) {
   add_spill_service(supervisor);
   add_injection(supervisor);
   auto& commands = supervisor.add<Commands>();
+  add_main_process_watch(supervisor, commands);
+  add_pace_watch(supervisor);
   add_failover(supervisor, divergences, commands);
   supervisor.find_programs();
   auto& outputs = supervisor.add<Outputs>();

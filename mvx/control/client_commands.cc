@@ -13,6 +13,8 @@
 #include "mvx/control/join_request.h"
 #include "mvx/control/socket.h"
 #include "mvx/control/status_command.h"
+#include "mvx/rules/rules_file.h"
+#include "mvx/toml/toml_file.h"
 
 namespace mvx {
 namespace {
@@ -33,7 +35,7 @@ JoinRequest join_request(const ControlOptions& options) {
   if (options.builds.size() > 1) throw Error("followers join one at a time");
   if (options.builds.empty()) return request;
   Build& build = request.build.emplace(parse_build(options.builds.front()));
-  if (build.files.has_own_program)
+  if (build.has_own_program)
     build.path = std::filesystem::absolute(find_program(build.command.front()));
   return request;
 }
@@ -67,6 +69,17 @@ int promote_variant(const ControlOptions& options) {
 int drop_variant(const ControlOptions& options) {
   carry_out(ControlClient(options.name), {{"command", "drop"}, {"variant", options.variant}},
             fmt::format("drop variant {}", options.variant));
+  return 0;
+}
+
+// The text is sent, since the run may not be able to read the file, or it may be a pipe.
+int apply_rules(const ControlOptions& options) {
+  const std::string text = read_toml_text(options.rules);
+  const std::size_t count = parse_rules(text, options.rules).names.size();
+  const ControlClient run(options.name);
+  carry_out(run, {{"command", "rules"}, {"text", text}}, "apply the rules");
+  fmt::print("{} {}\n", count, count == 1 ? "rule applies" : "rules apply");
+  print_differences(carry_out(run, {{"command", "status"}}, "apply the rules"));
   return 0;
 }
 

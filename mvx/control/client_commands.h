@@ -22,6 +22,7 @@ struct ControlOptions {
 
 int promote_variant(const ControlOptions& options);
 int drop_variant(const ControlOptions& options);
+int apply_rules(const ControlOptions& options);
 int signal_program(const ControlOptions& options);
 int join_run(const ControlOptions& options);
 

@@ -15,6 +15,13 @@ Commands::Commands(Supervisor& supervisor)
     if (signal == SIGKILL) arena_.ring(processes_.find(pids.front())->slot).is_meant_to_die = true;
     processes_.send_signal(pids.front(), signal);
   });
+  add("rules", [this](const Json& request, Json& /*answer*/) {
+    if (!arena_.settings().has_other_builds && !arena_.settings().continues)
+      throw Error(
+          "the run has no other build, and was started without --rules or --on-divergence "
+          "continue");
+    supervisor_.replace_rules(parse_rules(request.at("text"), "the rules"));
+  });
   add("drop", [this](const Json& request, Json& /*answer*/) {
     const unsigned id = follower_in(request);
     supervisor_.drop(id, "it has been dropped");

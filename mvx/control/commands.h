@@ -16,17 +16,24 @@ class Commands : public Feature {
   explicit Commands(Supervisor& supervisor);
 
   void add(const std::string& command, Handler handler) { handlers_[command] = std::move(handler); }
+  void give_up_name() { server_.give_up_name(); }
   // The id of the variant that a request is about. Throws unless that is a live follower.
   unsigned follower_in(const Json& request) const;
 
  private:
   void on_request(ControlServer::Request request);
   void after_events() override;
-  void describe_run(Json& run) const override { run["name"] = server_.name(); }
+  void describe_run(Json& run) const override { run["name"] = name_; }
 
   ControlServer server_;
+  const std::string name_ = server_.name();
   std::map<std::string, Handler> handlers_;
   std::deque<ControlServer::Request> requests_;
 };
+
+// Adds the feature that gives up the run's name once its main process has ended.
+void add_main_process_watch(Supervisor& supervisor, Commands& commands);
+// Adds the one that says whether each follower is in step.
+void add_pace_watch(Supervisor& supervisor);
 
 }  // namespace mvx

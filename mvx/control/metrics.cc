@@ -87,9 +87,44 @@ void add_variant(Exposition& out, const std::string& run, const Json& variant) {
     out.add(figure.metric, figure.help, labels, variant.at(figure.key));
   out.add("mvx_variant_warnings", "Files that it would have written differently.", labels,
           variant.at("warnings").size());
+  out.add("mvx_variant_build_info", "Always 1. The label names the build that it runs.",
+          labels + "," + label("build", variant.value("build", "")), 1);
+  out.add("mvx_variant_in_step", "Whether it follows, and is not far behind.", labels,
+          variant.value("in_step", false) ? 1 : 0);
+  out.add("mvx_variant_uncovered_differences", "Distinct differences that no rule covers.", labels,
+          std::ranges::count_if(variant.value("differences", Json::array()),
+                                [](const Json& difference) { return !difference.at("covered"); }));
   for (const auto& [rule, hits] : variant.at("rule_hits").items()) {
     out.add("mvx_rule_hits_total", "How often a rule has applied.",
             labels + "," + label("rule", rule), hits);
+  }
+}
+
+void add_health(Exposition& out, const std::string& labels, const Json& status) {
+  out.add("mvx_main_process_up", "0 if only what the main process has left behind is running.",
+          labels, status.value("main_process_ended", false) ? 0 : 1);
+  if (const Json last = status.value("last_divergence", Json()); !last.is_null()) {
+    out.add("mvx_last_divergence_timestamp_seconds", "When the last report was made.",
+            labels + "," + label("kind", last.at("kind").get<std::string>()), last.at("timestamp"));
+  }
+  if (const Json failover = status.value("failover", Json()); !failover.is_null()) {
+    out.add("mvx_failover_enabled", "Whether the run has failover.", labels,
+            failover.at("enabled") ? 1 : 0);
+    out.add("mvx_failover_ready", "Whether mvx knows of nothing that bars a takeover.", labels,
+            failover.at("ready") ? 1 : 0);
+    if (!failover.at("ready")) {
+      out.add("mvx_failover_bar_info", "Always 1. The label says what bars a takeover.",
+              labels + "," + label("reason", failover.at("reason").get<std::string>()), 1);
+    }
+  }
+  if (const Json recording = status.value("recording", Json()); !recording.is_null()) {
+    out.add("mvx_recording_running", "Whether the recording still runs.", labels,
+            recording.at("running") ? 1 : 0);
+    out.add("mvx_recording_bytes", "Its size.", labels, recording.at("bytes"));
+    out.add("mvx_recording_limit_bytes", "The size at which it stops.", labels,
+            recording.at("limit"));
+    out.add("mvx_recording_bytes_per_second", "Its growth over the last ten seconds.", labels,
+            recording.at("bytes_per_second"));
   }
 }
 
@@ -109,6 +144,7 @@ std::string to_metrics(std::span<const ObservedRun> runs) {
       if (run.status.contains(figure.key))
         out.add(figure.metric, figure.help, labels, run.status.at(figure.key));
     }
+    add_health(out, labels, run.status);
     const Json refused = run.status.value("refused", Json::object());
     for (const auto& [call, count] : refused.items()) {
       out.add("mvx_refused_total", "Calls that mvx itself has refused.",

@@ -1,5 +1,6 @@
 #include "mvx/control/socket.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
@@ -17,7 +18,9 @@ namespace mvx {
 namespace {
 
 constexpr std::size_t kMaxNameLength = 48;
-constexpr std::size_t kLongestRequest = std::size_t{32} << 10;
+constexpr std::size_t kLongestRequest = std::size_t{8}
+                                        << 20;  // A rules file may grow sixfold in JSON.
+constexpr std::string_view kLingeringEnding = ".lingering";
 constexpr int kAnswerSeconds = 10;
 constexpr int kActionSeconds = 90;
 
@@ -97,43 +100,62 @@ std::string check_run_name(const std::string& name) {
 
 ControlServer::ControlServer(EventLoop& loop, const std::string& name, Handler handler)
     : loop_(loop),
-      name_(name.empty() ? std::to_string(getpid()) : name),
-      listener_(check(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0),
-                      "cannot make a socket")),
       arrivals_(check(epoll_create1(EPOLL_CLOEXEC), "cannot watch the control socket")),
       handler_(std::move(handler)) {
-  // A pid is unique only in its own namespace.
-  for (int twin = 2; !attach(bind, listener_, address_of(geteuid(), name_)); ++twin) {
-    if (errno != EADDRINUSE) throw_errno("cannot make the control socket");
-    if (!name.empty()) throw Error("you already have a run named {}", name);
-    name_ = fmt::format("{}-{}", getpid(), twin);
-  }
-  check(listen(listener_.get(), SOMAXCONN), "cannot listen on the control socket");
-  epoll_event readable{.events = EPOLLIN, .data = {}};
-  check(epoll_ctl(arrivals_.get(), EPOLL_CTL_ADD, listener_.get(), &readable),
-        "cannot watch the control socket");
+  listen_as(name, "");
   loop.watch(arrivals_.get(), [this] { accept_client(); });
 }
+
+void ControlServer::listen_as(const std::string& name, std::string_view ending) {
+  Descriptor listener(check(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0),
+                            "cannot make a socket"));
+  std::string chosen = name.empty() ? fmt::format("{}{}", getpid(), ending) : name;
+  // A pid is unique only in its own namespace.
+  for (int twin = 2; !attach(bind, listener, address_of(geteuid(), chosen)); ++twin) {
+    if (errno != EADDRINUSE) throw_errno("cannot make the control socket");
+    if (!name.empty()) throw Error("you already have a run named {}", name);
+    chosen = fmt::format("{}-{}{}", getpid(), twin, ending);
+  }
+  check(listen(listener.get(), SOMAXCONN), "cannot listen on the control socket");
+  epoll_event readable{.events = EPOLLIN, .data = {}};
+  check(epoll_ctl(arrivals_.get(), EPOLL_CTL_ADD, listener.get(), &readable),
+        "cannot watch the control socket");
+  listener_ = std::move(listener);
+  name_ = chosen;
+}
+
+void ControlServer::give_up_name() { listen_as("", kLingeringEnding); }
 
 void ControlServer::accept_client() {
   Descriptor client(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
   const ucred peer = peer_of(client);
   if ((peer.uid != geteuid() && peer.uid != 0) || is_in_sandbox_of_program(peer)) return;
   loop_.watch(client.get(), [this, number = client.get()] { read_request(number); });
-  clients_.emplace(client.get(), std::move(client));
+  const int number = client.get();
+  clients_[number].socket = std::move(client);
 }
 
-// A request is short, and sent in one piece.
+// A request is one object, as to_text() spells it.
 void ControlServer::read_request(int client) {
-  std::vector<char> text(kLongestRequest);
-  const ssize_t size = std::max<ssize_t>(read(client, text.data(), text.size()), 0);
+  std::string& text = clients_.at(client).text;
+  std::array<char, 65536> piece;
+  const ssize_t size = read(client, piece.data(), piece.size());
+  if (size < 0 && errno == EAGAIN) return;
+  text.append(piece.data(), std::max<ssize_t>(size, 0));
+  if (size > 0 && text.starts_with("{\n") && !text.ends_with("\n}\n") &&
+      text.size() < kLongestRequest)
+    return;
   loop_.forget(client);
-  Request request{Json::parse(text.begin(), text.begin() + size, nullptr, false),
-                  std::move(clients_.extract(client).mapped())};
+  Json body = Json::parse(text, nullptr, false);
+  Request request{std::move(body), std::move(clients_.extract(client).mapped().socket)};
   if (request.body.is_object()) handler_(std::move(request));
 }
 
+// The run waits only briefly for a client that does not take a long answer.
 void ControlServer::Request::answer(const std::string& text) const {
+  const timeval limit{0, 200'000};
+  setsockopt(client.get(), SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
+  fcntl(client.get(), F_SETFL, 0);
   send(client.get(), text.data(), text.size(), MSG_NOSIGNAL);
 }
 
@@ -149,7 +171,11 @@ std::vector<ControlClient> ControlClient::find_all(const std::string& name) {
 }
 
 ControlClient::ControlClient(const std::string& name) {
-  const std::vector<ControlClient> runs = find_all(name);
+  std::vector<ControlClient> runs = find_all(name);
+  const auto lingers = [](const ControlClient& run) {
+    return run.name().ends_with(kLingeringEnding);
+  };
+  if (!std::ranges::all_of(runs, lingers)) std::erase_if(runs, lingers);
   if (runs.empty())
     throw Error(name.empty() ? "you have no live run"
                              : fmt::format("you have no live run named {}", name));

@@ -34,8 +34,16 @@ class ControlServer {
   ControlServer(EventLoop& loop, const std::string& name, Handler handler);
 
   const std::string& name() const { return name_; }
+  // The run goes on as PID.lingering, which commands without --name take only if there is no other.
+  void give_up_name();
 
  private:
+  struct Client {
+    Descriptor socket;
+    std::string text;  // Its request so far.
+  };
+
+  void listen_as(const std::string& name, std::string_view ending);
   void accept_client();
   void read_request(int client);
 
@@ -46,7 +54,7 @@ class ControlServer {
   // some time after the process has ended, which would keep the name taken. epoll does not.
   Descriptor arrivals_;
   Handler handler_;
-  std::map<int, Descriptor> clients_;  // Those that have yet to send their request.
+  std::map<int, Client> clients_;  // Those that have yet to send their request.
 };
 
 class ControlClient {

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "mvx/base/error.h"
+#include "mvx/base/text.h"
 #include "mvx/control/metrics.h"
 #include "mvx/control/socket.h"
 
@@ -27,6 +28,70 @@ void print_remarks(const Json& variant) {
     fmt::print("variant {}, warning: {}\n", id, warning);
 }
 
+std::string count_of(std::size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+// A run of another release may lack any of the keys that these read.
+std::string describe_build(const Json& variant) {
+  const std::string build = printable(variant.value("build", "?"));
+  return variant.contains("files_used")
+             ? fmt::format("{}, and has used {} of that", build,
+                           count_of(variant.at("files_used").size(), "file"))
+             : build;
+}
+
+std::string describe_failover(const Json& failover) {
+  return failover.at("ready")
+             ? "failover is ready"
+             : "failover is not ready: " + failover.at("reason").get<std::string>();
+}
+
+std::string describe_recording(const Json& recording) {
+  constexpr double kMegabyte = 1e6;
+  const std::string size =
+      fmt::format("the recording {} has {:.1f} MB", quote(recording.at("path").get<std::string>()),
+                  recording.at("bytes").get<double>() / kMegabyte);
+  return recording.at("running")
+             ? fmt::format("{} of at most {:.0f}, and grows by {:.3f} MB/s", size,
+                           recording.at("limit").get<double>() / kMegabyte,
+                           recording.at("bytes_per_second").get<double>() / kMegabyte)
+             : size + " and has stopped: " + recording.at("reason").get<std::string>();
+}
+
+void print_health(const Json& status) {
+  if (status.value("main_process_ended", false)) fmt::print("the main process has ended\n");
+  if (status.contains("failover")) fmt::print("{}\n", describe_failover(status.at("failover")));
+  if (status.contains("recording")) fmt::print("{}\n", describe_recording(status.at("recording")));
+  if (const Json last = status.value("last_divergence", Json()); !last.is_null()) {
+    fmt::print("the last divergence was variant {}'s, at {} ({}): {}{}\n",
+               last.at("variant").get<unsigned>(), last.at("time").get<std::string>(),
+               last.at("kind").get<std::string>(), last.at("message").get<std::string>(),
+               last.contains("report")
+                   ? "; report in " + quote(last.at("report").get<std::string>())
+                   : "");
+  }
+}
+
+int check_health(const Json& status) {
+  const auto in_step = std::ranges::count_if(
+      status.at("variants"), [](const Json& variant) { return variant.value("in_step", false); });
+  std::vector<std::string> problems;
+  if (status.value("main_process_ended", false))
+    problems.emplace_back("the main process has ended");
+  if (in_step == 0) problems.emplace_back("no follower is in step");
+  if (status.contains("recording") && !status.at("recording").at("running"))
+    problems.push_back(describe_recording(status.at("recording")));
+  const std::string divergences = count_of(status.at("divergences"), "divergence");
+  if (!problems.empty()) {
+    fmt::print("not ok: {}; {}\n", fmt::join(problems, "; "), divergences);
+    return 1;
+  }
+  fmt::print("ok: {} in step{}; {}\n", count_of(in_step, "follower"),
+             status.contains("recording") ? ", and the recording runs" : "", divergences);
+  return 0;
+}
+
 void print_table(const Json& status) {
   constexpr std::string_view kRow = "{:<8} {:<9} {:<9} {:>12} {:>10} {:>8} {:>15} {:>14}  {}\n";
   fmt::print(kRow, "VARIANT", "ROLE", "STATE", "CALLS", "SLOW", "LAG", "BYTES COMPARED",
@@ -38,7 +103,12 @@ void print_table(const Json& status) {
                count("calls"), count("slow_calls"), count("lag"), count("bytes_compared"),
                count("bytes_ignored"), fmt::join(variant.at("pids").get<std::vector<int>>(), " "));
   }
-  for (const Json& variant : status.at("variants")) print_remarks(variant);
+  for (const Json& variant : status.at("variants")) {
+    fmt::print("variant {} runs {}\n", variant.at("id").get<unsigned>(), describe_build(variant));
+    print_remarks(variant);
+  }
+  print_differences(status);
+  print_health(status);
   fmt::print(
       "the leader has been held for {:.3f} s, and its threads have waited {:.3f} s for turns\n",
       status.value("held_seconds", 0.0), status.value("turn_wait_seconds", 0.0));
@@ -70,6 +140,17 @@ Json find_variant(const Json& status, unsigned id) {
   return {};
 }
 
+void print_differences(const Json& status) {
+  for (const Json& variant : status.at("variants")) {
+    for (const Json& difference : variant.value("differences", Json::array())) {
+      if (difference.at("covered")) continue;
+      fmt::print("variant {}, no rule covers, {}: {}\n", variant.at("id").get<unsigned>(),
+                 count_of(difference.at("count"), "time"),
+                 difference.at("message").get<std::string>());
+    }
+  }
+}
+
 void print_evidence(const std::string& text, unsigned id) {
   const Json status = Json::parse(text);
   const Json variant = find_variant(status, id);
@@ -79,6 +160,10 @@ void print_evidence(const std::string& text, unsigned id) {
              count("lag"));
   fmt::print("variant {} has had {} bytes compared and {} ignored\n", id, count("bytes_compared"),
              count("bytes_ignored"));
+  fmt::print("variant {} runs {}\n", id, describe_build(variant));
+  for (const std::string file : variant.value("files_used", Json::array()))
+    fmt::print("variant {} has used its own {}\n", id, printable(file));
+  print_differences(status);
   bool has_control = false;
   for (const Json& other : status.at("variants")) {
     has_control |= other.at("control").get<bool>();
@@ -92,6 +177,7 @@ int show_status(const StatusOptions& options) {
   const ControlClient run(options.name);
   std::optional<std::string> status = run.status();
   if (!status) throw Error("the run has just ended");
+  if (options.check) return check_health(Json::parse(*status));
   for (; status; status = run.status()) {
     if (options.json) {
       fmt::print("{}", *status);

@@ -4,6 +4,7 @@
 
 #include "mvx/base/json.h"
 #include "mvx/base/resources.h"
+#include "mvx/report/report_json.h"
 
 namespace mvx {
 
@@ -27,7 +28,7 @@ Divergences::Divergences(Supervisor& supervisor)
   });
 }
 
-void Divergences::on_divergence(Received& received) {
+Finding Divergences::finding_in(Received& received, Descriptor evidence) {
   const protocol::Message& message = received.message;
   const protocol::Divergence& divergence = message.divergence;
   Finding finding{message.variant,
@@ -35,11 +36,18 @@ void Divergences::on_divergence(Received& received) {
                   received.text(),
                   arena_.settings().windows[supervisor_.leader()],
                   arena_.settings().windows[message.variant],
-                  std::make_shared<Descriptor>(received.take_first()),
+                  std::make_shared<Descriptor>(std::move(evidence)),
                   divergence.leader_was_held ? leader_evidence_[message.slot] : nullptr};
   if (divergence.kind == DivergenceKind::kUnsupported)
     finding.reason = blame_limits(finding.reason);
   if (add_evidence) add_evidence(finding, message.slot);
+  return finding;
+}
+
+void Divergences::on_divergence(Received& received) {
+  const protocol::Message& message = received.message;
+  const protocol::Divergence& divergence = message.divergence;
+  Finding finding = finding_in(received, received.take_first());
   if (message.topic == Topic::kSurvived && on_survivor && on_survivor(finding, message.slot))
     return;
   // When a sanitizer ends the follower, there is neither a fault nor a call.
@@ -75,12 +83,23 @@ void Divergences::diverge(VariantState state, Finding finding) {
   report(std::move(finding));
 }
 
-void Divergences::report(Finding finding) {
-  ++count_;
+void Divergences::report(Finding finding, const Reporter::OnSaved& on_saved) {
+  if (!finding.key) ++count_;
   const Variant& variant = supervisor_.variants[finding.variant];
   finding.variant = variant.number;
   finding.program = variant.build.command.front();
-  reporter_.report(finding);
+  const Json latest = {{"time", utc_text(time(nullptr), "%FT%TZ")},
+                       {"timestamp", time(nullptr)},
+                       {"variant", finding.variant},
+                       {"kind", kind_of(finding)},
+                       {"message", describe_difference(finding)}};
+  last_ = latest;
+  reporter_.report(finding,
+                   [=, this](const Reporter::Draft& draft, const std::filesystem::path& path) {
+                     if (last_ == latest && !path.empty())
+                       last_["report"] = std::filesystem::absolute(path);
+                     if (on_saved) on_saved(draft, path);
+                   });
 }
 
 bool Divergences::on_process_end(ProcessId process, std::optional<int> /*status*/) {
@@ -96,6 +115,9 @@ void Divergences::on_finish() {
     supervisor_.exit_status = options_.divergence_exit_code;
 }
 
-void Divergences::describe_run(Json& run) const { run["divergences"] = count_; }
+void Divergences::describe_run(Json& run) const {
+  run["divergences"] = run["divergences"].get<std::uint64_t>() + count_;
+  run["last_divergence"] = last_;
+}
 
 }  // namespace mvx

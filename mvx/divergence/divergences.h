@@ -14,8 +14,10 @@ class Divergences : public Feature {
   void diverge(VariantState state, Finding finding);
   // The same for a finding that mvx has made itself, and that is not about two calls.
   void diverge(unsigned id, VariantState state, protocol::DivergenceKind kind, std::string reason);
-  // Counts a finding and reports it, without ending anything.
-  void report(Finding finding);
+  // Reports a finding without ending anything. It is counted here unless it has a key.
+  void report(Finding finding, const Reporter::OnSaved& on_saved = {});
+  Finding finding_in(Received& received, Descriptor evidence);
+  Reporter& reporter() { return reporter_; }
   unsigned count() const { return count_; }
 
   // If set, this may add to each finding about the thread in `slot`.
@@ -35,11 +37,15 @@ class Divergences : public Feature {
 
   Reporter reporter_;
   unsigned count_ = 0;
+  Json last_;  // What the status says about the latest.
   // By slot, the registers and stack of a leader's thread that waits for the followers to agree.
   std::map<std::uint32_t, std::shared_ptr<const Descriptor>> leader_evidence_;
   // By follower, the same from the last of its threads that has made no call for a long time.
   std::map<unsigned, Received> stall_evidence_;
 };
+
+// Adds the feature that collects differences under `--on-divergence continue`.
+void add_differences(Supervisor& supervisor, Divergences& divergences);
 
 // Adds the feature that drops followers which hold the leader up.
 void add_stall_checks(Supervisor& supervisor, Divergences& divergences);

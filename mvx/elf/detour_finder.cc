@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "mvx/elf/decoder.h"
+#include "mvx/elf/string_uses.h"
 
 namespace mvx {
 namespace {
@@ -64,12 +65,10 @@ bool move_instruction(protocol::Detour& detour, const ZydisDecodedInstruction& i
   return true;
 }
 
-void add_detour(const ElfFile& file, const GElf_Sym& symbol, const Quirk& wanted,
-                protocol::KnownFile& known) {
-  auto detour =
-      plan_detour(file.read_at_address(symbol.st_value, symbol.st_size), wanted.calls_before);
+void add_detour(std::optional<protocol::Detour> detour, std::optional<std::uint64_t> offset,
+                const Quirk& wanted, protocol::KnownFile& known) {
   if (!detour || known.detour_count == known.detours.size()) return;
-  detour->file_offset += file.offset_of(symbol.st_value).value_or(0);
+  detour->file_offset += offset.value_or(0);
   detour->kind = static_cast<protocol::Detour::Kind>(wanted.mechanism);
   detour->buffer_argument = wanted.buffer_argument;
   detour->size_argument = wanted.size_argument;
@@ -86,9 +85,10 @@ bool is_needed(Mechanism mechanism, Needs needs) {
       return needs.relaxed;
     case Mechanism::kCountCalls:
       return needs.has_other_builds && !needs.relaxed;
+    case Mechanism::kShareString:
+      return needs.has_other_builds;
     case Mechanism::kCodeLayout:
     case Mechanism::kCommonImage:
-
       return needs.chooses_layout;
     case Mechanism::kStaleFile:
     case Mechanism::kHideRandomInstructions:
@@ -148,6 +148,14 @@ void apply_quirks(const ElfFile& file, const std::string& path, const Quirks& qu
   std::vector<const Quirk*> quirk_of_name;
   for (const Quirk& quirk : quirks) {
     if (!is_needed(quirk.mechanism, needs)) continue;
+    if (quirk.mechanism == Mechanism::kShareString) {
+      constexpr std::size_t kCallSize = 5;
+      for (const std::uint64_t call : find_calls_with_string(file, quirk.names)) {
+        add_detour(plan_detour(file.read_at_address(call, kCallSize), 0), file.offset_of(call),
+                   quirk, known);
+      }
+      continue;
+    }
     names.insert(names.end(), quirk.names.begin(), quirk.names.end());
     quirk_of_name.resize(names.size(), &quirk);
   }
@@ -160,7 +168,9 @@ void apply_quirks(const ElfFile& file, const std::string& path, const Quirks& qu
       } else if (quirk_of_name[i]->mechanism == Mechanism::kCommonImage) {
         known.needs_common_image |= name == names[i];
       } else if (name == names[i]) {
-        add_detour(file, symbol, *quirk_of_name[i], known);
+        add_detour(plan_detour(file.read_at_address(symbol.st_value, symbol.st_size),
+                               quirk_of_name[i]->calls_before),
+                   file.offset_of(symbol.st_value), *quirk_of_name[i], known);
       }
     }
   });

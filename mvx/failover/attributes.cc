@@ -5,9 +5,8 @@
 #include <sys/syscall.h>
 
 #include <array>
-#include <filesystem>
 
-#include "mvx/base/descriptor.h"
+#include "mvx/base/file.h"
 #include "mvx/base/outer_filter.h"
 #include "mvx/base/proc.h"
 #include "mvx/failover/refusal.h"
@@ -19,17 +18,14 @@ namespace {
   throw Refusal(fmt::format("the follower cannot be given the leader's {}", what));
 }
 
-// A link that mvx may not read counts as equal. That is safe, since the monitor also watches for
-// the calls that change a namespace.
-void compare_namespaces(pid_t leaders, pid_t successors) {
-  for (const char* kind : {"mnt", "net", "user", "ipc", "uts", "cgroup", "time"}) {
-    std::error_code first;
-    std::error_code second;
-    const auto a =
-        std::filesystem::read_symlink(fmt::format("/proc/{}/ns/{}", leaders, kind), first);
-    const auto b =
-        std::filesystem::read_symlink(fmt::format("/proc/{}/ns/{}", successors, kind), second);
-    if (!first && !second && a != b) throw Refusal("the program has entered other namespaces");
+// A link that mvx may not read counts as equal. That is safe, since the monitor knows whether it
+// has followed the leader at each call that changes one.
+void compare_contexts(pid_t leaders, pid_t successors) {
+  for (const char* link :
+       {"root", "ns/mnt", "ns/net", "ns/user", "ns/ipc", "ns/uts", "ns/cgroup", "ns/time"}) {
+    const auto theirs = status_of(fmt::format("/proc/{}/{}", leaders, link));
+    const auto own = status_of(fmt::format("/proc/{}/{}", successors, link));
+    if (theirs && own && !is_same_file(theirs, own)) refuse("root folder and namespaces");
   }
 }
 
@@ -62,7 +58,7 @@ void copy_file(pid_t leaders, pid_t successors, const char* name, std::string_vi
 }  // namespace
 
 void match_process(pid_t leaders, pid_t successors) {
-  compare_namespaces(leaders, successors);
+  compare_contexts(leaders, successors);
   compare_credentials(leaders, successors);
   compare_terminals(leaders, successors);
   for (const auto& [name, what] : {std::pair{"cgroup", "control group"},
@@ -75,6 +71,7 @@ void match_process(pid_t leaders, pid_t successors) {
 }
 
 void match_thread(pid_t leaders, pid_t successors) {
+  compare_contexts(leaders, successors);
   // The first version of struct sched_attr: the policy, the nice value and the priority.
   using Scheduling = std::array<std::uint32_t, 12>;
   const auto scheduling_of = [](pid_t tid) {

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "mvx/failover/promoter.h"
+#include "mvx/failover/refusal.h"
 
 namespace mvx {
 namespace {
@@ -42,7 +43,6 @@ class Failover : public Feature {
   Promoter::Outcome change_leader(const Promoter::Plan& plan) {
     const unsigned predecessor = supervisor_.leader();
     const Variant& successor = supervisor_.variants[plan.successor];
-    if (!successor.cannot_lead.empty()) throw Refusal(successor.cannot_lead);
     Promoter::Outcome outcome = promoter_.hand_over(plan);
     if (plan.is_rehearsal) return outcome;
     if (processes_.find(successor.first_pid)) supervisor_.first_leader = plan.successor;
@@ -67,6 +67,36 @@ class Failover : public Feature {
     }
     std::ranges::sort(ids, {}, [this](unsigned id) { return supervisor_.variants[id].number; });
     return ids;
+  }
+
+  // What is known to bar the follower without pausing the program, as a rehearsal would.
+  std::string known_bar(unsigned id) const {
+    if (std::string objection = supervisor_.objection_to(id); !objection.empty()) return objection;
+    for (const unsigned variant : {supervisor_.leader(), id}) {
+      for (const pid_t pid : processes_.pids(variant)) {
+        const protocol::Blocker blocker =
+            arena_.slot(variant, processes_.find(pid)->slot).known_blocker;
+        if (blocker.refusal_reason != protocol::RefusalReason::kNone)
+          return refusal_for(blocker.refusal_reason, supervisor_.variants[id].number, blocker.call)
+              .what();
+      }
+    }
+    return {};
+  }
+
+  void describe_run(Json& run) const override {
+    const bool is_enabled = arena_.settings().failover;
+    Json& failover = run["failover"] = {{"enabled", is_enabled}, {"ready", false}};
+    std::string reason =
+        !is_enabled ? "the run was started without --failover on" : "there is no follower";
+    for (const unsigned id : is_enabled ? candidates() : std::vector<unsigned>{}) {
+      reason = processes_.pids(id).empty() ? "the program has ended" : known_bar(id);
+      if (!reason.empty()) continue;
+      failover["ready"] = true;
+      failover["successor"] = supervisor_.variants[id].number;
+      return;
+    }
+    failover["reason"] = reason;
   }
 
   void after_events() override {
@@ -118,6 +148,10 @@ class Failover : public Feature {
 }  // namespace
 
 void add_failover(Supervisor& supervisor, Divergences& divergences, Commands& commands) {
+  if (supervisor.arena.settings().failover) {
+    add_contexts(supervisor);
+    add_placeholders(supervisor);
+  }
   supervisor.add<Failover>(divergences, commands);
 }
 

@@ -8,4 +8,8 @@ namespace mvx {
 
 void add_failover(Supervisor& supervisor, Divergences& divergences, Commands& commands);
 
+// Its parts besides the Promoter, for a run that has failover.
+void add_contexts(Supervisor& supervisor);
+void add_placeholders(Supervisor& supervisor);
+
 }  // namespace mvx

@@ -19,7 +19,9 @@ Promoter::Promoter(Supervisor& supervisor)
                                       received.take_first());
   });
   on(Topic::kDescriptorBatch, From::kAnyone, [this](Received& received) {
-    const std::optional<ProcessId> keeper = keepers_.find(received.sender);
+    std::optional<ProcessId> keeper = keepers_.find(received.sender);
+    if (!keeper && received.variant() == supervisor_.leader())
+      keeper = processes_.find(received.sender);
     if (keeper && process_states_.contains(keeper->slot))
       process_states_[keeper->slot].add_batch(received);
   });

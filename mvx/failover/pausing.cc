@@ -1,9 +1,9 @@
 // Bringing all variants to a halt at the same place, for a handover.
 #include <fmt/core.h>
-#include <sys/syscall.h>
 
 #include <algorithm>
 
+#include "mvx/failover/monitor_signal.h"
 #include "mvx/failover/promoter.h"
 #include "mvx/failover/refusal.h"
 
@@ -15,14 +15,6 @@ using protocol::RefusalReason;
 using namespace std::chrono_literals;
 
 constexpr auto kInterruptionPeriod = 1ms;
-
-void interrupt(pid_t pid, pid_t tid) {
-  siginfo_t info{};
-  info.si_signo = SIGSEGV;
-  info.si_code = SI_QUEUE;
-  info.si_int = protocol::kInterruptionCookie;
-  syscall(SYS_rt_tgsigqueueinfo, pid, tid, SIGSEGV, &info);
-}
 
 }  // namespace
 
@@ -38,7 +30,7 @@ void Promoter::pause_leader(Clock::time_point deadline) {
       // Followers can write the slots of a leader that has been promoted, so the pid is checked.
       const std::optional<ProcessId> process = processes_.find(thread.real_pid);
       if (thread.stage != handover().word && thread.real_tid > 0 && process)
-        interrupt(process->pid, thread.real_tid);
+        signal_monitor(process->pid, thread.real_tid, protocol::kInterruptionCookie);
     }
     interrupted = Clock::now();
     return false;
@@ -114,8 +106,12 @@ void Promoter::check_successor(Clock::time_point deadline) {
         fmt::format("variant {} has not compared its mapped files in time", number_of(successor)));
   for (const std::uint32_t slot : threads) {
     const protocol::VariantSlot& thread = arena_.slot(successor, slot);
-    if (thread.refusal_reason != RefusalReason::kNone)
-      throw refusal_for(thread.refusal_reason, number_of(successor), thread.refused_for_call);
+    if (thread.refusal_reason == RefusalReason::kNone) continue;
+    const Refusal refusal =
+        refusal_for(thread.refusal_reason, number_of(successor), thread.refused_for_call);
+    // A child in a tight sandbox mostly has a short job, such as a login's first steps.
+    const bool may_end = thread.real_pid != processes_.pids(successor).front();
+    throw may_end ? Refusal(refusal.what(), Refusal::Kind::kPassing) : refusal;
   }
 }
 

@@ -15,6 +15,7 @@
 #include <sstream>
 
 #include "mvx/base/file.h"
+#include "mvx/base/proc.h"
 #include "mvx/failover/refusal.h"
 
 namespace mvx {
@@ -52,6 +53,29 @@ void redirect_to_successor(Descriptor& file, std::filesystem::path link,
   file = std::move(again);
 }
 
+bool is_pidfd(const std::string& link) {
+  return link.ends_with(":[pidfd]") || link.starts_with("pidfd:");
+}
+
+// One for a process outside the run stays as it is.
+void redirect_pidfd(Descriptor& pidfd, const std::map<pid_t, pid_t>& successors_ids) {
+  const pid_t pid = pid_of_pidfd(pidfd.get());
+  const auto successors = successors_ids.find(pid);
+  if (successors == successors_ids.end()) {
+    // The successor would get a new child to stand for this one, which the pidfd does not name.
+    const std::vector<std::string> fields = pid > 0 ? read_stat(pid) : std::vector<std::string>{};
+    if (!fields.empty() && fields[0] == "Z" && successors_ids.contains(parent_of(pid).value_or(0)))
+      throw Refusal("the program has a pidfd of a child that it has yet to wait for",
+                    Refusal::Kind::kPassing);
+    return;
+  }
+  // These are PIDFD_NONBLOCK and PIDFD_THREAD.
+  const int flags = fcntl(pidfd.get(), F_GETFL) & (O_NONBLOCK | O_EXCL);
+  pidfd = Descriptor(syscall(SYS_pidfd_open, successors->second, flags));
+  if (!pidfd.valid())
+    throw Refusal("mvx cannot open a pidfd of the follower's: " + describe_errno(errno));
+}
+
 template <typename T>
 void write_all(const Descriptor& file, std::span<const T> values) {
   if (write(file.get(), values.data(), values.size_bytes()) !=
@@ -68,6 +92,7 @@ void ProcessState::add_batch(Received& batch) {
     process_settings_ = batch.message.process_settings;
     error_ = std::max(error_, batch.message.error);
     is_whole_ = true;
+    if (batch.message.index != 0) look_for_locks(batch.sender);
   }
   for (std::size_t i = 0; i < batch.attached.size(); ++i) {
     Item item{batch.message.batch[i], std::move(batch.attached[i])};
@@ -75,13 +100,24 @@ void ProcessState::add_batch(Received& batch) {
       read_locks(item);
     } else if (item.passed.kind == Kind::kFolder) {
       folder_ = std::move(item.descriptor);
-    } else if (item.passed.kind == Kind::kRoot) {
-      root_ = std::move(item.descriptor);
     } else if (item.passed.kind == Kind::kExecutable) {
       executable_ = std::move(item.descriptor);
     } else {
       items_.push_back(std::move(item));
     }
+  }
+}
+
+// For a keeper that has no /proc in its root folder.
+void ProcessState::look_for_locks(pid_t keeper) {
+  locks_.clear();
+  for (const Item& item : items_) {
+    if (item.passed.kind != Kind::kDescriptor || !S_ISREG(status_of(item.descriptor.get()).st_mode))
+      continue;
+    const std::string path = fmt::format("/proc/{}/fdinfo/{}", keeper, item.passed.number);
+    const Item list{item.passed, Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC))};
+    if (!list.descriptor.valid()) error_ = errno;
+    read_locks(list);
   }
 }
 
@@ -111,11 +147,11 @@ void ProcessState::read_watches(const Item& epoll) {
     const auto target = static_cast<int>(field("tfd:", 10));
     // The set may hold a file that has been closed here, and that another process keeps alive.
     const struct stat status = status_of(descriptor(target));
-    const bool is_signalfd = (status.st_mode & S_IFMT) != S_IFSOCK &&
-                             link_of(descriptor(target)) == "anon_inode:[signalfd]";
+    const std::string link = S_ISSOCK(status.st_mode) ? "" : link_of(descriptor(target));
+    const bool is_tied = link == "anon_inode:[signalfd]" || is_pidfd(link);
     (status.st_ino == field("ino:", 16) ? watches_ : stray_watches_)
         .push_back({epoll.passed.number, target, static_cast<std::uint32_t>(field("events:", 16)),
-                    is_signalfd, field("data:", 16)});
+                    is_tied, field("data:", 16)});
   }
 }
 
@@ -123,17 +159,16 @@ void ProcessState::check_readiness(const protocol::Handover& handover, pid_t gro
                                    const std::map<pid_t, pid_t>& successors_ids) {
   if (error_ != 0)
     throw Refusal("the leader's descriptors cannot be passed on: " + describe_errno(error_));
-  if (!is_same_file(status_of(root_.get()), status_of("/")) || !folder_.valid())
-    throw Refusal("the program has changed its root folder");
+  if (!folder_.valid()) throw Refusal("the program's working directory cannot be passed on");
 
   std::vector<protocol::PassedDescriptor> passed_descriptors;
+  std::vector<Descriptor*> pidfds;
   for (Item& item : items_) {
     protocol::PassedDescriptor& passed = item.passed;
     if (passed.kind == Kind::kDescriptor &&
         S_ISSOCK(status_of(item.descriptor.get()).st_mode) == 0) {
       const std::string link = link_of(item.descriptor.get());
-      if (link.ends_with(":[pidfd]") || link.starts_with("pidfd:"))
-        throw Refusal("the program has a pidfd, which would name the old process");
+      if (is_pidfd(link)) pidfds.push_back(&item.descriptor);
       if (link == "anon_inode:[eventpoll]") read_watches(item);
       redirect_to_successor(item.descriptor, link, successors_ids);
     }
@@ -144,6 +179,9 @@ void ProcessState::check_readiness(const protocol::Handover& handover, pid_t gro
     }
     passed_descriptors.push_back(passed);
   }
+
+  // This comes after the epoll sets have been read, which know the old files.
+  for (Descriptor* pidfd : pidfds) redirect_pidfd(*pidfd, successors_ids);
 
   // The keeper's limits are those of the program's own last change, but others can change them too.
   for (int i = 0; i < RLIM_NLIMITS; ++i)

@@ -42,6 +42,7 @@ class ProcessState {
   };
 
   void read_watches(const Item& epoll);
+  void look_for_locks(pid_t keeper);
   void read_locks(const Item& list);
 
   std::vector<Item> items_;  // By number.
@@ -49,7 +50,6 @@ class ProcessState {
   std::vector<protocol::ProcessState::Watch> stray_watches_;
   std::vector<protocol::ProcessState::Lock> locks_;
   Descriptor folder_;
-  Descriptor root_;
   Descriptor executable_;
   Descriptor file_;
   protocol::ProcessSettings process_settings_{};

@@ -102,11 +102,9 @@ void Promoter::collect_process_states(Clock::time_point deadline) {
   for (const pid_t pid : processes_.pids(successor)) {
     const std::uint32_t slot = processes_.find(pid)->slot;
     const std::optional<ProcessId> keeper = keeper_of(slot);
-    if (!keeper)
-      throw Refusal("a process of the leader's has no keeper of its descriptors",
-                    Refusal::Kind::kPassing);
-
-    const pid_t leaders = arena_.slot(keeper->variant, slot).real_pid;
+    const pid_t leaders = arena_.slot(supervisor_.leader(), slot).real_pid;
+    if (!keeper && !processes_.find(leaders))
+      throw Refusal("a process of the leader's has just ended", Refusal::Kind::kPassing);
     const pid_t stand_in = processes_.find(leaders) ? leaders : keeper->pid;
     match_process(stand_in, pid);
     leader_pids[slot] = processes_.find(leaders) ? leaders : -1;
@@ -117,10 +115,12 @@ void Promoter::collect_process_states(Clock::time_point deadline) {
 
     process_states_[slot] = {};
     protocol::RingSlot& process = arena_.ring(slot);
-    process.descriptor_limit = size_of_descriptor_table(keeper->pid);
+    process.descriptor_limit = size_of_descriptor_table(keeper ? keeper->pid : leaders);
+    process.acts_as_keeper = !keeper;
     ++process.keeper_orders;
     ringbuf::futex_wake(&process.keeper_orders);
   }
+  begin(Phase::kCollect);
   const auto is_whole = [](const auto& entry) { return entry.second.is_whole(); };
   if (!await(deadline, [&] { return std::ranges::all_of(process_states_, is_whole); }))
     throw Refusal("a keeper of the leader's descriptors does not answer");
@@ -228,7 +228,10 @@ void Promoter::retire_leader(unsigned predecessor) {
   }
   killed_.clear();
   if (has_stepped_down && !is_lost) return;
-  for (const pid_t pid : processes_.pids(predecessor)) processes_.send_signal(pid, SIGKILL);
+  // One that has let go of everything is ended by the caller, which may keep its pids.
+  for (const pid_t pid : processes_.pids(predecessor)) {
+    if (!has_stepped_down) processes_.send_signal(pid, SIGKILL);
+  }
   end_keepers();
   await(Clock::now() + kPatienceWithoutLeader, [&] { return keepers_.empty(); });
 }
@@ -261,6 +264,9 @@ Promoter::Outcome Promoter::attempt(const Plan& plan, Clock::time_point deadline
   await_followers(plan, deadline, outcome);
   supervisor_.messages.read_all();
   if (processes_.pids(plan.successor).empty()) throw Refusal("the program has ended");
+  // Only now has the successor been through all that the leader has done.
+  if (const std::string objection = supervisor_.objection_to(plan.successor); !objection.empty())
+    throw Refusal(objection);
   check_refusal_reasons(plan);
   check_successor(Clock::now() + kPatienceWithoutLeader);
   collect_process_states(Clock::now() + kPatience);

@@ -50,7 +50,13 @@ Refusal refusal_for(protocol::RefusalReason refusal_reason, unsigned variant, st
     case kNotRepeated:
       return lasting("the follower could not repeat the program's call of {}");
     case kNamespaces:
-      return lasting("the program has entered other namespaces, or unshared something, with {}");
+      return lasting("the follower could not enter the program's root folder or namespaces");
+    case kPidNamespace:
+      return lasting("the program has a pid namespace of its own");
+    case kUnshared:
+      return lasting(
+          "the program has given a thread its own descriptors or folder, or has a time namespace, "
+          "with {}");
     case kLandlockDomain:
       return lasting("the program is in a Landlock domain, which cannot be passed on");
     case kTerminal:

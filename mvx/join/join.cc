@@ -37,9 +37,7 @@ class Join : public Feature {
         throw Error("variant {} follows the run's rules, so they cannot be replaced",
                     variant.number);
     }
-    supervisor_.rules = read_rules(path);
-    arena_.set_rules(supervisor_.rules.rules);
-    arena_.run().rules.have_changed = true;
+    supervisor_.replace_rules(read_rules(path));
   }
 
   void begin(const JoinRequest& request) {
@@ -60,7 +58,6 @@ class Join : public Feature {
     supervisor_.clear_id(id);
     auto catch_up =
         std::make_unique<recording::CatchUp>(supervisor_, *recorder_, std::move(reader), id);
-    run.builds[id] = build.files;
     (request.build || !request.rules.empty() ? run.crossbuild_variants : run.first_build) |= 1U
                                                                                              << id;
     supervisor_.add_follower(id, std::move(build), std::move(program));

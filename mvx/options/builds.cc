@@ -37,26 +37,35 @@ Build parse_follower(const std::string& text) {
   if (words.empty()) throw Error("--follower {}: it names no program and no variable", quote(text));
   const auto program = std::ranges::find_if_not(words, is_assignment);
   Build build{{program, words.end()}, {words.begin(), program}};
-  build.files.has_own_program = !build.command.empty();
+  build.has_own_program = !build.command.empty();
   return build;
 }
 
-protocol::FileIdentity identify(const std::string& path) {
+std::filesystem::path find_for(std::string_view option, const std::string& path, mode_t type) {
   struct stat status{};
-  check(stat(path.c_str(), &status), "--replace: cannot find " + quote(path));
-  if (!S_ISREG(status.st_mode)) throw Error("--replace: {} is not a regular file", quote(path));
-  return {status.st_dev, status.st_ino};
+  check(stat(path.c_str(), &status), fmt::format("{}: cannot find {}", option, quote(path)));
+  if ((status.st_mode & S_IFMT) != type) {
+    throw Error("{}: {} is not a {}", option, quote(path),
+                type == S_IFDIR ? "folder" : "regular file");
+  }
+  return std::filesystem::canonical(path);
 }
 
 Build parse_replacement(const std::string& text) {
   const std::size_t equals = text.find('=');
   if (equals == std::string::npos) throw Error("--replace takes OLD=NEW, not {}", quote(text));
   Build build;
-  build.files.replaced = identify(text.substr(0, equals));
-  identify(text.substr(equals + 1));
-  std::filesystem::canonical(text.substr(equals + 1))
-      .native()
-      .copy(build.files.replacement.data(), build.files.replacement.size() - 1);
+  build.replaced = find_for("--replace", text.substr(0, equals), S_IFREG);
+  build.replacement = find_for("--replace", text.substr(equals + 1), S_IFREG);
+  return build;
+}
+
+Build parse_overlay(const std::string& text) {
+  Build build;
+  build.overlay = find_for("--overlay", text, S_IFDIR);
+  if (build.overlay == "/") throw Error("--overlay takes a folder of unpacked packages, not /");
+  check(eaccess(text.c_str(), R_OK | X_OK), "--overlay: cannot read " + quote(text));
+  if (std::filesystem::is_empty(build.overlay)) throw Error("--overlay: {} is empty", quote(text));
   return build;
 }
 
@@ -80,7 +89,17 @@ bool preloads_sanitizer(std::string variable) {
 }  // namespace
 
 Build parse_build(const OtherBuild& option) {
-  return option.replaces ? parse_replacement(option.text) : parse_follower(option.text);
+  using enum OtherBuild::Kind;
+  if (option.kind == kOverlay) return parse_overlay(option.text);
+  return option.kind == kReplacement ? parse_replacement(option.text) : parse_follower(option.text);
+}
+
+std::string Build::name() const {
+  if (!overlay.empty()) return "--overlay " + overlay.native();
+  if (!replaced.empty()) return "--replace " + replaced.native() + "=" + replacement.native();
+  std::vector<std::string> words = variables;
+  words.push_back(path.empty() ? command.front() : path);
+  return fmt::format("{}", fmt::join(words, " "));
 }
 
 Build complete_build(Build build, const std::vector<std::string>& leaders) {
@@ -93,8 +112,11 @@ Build complete_build(Build build, const std::vector<std::string>& leaders) {
 bool has_sanitizer_build(const RunOptions& options) {
   return std::ranges::any_of(options.other_builds, [&](const OtherBuild& other) {
     const Build build = complete_build(parse_build(other), options.command);
-    return is_built_with_sanitizer(find_program(build.command.front())) ||
-           is_built_with_sanitizer(build.files.replacement.data()) ||
+    const std::string program = find_program(build.command.front());
+    return is_built_with_sanitizer(program) || is_built_with_sanitizer(build.replacement) ||
+           (!build.overlay.empty() &&
+            is_built_with_sanitizer(build.overlay /
+                                    std::filesystem::absolute(program).relative_path())) ||
            std::ranges::any_of(build.variables, preloads_sanitizer);
   });
 }

@@ -1,4 +1,5 @@
-// What each variant runs, from the command, --follower and --replace, and why it may fail to start.
+// What each variant runs, from the command and the options for other builds, and why it may fail to
+// start.
 #pragma once
 
 #include <string>
@@ -14,7 +15,14 @@ struct Build {
   std::vector<std::string> command;
   std::vector<std::string> variables;  // NAME=VALUE, on top of mvx's own environment.
   std::string path{};                  // Of the program, if it is not to be looked for by its name.
-  protocol::Build files{};
+  bool has_own_program = false;
+  // These are real paths, and empty without their option.
+  std::filesystem::path overlay{};
+  std::filesystem::path replaced{};
+  std::filesystem::path replacement{};
+
+  // Such as `--overlay /srv/new`, or else its variables and its program.
+  std::string name() const;
 };
 
 // These throw if the option is malformed or names no file. The command lacks what is the leader's.

@@ -13,11 +13,13 @@ namespace mvx {
 
 enum class Layout { kAuto, kDisjoint, kCode, kSame };
 enum class Order { kExact, kRelaxed };
-enum class OnDivergence { kDrop, kStop };
+enum class OnDivergence { kDrop, kStop, kContinue };
 
-// The argument of a --follower or a --replace.
+// The argument of a --follower, a --replace or an --overlay.
 struct OtherBuild {
-  bool replaces = false;
+  enum class Kind { kCommand, kReplacement, kOverlay };
+
+  Kind kind = Kind::kCommand;
   std::string text;
 };
 

@@ -39,13 +39,6 @@ class InputList {
     }
   }
 
-  void add_replacement(const protocol::Build& build) {
-    if (build.replacement.front() == '\0') return;
-    constexpr const char* kRole = "a file of --replace";
-    inputs_.push_back({kRole, build.replaced.device, build.replaced.inode});
-    add(kRole, status_of(build.replacement.data()));
-  }
-
   std::vector<Input> take() { return std::move(inputs_); }
 
  private:
@@ -75,7 +68,8 @@ std::vector<Input> list_inputs(const RunOptions& options, const std::vector<Buil
         id == 0 ? "named in the program's arguments" : "named in a follower's arguments",
         std::span(builds[id].command).subspan(1));
     list.add_arguments("named in a follower's variables", builds[id].variables);
-    list.add_replacement(builds[id].files);
+    for (const auto& file : {builds[id].replaced, builds[id].replacement})
+      list.add("a file of --replace", status_of(file));
   }
   list.add("stdin", status_of(STDIN_FILENO));
   return list.take();

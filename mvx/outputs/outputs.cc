@@ -62,8 +62,7 @@ std::vector<std::string> program_paths(const Supervisor& supervisor) {
   for (const Variant& variant : supervisor.variants) {
     const std::string& name = variant.build.command.front();
     // In a replay, a copy of the program comes out of the recording.
-    const bool is_on_disk =
-        !supervisor.arena.settings().is_replay || variant.build.files.has_own_program;
+    const bool is_on_disk = !supervisor.arena.settings().is_replay || variant.build.has_own_program;
     // For a script without a `#!` line, `program.path` would be the shell and not the script.
     paths.push_back(is_on_disk ? find_program(name) : variant.program.path);
     // A follower's monitor would notice this too, but the leader would be running by then.

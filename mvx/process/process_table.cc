@@ -95,6 +95,13 @@ void ProcessTable::remove(pid_t pid) {
   processes_.erase(process);
 }
 
+void ProcessTable::move_to(ProcessTable& other, pid_t pid) {
+  const auto process =
+      std::ranges::find(processes_, pid, [](const Process& it) { return it.id.pid; });
+  other.add(process->id, std::exchange(process->kill_switch, std::nullopt));
+  remove(pid);
+}
+
 std::optional<ProcessId> ProcessTable::find(pid_t pid) const {
   const auto process = position_of(pid);
   return process != processes_.end() ? std::optional(process->id) : std::nullopt;

@@ -32,6 +32,8 @@ class ProcessTable {
   // for that and for a pidfd, it does without both, and looks at the process from time to time.
   void add(ProcessId id, std::optional<KillSwitch> kill_switch);
   void remove(pid_t pid);
+  // With its kill switch.
+  void move_to(ProcessTable& other, pid_t pid);
 
   std::optional<ProcessId> find(pid_t pid) const;
   bool has(unsigned variant, std::uint32_t slot) const;

@@ -20,6 +20,12 @@ enum class Mechanism : std::uint8_t {
   kRunInTurn = static_cast<int>(protocol::Detour::Kind::kInTurn),
   kShareSeedRegister = static_cast<int>(protocol::Detour::Kind::kSeedInEax),
   kCountCalls = static_cast<int>(protocol::Detour::Kind::kCounted),
+  kPlaintext = static_cast<int>(protocol::Detour::Kind::kPlaintext),
+  kPlaintextWithCount = static_cast<int>(protocol::Detour::Kind::kPlaintextWithCount),
+  kEndOfPlaintext = static_cast<int>(protocol::Detour::Kind::kEndOfPlaintext),
+  // The name is the start of a string constant. The detour is at each call that follows a use of
+  // it.
+  kShareString = static_cast<int>(protocol::Detour::Kind::kString),
   // A file with a function whose name ends so holds an allocator, whose state gets the same
   // addresses in all variants.
   kCommonAddresses,

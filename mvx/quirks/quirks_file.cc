@@ -28,6 +28,10 @@ constexpr Spelling kSpellings[] = {
     {"share-seed-register", Mechanism::kShareSeedRegister, "functions"},
     {"run-in-turn", Mechanism::kRunInTurn, "functions"},
     {"count-calls", Mechanism::kCountCalls, "functions"},
+    {"plaintext", Mechanism::kPlaintext, "functions"},
+    {"plaintext-with-count", Mechanism::kPlaintextWithCount, "functions"},
+    {"end-of-plaintext", Mechanism::kEndOfPlaintext, "functions"},
+    {"share-string", Mechanism::kShareString, "formats"},
     {"stale-file", Mechanism::kStaleFile, "paths"},
     {"hide-random-instructions", Mechanism::kHideRandomInstructions, "variables"},
 };
@@ -90,12 +94,17 @@ Quirk read_quirk(const Setting& table) {
               .mechanism = mechanism};
   if (mechanism == kCodeLayout) {
     allow_only(table, {"program", "mechanism", key, "libraries", "sections", "executables"});
-  } else if (mechanism == kShareOutput || mechanism == kShareInput || mechanism == kStaleInput) {
+  } else if (mechanism == kShareOutput || mechanism == kShareInput || mechanism == kStaleInput ||
+             mechanism == kPlaintext || mechanism == kPlaintextWithCount) {
     allow_only(table, {"program", "mechanism", key, "buffer_argument", "size_argument"});
     quirk.buffer_argument =
         read_number(require(table, "buffer_argument"), 1, kArgumentsInRegisters) - 1;
-    quirk.size_argument =
-        read_number(require(table, "size_argument"), 1, kArgumentsInRegisters) - 1;
+    const int last = kArgumentsInRegisters - (mechanism == kPlaintextWithCount ? 1 : 0);
+    quirk.size_argument = read_number(require(table, "size_argument"), 1, last) - 1;
+  } else if (mechanism == kShareString) {
+    allow_only(table, {"program", "mechanism", key, "buffer_argument"});
+    quirk.buffer_argument =
+        read_number(require(table, "buffer_argument"), 1, kArgumentsInRegisters) - 1;
   } else if (mechanism == kShareSeedRegister) {
     allow_only(table, {"program", "mechanism", key, "calls_before"});
     quirk.calls_before = read_number(require(table, "calls_before"), 0, UINT8_MAX);
@@ -136,7 +145,7 @@ void check_limits(const Quirks& quirks, unsigned line) {
 
 void read_quirks(const std::filesystem::path& path, Quirks& quirks) {
   constexpr std::string_view kKinds[] = {"quirk"};
-  read_tables(path, kFormat, kKinds, [&](const Setting& table) {
+  parse_tables(read_toml_text(path), path, kFormat, kKinds, [&](const Setting& table) {
     quirks.push_back(read_quirk(table));
     check_limits(quirks, table.line);
   });

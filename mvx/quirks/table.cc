@@ -33,6 +33,13 @@ Quirks built_in_quirks() {
       {"OpenSSL", kShareOutput, {"RAND_bytes_ex", "RAND_priv_bytes_ex"}, 1, 2},
       {"OpenSSL", kShareOutput, {"RAND_bytes", "RAND_priv_bytes"}, 0, 1},
       {"OpenSSL", kHideRandomInstructions, {"OPENSSL_ia32cap=~0x4000000000000000:~0x40000"}},
+      {"OpenSSL", kPlaintext, {"SSL_write"}, 1, 2},
+      {"OpenSSL", kPlaintextWithCount, {"SSL_write_ex"}, 1, 2},
+      {"OpenSSL", kEndOfPlaintext, {"SSL_free"}},
+      {"GnuTLS", kPlaintext, {"gnutls_record_send"}, 1, 2},
+      {"GnuTLS", kEndOfPlaintext, {"gnutls_deinit"}},
+      // It hashes its version into the keys. This is the format of the line that announces that.
+      {"OpenSSH", kShareString, {"SSH-%d.%d-%.100s", "SSH-%d.%d-%s"}, 4},
       // It mixes addresses into the seed of its generator.
       {"HAProxy", kShareInput, {"ha_random_seed"}, 0, 1},
       // It calls time(), and then hashes some addresses to seed its tables.

@@ -1,5 +1,7 @@
 #include "mvx/recorder/recorder.h"
 
+#include "mvx/base/json.h"
+
 namespace mvx::recording {
 
 Recorder* add_recorder(Supervisor& supervisor, const RecordingFile* file) {
@@ -114,13 +116,41 @@ void Recorder::stop(End end) {
   if (!arena_.run().is_recorded.exchange(false)) return;
   writer_.finish(end);
   const std::string name = quote(name_);
+  std::string reason = "the program has ended";
   if (const std::optional<Writer::Failure> failure = writer_.failure()) {
-    say("recording stopped: {}", (failure->cause == End::Cause::kSizeLimit
-                                      ? name + " has reached its size limit"
-                                      : "cannot write " + name + ": " + failure->reason));
+    reason = failure->cause == End::Cause::kSizeLimit
+                 ? name + " has reached its size limit"
+                 : "cannot write " + name + ": " + failure->reason;
   } else if (end.cause == End::Cause::kPromotion) {
-    say("recording stopped: " + name + " ends where another variant takes over");
+    reason = name + " ends where another variant takes over";
   }
+  if (writer_.failure() || end.cause == End::Cause::kPromotion) say("recording stopped: " + reason);
+  const std::scoped_lock lock(mutex_);
+  why_stopped_ = reason;
+}
+
+void Recorder::check_followers(Duration /*elapsed*/, std::uint32_t /*evicted*/) {
+  constexpr auto kRatePeriod = std::chrono::seconds(10);
+  recent_sizes_.emplace_back(Clock::now(), size());
+  while (recent_sizes_.back().first - recent_sizes_.front().first > kRatePeriod)
+    recent_sizes_.pop_front();
+}
+
+void Recorder::describe_run(Json& run) const {
+  std::uint64_t rate = 0;
+  if (is_active() && !recent_sizes_.empty()) {
+    const auto [then, earlier_size] = recent_sizes_.front();
+    const std::chrono::duration<double> period = Clock::now() - then;
+    rate = static_cast<std::uint64_t>(static_cast<double>(size() - earlier_size) /
+                                      std::max(period.count(), 0.2));
+  }
+  Json& recording = run["recording"] = {{"path", name_},
+                                        {"running", is_active()},
+                                        {"bytes", size()},
+                                        {"limit", options_.record_limit},
+                                        {"bytes_per_second", rate}};
+  const std::scoped_lock lock(mutex_);
+  if (!recording["running"]) recording["reason"] = why_stopped_;
 }
 
 Reader Recorder::read_back() const {

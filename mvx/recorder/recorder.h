@@ -1,6 +1,7 @@
 // `--record`: turns what the tap reads into a recording.
 #pragma once
 
+#include <deque>
 #include <mutex>
 #include <set>
 #include <vector>
@@ -37,6 +38,8 @@ class Recorder : public Feature, RingReader {
   void on_start() override;
   void before_promotion() override { finish({End::Cause::kPromotion, 0}); }
   void on_finish() override { finish({End::Cause::kExit, supervisor_.first_status().value_or(0)}); }
+  void check_followers(Duration elapsed, std::uint32_t evicted) override;
+  void describe_run(nlohmann::ordered_json& run) const override;
 
   void attach(Attachment attachment);
   void add_symbols(Descriptor file);
@@ -55,7 +58,9 @@ class Recorder : public Feature, RingReader {
   Round last_round_{};
   bool has_news_ = false;
   std::set<FileVersion> files_with_symbols_;
-  std::mutex mutex_;
+  std::deque<std::pair<Clock::time_point, std::uint64_t>> recent_sizes_;
+  mutable std::mutex mutex_;
+  std::string why_stopped_;
   std::vector<Attachment> attachments_;
 };
 

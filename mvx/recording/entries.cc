@@ -78,7 +78,11 @@ void describe(Codec codec, protocol::Detour& detour) {
                 {kStaleInput, "stale-input"},
                 {kInTurn, "in-turn"},
                 {kSeedInEax, "seed-in-eax"},
-                {kCounted, "counted"}});
+                {kCounted, "counted"},
+                {kPlaintext, "plaintext"},
+                {kPlaintextWithCount, "plaintext-with-count"},
+                {kEndOfPlaintext, "end-of-plaintext"},
+                {kString, "string"}});
   codec.field("buffer_argument", detour.buffer_argument);
   codec.field("size_argument", detour.size_argument);
   codec.field("replaced_size", detour.replaced_size);

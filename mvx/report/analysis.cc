@@ -116,6 +116,8 @@ std::string signature_of(const Finding& finding, const Analysis& analysis, Backt
     // Code is mapped at page boundaries, so that much of an address never changes.
     facts += to_hex(finding.divergence.site % 4096);
   }
+  // One place in the code may write any number of things that differ.
+  if (finding.key) facts = to_hex(*finding.key);
   const uLong checksum = crc32(0, reinterpret_cast<const Bytef*>(facts.data()), facts.size());
   return to_hex(checksum | uLong{1} << 32).substr(std::string_view("0x1").size());
 }
@@ -136,9 +138,10 @@ std::string advice_for(const Finding& finding, const Hint& hint) {
 }
 
 std::string message_of(const Finding& finding, const Analysis& analysis, const Backtrace& frames) {
-  std::string text =
-      "variant " + std::to_string(finding.variant) +
-      (finding.divergence.kind == DivergenceKind::kFlow ? " broke its policy (" : " diverged (");
+  std::string text = "variant " + std::to_string(finding.variant) +
+                     (finding.divergence.kind == DivergenceKind::kFlow ? " broke its policy ("
+                      : finding.key                                    ? " differs and goes on ("
+                                                                       : " diverged (");
   text.append(kind_of(finding)).append("): ");
   text += is_sanitizers(finding, analysis) && finding.reason.empty()
               ? escape(sanitizer_summary(analysis.sanitizer_text))

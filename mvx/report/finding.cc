@@ -20,8 +20,9 @@ using protocol::Pseudo;
 
 constexpr std::string_view kKindNames[] = {"call", "arguments", "data",        "crash",
                                            "exit", "stall",     "unsupported", "flow"};
-constexpr std::string_view kPseudoNames[] = {
-    "rdtsc", "rdtscp", "cpuid", "fault", "int80", "detour", "", "function", "shared_access", "lsl"};
+constexpr std::string_view kPseudoNames[] = {"rdtsc",         "rdtscp", "cpuid",    "fault",
+                                             "int80",         "detour", "",         "function",
+                                             "shared_access", "lsl",    "plaintext"};
 constexpr auto kNothing = static_cast<std::uint64_t>(Pseudo::kNothing);
 constexpr auto kFault = static_cast<std::uint64_t>(Pseudo::kFault);
 
@@ -42,6 +43,13 @@ protocol::Divergence divergence_without_calls(DivergenceKind kind) {
   divergence.argument = -1;
   divergence.leader.number = divergence.follower.number = kNothing;
   return divergence;
+}
+
+suggest::Stream stream_of(const protocol::Divergence& divergence) {
+  const bool has_descriptor =
+      !divergence.is_in_mapping && description_of(divergence.leader).descriptors.contains(0);
+  return {has_descriptor ? static_cast<int>(divergence.leader.arguments[0]) : -1,
+          divergence.stream_name.data(), divergence.stream_is_peer, divergence.is_in_mapping};
 }
 
 std::string_view kind_of(const Finding& finding) {
@@ -98,7 +106,8 @@ std::string describe_difference(const Finding& finding) {
                        action_of(divergence.leader));
   }
   const std::string call = call_name(divergence.follower.number);
-  const std::string subject = divergence.kind == DivergenceKind::kData ? "the data of " + call
+  const std::string subject = divergence.is_plaintext                    ? "the plaintext for TLS"
+                              : divergence.kind == DivergenceKind::kData ? "the data of " + call
                               : divergence.argument < 0
                                   ? "the input of " + call
                                   : fmt::format("argument {} of {}", divergence.argument + 1, call);

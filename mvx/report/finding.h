@@ -8,6 +8,7 @@
 
 #include "interpose/syscalls/table.h"
 #include "mvx/base/descriptor.h"
+#include "mvx/suggest/sample.h"
 #include "variants/protocol/messages.h"
 
 namespace mvx {
@@ -26,10 +27,17 @@ struct Finding {
   std::shared_ptr<const Descriptor> leader_evidence{};
   std::string program{};
   FileFinder recorded_file{};  // In a replay.
+  // These are set if the follower has gone on, so that the finding stands for all that are like it.
+  std::optional<std::uint64_t> key{};
+  std::uint64_t count = 1;
+  std::vector<suggest::Sample> samples{};
 };
 
 // One that the coordinator has made itself.
 protocol::Divergence divergence_without_calls(protocol::DivergenceKind kind);
+
+// Where the data went, for a divergence of that kind.
+suggest::Stream stream_of(const protocol::Divergence& divergence);
 
 std::string_view kind_of(const Finding& finding);
 std::string_view text_of(const protocol::Excerpt& excerpt);

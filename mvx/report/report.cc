@@ -60,20 +60,23 @@ void check_room(const fs::path& folder, std::size_t most, const std::string& end
 
 }  // namespace
 
-void Reporter::report(const Finding& finding) {
-  const Worker::Job job = [this, finding, now = time(nullptr)]() -> EventLoop::Callback {
+void Reporter::report(const Finding& finding, OnSaved on_saved) {
+  const Worker::Job job = [this, finding, on_saved = std::move(on_saved),
+                           now = time(nullptr)]() -> EventLoop::Callback {
     try {
       const Analysis analysis = analyse(finding);
-      Draft draft{.stem = utc_text(now, "%Y%m%dT%H%M%SZ-") + std::to_string(getpid()) + "-" +
-                          std::to_string(finding.variant),
-                  .signature = analysis.signature,
-                  .message = analysis.message,
-                  .offer = offer(suggest_rule(finding), "expected", "--rules") +
-                           offer(suggest_quirk(finding, analysis), "harmless", "--quirks"),
-                  .json = report_json(finding, analysis, now)};
-      return [this, draft = std::move(draft)] { save(draft); };
+      Draft draft{
+          .stem = utc_text(now, "%Y%m%dT%H%M%SZ-") + std::to_string(getpid()) + "-" +
+                  std::to_string(finding.variant),
+          .signature = analysis.signature,
+          .message = analysis.message,
+          .offer = offer(finding.key ? "" : suggest_rule(finding).text, "expected", "--rules") +
+                   offer(suggest_quirk(finding, analysis), "harmless", "--quirks"),
+          .json = report_json(finding, analysis, now)};
+      return [this, on_saved, draft = std::move(draft)] { save(draft, on_saved); };
     } catch (const std::bad_alloc&) {
-      return [variant = finding.variant] {
+      return [on_saved, variant = finding.variant] {
+        on_saved({}, {});
         say("variant {} diverged; no report: out of memory", variant);
       };
     }
@@ -86,9 +89,23 @@ void Reporter::report(const Finding& finding) {
   }
 }
 
-void Reporter::save(const Draft& draft) {
-  const auto say_unsaved = [message = draft.message](const std::string& why) {
-    say(message + "; no report: " + why);
+// Whoever watches the folder sees whole reports only, even if mvx is killed.
+void Reporter::write(const fs::path& path, std::string text, EventLoop::Completion done) {
+  const fs::path partial = path.native() + ".part";
+  Descriptor file(
+      open(partial.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR));
+  if (!file.valid()) return done(errno);
+  loop_.write_file(std::move(file), std::move(text), [=, done = std::move(done)](int error) {
+    if (error == 0 && rename(partial.c_str(), path.c_str()) != 0) error = errno;
+    if (error != 0) unlink(partial.c_str());
+    done(error);
+  });
+}
+
+void Reporter::save(const Draft& draft, const OnSaved& on_saved) {
+  const auto give_up = [=](const std::string& why) {
+    say(draft.message + "; no report: " + why);
+    on_saved(draft, {});
   };
   try {
     const fs::path folder = options_.report_dir.empty() ? default_folder() : options_.report_dir;
@@ -96,24 +113,15 @@ void Reporter::save(const Draft& draft) {
     const std::string ending = "-" + draft.signature + ".json";
     check_room(folder, options_.max_reports, ending);
     const fs::path path = folder / (draft.stem + ending);
-    const std::string name = quote(path.native());
-    // Whoever watches the folder sees whole reports only, even if mvx is killed.
-    const fs::path partial = path.native() + ".part";
-    Descriptor file(
-        check(open(partial.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR),
-              "cannot make " + name));
-    const std::string line = draft.message + "; report in " + name + draft.offer;
-    loop_.write_file(std::move(file), draft.json, [=, this](int error) {
-      if (error == 0 && rename(partial.c_str(), path.c_str()) != 0) error = errno;
-      if (error == 0) {
-        say(line);
-        return hook_.run(path.native());
-      }
-      unlink(partial.c_str());
-      say_unsaved("cannot write " + name + ": " + describe_errno(error));
+    write(path, draft.json, [=, this](int error) {
+      const std::string name = quote(path.native());
+      if (error != 0) return give_up("cannot write " + name + ": " + describe_errno(error));
+      say(draft.message + "; report in " + name + draft.offer);
+      on_saved(draft, path);
+      hook_.run(path.native());
     });
   } catch (const Error& error) {
-    say_unsaved(error.what());
+    give_up(error.what());
   }
 }
 

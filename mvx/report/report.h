@@ -13,10 +13,6 @@ class Reporter {
   Reporter(EventLoop& loop, const RunOptions& options)
       : loop_(loop), options_(options), hook_(loop, options_.on_report), worker_(loop) {}
 
-  void report(const Finding& finding);
-  bool is_busy() const { return worker_.is_busy() || loop_.is_writing() || hook_.is_running(); }
-
- private:
   struct Draft {
     std::string stem;  // The start of the file's name.
     std::string signature;
@@ -24,8 +20,16 @@ class Reporter {
     std::string offer;  // Of a rule.
     std::string json;
   };
+  // The path is empty if the report could not be saved.
+  using OnSaved = std::function<void(const Draft&, const std::filesystem::path&)>;
 
-  void save(const Draft& draft);
+  void report(const Finding& finding, OnSaved on_saved);
+  // Replaces a file as a whole. `done` gets 0 or an errno.
+  void write(const std::filesystem::path& path, std::string text, EventLoop::Completion done);
+  bool is_busy() const { return worker_.is_busy() || loop_.is_writing() || hook_.is_running(); }
+
+ private:
+  void save(const Draft& draft, const OnSaved& on_saved);
 
   EventLoop& loop_;
   const RunOptions& options_;

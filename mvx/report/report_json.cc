@@ -140,6 +140,21 @@ void halve(Json& report) {
 
 }  // namespace
 
+void add_occurrences(Json& report, const Finding& finding) {
+  if (finding.key) report["count"] = finding.count;
+  const SuggestedRule rule = suggest_rule(finding);
+  if (!rule.text.empty()) report["rule"] = rule.text;
+  if (!rule.text.empty() && rule.is_harmless) report["rule_is_harmless"] = true;
+  const protocol::Divergence& divergence = finding.divergence;
+  if (divergence.kind != protocol::DivergenceKind::kData ||
+      (!divergence.follows_rules && !finding.key))
+    return;
+  if (divergence.follows_rules) report["stream"] = stream_of(divergence).to_json();
+  report["samples"] = Json::array();
+  for (const suggest::Sample& sample : samples_of(finding))
+    report["samples"].push_back(sample.to_json());
+}
+
 std::string report_json(const Finding& finding, const Analysis& analysis, std::time_t time) {
   const protocol::Divergence& divergence = finding.divergence;
   Json report = {{"format", kFormat},
@@ -153,7 +168,8 @@ std::string report_json(const Finding& finding, const Analysis& analysis, std::t
     report["hint"] = analysis.hint.name;
     report["hint_text"] = analysis.hint.text;
   }
-  if (const std::string rule = suggest_rule(finding); !rule.empty()) report["rule"] = rule;
+  if (divergence.is_plaintext) report["plaintext"] = true;
+  add_occurrences(report, finding);
   if (const std::string quirk = suggest_quirk(finding, analysis); !quirk.empty())
     report["quirk"] = quirk;
   if (divergence.argument >= 0) report["argument"] = divergence.argument;

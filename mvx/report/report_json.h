@@ -4,6 +4,7 @@
 #include <ctime>
 #include <string>
 
+#include "mvx/base/json.h"
 #include "mvx/report/analysis.h"
 #include "mvx/report/finding.h"
 
@@ -14,6 +15,9 @@ inline constexpr std::size_t kLargestReport = std::size_t{256} << 10;
 std::string report_json(const Finding& finding, const Analysis& analysis, std::time_t time);
 
 // `format` is that of strftime.
+// Sets the keys that change as a difference comes again.
+void add_occurrences(Json& report, const Finding& finding);
+
 std::string utc_text(std::time_t time, const char* format);
 
 }  // namespace mvx

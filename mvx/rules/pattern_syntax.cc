@@ -62,10 +62,13 @@ Pattern parse_glob(std::string_view text) {
   return pattern;
 }
 
-std::string spell_bytes(std::string_view bytes) {
+std::string spell_pattern(std::u16string_view tokens) {
+  constexpr const char* kWildcards[] = {"{digits}", "{text}", "{any}"};
   std::string text = "\"";
-  for (const unsigned char byte : bytes) {
-    if (byte == '{') {
+  for (const unsigned byte : tokens) {
+    if (byte >= Pattern::kDigits) {
+      text += kWildcards[byte - Pattern::kDigits];
+    } else if (byte == '{') {
       text += "{{";
     } else if (byte > '~' || (byte < ' ' && byte != '\r' && byte != '\n' && byte != '\t')) {
       text += fmt::format("{{{:02x}}}", byte);

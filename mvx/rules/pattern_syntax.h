@@ -12,8 +12,9 @@ namespace mvx {
 protocol::Pattern parse_bytes(std::string_view text);
 protocol::Pattern parse_glob(std::string_view text);
 
-// TOML strings in printable ASCII, with their quotes, that match these bytes.
-std::string spell_bytes(std::string_view bytes);
+// TOML strings in printable ASCII, with their quotes, that match these tokens of a Pattern, or this
+// name.
+std::string spell_pattern(std::u16string_view tokens);
 std::string spell_glob(std::string_view name);
 
 }  // namespace mvx

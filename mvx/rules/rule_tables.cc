@@ -161,6 +161,15 @@ Rule read_phase(const Setting& table) {
   return rule;
 }
 
+Rule read_pair(const Setting& table) {
+  allow_only(table, {"name", "call", "leader", "follower"});
+  Rule rule;
+  rule.kind = Rule::Kind::kPair;
+  rule.from = read_call_match(require(table, "call"), &require(table, "leader"));
+  rule.call = read_call_match(require(table, "call"), &require(table, "follower"));
+  return rule;
+}
+
 }  // namespace
 
 std::vector<Rule> read_rule_table(const Setting& table) {
@@ -168,6 +177,7 @@ std::vector<Rule> read_rule_table(const Setting& table) {
   if (table.key == "answer") return {read_answer(table)};
   if (table.key == "substitute") return read_substitute(table);
   if (table.key == "policy") return {read_policy(table)};
+  if (table.key == "pair") return {read_pair(table)};
   return {read_phase(table)};
 }
 

@@ -1,4 +1,4 @@
-// The five kinds of table in a rules file.
+// The kinds of table in a rules file.
 #pragma once
 
 #include <string_view>
@@ -10,8 +10,8 @@
 namespace mvx {
 
 // In the order of Rule::Kind.
-inline constexpr std::string_view kRuleKinds[] = {"skip", "answer", "substitute", "policy",
-                                                  "phase"};
+inline constexpr std::string_view kRuleKinds[] = {"skip",   "answer", "substitute",
+                                                  "policy", "phase",  "pair"};
 
 // One rule for each pattern of the table, with no counter yet. Throws a Mistake.
 std::vector<protocol::Rule> read_rule_table(const Setting& table);

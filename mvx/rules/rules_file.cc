@@ -39,8 +39,13 @@ void add_rule(RulesFile& file, const Setting& table) {
 }  // namespace
 
 RulesFile read_rules(const std::filesystem::path& path) {
+  return parse_rules(read_toml_text(path), path);
+}
+
+RulesFile parse_rules(const std::string& text, const std::string& name) {
   RulesFile file;
-  read_tables(path, kFormat, kRuleKinds, [&](const Setting& table) { add_rule(file, table); });
+  parse_tables(text, name, kFormat, kRuleKinds,
+               [&](const Setting& table) { add_rule(file, table); });
   return file;
 }
 

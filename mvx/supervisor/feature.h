@@ -22,6 +22,8 @@ class Feature {
   Feature& operator=(const Feature&) = delete;
   virtual ~Feature() = default;
 
+  // The variant's first process is about to be started.
+  virtual void before_launch(unsigned /*id*/, const Build& /*build*/) {}
   // The leader has been launched, unless this is a replay. The tap and the followers come next.
   virtual void on_start() {}
   // Comes after each wait of the main loop. Unlike other hooks, it may run the event loop itself.
@@ -42,10 +44,17 @@ class Feature {
   }
   // A follower that has not diverged is about to be ended.
   virtual void on_drop(unsigned /*id*/, const std::string& /*reason*/) {}
+  // The process is about to be killed with its variant. A feature returns true if it has taken it
+  // out of the table instead.
+  virtual bool spare(ProcessId /*process*/) { return false; }
   // The variant's processes have been sent SIGKILL.
   virtual void on_kill(unsigned /*id*/) {}
   // Another variant is about to get this id, so all that is known about the earlier one must go.
   virtual void on_id_reuse(unsigned /*id*/) {}
+  // The run's rules have been replaced.
+  virtual void on_new_rules() {}
+  // Why the follower must not come to lead, or nothing if the feature has no objection.
+  virtual std::string objection_to(unsigned /*id*/) const { return {}; }
   // The leader is about to change, and all threads are parked.
   virtual void before_promotion() {}
   virtual void after_promotion() {}

@@ -62,7 +62,7 @@ void Supervisor::find_programs() {
     Build& build = variant.build;
     // A replay starts in the recorded folder, where a relative path would name another file.
     if (arena.settings().is_replay)
-      build.path = build.files.has_own_program
+      build.path = build.has_own_program
                        ? std::filesystem::absolute(find_program(build.command.front())).native()
                        : first.path;
     variant.program = variant.number < options.copies() ? first : launcher.prepare(build, origin);
@@ -84,6 +84,7 @@ void Supervisor::start_variants() {
 }
 
 void Supervisor::launch(unsigned id, Variant& variant) {
+  notify(&Feature::before_launch, id, variant.build);
   std::optional<KillSwitch> kill_switch(std::in_place);
   const pid_t pid =
       launcher.launch(id, variant.program, origin, *kill_switch, messages.open_channel(id).get());
@@ -198,6 +199,13 @@ void Supervisor::on_cannot_run(const Received& received) {
   end_all_variants();
 }
 
+std::string Supervisor::objection_to(unsigned id) const {
+  for (const auto& feature : features_) {
+    if (std::string objection = feature->objection_to(id); !objection.empty()) return objection;
+  }
+  return {};
+}
+
 // Ids that have never been used come first. After those, the oldest variant that is gone makes way.
 unsigned Supervisor::find_free_id() {
   if (variants.size() < protocol::kMaxVariants) return variants.size();
@@ -226,6 +234,21 @@ void Supervisor::add_follower(unsigned id, Build build, Program program) {
   (id < variants.size() ? variants[id] : variants.emplace_back()) = std::move(variant);
 }
 
+// A rule that keeps its name keeps its count of hits.
+void Supervisor::replace_rules(RulesFile replacement) {
+  for (unsigned id = 0; id < variants.size(); ++id) {
+    auto& hits = arena.header(id).rule_hits;
+    std::map<std::string, std::uint64_t> earlier;
+    for (std::size_t i = 0; i < rules.names.size(); ++i)
+      earlier[rules.names[i]] = hits[i].exchange(0);
+    for (std::size_t i = 0; i < replacement.names.size(); ++i)
+      hits[i] = earlier[replacement.names[i]];
+  }
+  rules = std::move(replacement);
+  arena.set_rules(rules.rules);
+  notify(&Feature::on_new_rules);
+}
+
 // A confined follower could name any process as its child, so mvx does not signal the pids that it
 // gives. It cannot leave its process group, and is killed through that.
 bool Supervisor::kills_by_pid(unsigned id) const {
@@ -234,7 +257,16 @@ bool Supervisor::kills_by_pid(unsigned id) const {
 
 void Supervisor::kill_variant(unsigned id) {
   if (kills_by_pid(id)) {
-    for (const pid_t pid : processes.pids(id)) processes.send_signal(pid, SIGKILL);
+    for (const pid_t pid : processes.pids(id)) {
+      const ProcessId process = processes.find(pid).value_or(ProcessId{});
+      if (std::ranges::none_of(features_,
+                               [&](const auto& feature) { return feature->spare(process); })) {
+        processes.send_signal(pid, SIGKILL);
+        continue;
+      }
+      arena.release_process(id, pid, process.slot);
+      if (variants[id].group) variants[id].group->tie_to(0);
+    }
   }
   variants[id].group.reset();
   if (id != leader()) {

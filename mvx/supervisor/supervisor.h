@@ -29,7 +29,6 @@ struct Variant {
   pid_t first_pid = 0;
   std::optional<int> first_status{};  // Of that process, as from wait.
   bool is_joining = false;            // It still reads the recording, and not the live rings.
-  std::string cannot_lead{};          // Why it must not be promoted, if there is a reason.
   // If this is set, an ended variant is killed only once this process is gone.
   pid_t spared_pid = 0;
   std::optional<KillSwitch> group{};  // Kills a follower's process group.
@@ -66,6 +65,8 @@ class Supervisor {
   bool is_replayed(unsigned id) const {
     return arena.settings().is_replay || variants[id].is_joining;
   }
+  // Why the follower must not come to lead, or nothing if no feature objects.
+  std::string objection_to(unsigned id) const;
   unsigned last_number() const {
     return std::ranges::max(variants | std::views::transform(&Variant::number));
   }
@@ -74,6 +75,8 @@ class Supervisor {
   unsigned find_free_id();
   void clear_id(unsigned id);
   void add_follower(unsigned id, Build build, Program program);
+
+  void replace_rules(RulesFile replacement);
 
   void end_variant(unsigned id, VariantState state);
   // Ends a follower that has not diverged. `reason` is for a user who waits for it to join.

@@ -30,13 +30,6 @@ constexpr std::size_t kLargestFile = 1 << 20;
 constexpr std::size_t kLongestLine = 4096;
 constexpr int kDeepest = 8;
 
-std::string contents_of(const std::filesystem::path& path) {
-  const std::optional<std::string> text = read_file(path, kLargestFile);
-  if (!text) throw Mistake(0, "{}", describe_errno(errno));
-  if (text->size() > kLargestFile) throw Mistake(0, "the file is larger than 1 MiB");
-  return *text;
-}
-
 // toml++ recurses once for each part of a dotted key, with no limit of its own.
 void refuse_long_lines(std::string_view text) {
   for (unsigned line = 1; text.size() > kLongestLine; ++line) {
@@ -84,8 +77,7 @@ void expect(const Setting& setting, Type type, std::string_view what) {
   throw Mistake(setting.line, "{} must be {}", excerpt(setting.key), what);
 }
 
-Setting read_toml(const std::filesystem::path& path) {
-  const std::string text = contents_of(path);
+Setting parse_toml(const std::string& text) {
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
     throw Mistake(1, "the file is in UTF-16; save it as UTF-8");
   refuse_long_lines(text);
@@ -137,11 +129,19 @@ const std::vector<Setting>& Setting::list() const {
   return items;
 }
 
-void read_tables(const std::filesystem::path& path, int format,
-                 std::span<const std::string_view> kinds,
-                 const std::function<void(const Setting&)>& visit) {
+std::string read_toml_text(const std::filesystem::path& path) {
+  const std::optional<std::string> text = read_file(path, kLargestFile);
+  if (!text) throw_errno(printable(path.native()));
+  if (text->size() > kLargestFile)
+    throw Error("{}: the file is larger than 1 MiB", printable(path.native()));
+  return *text;
+}
+
+void parse_tables(const std::string& text, const std::string& name, int format,
+                  std::span<const std::string_view> kinds,
+                  const std::function<void(const Setting&)>& visit) {
   try {
-    const Setting root = read_toml(path);
+    const Setting root = parse_toml(text);
     // First, since a newer format explains whatever else is unknown.
     check_format(root, format);
     std::vector<Setting> tables;
@@ -153,7 +153,7 @@ void read_tables(const std::filesystem::path& path, int format,
     std::ranges::for_each(tables, visit);
   } catch (const Mistake& mistake) {
     const std::string line = mistake.line == 0 ? "" : fmt::format(":{}", mistake.line);
-    throw Error("{}{}: {}", printable(path.native()), line, mistake.cause);
+    throw Error("{}{}: {}", printable(name), line, mistake.cause);
   }
 }
 

@@ -43,12 +43,15 @@ struct Mistake {
 
 using Keys = std::initializer_list<std::string_view>;
 
-// Reads a file that has lists of tables of these kinds, and perhaps its format, and visits each
+// Throws an Error if the file cannot be read, or is too large.
+std::string read_toml_text(const std::filesystem::path& path);
+
+// Parses a file that has lists of tables of these kinds, and perhaps its format, and visits each
 // table in the file's order. A Mistake, also one of the visitor's, becomes an Error that names the
 // line.
-void read_tables(const std::filesystem::path& path, int format,
-                 std::span<const std::string_view> kinds,
-                 const std::function<void(const Setting&)>& visit);
+void parse_tables(const std::string& text, const std::string& name, int format,
+                  std::span<const std::string_view> kinds,
+                  const std::function<void(const Setting&)>& visit);
 
 // A TOML string in printable ASCII, with its quotes.
 std::string spell_text(std::string_view text);

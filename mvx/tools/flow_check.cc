@@ -35,8 +35,7 @@ class FlowCheck : public Feature {
 
  private:
   void check_first_program(unsigned id, std::uint32_t build) try {
-    if (!guard_.covers(build) && options_.flow.mode != Mode::kLearn)
-      supervisor_.variants[id].cannot_lead = "the flow policy is not for its build";
+    if (!guard_.covers(build) && options_.flow.mode != Mode::kLearn) uncovered_.insert(id);
     if (id == supervisor_.leader()) guard_.require_cover(build);
   } catch (const Error& error) {
     supervisor_.failure = error;
@@ -54,7 +53,14 @@ class FlowCheck : public Feature {
     if (stops && options_.stops_on_divergence()) supervisor_.end_all_variants();
   }
 
-  void on_id_reuse(unsigned id) override { has_loaded_program_.erase(id); }
+  std::string objection_to(unsigned id) const override {
+    return uncovered_.contains(id) ? "the flow policy is not for its build" : "";
+  }
+
+  void on_id_reuse(unsigned id) override {
+    has_loaded_program_.erase(id);
+    uncovered_.erase(id);
+  }
 
   void on_finish() override {
     if (outputs_.are_kept()) guard_.finish();
@@ -64,6 +70,7 @@ class FlowCheck : public Feature {
   const Outputs& outputs_;
   flow::Guard guard_;
   std::set<unsigned> has_loaded_program_;
+  std::set<unsigned> uncovered_;
 };
 
 }  // namespace

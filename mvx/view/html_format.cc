@@ -119,10 +119,10 @@ std::string article(const Group& group, int number) {
 std::string index(const Collection& collection) {
   std::string rows;
   int number = 0;
-  for (const auto& [report, files] : collection.groups) {
+  for (const auto& [report, files, count] : collection.groups) {
     const Frame* frame = own_frame(report);
     const std::string link = text("a href=#r" + std::to_string(++number), report.signature);
-    rows += wrap("tr", text("td", std::to_string(files.size())) + wrap("td", link) +
+    rows += wrap("tr", text("td", std::to_string(count)) + wrap("td", link) +
                            text("td", report.kind) + text("td", report.hint) +
                            text("td", frame != nullptr ? describe(*frame) : ""));
   }

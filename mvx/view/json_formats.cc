@@ -88,7 +88,7 @@ Json result_of(const Group& group, std::size_t rule) {
           {"message", message(text_of(report))},
           {"locations", Json::array({location_of(group)})},
           {"stacks", stacks},
-          {"occurrenceCount", group.files.size()},
+          {"occurrenceCount", group.count},
           {"partialFingerprints", {{"mvxSignature/v1", report.signature}}},
           {"properties",
            without_empty(
@@ -128,9 +128,9 @@ std::string format_sarif(const Collection& collection) {
 std::string format_json(const Collection& collection) {
   if (!collection.is_folder) return collection.groups.front().report.json;
   Json groups = Json::array();
-  for (const auto& [report, files] : collection.groups)
+  for (const auto& [report, files, count] : collection.groups)
     groups.push_back({{"signature", report.signature},
-                      {"count", files.size()},
+                      {"count", count},
                       {"files", list_of(files)},
                       {"report", Json::parse(report.json)}});
   return to_text({{"format", 1}, {"groups", groups}, {"errors", list_of(collection.errors)}});

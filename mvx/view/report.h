@@ -60,6 +60,7 @@ struct Report {
 
   std::string kind;
   std::uint64_t variant = 0;
+  std::uint64_t count = 1;  // How many occurrences it stands for.
   std::string signature;
   std::string message;
   std::string program;
@@ -85,6 +86,7 @@ struct Group {
   Report report;
   // Unescaped.
   std::vector<std::string> files;
+  std::uint64_t count = 0;  // Of the occurrences that they stand for.
 };
 
 struct Collection {

@@ -34,30 +34,6 @@ std::set<std::string> reports_in(const fs::path& folder) {
   return files;
 }
 
-view::Collection collect(const fs::path& path) {
-  view::Collection collection;
-  collection.path = view::printable(path.native());
-  // Reading it as a file will give the cause.
-  std::error_code ignored;
-  collection.is_folder = fs::is_directory(path, ignored);
-  std::map<std::string, view::Group> by_signature;
-  for (const std::string& file :
-       collection.is_folder ? reports_in(path) : std::set{path.native()}) {
-    try {
-      view::Report report = view::parse_report(view::read_report_file(file));
-      view::Group& group = by_signature[report.signature];
-      if (group.files.empty()) group.report = std::move(report);
-      group.files.push_back(file);
-    } catch (const Error& error) {
-      collection.errors.push_back(error_line(file, error.what()));
-    }
-  }
-  std::multimap<std::size_t, view::Group*, std::greater<>> by_count;
-  for (auto& [signature, group] : by_signature) by_count.emplace(group.files.size(), &group);
-  for (const auto& [count, group] : by_count) collection.groups.push_back(std::move(*group));
-  return collection;
-}
-
 bool wants_colour() {
   const char* refusal = getenv("NO_COLOR");
   const char* terminal = getenv("TERM");
@@ -80,16 +56,44 @@ std::string render(const view::Collection& collection, ReportFormat format) {
 
 }  // namespace
 
-int show_reports(const fs::path& path, ReportFormat format) {
-  const view::Collection collection = collect(path);
-  if (collection.is_folder || collection.errors.empty()) {
-    const std::string text = render(collection, format);
-    if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0)
-      throw_errno("cannot write to stdout");
+view::Collection collect_reports(const fs::path& path) {
+  view::Collection collection;
+  collection.path = view::printable(path.native());
+  // Reading it as a file will give the cause.
+  std::error_code ignored;
+  collection.is_folder = fs::is_directory(path, ignored);
+  std::map<std::string, view::Group> by_signature;
+  for (const std::string& file :
+       collection.is_folder ? reports_in(path) : std::set{path.native()}) {
+    try {
+      view::Report report = view::parse_report(view::read_report_file(file));
+      const std::uint64_t count = report.count;
+      view::Group& group = by_signature[report.signature];
+      if (group.files.empty()) group.report = std::move(report);
+      group.files.push_back(file);
+      group.count += count;
+    } catch (const Error& error) {
+      collection.errors.push_back(error_line(file, error.what()));
+    }
   }
+  std::multimap<std::size_t, view::Group*, std::greater<>> by_count;
+  for (auto& [signature, group] : by_signature) by_count.emplace(group.count, &group);
+  for (const auto& [count, group] : by_count) collection.groups.push_back(std::move(*group));
+  return collection;
+}
+
+int print_about_reports(const view::Collection& collection, const std::string& text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0)
+    throw_errno("cannot write to stdout");
   // Last, so that they do not scroll away.
   for (const std::string& error : collection.errors) say(error);
   return collection.errors.empty() ? 0 : kFailureStatus;
+}
+
+int show_reports(const fs::path& path, ReportFormat format) {
+  const view::Collection collection = collect_reports(path);
+  const bool has_any = collection.is_folder || collection.errors.empty();
+  return print_about_reports(collection, has_any ? render(collection, format) : "");
 }
 
 }  // namespace mvx

@@ -101,11 +101,9 @@ Excerpt excerpt_of(const Field& field) {
   Excerpt excerpt{field["offset"].number().value_or(0), "", field["text"].text()};
   const std::string hex = field["hex"].raw();
   if (hex.size() % 2 != 0) field["hex"].refuse("has an odd number of digits");
-  for (std::size_t at = 0; at < hex.size(); at += 2) {
-    const auto byte = parse_number<std::uint8_t>(hex.substr(at, 2), 16);
-    if (!byte) field["hex"].refuse("is not hexadecimal");
-    excerpt.bytes += static_cast<char>(*byte);
-  }
+  const std::optional<std::string> bytes = hex_to_bytes(hex);
+  if (!bytes) field["hex"].refuse("is not hexadecimal");
+  excerpt.bytes = *bytes;
   return excerpt;
 }
 
@@ -172,6 +170,7 @@ Report parse_report(const std::string& text) {
   report.signature = root["signature"].required().text();
   if (report.kind.empty()) throw Error("kind is empty");
   if (report.signature.empty()) throw Error("signature is empty");
+  report.count = root["count"].number(std::uint64_t{1} << 48).value_or(1);
   report.message = root["message"].text();
   report.program = root["program"].text();
   report.time = root["time"].text();

@@ -52,9 +52,9 @@ class Printer {
     line(paint(kBold, summary_of(collection)));
     if (collection.groups.empty()) return;
     line("\nCOUNT  SIGNATURE  KIND         WHERE");
-    for (const auto& [report, files] : collection.groups) {
+    for (const auto& [report, files, count] : collection.groups) {
       const Frame* frame = own_frame(report);
-      line(pad(std::to_string(files.size()), 6) + " " + pad(report.signature, 10) + " " +
+      line(pad(std::to_string(count), 6) + " " + pad(report.signature, 10) + " " +
            pad(report.kind, 12) + " " + (frame != nullptr ? describe(*frame) : ""));
     }
   }

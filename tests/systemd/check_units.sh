@@ -41,6 +41,21 @@ check_nginx() {
   check_unit nginx 'curl --fail --silent http://127.0.0.1/ >/dev/null'
 }
 
+# The main process that systemd knows has been dropped by the time of the reload.
+check_promoted() {
+  add_drop_in nginx
+  sed -i 's/mvx run/& --failover on/' /etc/systemd/system/nginx.service.d/*.conf
+  systemctl daemon-reload
+  local use='curl --fail --silent http://127.0.0.1/ >/dev/null' workers='pgrep -f "^nginx: worker"'
+  check nginx "systemctl start nginx && $use && mvx promote 1 && mvx promote 0 && mvx promote 1"
+  check nginx "mvx drop 0 && $use && systemctl is-active nginx"
+  check nginx "old=\$($workers -n) && systemctl reload nginx &&
+    while [[ \$($workers -n) == \$old ]]; do :; done && $use"
+  check nginx "logrotate --force /etc/logrotate.d/nginx && $use"
+  check nginx 'systemctl stop nginx && ! systemctl is-failed nginx'
+  check nginx 'while pgrep -x mvx || pgrep -x nginx; do :; done'
+}
+
 # Its unit cannot reload, so it is restarted.
 check_redis() {
   add_drop_in redis-server
@@ -91,6 +106,6 @@ END
   check activated 'systemctl stop activated.socket activated'
 }
 
-(($# > 0)) || set -- nginx redis postgresql ssh activated
+(($# > 0)) || set -- nginx redis postgresql ssh activated promoted
 for unit; do "check_$unit"; done
 echo "$passed passed, $failed failed"

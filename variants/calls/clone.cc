@@ -255,8 +255,11 @@ long make_child(Call& call, const CloneRequest& request, long error = 0) {
     child = {*slot, the_variant.arena().ring(*slot).generation};
     if (makes_process) {
       inherit_mirrors(replica, child.slot);
-      the_variant.arena().ring(child.slot).has_pid_namespace =
+      protocol::RingSlot& process = the_variant.arena().ring(child.slot);
+      process.has_pid_namespace =
           has(request, CLONE_NEWPID) || replica.process_slot().has_pid_namespace;
+      process.has_served = false;
+      process.listener = replica.process_slot().listener;
     }
     const int rings = makes_process && !has(request, CLONE_FILES)
                           ? make_rings_for_child(replica, child.slot)

@@ -129,9 +129,8 @@ bool has_room_for_new_monitor(const ExecTarget& target) {
 
 long open_program(Replica& replica, int directory, const char* path, int flags,
                   ExecTarget& target) {
-  const stage::OpeningProgram asked{directory, path, flags};
-  const stage::OpeningProgram real = run_hooks(asked, replica);
-  long error = open_exec_target(real.directory, real.path, real.flags, target);
+  const auto asked = run_hooks(stage::OpeningProgram{directory, path, flags}, replica);
+  long error = open_exec_target(directory, path, flags, asked.substitute, target);
   if (failed(error)) return error;
   error = replica.leads() && !has_room_for_new_monitor(target)
               ? -EMFILE

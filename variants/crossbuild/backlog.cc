@@ -49,6 +49,7 @@ bool Backlog::reach(Replica& replica, Place place) {
       .result = 0,
       .detail = is_call ? first.detail : std::uint16_t{0},
       .is_offered = false,
+      .is_waived = false,
       .whole = false,
       .taken = false};
   if (is_call) replica.reader.begin_record(at(place).entry);

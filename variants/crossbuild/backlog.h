@@ -42,6 +42,7 @@ struct Record {
   long result;  // Once it is whole.
   std::uint16_t detail;
   bool is_offered;  // It is a held write, and its bytes are in their Stream already.
+  bool is_waived;   // Only the leader makes the call, and that has been noted as a difference.
   bool whole;
   bool taken;  // It has been matched, or dealt with otherwise.
 };
@@ -87,6 +88,13 @@ class Backlog {
     Place obstacle = 0;    // The record that its search has ended at.
     std::string_view leaders_path;
     protocol::Extra extra = protocol::Extra::kUnknown;
+    bool is_probing = false;  // It will not take the record, so nothing is to be noted or counted.
+    std::uint64_t difference = 0;  // The key under which to note the trial's divergence, if any.
+    unsigned differences_in_a_row = 0;
+    unsigned sleeps_alone = 0;  // In a row.
+    // See batches.h.
+    bool is_within_batch = false;
+    std::uint64_t evened_out_at = 0;  // The sequence number of a record.
   } attempt;
 
  private:

@@ -12,7 +12,8 @@ using syscalls::CallClass;
 // Calls are in their canonical form. `detail` is an EntryDetail.
 inline CallClass class_of(const protocol::Entry& entry, std::uint16_t detail) {
   using enum protocol::Pseudo;
-  if (entry.is(kRdtsc) || entry.is(kRdtscp) || entry.is(kDetour) || entry.is(kSegmentLimit))
+  if (entry.is(kRdtsc) || entry.is(kRdtscp) || entry.is(kDetour) || entry.is(kPlaintext) ||
+      entry.is(kSegmentLimit))
     return CallClass::kProbe;
   if (entry.is(kCpuid) || entry.is(kFunction) || entry.is(kNothing) || entry.is(kSharedAccess) ||
       (detail & protocol::kLoads) != 0)

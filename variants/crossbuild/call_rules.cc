@@ -10,22 +10,21 @@ namespace {
 
 using protocol::CallMatch;
 
-template <typename PathOf>
-bool matches(const CallMatch& match, const protocol::Entry& entry, PathOf path_of) {
-  if (match.number != entry.number) return false;
-  const protocol::Pattern* pattern = match.paths.data();
-  for (std::size_t i = 0; i < match.arguments.size(); ++i) {
-    const CallMatch::Argument wanted = match.arguments[i];
-    if (wanted.kind == CallMatch::Argument::Kind::kPath && !pattern++->matches_whole(path_of(i)))
-      return false;
-    const syscalls::Kind kind = description_of(entry).arguments[i].kind;
-    const bool wide = kind == syscalls::Kind::kLong || kind >= syscalls::Kind::kLength ||
-                      kind == syscalls::Kind::kAddress;
-    const std::uint64_t difference =
-        (entry.arguments[i] ^ wanted.number) & (wide ? UINT64_MAX : UINT32_MAX);
-    if (wanted.kind == CallMatch::Argument::Kind::kNumber && difference != 0) return false;
-  }
-  return true;
+bool matches(const CallMatch& match, const protocol::Entry& entry, auto path_of) {
+  const auto bits_of = [&](std::size_t i) { return significant_bits(description_of(entry), i); };
+  return match.matches(entry, bits_of, path_of);
+}
+
+bool matches(const CallMatch& match, const Record& record) {
+  return matches(match, record.entry, [&](std::size_t i) { return record.path(i); });
+}
+
+bool matches(const CallMatch& match, const Call& call) {
+  std::array<char, PATH_MAX> path;
+  return matches(match, call.entry(), [&](std::size_t i) {
+    return std::string_view(failed(interpose::copy_string(path, call.arguments[i])) ? ""
+                                                                                    : path.data());
+  });
 }
 
 }  // namespace
@@ -33,12 +32,11 @@ bool matches(const CallMatch& match, const protocol::Entry& entry, PathOf path_o
 const Rule* find_skip(Replica& replica, Backlog::Place place) {
   const bool swapped = roles_are_swapped();
   Backlog& backlog = Backlog::of(replica);
+  update_rules();
   for (const Rule& rule : rules()) {
     if (rule.kind != (swapped ? Rule::Kind::kAnswer : Rule::Kind::kSkip) ||
-        !matches(rule.call, backlog.at(place).entry,
-                 [&](std::size_t i) { return backlog.at(place).path(i); })) {
+        !matches(rule.call, backlog.at(place)))
       continue;
-    }
     if (swapped || !rule.has_result || backlog.complete(replica, place).result == rule.result)
       return &rule;
   }
@@ -46,19 +44,31 @@ const Rule* find_skip(Replica& replica, Backlog::Place place) {
 }
 
 const Rule* find_answer(const Call& call) {
-  std::array<char, PATH_MAX> path;
-  const auto path_of = [&](std::size_t i) {
-    return std::string_view(failed(interpose::copy_string(path, call.arguments[i])) ? ""
-                                                                                    : path.data());
-  };
   const Rule::Kind kind = roles_are_swapped() ? Rule::Kind::kSkip : Rule::Kind::kAnswer;
+  update_rules();
   for (const Rule& rule : rules()) {
-    if (rule.kind == kind && matches(rule.call, call.entry(), path_of)) return &rule;
+    if (rule.kind == kind && matches(rule.call, call)) return &rule;
   }
   return nullptr;
 }
 
+const Rule* find_pair(const Call& call, const Record& leaders) {
+  const bool swapped = roles_are_swapped();
+  for (const Rule& rule : rules()) {
+    if (rule.kind == Rule::Kind::kPair && matches(swapped ? rule.from : rule.call, call) &&
+        matches(swapped ? rule.call : rule.from, leaders))
+      return &rule;
+  }
+  return nullptr;
+}
+
+const Rule* phase_numbered(std::uint8_t number) {
+  const Rule* rule = rule_numbered(number);
+  return rule != nullptr && rule->kind == Rule::Kind::kPhase ? rule : nullptr;
+}
+
 std::uint8_t find_phase(std::uint64_t number) {
+  update_rules();
   for (const Rule& rule : rules()) {
     if (rule.kind == Rule::Kind::kPhase && rule.from.number == number) return number_of(rule);
   }

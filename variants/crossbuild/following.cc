@@ -8,15 +8,18 @@
 
 #include "interpose/traps.h"
 #include "variants/crossbuild/backlog.h"
+#include "variants/crossbuild/batches.h"
 #include "variants/crossbuild/call_classes.h"
 #include "variants/crossbuild/call_rules.h"
 #include "variants/crossbuild/clocks.h"
 #include "variants/crossbuild/matching.h"
+#include "variants/crossbuild/plaintext.h"
 #include "variants/crossbuild/private_calls.h"
 #include "variants/crossbuild/sanitizer.h"
 #include "variants/crossbuild/search.h"
 #include "variants/crossbuild/stream_calls.h"
 #include "variants/crossbuild/streams.h"
+#include "variants/crossbuild/unmatched_calls.h"
 #include "variants/descriptors/rules.h"
 #include "variants/descriptors/table.h"
 #include "variants/engine/exchange.h"
@@ -101,6 +104,15 @@ long sleep_alone(Call& call) {
   return has_changed() || call.arguments[3] == 0 ? 0 : -ETIMEDOUT;
 }
 
+// The leader's thread has gone on to start another, which takes its turns, while this one keeps
+// going back to sleep. Left alone, it would hold up the leader until it counted as stalled.
+bool sleeps_for_good(const Call& call) {
+  constexpr unsigned kMostSleeps = 200;  // Of a millisecond each.
+  return call.leaders.number != protocol::kNoCall.number &&
+         description_of(call.leaders).does(Action::kClone) &&
+         ++Backlog::of(call.replica).attempt.sleeps_alone > kMostSleeps;
+}
+
 void follow_sleep_or_wake(Call& call, CallClass kind) {
   Backlog& backlog = Backlog::of(call.replica);
   Search search(call, {});
@@ -109,6 +121,8 @@ void follow_sleep_or_wake(Call& call, CallClass kind) {
            record.does(Action::kFutex) == call.description.does(Action::kFutex);
   });
   if (!place && (backlog.signals_are_due || leader_crashes(call))) return go_on_alone(call);
+  if (!place && kind == CallClass::kSleep && sleeps_for_good(call))
+    diverge(call, DivergenceKind::kCall);
   if (!place) return finish(call, kind == CallClass::kWake ? 0 : sleep_alone(call));
   if (kind == CallClass::kSleep) search.settle(*place);
   Record& record = backlog.complete(call.replica, *place);
@@ -139,7 +153,7 @@ std::optional<long> do_without_leader(Call& call, Policy policy) {
 Policy policy_for_call(const Call& call) {
   if (!call.description.does(Action::kOpen)) return policy_for(call.replica, call.entry());
   std::array<char, PATH_MAX> path;
-  if (the_variant.run().rules.count == 0 || failed(interpose::copy_string(path, call.arguments[1])))
+  if (rules().empty() || failed(interpose::copy_string(path, call.arguments[1])))
     return Policy::kCompare;
   const std::uint8_t number = find_policy({-1, path.data(), false});
   if (policy_numbered(number) == Policy::kPrivate) count_hit(*rule_numbered(number));
@@ -169,15 +183,15 @@ void follow_strictly(Call& call, Policy policy) {
   const bool may_leave_input = call.description.has(syscalls::kWaits) ||
                                call.description.does(Action::kClose, Action::kExitProcess);
   Search search(call, {.writes = !changes_files,
-                       .reads = may_leave_input && !is_optional,
-                       .sleeps = !is_optional,
+                       .reads = may_leave_input && !is_optional && !is_within_batch(call),
+                       .sleeps = !is_optional && may_wait_for_leader(call),
                        .is_endless = !is_optional});
   const auto place = search.find(
       [&](const Record& record) { return is_number_free(call, record) && agrees(call, record); });
   if (!place) {
-    const std::optional<long> result = backlog.signals_are_due || leader_crashes(call)
-                                           ? std::nullopt
-                                           : do_without_leader(call, policy);
+    if (backlog.signals_are_due || leader_crashes(call)) return go_on_alone(call);
+    std::optional<long> result = even_out_batch(call);
+    if (!result) result = do_without_leader(call, policy);
     return result ? finish(call, *result) : go_on_alone(call);
   }
   if (!is_optional) search.settle(*place);
@@ -185,10 +199,11 @@ void follow_strictly(Call& call, Policy policy) {
   if (call.description.has(syscalls::kWaits) &&
       syscalls::find_syscall(call.number).family == syscalls::Family::kDescriptor) {
     backlog.polls = true;
+    backlog.attempt.is_within_batch = false;
     // After a wait, an earlier EAGAIN of the leader's no longer says that there is nothing to read.
     for (Stream& stream : all_streams()) {
       if (stream.input_end == -EAGAIN) stream.input_end.reset();
-      if (!stream.has_output()) stream.shortfall.reset();
+      stream.output.is_pending() ? age_output(call, stream) : stream.shortfall.reset();
     }
   }
   run_with_leader(call, *place);
@@ -199,6 +214,7 @@ void follow_strictly(Call& call, Policy policy) {
 void follow_other_build(Call& call) {
   Replica& replica = call.replica;
   if (finish_privately(call)) return;
+  update_rules();
   Backlog::of(replica).tidy();
   const CallClass kind = class_in_context(replica, call.entry(), call.detail);
   if (kind <= CallClass::kHint) {
@@ -249,7 +265,14 @@ bool match_event(Call& call) {
     return false;
   }
   const bool is_strict = kind == CallClass::kStrict;
-  Search search(call, {.writes = is_strict, .sleeps = is_strict, .is_endless = is_strict});
+  // With random bytes or plaintext of its own, the follower could not go on for long. So a call
+  // that only the leader has made must not keep it from the record, though that is not noted until
+  // later.
+  const bool overtakes = settings().continues && (call.entry().is(protocol::Pseudo::kDetour) ||
+                                                  call.entry().is(protocol::Pseudo::kPlaintext));
+  Search search(
+      call,
+      {.writes = is_strict, .sleeps = is_strict, .is_endless = is_strict, .overtakes = overtakes});
   const auto place = search.find([&](const Record& record) { return agrees(call, record); });
   if (!place && is_strict) diverge(call, DivergenceKind::kCall);
   if (!place) return false;
@@ -273,24 +296,26 @@ RefusalReason find_refusal_reason(Replica& replica) {
   }
   for (const Stream& stream : all_streams()) {
     const bool is_compared =
-        policy_numbered(descriptor_at(replica, stream.descriptor_plus_one - 1).policy_rule) ==
+        policy_numbered(ruled_descriptor(replica, stream.descriptor_plus_one - 1).policy_rule) ==
         Policy::kCompare;
-    if (stream.has_output() && is_compared) return RefusalReason::kUnmatchedOutput;
+    if (stream.output.is_pending() && is_compared) return RefusalReason::kUnmatchedOutput;
   }
-  return RefusalReason::kNone;
+  return has_unmatched_plaintext() ? RefusalReason::kUnmatchedOutput : RefusalReason::kNone;
 }
 
 void flush_own_output() {
   for (Stream& stream : all_streams()) {
-    for (long sent = 0; !stream.ours.empty() && sent >= 0;
-         stream.ours.drop_front(std::max(sent, 0L))) {
-      sent = sys(SYS_write, stream.descriptor_plus_one - 1, stream.ours.data(), stream.ours.size());
-    }
+    const std::string_view all = stream.output.own().text();
+    std::string_view rest = interpose::after(all, all.size() - stream.output.own_pending());
+    for (long sent = 0; !rest.empty() && sent >= 0; rest.remove_prefix(std::max(sent, 0L)))
+      sent = sys(SYS_write, stream.descriptor_plus_one - 1, rest.data(), rest.size());
+    stream.output.clear();
   }
 }
 
 void forget_streams() {
   for (Stream& stream : all_streams()) forget_stream(stream);
+  forget_plaintext();
 }
 
 }  // namespace variants

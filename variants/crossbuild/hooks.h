@@ -26,9 +26,20 @@ struct CrossBuildHooks {
         call.real[i] = kClosedDescriptor;
     });
   }
-  // The kernel would move data that no follower sees, so both builds are made to fall back.
   static void on(stage::Performing& at, AnyCall auto& call) {
+    // The kernel would move data that no follower sees, so both builds are made to fall back.
     if (call.description.does(Action::kCopyRange)) at.answer(-call.description.fallback.value);
+    if (call.description.paths.bits != 0 && unlikely((call.detail & protocol::kLoads) != 0) &&
+        has_own_files()) {
+      if (const std::optional<long> result = call_on_own_file(call)) at.answer(*result);
+    }
+    if (unlikely(call.description.does(Action::kListFolder)) && has_own_files()) {
+      if (const std::optional<long> result = list_with_own_files(call)) at.answer(*result);
+    }
+  }
+  static void on(stage::Performed& at, AnyCall auto& call) {
+    if (unlikely(call.description.does(Action::kReadLink)))
+      at.returned = hide_overlay_in_link(call, at.returned);
   }
   static void on(stage::OfferingTurn& at, Call& call);
   static void on(stage::ProgramLoaded& at, Call& call);
@@ -38,16 +49,15 @@ struct CrossBuildHooks {
   }
   static void on(stage::EndingWithoutRecord&, Call& call) { prepare_end(call, false); }
 
-  static void on(stage::Diverged&, const Call& call) {
-    if (void** trial = Backlog::of(call.replica).attempt.trial) __builtin_longjmp(trial, 1);
-  }
+  static void on(stage::Diverged& at, const Call& call) { end_trial(call, at.mismatch); }
   static void on(stage::Describing& at, const Call& call) {
-    if (call.replica.is_crossbuild()) describe_for_rules(call, at.divergence);
+    if (call.follows()) describe_for_rules(call, at.divergence);
   }
   static void on(stage::Reporting& at, const Call& call) { put_off_report(call, at.message); }
 
-  static void on(stage::OpeningProgram& at, Replica&) { replace_program(at); }
-  static void on(stage::ProgramOpened& at, Replica&) { replace_interpreter(at); }
+  static void on(stage::OpeningProgram& at, Replica&) {
+    if (has_own_files()) at.substitute = find_own_program;
+  }
   static void on(stage::Forked&, Replica&) { forget_streams(); }
   static void on(stage::Exited&, Replica& replica) { Backlog::of(replica).free(); }
 };

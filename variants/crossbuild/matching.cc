@@ -7,11 +7,12 @@
 #include <optional>
 
 #include "variants/crossbuild/call_rules.h"
-#include "variants/crossbuild/private_calls.h"
+#include "variants/crossbuild/piped_text.h"
 #include "variants/descriptors/rules.h"
 #include "variants/descriptors/table.h"
 #include "variants/lockstep/agreement.h"
 #include "variants/memory/mapped_stores.h"
+#include "variants/report/differences.h"
 #include "variants/report/divergence.h"
 
 namespace variants {
@@ -41,46 +42,6 @@ void follow_to_folder(const Call& call) {
                      : address_of(descriptor_at(call.replica, call.integer(0)).name.data()));
 }
 
-// Looks whether the leader goes on to make the follower's call, so that a report can offer the
-// rule.
-protocol::Extra find_extra(Call& call) {
-  constexpr int kMostSkipped = 8;
-  Backlog& backlog = Backlog::of(call.replica);
-  if (backlog.at(Backlog::of(call.replica).attempt.obstacle).entry.number == call.number)
-    return protocol::Extra::kUnknown;
-  int skipped = 0;
-  for (Place place = Backlog::of(call.replica).attempt.obstacle; backlog.reach(call.replica, place);
-       place = backlog.after(place)) {
-    const Record& record = backlog.at(place);
-    const CallClass kind = class_of(record);
-    if (kind == class_of(call) && (kind == CallClass::kWrite || agrees(call, record)))
-      return protocol::Extra::kLeaders;
-    if (is_fence(record.entry) || kind == CallClass::kRead ||
-        (record.detail & protocol::kHeld) != 0 ||
-        (kind >= CallClass::kWrite && ++skipped > kMostSkipped))
-      break;
-    backlog.complete(call.replica, place);
-  }
-  return protocol::Extra::kFollowers;
-}
-
-// Says how the call differs from the record that ended the search.
-[[noreturn]] void report_mismatch(Call& call) {
-  // The search may have ended before it had come to any record.
-  if (call.leaders.number == protocol::kNoCall.number) diverge(call, DivergenceKind::kCall);
-  Backlog::of(call.replica).attempt.extra = find_extra(call);
-  const Record& record = Backlog::of(call.replica).at(Backlog::of(call.replica).attempt.obstacle);
-  Backlog::of(call.replica).attempt.leaders_path = {};
-  for (const int i : description_of(record.entry).paths) {
-    if (Backlog::of(call.replica).attempt.leaders_path.empty())
-      Backlog::of(call.replica).attempt.leaders_path = record.path(i);
-  }
-  call.data_compared = 0;
-  call.replica.reader.reread(record.frames());
-  announce(call);
-  diverge(call, DivergenceKind::kCall);
-}
-
 }  // namespace
 
 void prepare_end(Call& call, bool even_if_blocked) {
@@ -104,12 +65,14 @@ void finish(Call& call, long result) {
 }
 
 bool agrees(Call& call, const Record& record) {
-  if (record.entry.number != call.number) return false;
+  if (record.entry.number != call.number && Backlog::of(call.replica).attempt.difference == 0)
+    return false;
   Replica& replica = call.replica;
   const std::uint64_t compared = replica.counters().bytes_compared.get();
   std::array<void*, 5> trial;
   Backlog::of(call.replica).attempt.trial = trial.data();
   call.data_compared = 0;
+  call.has_other_data = false;
   replica.reader.reread(record.frames());
   if (__builtin_setjmp(trial.data()) == 0) {
     announce(call);
@@ -118,9 +81,18 @@ bool agrees(Call& call, const Record& record) {
     return true;
   }
   Backlog::of(call.replica).attempt.trial = nullptr;
+  call.has_other_data = false;
   replica.reader.reread({});
   replica.counters().bytes_compared.add(compared - replica.counters().bytes_compared.get());
   return false;
+}
+
+void end_trial(const Call& call, const Mismatch& mismatch) {
+  const Backlog::Attempt& attempt = Backlog::of(call.replica).attempt;
+  if (attempt.trial == nullptr ||
+      (attempt.difference != 0 && !note_difference(call, mismatch, attempt.difference)))
+    return;
+  __builtin_longjmp(attempt.trial, 1);
 }
 
 void take(Call& call, Place place) {
@@ -133,6 +105,8 @@ void take(Call& call, Place place) {
     compare_stores(call, record.sequence);
   if (record.is_held()) agree(call.replica);
   record.taken = record.whole = true;
+  if (class_of(record) >= CallClass::kRead) backlog.attempt.differences_in_a_row = 0;
+  if (record.does(Action::kClone)) backlog.attempt.sleeps_alone = 0;
   Lookahead::of(call.replica).last_matched = record.sequence;
   if (backlog.phase == 0) backlog.phase = find_phase(call.number);
 }
@@ -148,19 +122,12 @@ void run_with_leader(Call& call, Place place) {
     descriptor_at(call.replica, call.integer(0)).offset += result;
   if (call.description.does(Action::kSeek) && result >= 0)
     descriptor_at(call.replica, call.integer(0)).offset = result;
-  end_call(call, result);
-}
-
-void go_on_alone(Call& call) {
-  if (Backlog::of(call.replica).signals_are_due) return finish(call, kNotStarted);
-  const Rule* rule = leader_crashes(call) ? nullptr : find_answer(call);
-  if (rule == nullptr) report_mismatch(call);
-  finish(call, answer_by_rule(call, *rule));
+  end_call(call, class_of(call) == CallClass::kRead ? take_piped_text(call, result) : result);
 }
 
 void describe_for_rules(const Call& call, protocol::Divergence& divergence) {
   const Backlog::Attempt& attempt = Backlog::of(call.replica).attempt;
-  divergence.follows_rules = true;
+  divergence.follows_rules = follows_rules(call.replica);
   divergence.extra = attempt.extra;
   divergence.roles_swapped = roles_are_swapped();
   copy_name(divergence.leader_path, attempt.leaders_path);

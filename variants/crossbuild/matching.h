@@ -4,21 +4,22 @@
 #include "variants/crossbuild/backlog.h"
 #include "variants/crossbuild/search.h"
 #include "variants/engine/call.h"
+#include "variants/engine/mismatch.h"
 #include "variants/protocol/messages.h"
 
 namespace variants {
 
 // Announces the call against a record. A divergence only makes it return false.
 bool agrees(Call& call, const Record& record);
+// Does not return if the divergence has come in such a trial.
+void end_trial(const Call& call, const Mismatch& mismatch);
 // Lets a call that agrees with the record go on with the rest of that.
 void take(Call& call, Place place);
 // The same, up to the end of the call.
 void run_with_leader(Call& call, Place place);
 
-// These end a call that has not taken a record.
+// Ends a call that has not taken a record.
 void finish(Call& call, long result);
-// For a call that the leader has not made. A rule answers it, or else the follower diverges.
-void go_on_alone(Call& call);
 
 // Whether the search has ended at the place where the leader crashes. Nothing is then made up for
 // the follower, since it is about to be able to make the real call.

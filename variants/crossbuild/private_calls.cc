@@ -217,12 +217,10 @@ long make_private_object(Call& call) {
   return std::min({ends[0], ends[1], 0});
 }
 
-long answer_by_rule(Call& call, const Rule& rule) {
-  count_hit(rule);
+long answer_alone(Call& call, std::optional<long> result) {
   const bool makes_descriptor = call.description.has(syscalls::kReturnsDescriptor) ||
                                 call.description.does(Action::kMakePair);
-  if (!makes_descriptor || (rule.has_result && failed(rule.result)))
-    return rule.has_result ? rule.result : 0;
+  if (!makes_descriptor || failed(result.value_or(0))) return result.value_or(0);
   if (call.description.does(Action::kOpen)) return open_stand_in(call, true);
   // Any other call on a descriptor would act on the leader's.
   return call.description.descriptors.bits == 0 && !call.description.has(syscalls::kSensitive)

@@ -3,7 +3,6 @@
 
 #include <optional>
 
-#include "variants/descriptors/rules.h"
 #include "variants/engine/call.h"
 
 namespace variants {
@@ -25,6 +24,8 @@ long open_stand_in(Call& call, bool copies);
 // For a call that makes a descriptor or a pair of them.
 long make_private_object(Call& call);
 
-long answer_by_rule(Call& call, const Rule& rule);
+// For a call that only the follower makes. Without a result that is an error, one that makes a
+// descriptor gets a private one.
+long answer_alone(Call& call, std::optional<long> result);
 
 }  // namespace variants

@@ -17,6 +17,7 @@ using State = Descriptor::State;
 
 // How far a call that can do without a record looks, and how many records are kept for such calls.
 constexpr unsigned kLookAhead = 512;
+constexpr unsigned kMostOvertaken = 8;
 constexpr std::size_t kMostInputAhead = kMiB;
 
 int first_descriptor(const protocol::Entry& entry) {
@@ -53,7 +54,7 @@ Policy policy_for(const Replica& replica, const protocol::Entry& entry) {
   const bool applies = descriptor >= 0 && !description.does(Action::kConnect) &&
                        !description.has(syscalls::kReturnsDescriptor) &&
                        (description.paths.bits == 0 || !description.has(syscalls::kSensitive));
-  return applies ? policy_numbered(descriptor_at(replica, descriptor).policy_rule)
+  return applies ? policy_numbered(ruled_descriptor(replica, descriptor).policy_rule)
                  : Policy::kCompare;
 }
 
@@ -62,9 +63,12 @@ CallClass class_in_context(const Replica& replica, const protocol::Entry& entry,
   const CallClass kind = class_of(entry, detail);
   if (kind != CallClass::kRead && kind != CallClass::kWrite) return kind;
   // Datagrams must not be cut differently, and what a process sends itself may hold its pointers,
-  // so both are matched call by call.
+  // so both are matched call by call. A wake-up is too short for a pointer.
   const int descriptor = first_descriptor(entry);
-  return descriptor_at(replica, descriptor).datagrams || is_pipe_to_self(replica, descriptor)
+  const bool is_wake_up = description_of(entry).arguments[1].is(syscalls::Kind::kData) &&
+                          entry.arguments[2] < sizeof(Address);
+  return descriptor_at(replica, descriptor).datagrams ||
+                 (!is_wake_up && is_pipe_to_self(replica, descriptor))
              ? CallClass::kStrict
              : kind;
 }
@@ -136,6 +140,7 @@ bool Search::can_pass_own_descriptor(Place place) {
 bool Search::can_pass(Place place) {
   const Record& record = backlog_.at(place);
   if ((record.detail & protocol::kCrash) != 0) return false;
+  if (record.is_waived) return true;
   if (policy_numbered(policy_for_opening(record)) != Policy::kCompare) return true;
   if (concerns_follower(record) ? can_pass_own_descriptor(place) : is_excused(record)) return true;
   return !is_fence(backlog_.at(place).entry) && find_skip(call_.replica, place) != nullptr;
@@ -155,7 +160,10 @@ bool Search::get_past(Place place) {
     return true;
   }
   if (can_pass(place)) return true;
-  const Rule* phase = rule_numbered(backlog_.phase);
+  if (reach_.overtakes && !is_fence(call_.leaders) && !backlog_.at(place).is_held() &&
+      ++overtaken_ <= kMostOvertaken)
+    return true;
+  const Rule* phase = phase_numbered(backlog_.phase);
   if (phase == nullptr || backlog_.at(place).is_held() || is_fence(call_.leaders) ||
       call_.leaders.number == phase->call.number || backlog_.at(place).does(Action::kClose)) {
     return false;
@@ -183,14 +191,14 @@ void Search::drop(Place place) {
   const std::uint8_t policy = policy_for_opening(record);
   const Rule* rule = policy_numbered(policy) != Policy::kCompare ? rule_numbered(policy)
                                                                  : find_skip(replica, place);
-  if (rule == nullptr) return;
-  count_hit(*rule);
+  if (rule == nullptr && !record.is_waived) return;
+  if (rule != nullptr) count_hit(*rule);
   excuse_descriptors(replica, record);
 }
 
 void Search::settle(Place place) {
   make_deferred_turns(call_.replica, backlog_.at(place).sequence);
-  if (const Rule* phase = rule_numbered(backlog_.phase)) {
+  if (const Rule* phase = phase_numbered(backlog_.phase)) {
     if (has_overtaken_) count_hit(*phase);
     if (call_.number != phase->call.number &&
         !call_.description.does(Action::kExitProcess, Action::kExec))

@@ -23,6 +23,7 @@ class Search {
     bool reads = false;
     bool sleeps = false;
     bool is_endless = false;  // Or else the call is one that can do without a record.
+    bool overtakes = false;   // It gets past a few calls that the follower has yet to answer for.
   };
 
   Search(Call& call, Reach reach)
@@ -61,6 +62,7 @@ class Search {
   Backlog& backlog_;
   Reach reach_;
   unsigned passed_ = 0;
+  unsigned overtaken_ = 0;
   bool has_overtaken_ = false;
 };
 

@@ -11,9 +11,12 @@
 #include "variants/crossbuild/call_classes.h"
 #include "variants/crossbuild/call_rules.h"
 #include "variants/crossbuild/matching.h"
+#include "variants/crossbuild/piped_text.h"
 #include "variants/crossbuild/private_calls.h"
 #include "variants/crossbuild/search.h"
 #include "variants/crossbuild/streams.h"
+#include "variants/crossbuild/unmatched_calls.h"
+#include "variants/descriptors/own_pipes.h"
 #include "variants/descriptors/rules.h"
 #include "variants/descriptors/table.h"
 #include "variants/engine/buffers.h"
@@ -39,7 +42,7 @@ auto is_on_same_stream(const Call& call, CallClass kind) {
 void read_alone(Call& call) {
   Descriptor& source = descriptor_at(call.replica, call.integer(0));
   if (Backlog::of(call.replica).signals_are_due || leader_crashes(call) ||
-      find_answer(call) != nullptr)
+      find_answer(call) != nullptr || (!source.is_detached && is_kept_back_by_extra_call(call)))
     return go_on_alone(call);
   if (source.read_only && call.description.arguments[1].is(syscalls::Kind::kOutResult)) {
     const Arguments arguments{call.arguments[0], call.arguments[1], call.arguments[2],
@@ -64,8 +67,8 @@ void follow_write(Call& call) {
   bool has_leader_written = false;
   for (std::size_t added = 0;;) {
     Stream& stream = stream_of(descriptor);
-    const std::size_t leaders = stream.leaders.size() - stream.history;
-    if (added < total && stream.ours.size() < leaders + kOutputAhead / 2) {
+    const std::size_t leaders = stream.output.leaders_pending();
+    if (added < total && stream.output.own_pending() < leaders + kOutputAhead / 2) {
       const std::size_t end = std::min(total, added + leaders + kOutputAhead);
       // The leader's bytes come first, so that the follower's do not look like a difference.
       if (has_leader_written || leaders != 0 || stream.shortfall) {
@@ -74,20 +77,22 @@ void follow_write(Call& call) {
         continue;
       }
     }
-    const bool is_settled =
-        !stream.awaits_leader() && stream.unsent == 0 && (!stream.is_write_held || leaders != 0);
+    const bool is_settled = stream.output.own_pending() == 0 && stream.unsent == 0 &&
+                            (!stream.is_write_held || leaders != 0);
     if (added == total && is_settled && (total != 0 || has_leader_written))
       return finish(call, static_cast<long>(total));
     if (const std::optional<long> error = std::exchange(stream.shortfall, std::nullopt)) {
       const std::size_t unsent =
-          std::min(stream.ours.size() + std::exchange(stream.unsent, 0), added);
-      stream.ours.drop_back(std::min(stream.ours.size(), unsent));
+          std::min(stream.output.own_pending() + std::exchange(stream.unsent, 0), added);
+      stream.output.own().drop_back(std::min(stream.output.own_pending(), unsent));
       if (added > unsent || *error != 0)
         return finish(call, added > unsent ? static_cast<long>(added - unsent) : *error);
       added = 0;
     }
 
-    Search search(call, {.writes = !ignored, .sleeps = !ignored, .is_endless = !ignored});
+    Search search(call, {.writes = !ignored,
+                         .sleeps = !ignored && may_wait_for_leader(call),
+                         .is_endless = !ignored});
     if (const auto place = search.find(is_on_same_stream(call, CallClass::kWrite))) {
       if (!ignored) search.settle(*place);
       if (!is_matched_beforehand(call, Backlog::of(replica).at(*place))) {
@@ -102,6 +107,7 @@ void follow_write(Call& call) {
         compare_stores(call, held.sequence);
       Record& record = Backlog::of(replica).complete(replica, *place);
       record.taken = true;
+      Backlog::of(replica).attempt.differences_in_a_row = 0;
       absorb_write(call, record);
       const bool was_interrupted = record.result == kRestart || record.result == kNotStarted;
       if (was_interrupted && added == 0) return finish(call, record.result);
@@ -142,7 +148,8 @@ void follow_read(Call& call) {
   }
   const long result = give_input(call, stream_of(call.integer(0)));
   descriptor_at(replica, call.integer(0)).offset += std::max(result, 0L);
-  finish(call, result);
+  if (result > 0) receive_own_pointers(call, result);
+  finish(call, take_piped_text(call, result));
 }
 
 // Output has to be whole before a call that depends on where it ends.

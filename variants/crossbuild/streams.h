@@ -6,29 +6,20 @@
 #include <span>
 
 #include "variants/crossbuild/backlog.h"
+#include "variants/crossbuild/output_pair.h"
 #include "variants/engine/call.h"
 #include "variants/state/buffer.h"
 
 namespace variants {
 
 struct Stream {
-  // The follower has written bytes for which the leader's are still to come.
-  bool awaits_leader() const { return !ours.empty(); }
-  bool has_output() const { return !ours.empty() || leaders.size() > history; }
-
-  // Starts with the last few bytes that agreed, where a substitution may begin.
-  Buffer leaders;
-  std::size_t history = 0;
-  Buffer ours;
-  // The wildcard at the end of the last substitution, for a side that may have more bytes for it.
-  std::uint16_t leaders_wildcard = 0;
-  std::uint16_t our_wildcard = 0;
-  std::uint64_t offset = 0;
+  OutputPair output;
   protocol::Entry last_write{};
   bool is_write_held = false;
   std::size_t unsent = 0;  // Of the last write, though they have been matched beforehand.
   // Set if the leader's last write took less than it was offered: to its error, or else 0.
   std::optional<long> shortfall;
+  unsigned waits_since_output = 0;
 
   Buffer input;
   bool filled_buffer = false;  // The leader's last read filled its buffer, so it may go on reading.
@@ -56,7 +47,10 @@ bool add_own_output(Call& call, Stream& stream, Range part);
 // Serves a follower's read from what is there.
 long give_input(Call& call, Stream& stream);
 
-// There will be no more output before something that depends on it. Diverges if any is unmatched.
+// There will be no more output before something that depends on it.
 void settle_output(Call& call, Stream& stream);
+// For each wait for events. Lines that only one build has written would stay pending, and bar a
+// promotion without ever being listed. So `--on-divergence continue` stops expecting the other's.
+void age_output(Call& call, Stream& stream);
 
 }  // namespace variants

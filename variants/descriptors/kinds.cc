@@ -15,8 +15,9 @@ constinit unsigned used_size = 0;
 
 DescriptorInfo* info_of(const Replica& replica, int descriptor) {
   const auto index = static_cast<unsigned>(descriptor);
-  // A vfork child has its parent's memory, but descriptors of its own.
-  if (index >= table.size() || (replica.alone() && !settings().failover) ||
+  // A vfork child has its parent's memory, but descriptors of its own. The numbers that a
+  // follower's private call gets from the kernel are not the program's either.
+  if (index >= table.size() || (replica.alone() && !(settings().failover && the_variant.leads())) ||
       replica.thread.process->borrows_memory)
     return nullptr;
   used_size = std::max(used_size, index + 1);

@@ -111,12 +111,21 @@ bool for_each_differing_pointer(Bytes leaders, Address own, auto visit) {
   }
 }
 
+// Returns false if the pointer could leave the run.
+bool note_pointer(LedgerEntry& entry, FoundPointer pointer) {
+  if (pointer.is_printed) entry.note_printed_pointer();
+  std::optional<bool> is_noted;
+  await_other_process([&] { return (is_noted = entry.add_pointer(pointer.key())).has_value(); });
+  return is_noted == true;
+}
+
 // What a read has brought from one end of a pipe. Its writer may not have got that far yet.
 class Arrival {
  public:
   Arrival(const Call& call, const DescriptorInfo::Pipe& pipe, std::size_t size)
       : entry_(pipe.id),
         direction_(1 - pipe.end),
+        is_crossbuild_(call.replica.is_crossbuild()),
         is_peek_((call.value_of(Meaning::kMessageFlags) & MSG_PEEK) != 0) {
     const auto amount = static_cast<std::int64_t>(size);
     is_peek_ ? void(peeked_ = amount) : entry_.add_to_balance(direction_, -amount);
@@ -129,7 +138,7 @@ class Arrival {
   void take(FoundPointer pointer, Address place) {
     const std::uint64_t key = pointer.key();
     const bool is_likely =
-        entry_.is_counted() &&
+        (entry_.is_counted() || (is_crossbuild_ && !pointer.is_printed)) &&
         (pointer.is_printed
              ? pointer.has_prefix
              : interpose::address_map().find(the_variant.from_leader(pointer.value)) != nullptr);
@@ -156,6 +165,7 @@ class Arrival {
 
   LedgerEntry entry_;
   unsigned direction_;
+  bool is_crossbuild_;
   bool is_peek_;
   std::int64_t peeked_ = 0;
 };
@@ -168,14 +178,21 @@ bool sends_pointers_inside(Call& call, Bytes leaders, Address own) {
   const DescriptorInfo info = peek_at_descriptor(call.integer(0));
   if (kind_of(call.replica, call.integer(0)) != Kind::kPipe || names_receiver(call)) return false;
   LedgerEntry entry(info.pipe.id);
-  const auto note = [&](FoundPointer pointer) {
-    if (pointer.is_printed) entry.note_printed_pointer();
-    std::optional<bool> is_noted;
-    await_other_process([&] { return (is_noted = entry.add_pointer(pointer.key())).has_value(); });
-    return is_noted == true;
-  };
+  const auto note = [&](FoundPointer pointer) { return note_pointer(entry, pointer); };
   return for_each_differing_pointer(leaders, own, [](FoundPointer) { return true; }) &&
          for_each_differing_pointer(leaders, own, note);
+}
+
+bool passes_pointer_inside(const Replica& replica, int descriptor, Bytes leaders, Bytes own) {
+  if (kind_of(replica, descriptor) != Kind::kPipe ||
+      std::min(leaders.size(), own.size()) < sizeof(Address))
+    return false;
+  const std::optional<FoundPointer> theirs = FoundPointer::raw(leaders, kWindowByte);
+  if (!theirs || !FoundPointer::raw(own, kWindowByte) ||
+      !the_variant.are_window_bytes(leaders[kWindowByte], own[kWindowByte]))
+    return false;
+  LedgerEntry entry(peek_at_descriptor(descriptor).pipe.id);
+  return note_pointer(entry, *theirs);
 }
 
 void prepare_pipes(Call& call) {
@@ -230,7 +247,7 @@ void note_piped_output(Call& call, long result) {
 void receive_own_pointers(Call& call, std::size_t size) {
   DescriptorInfo* info = info_of(call.replica, call.integer(0));
   if (info == nullptr || info->kind != Kind::kPipe || !the_variant.layouts_differ()) return;
-  // Another build sends what it likes, and so is never waited for.
+  // Another build sends what it likes, so its bytes are not counted.
   if (call.replica.is_crossbuild()) LedgerEntry(info->pipe.id).stop_counting();
   Arrival arrival(call, info->pipe, size);
   PointerScan scan(the_variant.to_leader(the_variant.window()), info->pipe.last_bytes);

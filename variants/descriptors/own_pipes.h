@@ -20,6 +20,10 @@ namespace variants {
 // Whether the call writes to such a pipe, and the data differs only in pointers to the same place
 // in both variants. If so, they are noted.
 bool sends_pointers_inside(Call& call, std::span<const std::byte> leaders, Address own);
+// The same for another build, whose pointers need not be to the same place. Both spans start with
+// what may be a raw pointer.
+bool passes_pointer_inside(const Replica& replica, int descriptor,
+                           std::span<const std::byte> leaders, std::span<const std::byte> own);
 // For the replay of a recording whose followers did not check that such pointers stay inside.
 void trust_own_pipes();
 

@@ -3,16 +3,23 @@
 namespace variants {
 namespace {
 
-using protocol::StreamMatch;
-
-bool names(const StreamMatch& match, const StreamName& stream) {
-  if (match.kind == StreamMatch::Kind::kAll) return true;
-  if (match.kind == StreamMatch::Kind::kDescriptor) return match.descriptor == stream.descriptor;
-  return !stream.name.empty() && stream.is_peer == (match.kind == StreamMatch::Kind::kPeer) &&
-         match.name.matches_whole(stream.name);
-}
+constinit std::uint32_t generation = 0;
 
 }  // namespace
+
+std::uint32_t update_rules() { return generation = the_variant.run().rules.generation; }
+
+std::uint32_t rules_generation() { return generation; }
+
+std::span<const Rule> rules() {
+  const protocol::Rules::Set& set = the_variant.run().rules.set_of(generation);
+  return std::span(set.storage).first(set.count);
+}
+
+bool follows_rules(const Replica& replica) {
+  return replica.is_crossbuild() ||
+         (settings().continues && the_variant.run().crossbuild_variants == 0);
+}
 
 bool roles_are_swapped() {
   const protocol::Run& run = the_variant.run();
@@ -27,12 +34,12 @@ void count_hit(const Rule& rule) {
 }
 
 const Rule* rule_numbered(std::uint8_t number) {
-  return number != 0 ? &rules()[number - 1] : nullptr;
+  return number != 0 && number <= rules().size() ? &rules()[number - 1] : nullptr;
 }
 
 std::uint8_t find_policy(const StreamName& stream) {
   for (const Rule& rule : rules()) {
-    if (rule.kind == Rule::Kind::kPolicy && names(rule.stream, stream)) return number_of(rule);
+    if (rule.kind == Rule::Kind::kPolicy && rule.stream.matches(stream)) return number_of(rule);
   }
   return 0;
 }
@@ -40,13 +47,15 @@ std::uint8_t find_policy(const StreamName& stream) {
 std::bitset<protocol::kMaxRules> find_substitutions(const StreamName& stream) {
   std::bitset<protocol::kMaxRules> found;
   for (const Rule& rule : rules()) {
-    found[number_of(rule) - 1] = rule.kind == Rule::Kind::kSubstitute && names(rule.stream, stream);
+    found[number_of(rule) - 1] =
+        rule.kind == Rule::Kind::kSubstitute && rule.stream.matches(stream);
   }
   return found;
 }
 
 protocol::Policy policy_numbered(std::uint8_t number) {
-  return number != 0 ? rule_numbered(number)->policy : protocol::Policy::kCompare;
+  const Rule* rule = rule_numbered(number);
+  return rule != nullptr ? rule->policy : protocol::Policy::kCompare;
 }
 
 }  // namespace variants

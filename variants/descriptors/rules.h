@@ -9,25 +9,29 @@
 #include <string_view>
 
 #include "variants/protocol/rules.h"
-#include "variants/state/variant.h"
+#include "variants/state/replica.h"
 
 namespace variants {
 
 using protocol::Rule;
 
-inline std::span<const Rule> rules() { return the_variant.run().rules.all(); }
+using protocol::StreamName;
+
+// Takes up the run's latest rules for this process, and returns their generation. The numbers of
+// rules hold only within one.
+std::uint32_t update_rules();
+
+std::uint32_t rules_generation();
+std::span<const Rule> rules();
 inline std::uint8_t number_of(const Rule& rule) { return &rule - rules().data() + 1; }
 
+// They are for followers of another build or, if there is none, for the copies.
+bool follows_rules(const Replica& replica);
 bool roles_are_swapped();
 void count_hit(const Rule& rule);
-// By one more than its index, as a Holding or a Backlog names it.
+// By one more than its index, as a Descriptor or a Backlog names it.
 const Rule* rule_numbered(std::uint8_t number);
 
-struct StreamName {
-  int descriptor;
-  std::string_view name;
-  bool is_peer;
-};
 // Returns a rule's number, or 0.
 std::uint8_t find_policy(const StreamName& stream);
 std::bitset<protocol::kMaxRules> find_substitutions(const StreamName& stream);

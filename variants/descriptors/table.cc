@@ -40,13 +40,18 @@ bool is_real(const Replica& replica, State state) {
   return state == State::kPrivate || (state == State::kShared && replica.leads());
 }
 
+void find_rules(Descriptor& entry, const StreamName& stream) {
+  entry.rules_generation = update_rules();
+  entry.policy_rule = find_policy(stream);
+  entry.substitutions = find_substitutions(stream);
+}
+
 // Sets the name, and finds the rules that go by it.
 [[gnu::noinline]] void give_name(Descriptor& entry, int descriptor, std::string_view name,
                                  bool is_peer) {
   *std::ranges::copy(interpose::first(name, entry.name.size() - 1), entry.name.begin()).out = '\0';
   entry.is_peer = is_peer;
-  entry.policy_rule = find_policy({descriptor, name, is_peer});
-  entry.substitutions = find_substitutions({descriptor, name, is_peer});
+  find_rules(entry, {descriptor, name, is_peer});
 }
 
 [[gnu::noinline]] Descriptor& adopt(const Replica& replica, int descriptor) {
@@ -66,7 +71,7 @@ bool is_real(const Replica& replica, State state) {
 
 void note_copy(const Replica& replica, int from, int to) {
   if (from == to) return;
-  Descriptor copy = descriptor_at(replica, from);
+  Descriptor copy = ruled_descriptor(replica, from);
   Descriptor& target = adopt(replica, to);
   copy.state = target.state;
   copy.since = target.since;
@@ -134,6 +139,13 @@ Descriptor& descriptor_at(const Replica& replica, int descriptor) {
   dummy = fits ? table[descriptor] : Descriptor{};
   if (dummy.state == State::kAbsent && descriptor >= 0) dummy.state = State::kShared;
   return dummy;
+}
+
+Descriptor& ruled_descriptor(const Replica& replica, int descriptor) {
+  Descriptor& entry = descriptor_at(replica, descriptor);
+  if (unlikely(entry.rules_generation != update_rules()))
+    find_rules(entry, {descriptor, entry.name.data(), entry.is_peer});
+  return entry;
 }
 
 int descriptor_table_end() { return table_end; }
@@ -230,14 +242,6 @@ void release(const Replica& replica, int descriptor) {
     sys(SYS_close, descriptor);
   old = {};
   if (in_reserved_range(descriptor)) reserve_number(replica, descriptor);
-}
-
-void look_up_rules_anew(const Replica& replica) {
-  for (int number = 0; number < table_end; ++number) {
-    Descriptor& held = descriptor_at(replica, number);
-    const auto name = held.name;
-    give_name(held, number, name.data(), held.is_peer);
-  }
 }
 
 }  // namespace variants

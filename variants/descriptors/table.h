@@ -49,6 +49,7 @@ struct Descriptor {
   bool differs = false;               // The user has been warned.
   std::uint8_t standard_streams = 0;  // See transcript.cc.
   std::uint16_t made_by = 0;          // The call.
+  std::uint32_t rules_generation = 0;  // Of the next two. See ruled_descriptor().
   std::uint8_t policy_rule = 0;  // One more than the index of the rule that gives its policy, or 0.
   std::bitset<protocol::kMaxRules> substitutions{};  // The rules of that kind that apply to it.
   std::uint64_t since = 0;   // The leader's earlier records are about another descriptor.
@@ -64,6 +65,8 @@ struct Descriptor {
 
 // For a huge number, and in the child of a vfork, this returns an entry whose changes are lost.
 Descriptor& descriptor_at(const Replica& replica, int descriptor);
+// The same, with its rules brought up to date.
+Descriptor& ruled_descriptor(const Replica& replica, int descriptor);
 int descriptor_table_end();
 
 // Enters the descriptors that a program starts with, in all variants.
@@ -77,8 +80,5 @@ bool is_reserved_number(const Replica& replica, int descriptor);
 long make_private(const Replica& replica, long descriptor);
 // Closes the real one if it is private, and forgets it.
 void release(const Replica& replica, int descriptor);
-
-// For a leader that is about to follow, by rules that came after it had opened its descriptors.
-void look_up_rules_anew(const Replica& replica);
 
 }  // namespace variants

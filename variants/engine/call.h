@@ -67,6 +67,7 @@ struct Call {
   bool announced = false;
   bool was_answered = false;
   bool has_reached_inputs = false;  // In a follower, the registers agree.
+  bool has_other_data = false;      // A feature judges its data. See stage::DataDiffers.
   std::optional<long> answer;       // From a hook, in place of the kernel's.
 
   protocol::Entry leaders;  // Set in a follower only.

@@ -27,6 +27,10 @@ std::size_t common_prefix(const std::byte* leaders, Address own, std::size_t siz
 
 }  // namespace
 
+bool offer_data(Call& call, std::span<const std::byte> leaders) {
+  return call.has_other_data = run_hooks(stage::DataDiffers{leaders}, call).is_done;
+}
+
 [[gnu::flatten]] void take_memory(Call& call, Address address, std::size_t size, bool merges) {
   for (bool last = false; !last; call.replica.reader.pop(!last)) {
     const Frame& frame = expect<frames::Output>(call);
@@ -58,7 +62,12 @@ std::size_t common_prefix(const std::byte* leaders, Address own, std::size_t siz
         run_hooks(stage::BytesDiffer{what, leaders, address}, call).is_done)
       same = both;
     const bool has_more = last && size > both && (frame.detail & kFaulted) == 0;
-    if (same < leaders.size() || has_more) [[unlikely]] {
+    const bool differs = same < leaders.size() || has_more;
+    if (unlikely(differs || call.has_other_data) && what.outgoing && offer_data(call, leaders)) {
+      offset += leaders.size();
+      continue;
+    }
+    if (differs) [[unlikely]] {
       const MemoryDifference memory{leaders, {address, address + size}, offset, same};
       diverge(call, {.kind = what.outgoing ? DivergenceKind::kData : DivergenceKind::kArguments,
                      .argument = what.argument,

@@ -57,6 +57,9 @@ void record_memory(Replica& replica, Address address, std::size_t size) {
                                       std::size_t size);
 [[gnu::noinline]] void take_memory(Call& call, Address address, std::size_t size, bool merges);
 
+// Runs the hooks of stage::DataDiffers, and returns whether one has taken the data on.
+[[gnu::noinline]] bool offer_data(Call& call, std::span<const std::byte> leaders);
+
 // A follower that has other bytes than the leader diverges. Memory that cannot be read counts as
 // empty.
 void check_memory(AnyCall auto& call, ComparedBytes what, Address address, std::size_t size) {

@@ -50,7 +50,8 @@ void check_vector(AnyCall auto& call, int index, Address vector, std::uint64_t c
       [&](Address address, std::size_t size) { check_memory(call, {index, true}, address, size); });
   std::uint64_t leaders = total;
   share(call, leaders);
-  if (call.follows() && leaders != total) diverge(call, DivergenceKind::kData, index);
+  if (call.follows() && leaders != total && !call.has_other_data)
+    diverge(call, DivergenceKind::kData, index);
 }
 
 void check_input(AnyCall auto& call, int index) {
@@ -59,7 +60,8 @@ void check_input(AnyCall auto& call, int index) {
   const Address address = call.arguments[index];
   const std::uint64_t linked = call.amount_for(argument);
   if (argument.is(kLength)) {
-    if (call.follows() && call.leaders.arguments[index] != call.arguments[index])
+    if (call.follows() && call.leaders.arguments[index] != call.arguments[index] &&
+        !call.has_other_data)
       diverge(call, DivergenceKind::kData, index);
   } else if (argument.is(kOut) || argument.is(kOutResult) || argument.is(kOutEpollEvents) ||
              (address == 0 && !argument.is(kStringArray))) {

@@ -30,6 +30,7 @@ struct Mismatch {
   const MemoryDifference* memory = nullptr;
   // It is about data that the call has only brought to light, so its kind holds even at an exit.
   bool is_about_earlier_data = false;
+  bool is_plaintext = false;
   const char* mapped_file = nullptr;  // The path of the file, if that data was stored to one.
 };
 

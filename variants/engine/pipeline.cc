@@ -8,7 +8,7 @@ template long conclude(Call&, long);
 template long dispatch(Call&);
 
 void count_refusal(const Call& call) {
-  if (!call.leads() || call.description.has(syscalls::kQuiet)) return;
+  if (!the_variant.leads() || call.description.has(syscalls::kQuiet)) return;
   const bool has_operations =
       syscalls::find_syscall(call.number).description.has(syscalls::kMultiplexed);
   the_variant.run().refusals.add(

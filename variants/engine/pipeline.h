@@ -142,8 +142,7 @@ long conclude(AnyCall auto& call, long result) {
   result = share_result(call, result);
   if (unlikely(result == kNotStarted || result == kRestart)) return result;
   copy_outputs(call, result);
-  run_hooks(stage::Concluded{{}, result}, call);
-  return result;
+  return run_hooks(stage::Concluded{{}, result}, call).returned;
 }
 
 long run_once(AnyCall auto& call) { return conclude(call, perform(call)); }

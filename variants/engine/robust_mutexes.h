@@ -33,7 +33,6 @@ void clear_thread_id(const Replica& replica);
 
 // A process that shares its memory with another can be killed alone. Then the leader's kernel has
 // to clear its tid, and those that are left tell their followers after a call.
-void let_kernel_clear_thread_id(Replica& child);
 inline constinit bool may_have_cleared_thread_ids = false;
 void record_cleared_thread_ids(Replica& replica);
 

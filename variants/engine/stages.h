@@ -75,9 +75,9 @@ struct EnteringKernel : Answerable {
 struct Performed : Frequent {
   long returned;
 };
-// The variants have shared the result and the output.
+// The variants have shared the result and the output. Hooks may change what a follower gets.
 struct Concluded : Frequent {
-  const long returned;
+  long returned;
 };
 struct Handled : Frequent {};
 // The call has had its effect, of which all variants may take note.
@@ -116,6 +116,13 @@ struct BytesDiffer {
   const ComparedBytes what;
   const std::span<const std::byte> leaders;
   const Address own;
+  bool is_done = false;
+};
+// Nothing has, and it is the data that the call sends or stores. A hook may take on the judging of
+// that. It then gets the leader's later pieces too, and sees to the verdict at Announced and
+// Concluded.
+struct DataDiffers {
+  const std::span<const std::byte> leaders;
   bool is_done = false;
 };
 // A follower cannot go on. Its Call is const, and some hook does not return.
@@ -181,13 +188,14 @@ struct ChildStarted {
   const interpose::CloneRequest& request;
 };
 
-// It is about to open a program for execve. Hooks may name another file.
+// It is about to open a program for execve. A hook may have other files taken for those named.
 struct OpeningProgram {
-  int directory;
-  const char* path;
-  int flags;
+  const int directory;
+  const char* const path;
+  const int flags;
+  interpose::Substitute substitute = nullptr;
 };
-// That has worked, but a hook may still fail it. `asked` is what the program has named.
+// That has worked, but a hook may still fail it.
 struct ProgramOpened {
   const OpeningProgram asked;
   interpose::ExecTarget& target;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sched.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include <csignal>
@@ -10,6 +11,7 @@
 #include "variants/engine/exec_state.h"
 #include "variants/engine/pipeline.h"
 #include "variants/failover/blocked_calls.h"
+#include "variants/failover/context.h"
 #include "variants/failover/cpu_times.h"
 #include "variants/failover/keeper.h"
 #include "variants/failover/mappings.h"
@@ -48,6 +50,7 @@ struct FailoverHooks {
 
   static void on(stage::Handling&, AnyCall auto& call) {
     if (unlikely(call.description.does(Action::kKill)) && call.records()) accept_deaths_by(call);
+    if (call.description.does(Action::kClose) && call.follows()) out_of_line<follow_login>(call);
     if (renews_keeper(call)) out_of_line<end_keeper>(call.replica);
   }
 
@@ -71,7 +74,9 @@ struct FailoverHooks {
   }
 
   static void on(stage::Handled&, AnyCall auto& call) {
+    if (call.records() && unlikely(limits_processes(call))) out_of_line<limit_keeper>(call.replica);
     if (!renews_keeper(call)) return;
+    out_of_line<publish_blocker>(call.replica);
     out_of_line<start_keeper>(call.replica);
     // New credentials clear the parent-death signal.
     out_of_line<save_thread_settings>(call.replica);
@@ -102,7 +107,10 @@ struct FailoverHooks {
   static void on(stage::ProgramLoaded&, Call& call) { start_keeper(call.replica); }
   static void on(stage::Forked&, Replica&) { forget_timers(); }
   static void on(stage::ChildStarted&, Replica& child) {
-    if (child.process->first == &child) start_keeper(child);
+    if (child.process->first == &child) {
+      start_tracking(child);
+      start_keeper(child);
+    }
     save_thread_settings(child);
   }
 
@@ -124,7 +132,13 @@ struct FailoverHooks {
 
   // A keeper that was made before such a call would be out of date after it.
   static bool renews_keeper(const AnyCall auto& call) {
-    return call.records() && unlikely(changes_context(call.description, call.arguments));
+    return call.records() && unlikely(changes_context(call.description, call.arguments)) &&
+           !limits_processes(call);
+  }
+  // After such a call, there may be no way to make a new one.
+  static bool limits_processes(const AnyCall auto& call) {
+    return call.description.does(Action::kSetLimit) &&
+           call.value_of(Meaning::kResource) == RLIMIT_NPROC;
   }
 };
 

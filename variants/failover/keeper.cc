@@ -67,8 +67,9 @@ class BatchSender {
     count_ = 0;
   }
 
-  void finish(const protocol::ProcessSettings& process_settings) {
+  void finish(const protocol::ProcessSettings& process_settings, bool knows_locks) {
     flush();
+    message_.index = knows_locks ? 0 : 1;
     message_.process_settings = process_settings;
     message_.error = is_whole_ ? 0 : EMFILE;
     send(owner_, message_);
@@ -82,8 +83,9 @@ class BatchSender {
   bool is_whole_ = true;
 };
 
-// Only a task that has the table of descriptors is shown the locks that it owns.
-void add_locks(BatchSender& sender, int descriptor) {
+// Only a task that has the table of descriptors is shown the locks that it owns. Returns false if
+// it has no /proc.
+bool add_locks(BatchSender& sender, int descriptor) {
   Text<48> path;
   const ScopedDescriptor list(sys(SYS_openat, AT_FDCWD,
                                   (path << "/proc/self/fdinfo/" << descriptor).c_str(),
@@ -92,11 +94,13 @@ void add_locks(BatchSender& sender, int descriptor) {
   const long size = std::max(sys(SYS_pread64, list.get(), text.data(), text.size(), 0), 0L);
   if (std::string_view(text.data(), size).find("POSIX") != std::string_view::npos)
     sender.add_own({descriptor, Kind::kLockList}, list);
+  return list.valid();
 }
 
 void hand_over(const Replica& owner, int limit, protocol::ProcessSettings process_settings) {
   const interpose::HiddenDescriptors& hidden = owner.hidden();
   BatchSender sender(owner);
+  bool knows_locks = true;
   for (int number = 0; number < limit; ++number) {
     const long flags = hidden.contains(number) ? -EBADF : sys(SYS_fcntl, number, F_GETFD);
     if (failed(flags)) continue;
@@ -107,18 +111,24 @@ void hand_over(const Replica& owner, int limit, protocol::ProcessSettings proces
                number);
     struct stat status{};
     if (!is_reserved && !failed(sys(SYS_fstat, number, &status)) && S_ISREG(status.st_mode))
-      add_locks(sender, number);
+      knows_locks &= add_locks(sender, number);
   }
   sender.add({0, Kind::kExecutable}, hidden[Hidden::kExecutable]);
   // Unlike ".", the link needs no permission to search the folder.
+  const long folder = sys(SYS_openat, AT_FDCWD, "/proc/self/cwd", O_PATH | O_CLOEXEC);
   sender.add_own({0, Kind::kFolder},
-                 ScopedDescriptor(sys(SYS_openat, AT_FDCWD, "/proc/self/cwd", O_PATH | O_CLOEXEC)));
-  sender.add_own({0, Kind::kRoot},
-                 ScopedDescriptor(sys(SYS_openat, AT_FDCWD, "/", O_PATH | O_CLOEXEC)));
+                 ScopedDescriptor(
+                     failed(folder) ? sys(SYS_openat, AT_FDCWD, ".", O_PATH | O_CLOEXEC) : folder));
   process_settings.umask = sys(SYS_umask, 0);
   sys(SYS_umask, process_settings.umask);
   inspect_read_markers();
-  sender.finish(process_settings);
+  sender.finish(process_settings, knows_locks);
+}
+
+protocol::ProcessSettings read_limits() {
+  protocol::ProcessSettings process_settings{};
+  for (int i = 0; i < RLIM_NLIMITS; ++i) sys(SYS_getrlimit, i, &process_settings.limits[i]);
+  return process_settings;
 }
 
 struct KeeperStart {
@@ -130,8 +140,7 @@ constinit KeeperStart keeper_start{};
 void keep() {
   const Replica& owner = *keeper_start.owner;
   sys(SYS_prctl, PR_SET_NAME, "mvx-keeper");
-  protocol::ProcessSettings process_settings{};
-  for (int i = 0; i < RLIM_NLIMITS; ++i) sys(SYS_getrlimit, i, &process_settings.limits[i]);
+  protocol::ProcessSettings process_settings = read_limits();
   const rlimit widest{process_settings.limits[RLIMIT_NOFILE].rlim_max,
                       process_settings.limits[RLIMIT_NOFILE].rlim_max};
   interpose::set_own_limit(RLIMIT_NOFILE, widest);
@@ -140,8 +149,10 @@ void keep() {
   for (std::uint32_t done = keeper_start.orders;;) {
     ringbuf::futex_wait(&process.keeper_orders, done, kSecond);
     const std::uint32_t orders = process.keeper_orders;
-    if (std::exchange(done, orders) != orders)
+    if (std::exchange(done, orders) != orders) {
+      sys(SYS_getrlimit, RLIMIT_NPROC, &process_settings.limits[RLIMIT_NPROC]);
       hand_over(owner, process.descriptor_limit, process_settings);
+    }
     // The coordinator kills it, unless mvx has died before it heard of it.
     pollfd channel{owner.hidden()[Hidden::kChannel], 0, 0};
     if (sys(SYS_poll, &channel, 1, 0) == 1 && (channel.revents & POLLHUP) != 0) sys(SYS_exit, 0);
@@ -185,6 +196,20 @@ void end_keeper(const Replica& replica) {
   const Locked locked(replica);
   keeper_of(replica).is_shed = false;
   kill_keeper(replica);
+}
+
+void limit_keeper(const Replica& replica) {
+  rlimit limit{};
+  sys(SYS_getrlimit, RLIMIT_NPROC, &limit);
+  const Locked locked(replica);
+  const pid_t keeper = keeper_of(replica).pid;
+  if (keeper != 0 && failed(sys(SYS_prlimit64, keeper, RLIMIT_NPROC, &limit, nullptr)))
+    kill_keeper(replica);
+}
+
+void hand_over_without_keeper(const Replica& replica) {
+  if (replica.process_slot().acts_as_keeper)
+    hand_over(replica, replica.process_slot().descriptor_limit, read_limits());
 }
 
 void shed_keeper_if_spare(const Replica& replica) {

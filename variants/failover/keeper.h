@@ -14,6 +14,12 @@ namespace variants {
 void start_keeper(const Replica& replica);
 void end_keeper(const Replica& replica);
 
+// Gives it the limit on processes that the process has now.
+void limit_keeper(const Replica& replica);
+
+// For Phase::kCollect. A process may be unable to have a keeper, as under RLIMIT_NPROC.
+void hand_over_without_keeper(const Replica& replica);
+
 // A shared table makes each call on a descriptor dearer. So in a run that is only recorded, a busy
 // worker does without its keeper until a follower has joined. Nobody takes over from a killed one.
 void shed_keeper_if_spare(const Replica& replica);

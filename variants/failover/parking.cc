@@ -4,7 +4,6 @@
 
 #include <atomic>
 #include <csignal>
-#include <optional>
 #include <utility>
 
 #include "interpose/signals.h"
@@ -26,11 +25,11 @@
 #include "variants/failover/thread_settings.h"
 #include "variants/failover/timers.h"
 #include "variants/failover/tracked_state.h"
+#include "variants/failover/tracking.h"
 #include "variants/failover/transfer.h"
 #include "variants/memory/mapped_stores.h"
 #include "variants/order/turn.h"
 #include "variants/sandbox/filters.h"
-#include "variants/sandbox/own_calls.h"
 #include "variants/sharing/detaching.h"
 #include "variants/state/shared_memory.h"
 
@@ -81,13 +80,8 @@ void take_stock(Replica& replica) {
 // notice.
 Blocker check_readiness(Replica& replica) {
   using enum protocol::RefusalReason;
-  if (const Blocker blocker = tracked_state(replica).blocker; blocker.refusal_reason != kNone)
+  if (const Blocker blocker = find_lasting_blocker(replica); blocker.refusal_reason != kNone)
     return blocker;
-  std::optional<std::uint32_t> forbidden;
-  for_each_sibling(replica, [&](const Replica& sibling) {
-    if (!forbidden) forbidden = forbidden_by(sandbox_of(sibling).filters, forbidden_for_handover);
-  });
-  if (forbidden) return {kFilterForbids, *forbidden};
   if (!may_install_filters(replica)) return {kFilterNeedsPrivilege};
   if (!are_all_timers_known()) return {kManyTimers};
   if (!are_notifications_known(replica)) return {kSpentNotification};
@@ -111,6 +105,7 @@ void do_part(Replica& replica, Phase phase) {
     replica.counters().refusal_reason = blocker.refusal_reason;
     replica.counters().refused_for_call = blocker.call;
   }
+  if (phase == Phase::kCollect && replica.leads()) hand_over_without_keeper(replica);
   if (phase == Phase::kTransfer && is_successor) take_over_process(replica);
   if (phase == Phase::kStepDown && replica.leads()) {
     leave_adjustments(replica);
@@ -137,7 +132,6 @@ void change_process(Replica& replica, bool has_led) {
     start_relaying(thread);
     reap_early_leavers();
   }
-  if (the_variant.run().rules.have_changed) look_up_rules_anew(replica);
   forget_streams();
   restart_domain();
   Call call = make_pseudo_call(replica);
@@ -153,6 +147,8 @@ void change_process(Replica& replica, bool has_led) {
 [[noreturn]] void change_role(Replica& replica, std::uint32_t seen) {
   Thread& thread = replica.thread;
   const bool has_led = replica.leads();
+  // One that has crashed still has the real files mapped, and is about to be ended.
+  while (has_led && handover().after_crash) sys(SYS_pause);
   if (is_representative(replica)) {
     // The successor has had the leader's rights since kTransfer.
     if (has_led) map_arena_anew(replica);
@@ -224,25 +220,3 @@ void park(Replica& replica) {
 }
 
 }  // namespace variants
-
-// The program may have published this process's pid.
-void interpose::relay_signal(Thread& thread, const siginfo_t& info) {
-  using variants::the_variant;
-  const int signal = info.si_signo;
-  const SignalSet from_terminal = set_of(SIGINT) | set_of(SIGQUIT) | set_of(SIGHUP) |
-                                  set_of(SIGWINCH) | set_of(SIGTSTP) | set_of(SIGTTIN) |
-                                  set_of(SIGTTOU) | set_of(SIGCONT);
-  // mvx gets those too, and forwards them. The leader has timers and children of its own.
-  if (signal == SIGCHLD || info.si_code == SI_TIMER ||
-      (info.si_code == SI_KERNEL && (from_terminal & set_of(signal)) != 0))
-    return;
-  const protocol::VariantSlot& leaders =
-      the_variant.arena().slot(the_variant.run().leader, variants::Replica::of(thread).slot());
-  const pid_t pid = leaders.real_pid;
-  if (pid <= 0 || pid == thread.process->real_pid) return;
-  if (info.si_code == SI_TKILL) {
-    sys(SYS_tgkill, pid, leaders.real_tid.load(), signal);
-  } else if (failed(sys(SYS_rt_sigqueueinfo, pid, signal, &info))) {
-    sys(SYS_kill, pid, signal);
-  }
-}

@@ -19,11 +19,7 @@ struct CpuTimes {
   CpuCounter system;
 };
 
-// State that no follower can take over, and the call that has left it. Children inherit it.
-struct Blocker {
-  protocol::RefusalReason refusal_reason = protocol::RefusalReason::kNone;
-  std::uint32_t call = 0;
-};
+using protocol::Blocker;
 
 // A semaphore that the process has changed with SEM_UNDO. See semaphores.h.
 struct SemaphoreUse {
@@ -33,7 +29,9 @@ struct SemaphoreUse {
 };
 
 struct TrackedState {
+  // Children inherit these two.
   Blocker blocker;
+  bool lacks_context = false;  // This follower is not in the leader's root folder and namespaces.
   CpuTimes own_times;
   CpuTimes childrens_times;
   std::uint32_t semaphore_count = 0;

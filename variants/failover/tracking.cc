@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "interpose/memory_locks.h"
+#include "variants/failover/context.h"
 #include "variants/failover/cpu_times.h"
 #include "variants/failover/mappings.h"
 #include "variants/failover/notifications.h"
@@ -14,7 +15,8 @@
 #include "variants/failover/semaphores.h"
 #include "variants/failover/thread_settings.h"
 #include "variants/failover/timers.h"
-#include "variants/failover/tracked_state.h"
+#include "variants/sandbox/filters.h"
+#include "variants/sandbox/own_calls.h"
 
 namespace variants {
 namespace {
@@ -26,6 +28,7 @@ void block_promotion(const Call& call, RefusalReason refusal_reason) {
   Blocker& blocker = tracked_state(call.replica).blocker;
   if (blocker.refusal_reason == RefusalReason::kNone)
     blocker = {refusal_reason, static_cast<std::uint32_t>(call.number)};
+  publish_blocker(call.replica);
 }
 
 // Whether a pid argument names a process or a thread, and not a group or a user.
@@ -62,9 +65,26 @@ void repeat_change_of_group(const Call& call) {
   repeat(call);
 }
 
-bool changes_namespaces(const Call& call) {
-  return call.description.descriptors.contains(0) ||
-         (call.integer(0) & ~(CLONE_VM | CLONE_SIGHAND | CLONE_THREAD)) != 0;
+void follow_into_context(const Replica& replica) {
+  if (!replica.follows() || !the_variant.may_hand_over()) return;
+  tracked_state(replica).lacks_context = !enter_leaders_context(replica);
+  publish_blocker(replica);
+}
+
+void note_namespaces(const Call& call) {
+  constexpr int kNewTime = 0x80;  // CLONE_NEWTIME
+  const bool unshares = !call.description.descriptors.contains(0);
+  const int flags = call.integer(unshares ? 0 : 1);
+  // A handover carries one table of descriptors and one working directory for each process.
+  if (unshares && (flags & (CLONE_FILES | CLONE_FS | CLONE_NEWNS)) != 0 &&
+      call.replica.process->thread_count > 1)
+    block_promotion(call, RefusalReason::kUnshared);
+  if (unshares && (flags & (CLONE_SYSVSEM | CLONE_NEWIPC)) != 0 &&
+      has_anything_to_undo(call.replica))
+    block_promotion(call, RefusalReason::kUndoneSemaphores);
+  if ((flags & CLONE_NEWPID) != 0) block_promotion(call, RefusalReason::kPidNamespace);
+  if ((flags & kNewTime) != 0) block_promotion(call, RefusalReason::kUnshared);
+  if (!unshares || (flags & syscalls::kNamespaceFlags) != 0) follow_into_context(call.replica);
 }
 
 }  // namespace
@@ -94,9 +114,10 @@ void note_state(Call& call) {
       return;
     case Leaves::kNotifications:
       return note_notification(call);
+    case Leaves::kRoot:
+      return follow_into_context(call.replica);
     case Leaves::kNamespaces:
-      if (changes_namespaces(call)) block_promotion(call, RefusalReason::kNamespaces);
-      return;
+      return note_namespaces(call);
     case Leaves::kLandlockDomain:
       return block_promotion(call, RefusalReason::kLandlockDomain);
     case Leaves::kTerminal:
@@ -115,13 +136,35 @@ void accept_deaths_by(const Call& call) {
 }
 
 void inherit_blocker(const Replica& parent, const stage::Inheriting& birth) {
-  constexpr std::uint64_t kNewNamespaces = CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS |
-                                           CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWNET |
-                                           CLONE_NEWPID;
-  tracked_state(birth.child).blocker =
-      (birth.request.flags & kNewNamespaces) != 0
-          ? Blocker{protocol::RefusalReason::kNamespaces, SYS_clone}
-          : tracked_state(parent).blocker;
+  TrackedState& child = tracked_state(birth.child);
+  child.blocker = tracked_state(parent).blocker;
+  child.lacks_context =
+      tracked_state(parent).lacks_context ||
+      (parent.follows() && (birth.request.flags & syscalls::kNamespaceFlags) != 0);
+}
+
+void start_tracking(const Replica& child) {
+  if (tracked_state(child).lacks_context) follow_into_context(child);
+  publish_blocker(child);
+}
+
+Blocker find_lasting_blocker(const Replica& replica) {
+  using enum RefusalReason;
+  const TrackedState& state = tracked_state(replica);
+  if (replica.process_slot().has_pid_namespace) return {kPidNamespace};
+  if (state.blocker.refusal_reason != kNone) return state.blocker;
+  if (state.lacks_context) return {kNamespaces};
+  std::optional<std::uint32_t> forbidden;
+  for_each_sibling(replica, [&](const Replica& sibling) {
+    if (!forbidden) forbidden = forbidden_by(sandbox_of(sibling).filters, forbidden_for_handover);
+  });
+  return forbidden ? Blocker{kFilterForbids, *forbidden} : Blocker{};
+}
+
+void publish_blocker(const Replica& replica) {
+  if (settings().failover)
+    the_variant.arena().slot(the_variant.id(), replica.process->slot).known_blocker =
+        find_lasting_blocker(replica);
 }
 
 }  // namespace variants

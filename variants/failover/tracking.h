@@ -5,6 +5,7 @@
 #pragma once
 
 #include "variants/engine/stages.h"
+#include "variants/failover/tracked_state.h"
 
 namespace variants {
 
@@ -17,5 +18,13 @@ namespace variants {
 
 // For a new process.
 void inherit_blocker(const Replica& parent, const stage::Inheriting& birth);
+
+// For a new process.
+void start_tracking(const Replica& child);
+
+// What bars a promotion for as long as the process lives, if anything.
+Blocker find_lasting_blocker(const Replica& replica);
+// Lets `mvx status` see that.
+void publish_blocker(const Replica& replica);
 
 }  // namespace variants

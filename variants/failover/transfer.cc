@@ -159,10 +159,11 @@ void make_watches_own(const Replica& replica) {
     const epoll_event own{watch.events, {.u64 = own_cookie(watch.data)}};
     cookie_pairs.push(CookiePair{watch.data, own.data.u64});
     // A spent entry gets new data when the program arms it again.
-    if ((watch.events & ~kModes) == 0 || (own.data.u64 == watch.data && !watch.is_signalfd))
+    if ((watch.events & ~kModes) == 0 || (own.data.u64 == watch.data && !watch.is_tied_to_process))
       continue;
-    // A signalfd wakes the set only for the signals of the process that has added it.
-    const bool adds_anew = watch.is_signalfd || (watch.events & EPOLLEXCLUSIVE) != 0;
+    // A signalfd wakes the set only for the signals of the process that has added it, and a pidfd
+    // is a new file.
+    const bool adds_anew = watch.is_tied_to_process || (watch.events & EPOLLEXCLUSIVE) != 0;
     if (adds_anew) control(watch.epoll, EPOLL_CTL_DEL, watch.target, {});
     control(watch.epoll, adds_anew ? EPOLL_CTL_ADD : EPOLL_CTL_MOD, watch.target, own);
   }
@@ -270,7 +271,7 @@ void take_over_process(Replica& replica) {
 void step_down(Replica& replica) {
   end_keeper(replica);
   cancel_interval_timers();
-  for (const int resource : {RLIMIT_NOFILE, RLIMIT_FSIZE}) {
+  for (const int resource : {RLIMIT_NOFILE, RLIMIT_FSIZE, RLIMIT_NPROC}) {
     rlimit limit{};
     sys(SYS_getrlimit, resource, &limit);
     limit.rlim_cur = limit.rlim_max;

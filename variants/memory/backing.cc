@@ -41,12 +41,13 @@ std::uint32_t find_known_file(protocol::FileIdentity identity, std::int64_t chan
   return Backing::kUnknownFile;
 }
 
-// Returns the file's index among the known files. One that has changed during the run is never
-// known.
-std::uint32_t look_up(Replica& replica, int descriptor, const struct stat& status) {
+// Returns the file's index among the known files. Of those that have changed during the run, only
+// code with a name is worth a place, such as a library that has been updated.
+std::uint32_t look_up(Replica& replica, int descriptor, const struct stat& status, bool is_code) {
   const protocol::FileIdentity identity{status.st_dev, status.st_ino};
   const std::int64_t changed_at = status.st_ctim.tv_sec * kSecond + status.st_ctim.tv_nsec;
-  if (changed_at >= settings().started_at) return Backing::kUnknownFile;
+  if (changed_at >= settings().started_at && (!is_code || status.st_nlink == 0))
+    return Backing::kUnknownFile;
   const std::uint32_t known = find_known_file(identity, changed_at);
   if (known != Backing::kUnknownFile) return known;
   ask(replica, make_message(replica, Topic::kOffer), descriptor);
@@ -65,7 +66,7 @@ int keep_as_last(const Replica& replica, std::uint32_t known_file, int descripto
 std::uint32_t look_up_file(Replica& replica, int descriptor) {
   struct stat status{};
   return failed(sys(SYS_fstat, descriptor, &status)) ? Backing::kUnknownFile
-                                                     : look_up(replica, descriptor, status);
+                                                     : look_up(replica, descriptor, status, true);
 }
 
 void forget_last_file() {
@@ -95,7 +96,8 @@ long choose_backing(Call& call, Backing& backing) {
   backing.is_memory = status.st_nlink == 0 || status.st_dev == settings().shared_memory_device;
   backing.file_size = status.st_size;
   if (access == O_RDONLY && !is_mirrored(call.replica, descriptor)) {
-    backing.known_file = look_up(call.replica, descriptor, status);
+    backing.known_file =
+        look_up(call.replica, descriptor, status, (call.integer(2) & PROT_EXEC) != 0);
     const bool installed = backing.known_file != Backing::kUnknownFile &&
                            the_variant.run().known_files[backing.known_file].installed;
     if (backing.known_file == Backing::kUnknownFile && (call.integer(2) & PROT_EXEC) != 0 &&

@@ -19,6 +19,7 @@
 #include "variants/memory/write_watch.h"
 #include "variants/order/lookahead.h"
 #include "variants/protocol/messages.h"
+#include "variants/report/differences.h"
 #include "variants/report/divergence.h"
 #include "variants/state/buffer.h"
 #include "variants/state/channel.h"
@@ -84,6 +85,7 @@ constinit std::bitset<protocol::kMaxMirrors> in_memory_only;
 // then.
 struct MappedFile {
   protocol::Name name;
+  std::uint32_t rules_generation;
   std::uint8_t policy_rule;
   bool differs;  // The user has been warned.
 };
@@ -174,7 +176,8 @@ void keep_own_stores(Replica& /*replica*/, const PageStores& stores) {
   earlier != nullptr ? merge(earlier->stores, stores) : own_pages.add(stores, 0);
 }
 
-bool settle_all(Replica& replica, std::uint64_t sequence) {
+// At each difference, `goes_on` says whether to go on.
+bool settle_all(Replica& replica, std::uint64_t sequence, auto goes_on) {
   collect_own_stores(replica);
   const std::span leaders = leaders_pages.pages();
   PageStores other;
@@ -192,13 +195,14 @@ bool settle_all(Replica& replica, std::uint64_t sequence) {
     }
     PageList::Page* own = own_pages.find(page->stores);
     if (own == nullptr) look_at_page(page->stores, other);
-    if (!settle(replica, &page->stores, own != nullptr ? own->stores : other)) return false;
+    if (!settle(replica, &page->stores, own != nullptr ? own->stores : other) && !goes_on())
+      return false;
     page->is_done = true;
     if (own != nullptr) own->is_done = true;
   }
   for (PageList::Page& own : own_pages.pages()) {
     if (own.is_done) continue;
-    if (!settle(replica, nullptr, own.stores)) return false;
+    if (!settle(replica, nullptr, own.stores) && !goes_on()) return false;
     own.is_done = true;
   }
   own_pages.tidy();
@@ -247,6 +251,24 @@ std::array<Range, 2> ranges_changed_by(const Call& call) {
           has_target ? pages(call.arguments[4], call.arguments[2]) : Range{}};
 }
 
+// For the `difference`. Returns if the follower is to go on.
+[[gnu::noinline]] void report_stores(const Call& call) {
+  const Address own = address_of(difference.own.bytes.data());
+  const MemoryDifference bytes{
+      difference.leaders.bytes, {own, own + kPageSize}, difference.own.offset, difference.at};
+  const Mismatch mismatch{
+      .kind = DivergenceKind::kData,
+      .reason = difference.has_leaders
+                    ? "before it, the variants have stored different bytes to a mapped file"
+                    : "before it, only the follower has stored to a page of a mapped file",
+      .memory = difference.has_leaders ? &bytes : nullptr,
+      .is_about_earlier_data = true,
+      .mapped_file = files[difference.own.mirror].name.data()};
+  protocol::Hash key;
+  add_shape(key.add("mapping"), mismatch.mapped_file);
+  if (!note_difference(call, mismatch, key.value())) diverge(call, mismatch);
+}
+
 bool may_be_idle_in(const Call& call) {
   return call.description.has(syscalls::kWaits) ||
          call.description.does(Action::kRead, Action::kAccept);
@@ -262,16 +284,21 @@ void note_mirror_mapping(Replica& replica, const Backing& backing, Range pages, 
   note_mirror_in_use(backing.mirror.index);
   in_memory_only[backing.mirror.index] = backing.is_memory;
   MappedFile& file = files[backing.mirror.index] = {};
-  if (settings().has_other_builds && descriptor >= 0) {
-    const Descriptor& held = descriptor_at(replica, descriptor);
+  if ((settings().has_other_builds || settings().continues) && descriptor >= 0) {
+    const Descriptor& held = ruled_descriptor(replica, descriptor);
     copy_name(file.name, held.name.data());
+    file.rules_generation = held.rules_generation;
     file.policy_rule = held.policy_rule;
   }
   start_using(replica, pages);
 }
 
 bool is_ignored_by_rule(std::uint32_t mirror) {
-  return policy_numbered(files[mirror].policy_rule) != protocol::Policy::kCompare;
+  MappedFile& file = files[mirror];
+  if (const std::uint32_t latest = update_rules();
+      unlikely(std::exchange(file.rules_generation, latest) != latest))
+    file.policy_rule = find_policy({-1, file.name.data(), false});
+  return policy_numbered(file.policy_rule) != protocol::Policy::kCompare;
 }
 
 bool bytes_agree(std::uint32_t mirror, std::span<const std::byte> leaders,
@@ -367,25 +394,18 @@ bool has_stores_to_compare() {
 void compare_stores(Call& call, std::uint64_t sequence) {
   Replica& replica = call.replica;
   if (!is_checkpoint(call)) return;
-  if (!settle_all(replica, sequence)) {
-    const Address own = address_of(difference.own.bytes.data());
-    const MemoryDifference bytes{
-        difference.leaders.bytes, {own, own + kPageSize}, difference.own.offset, difference.at};
-    diverge(call,
-            {.kind = DivergenceKind::kData,
-             .reason = difference.has_leaders
-                           ? "before it, the variants have stored different bytes to a mapped file"
-                           : "before it, only the follower has stored to a page of a mapped file",
-             .memory = difference.has_leaders ? &bytes : nullptr,
-             .is_about_earlier_data = true,
-             .mapped_file = files[difference.own.mirror].name.data()});
-  }
+  settle_all(replica, sequence, [&] {
+    report_stores(call);
+    return true;
+  });
   Checkpoint& checkpoint = checkpoints.of(replica);
   if (const auto leaders = std::exchange(checkpoint.leaders_view, std::nullopt))
     checkpoint.view_is_current = leaders == digest_of_view();
 }
 
-bool are_stores_settled(Replica& replica) { return settle_all(replica, UINT64_MAX); }
+bool are_stores_settled(Replica& replica) {
+  return settle_all(replica, UINT64_MAX, [] { return false; });
+}
 
 const PageStores* stores_past_crash(std::uint32_t mirror, std::uint64_t offset,
                                     std::span<const std::byte> real) {

@@ -30,6 +30,7 @@ MVX_STAGE(AnnouncingEvent, Call);
 MVX_STAGE(EndingWithoutRecord, Call);
 MVX_STAGE(OfferingTurn, Call);
 MVX_STAGE(BytesDiffer, Call);
+MVX_STAGE(DataDiffers, Call);
 MVX_STAGE(PlacingMemory, Call);
 MVX_STAGE(ProgramStarting, Call);
 MVX_STAGE(ProgramLoaded, Call);
@@ -62,5 +63,7 @@ MVX_STAGE(ModuleGone, Replica);
 MVX_STAGE(ModuleMapped, Replica);
 MVX_STAGE(PatchingCode, Replica);
 MVX_STAGE(Advised, Replica);
+MVX_STAGE(EnteringDetour, Replica);
+MVX_STAGE(LeavingDetour, Replica);
 
 }  // namespace variants

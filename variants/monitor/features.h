@@ -11,7 +11,10 @@
 #include <tuple>
 #include <type_traits>
 
+#include "variants/calls/serving.h"
 #include "variants/crossbuild/hooks.h"
+#include "variants/crossbuild/plaintext.h"
+#include "variants/crossbuild/whole_writes.h"
 #include "variants/descriptors/hooks.h"
 #include "variants/engine/stages.h"
 #include "variants/failover/hooks.h"
@@ -97,15 +100,16 @@ struct Hooks {
 };
 
 // Each run has these.
-using CoreFeatures = Hooks<SearchHooks, TrappedAccessHooks, SharingHooks, MemoryHooks, QuirkHooks,
-                           PreemptionHooks, ProcHooks, OwnMemoryHooks, DescriptorHooks,
-                           PrivilegeHooks, LockstepHooks, HistoryHooks, InstructionHooks>;
+using CoreFeatures =
+    Hooks<SearchHooks, TrappedAccessHooks, SharingHooks, MemoryHooks, QuirkHooks, PreemptionHooks,
+          ProcHooks, OwnMemoryHooks, DescriptorHooks, PrivilegeHooks, LockstepHooks, HistoryHooks,
+          InstructionHooks, ServingHooks>;
 
 // Each of these has `static bool sees_every_call(const Replica&)`.
-using OptionalFeatures =
-    Hooks<DebuggerHooks, CrossBuildHooks, SandboxHooks, FailoverHooks, RelaxedOrderHooks,
-          TracingHooks, FlowHooks, PluginHooks, PluginFunctionHooks, InjectionHooks,
-          TracedResultHooks, TranscriptHooks, OldBehaviourHooks, ReportHooks>;
+using OptionalFeatures = Hooks<DebuggerHooks, PlaintextHooks, CrossBuildHooks, WholeWriteHooks,
+                               SandboxHooks, FailoverHooks, RelaxedOrderHooks, TracingHooks,
+                               FlowHooks, PluginHooks, PluginFunctionHooks, InjectionHooks,
+                               TracedResultHooks, TranscriptHooks, OldBehaviourHooks, ReportHooks>;
 
 inline std::uint32_t active_features(const Replica& replica) { return replica.active_features; }
 inline std::uint32_t active_features(const Call& call) { return call.replica.active_features; }

@@ -17,7 +17,6 @@
 // it somewhere else.
 #pragma once
 
-#include <linux/limits.h>
 #include <sys/types.h>
 
 #include <algorithm>
@@ -30,6 +29,8 @@
 
 #include "ringbuf/futex.h"
 #include "ringbuf/ring.h"
+#include "variants/protocol/build.h"
+#include "variants/protocol/differences.h"
 #include "variants/protocol/handover.h"
 #include "variants/protocol/known_file.h"
 #include "variants/protocol/leases.h"
@@ -160,14 +161,6 @@ class RingPlace {
   std::uint32_t generation_ = 0;
 };
 
-// How a variant differs from the first.
-struct Build {
-  bool has_own_program;
-  // It takes `replacement` for the file that had this identity at the start. 0 if there is none.
-  FileIdentity replaced;
-  std::array<char, PATH_MAX> replacement;
-};
-
 struct Run {
   // Every call looks at the start of this, and at that of the handover.
   Settings settings;
@@ -239,10 +232,15 @@ struct RingSlot {
   std::atomic<bool> is_meant_to_die;
   std::atomic<bool> runs_detached;  // It is running the program's code without the shared turn.
   bool has_pid_namespace;  // The pids that it or its children see are not the coordinator's.
+  // It has accepted a connection, or been told from outside to end. See
+  // mvx/control/main_process.cc.
+  bool has_served;
+  std::uint64_t listener;  // The inode of the last socket that it or a forebear has bound, or 0.
   bool was_killed;         // The leader's process is dead, and a successor is to take its place.
   // The coordinator has the keeper hand over the descriptors below `descriptor_limit`.
   std::atomic<std::uint32_t> keeper_orders;
   int descriptor_limit;
+  bool acts_as_keeper;           // It has none, so it does that itself.
   std::uint32_t representative;  // The slot of the thread that acts for it in a handover.
   std::atomic<int> executable_descriptor;
   FileIdentity executable;
@@ -300,6 +298,8 @@ struct VariantSlot {
 
   // In a handover.
   std::atomic<std::uint32_t> stage;  // The last Handover::word that the thread has dealt with.
+  Blocker known_blocker;             // Of a process, as far as that is known without a handover.
+  std::atomic<bool> is_placeholder;
   RefusalReason refusal_reason;
   std::uint32_t refused_for_call;  // The number of the call that it is about, if any.
   Entry in_doubt;                  // The call whose record the leader has not finished, if any.
@@ -332,6 +332,8 @@ struct VariantHeader {
   std::atomic<std::uint64_t> breakpoint_count;
   std::atomic<std::uint32_t> shared_anonymous_count;  // Of the mappings that it has made.
   PipeLedger pipes;
+  DifferenceTable differences;
+  PipedTexts piped_texts;
 };
 
 // A view of the mapped control part: everything but the rings' data.

@@ -27,12 +27,13 @@ enum class Behaviour : std::uint8_t {
   kLaterRows,        // The rows of the table with kAddedLater exist.
   kOutsideStores,    // What is stored to a mapped file from outside the run is recorded.
   kPidNamespaces,    // A new thread may have another tid than its parent has been told.
+  kPlaintext,        // What enters a TLS library is recorded, and so are strings for other builds.
 };
 
-inline constexpr std::array<std::string_view, 12> kBehaviourNames = {
-    "sandboxes",      "mapped-stores",    "partial-output",  "strict-pointers",
-    "counter-faults", "exact-preemption", "partial-mirrors", "cached-payloads",
-    "leases",         "later-rows",       "outside-stores",  "pid-namespaces"};
+inline constexpr std::array<std::string_view, 13> kBehaviourNames = {
+    "sandboxes",        "mapped-stores",   "partial-output",  "strict-pointers", "counter-faults",
+    "exact-preemption", "partial-mirrors", "cached-payloads", "leases",          "later-rows",
+    "outside-stores",   "pid-namespaces",  "plaintext"};
 
 class Behaviours {
  public:

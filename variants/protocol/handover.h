@@ -19,6 +19,7 @@ enum class Phase : std::uint32_t {
   kRunning,
   kPause,     // The leader's threads park between calls. Then the followers come to the same place.
   kCheck,     // The successor looks whether it could lead, and changes nothing.
+  kCollect,   // A process of the leader's that has no keeper sends its descriptors itself.
   kTransfer,  // The successor takes the descriptors. Up to here the old leader can still go on.
   kStepDown,  // The old leader lets go of them and its locks, and leaves its PendingItems.
   kFinish,    // The successor takes what only one process can have.
@@ -91,8 +92,16 @@ enum class RefusalReason : std::uint32_t {
   kFilterNeedsPrivilege,
   kNotRepeated,
   kNamespaces,
+  kPidNamespace,
+  kUnshared,
   kLandlockDomain,
   kTerminal,
+};
+
+// State that no follower can take over, and the call that has left it.
+struct Blocker {
+  RefusalReason refusal_reason = RefusalReason::kNone;
+  std::uint32_t call = 0;
 };
 
 // How far the leader's thread has got with a call that may block.
@@ -125,7 +134,6 @@ struct PassedDescriptor {
     kReserved,  // Some variant uses the number for itself.
     kLockList,  // The fdinfo file of a descriptor with POSIX locks. These are from keepers only.
     kFolder,
-    kRoot,
     kExecutable,
   };
 
@@ -163,7 +171,7 @@ struct ProcessState {
     int epoll;
     int target;
     std::uint32_t events;
-    bool is_signalfd;
+    bool is_tied_to_process;  // As a signalfd or a pidfd is, so the successor has to add it anew.
     std::uint64_t data;
   };
   struct Lock {
@@ -183,5 +191,8 @@ struct ProcessState {
 
 // The value of the SIGSEGV that makes a leader's thread leave a call, in order to park.
 inline constexpr int kInterruptionCookie = 0x6d767870;
+// These make a process a placeholder: the first ends a thread, and the second is for the last one.
+inline constexpr int kDismissalCookie = 0x6d767864;
+inline constexpr int kPlaceholderCookie = 0x6d767868;
 
 }  // namespace protocol

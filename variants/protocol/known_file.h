@@ -22,6 +22,13 @@ struct Detour {
     kInTurn,      // Under --order relaxed, it runs under the turn, as does one of the first kind.
     kSeedInEax,   // At this instruction they take eax.
     kCounted,     // It takes a lock. The turn may pass at a call of it, which any build can count.
+    // It encrypts the buffer and sends it, and returns how many bytes it has taken. Its first
+    // argument stands for the connection.
+    kPlaintext,
+    kPlaintextWithCount,  // The same, but it stores that number through the argument after the
+                          // size.
+    kEndOfPlaintext,      // Its first argument stands for a connection that sends no more.
+    kString,  // At this instruction, followers take the string that an argument points to.
   };
 
   std::uint64_t file_offset = 0;

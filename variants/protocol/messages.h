@@ -32,12 +32,19 @@ enum class Topic : std::uint32_t {
   // For a follower.
   kFetchFile,
   kFetchMirror,
+  // The file that the sender's build has for the path in the text, opened with O_PATH. The index is
+  // a FileUse. There is no answer if the path is to mean what it does for others.
+  kFetchOwnFile,
   // For a successor: a mirrored file, the leader's process with its folder and executable, and the
   // descriptors of that.
   kFetchSource,
   kFetchProcessState,
   kFetchDescriptorBatch,
   kFetchPendingItems,
+  // For a follower that may come to lead: the root and the working directory of the leader's
+  // thread,
+  // and then each of its namespaces that the follower is not in, one to a message.
+  kFetchContext,
   kFetchPrivateCopy,  // Of the path in the text. Its position is 1 if it has yet to be filled.
   // The leader wants the file with the security label of the task whose tid is the index.
   kFetchLabel,
@@ -50,7 +57,8 @@ enum class Topic : std::uint32_t {
   kAlias,            // The successor has made a zombie.
   kSource,           // The attached file is the one behind a mirror.
   kKeeper,           // The process has a new keeper, whose pid is the index.
-  kDescriptorBatch,  // From a keeper. The last one is empty, and has the ProcessSettings.
+  kDescriptorBatch,  // From a keeper. The last one is empty, and has the ProcessSettings. Its index
+                     // is 1 if the keeper could not look for locks.
   kWarning,          // A follower would have written the file in the text differently.
   kNotice,
   kLayout,           // Of the attached executable. The index is 1 for the code layout.
@@ -68,6 +76,9 @@ enum class Topic : std::uint32_t {
   kEvidence,
   kDivergence,
   kSurvived,  // The divergence is that the leader crashes here.
+  // A sample of the difference in the slot of the DifferenceTable that the index names. It has the
+  // file of a SamplePlace attached, and the first also has Evidence.
+  kDifference,
 };
 
 enum class Notice : std::uint32_t {
@@ -136,6 +147,7 @@ struct Divergence {
   Name follower_path;
   Name stream_name;
   bool stream_is_peer;
+  bool is_plaintext;   // The data is as it has entered a library that encrypts it.
   bool is_in_mapping;  // The stream is a mapped file, to which only a policy applies.
   bool leader_was_held;
   bool after_inexact_preemption;
@@ -154,8 +166,9 @@ struct Message {
   Notice notice = Notice::kNone;  // kNotice, kCannotRun
   int error = 0;                  // kCannotRun
   std::uint64_t offset = 0;       // kFindData
-  std::array<char, 256> text{};   // A path for a notice, or the reason for a failure.
+  std::array<char, 1024> text{};  // A path, or the reason for a failure.
   Divergence divergence{};
+  SamplePlace sample{};
   std::array<PassedDescriptor, kDescriptorsPerBatch> batch{};  // One for each attached descriptor.
   ProcessSettings process_settings{};
   PendingItem pending_item{};

@@ -22,6 +22,7 @@ enum class Pseudo : std::uint64_t {
   kFunction,      // A function that a plugin has detoured is called, or returns.
   kSharedAccess,  // An instruction has used memory that may be written from outside the run.
   kSegmentLimit,  // LSL, which can tell the number of the processor.
+  kPlaintext,     // A function that encrypts and sends is called. The argument is the size.
 };
 
 struct Entry {

@@ -34,6 +34,7 @@ struct Settings {
 
   Lockstep lockstep;
   bool has_other_builds;  // Some follower is of another build, or such a one may join.
+  bool continues;         // A follower that differs goes on where it can.
   bool failover;
   bool confined;  // The followers can never lead.
   bool relaxed;

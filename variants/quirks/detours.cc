@@ -26,8 +26,20 @@ struct OpenDetour {
 };
 MVX_PER_THREAD PerThread<OpenDetour> open_detours;
 
-std::uint64_t function_argument(const interpose::Registers& registers, std::size_t index) {
-  return std::array{registers.rdi, registers.rsi, registers.rdx, registers.rcx}[index];
+// A copy of the leader's string, for a follower whose own is another.
+constinit std::array<char, 256> adopted_string{};
+
+void share_string(Replica& replica, std::uint64_t& argument) {
+  constexpr std::uint64_t kNoSize = UINT64_MAX;  // So that no other detour's record matches.
+  Call call = make_pseudo_call(replica, protocol::Pseudo::kDetour, {kNoSize});
+  if (!announce_event(call)) return;
+  decltype(adopted_string) string{};
+  if (call.leads() && failed(interpose::copy_string(string, argument))) string = {};
+  share(call, string);
+  // The monitor's memory is at another place in each variant, so a copy keeps its own.
+  if (replica.is_crossbuild() && string.front() != '\0' && string.back() == '\0')
+    argument = address_of((adopted_string = string).data());
+  close_record(call);
 }
 
 void await_return(Replica& replica, Address buffer, std::size_t size) {
@@ -39,6 +51,11 @@ void await_return(Replica& replica, Address buffer, std::size_t size) {
 }
 
 }  // namespace
+
+std::uint64_t& function_argument(interpose::Registers& registers, std::size_t index) {
+  return *std::array{&registers.rdi, &registers.rsi, &registers.rdx,
+                     &registers.rcx, &registers.r8,  &registers.r9}[index];
+}
 
 void install_detours(const stage::PatchingCode& code) {
   const auto& [file, address, part] = code;
@@ -65,6 +82,12 @@ void enter_detour(Replica& replica) {
   const std::optional<const protocol::Detour*> found = installed.find(registers.rip);
   if (replica.alone() || !found) return;
   const protocol::Detour& detour = **found;
+  if (detour.kind == Kind::kString)
+    return share_string(replica, function_argument(registers, detour.buffer_argument));
+  if (detour.kind >= Kind::kPlaintext) {
+    run_hooks(stage::EnteringDetour{detour}, replica);
+    return;
+  }
   const Address buffer = function_argument(registers, detour.buffer_argument);
   const std::size_t size =
       std::max(static_cast<int>(function_argument(registers, detour.size_argument)), 0);
@@ -88,6 +111,7 @@ void enter_detour(Replica& replica) {
 }
 
 void return_from_detour(Replica& replica) {
+  if (run_hooks(stage::LeavingDetour{}, replica).is_done) return;
   const OpenDetour detour = open_detours.of(replica);
   replica.thread.registers.rip = detour.return_address;
   Call call = make_pseudo_call(replica, protocol::Pseudo::kDetour, {detour.size});

@@ -8,6 +8,21 @@
 
 namespace variants {
 
+namespace stage {
+// The thread is at a detour that only a later feature knows what to do with. The subject is the
+// Replica, as for the next.
+struct EnteringDetour {
+  const protocol::Detour& detour;
+};
+// A function has returned to the monitor. A hook that has waited for that says so.
+struct LeavingDetour {
+  bool is_done = false;
+};
+}  // namespace stage
+
+// By its index, in a thread that is at the start of a function.
+std::uint64_t& function_argument(interpose::Registers& registers, std::size_t index);
+
 void install_detours(const stage::PatchingCode& code);
 
 // Whether a function is running whose return the monitor waits for.

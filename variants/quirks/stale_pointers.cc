@@ -15,12 +15,22 @@ namespace {
 constinit bool is_expected = false;
 
 // They need not be aligned or whole, but corresponding pointers differ in one byte: their window's.
-bool differ_in_pointers_only(std::span<const std::byte> leaders, Address own, bool take_over) {
-  for (const std::byte theirs : leaders) {
-    const std::optional<std::byte> ours = load<std::byte>(own);
-    if (!ours || (theirs != ours && !the_variant.are_window_bytes(theirs, *ours))) return false;
-    if (take_over && theirs != ours) store(own, theirs);
-    ++own;
+// Those of another build also differ in the bytes below that.
+bool is_in_pointer(const Replica& replica, std::span<const std::byte> leaders, Address own) {
+  for (std::size_t i = 0; i < leaders.size() && i <= (replica.is_crossbuild() ? kWindowByte : 0);
+       ++i) {
+    if (the_variant.are_window_bytes(leaders[i], load<std::byte>(own + i).value_or(leaders[i])))
+      return true;
+  }
+  return false;
+}
+
+bool differ_in_pointers_only(const Replica& replica, std::span<const std::byte> leaders,
+                             Address own, bool take_over) {
+  for (; !leaders.empty(); leaders = leaders.subspan(1), ++own) {
+    if (load<std::byte>(own) == leaders.front()) continue;
+    if (!is_in_pointer(replica, leaders, own)) return false;
+    if (take_over) store(own, leaders.front());
   }
   return true;
 }
@@ -39,11 +49,18 @@ void note_created_file(const Call& call, int descriptor) {
   }
 }
 
+bool starts_stale_pointer(const Replica& replica, int descriptor,
+                          std::span<const std::byte> leaders, Address own) {
+  return kind_of(replica, descriptor) == DescriptorInfo::Kind::kStalePointers &&
+         is_in_pointer(replica, leaders, own);
+}
+
 bool has_stale_pointers_only(const Call& call, const stage::BytesDiffer& difference) {
   const ComparedBytes what = difference.what;
   return (what.stale_pointers || (what.outgoing && kind_of(call.replica, call.integer(0)) ==
                                                        DescriptorInfo::Kind::kStalePointers)) &&
-         differ_in_pointers_only(difference.leaders, difference.own, what.stale_pointers);
+         differ_in_pointers_only(call.replica, difference.leaders, difference.own,
+                                 what.stale_pointers);
 }
 
 }  // namespace variants

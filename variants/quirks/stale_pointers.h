@@ -17,4 +17,8 @@ void note_created_file(const Call& call, int descriptor);
 // Whether the bytes are such a buffer or go to such a file, and differ in pointers only.
 bool has_stale_pointers_only(const Call& call, const stage::BytesDiffer& difference);
 
+// The same for the first byte of data that is compared as a stream.
+bool starts_stale_pointer(const Replica& replica, int descriptor,
+                          std::span<const std::byte> leaders, Address own);
+
 }  // namespace variants

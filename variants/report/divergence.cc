@@ -55,6 +55,7 @@ Message describe_divergence(const Call& call, const Mismatch& mismatch) {
   add_history(call.replica, divergence);
   if (mismatch.memory != nullptr) add_excerpts(*mismatch.memory, divergence);
   run_hooks(stage::Describing{divergence}, call);
+  divergence.is_plaintext = mismatch.is_plaintext;
   if (mismatch.mapped_file != nullptr) {
     divergence.is_in_mapping = true;
     divergence.stream_is_peer = false;

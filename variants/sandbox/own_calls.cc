@@ -29,9 +29,7 @@ constexpr auto kHere = static_cast<std::uint64_t>(AT_FDCWD);
 constexpr std::uint64_t kThreadFlags = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND |
                                        CLONE_THREAD | CLONE_SYSVSEM | CLONE_SETTLS |
                                        CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID;
-constexpr std::uint32_t kNamespaceFlags = CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS |
-                                          CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWPID |
-                                          CLONE_NEWNET;
+using syscalls::kNamespaceFlags;
 constexpr Sample kOpening{SYS_openat, {kHere, kPointer, O_RDONLY | O_CLOEXEC}};
 
 constexpr Sample kLoading[] = {

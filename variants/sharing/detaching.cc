@@ -218,13 +218,20 @@ bool SharingHooks::handle_event(Replica& replica) {
       event == Event::kLockEntry)
     return false;
   own.runs_one_instruction = false;
-  if (!replica.records()) return false;
+  // Followers change their access only with a record, and not every detour makes one.
+  if (!replica.records() || event == Event::kDetourEntry) return false;
   stop_running_detached(replica);
   if (event != Event::kCall && event != Event::kRdtsc && event != Event::kRdtscp) {
     attach(replica);
     clear_own_mappings(replica, false);
   }
   return false;
+}
+
+void SharingHooks::prepare_event(Replica& replica) {
+  if (!access_is_limited || replica.thread.event != Event::kDetourEntry) return;
+  attach(replica);
+  clear_own_mappings(replica, false);
 }
 
 void SharingHooks::prepare_call(Call& call) {

@@ -42,6 +42,9 @@ struct SharingHooks {
   static void on(stage::Entered&, AnyCall auto& call) {
     if (is_concerned(call)) prepare_call(call);
   }
+  static void on(stage::AnnouncingEvent&, Call& call) {
+    if (is_concerned(call)) prepare_event(call.replica);
+  }
   // A handler may go on to use a futex in shared memory.
   static void on(stage::Performed&, AnyCall auto& call) {
     if (call.description.where == syscalls::Where::kSpecial && is_concerned(call))
@@ -60,6 +63,7 @@ struct SharingHooks {
                                        std::uint32_t{seeks_parallelism}) != 0);
   }
   [[gnu::noinline]] static bool handle_event(Replica& replica);
+  [[gnu::noinline]] static void prepare_event(Replica& replica);
   [[gnu::noinline]] static void prepare_call(Call& call);
   [[gnu::noinline]] static void resume_call(Call& call);
   // Returns whether it is to run detached.

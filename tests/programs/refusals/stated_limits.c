@@ -171,11 +171,7 @@ static void Timers(void) {
   for (int i = 0; i < 257; ++i) CHECK(timer_create(CLOCK_MONOTONIC, &silent, &timer) == 0);
 }
 
-static void Pidfd(void) { CHECK(syscall(SYS_pidfd_open, getpid(), 0) >= 0); }
-
-static void Root(void) { CHECK(chroot(".") == 0); }
-
-static void Namespace(void) { CHECK(unshare(CLONE_NEWUTS) == 0); }
+static void PidNamespace(void) { CHECK(unshare(CLONE_NEWPID) == 0); }
 
 static const struct {
   const char* name;
@@ -198,9 +194,7 @@ static const struct {
     {"unread-byte", UnreadByte},
     {"private-file", PrivateFile},
     {"timers", Timers},
-    {"pidfd", Pidfd},
-    {"root", Root},
-    {"namespace", Namespace},
+    {"pid-namespace", PidNamespace},
 };
 
 int main(int argc, char** argv) {
