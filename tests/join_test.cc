@@ -48,7 +48,9 @@ void CheckCannotJoin(const Scratch& scratch, const Words& options, const std::st
 // Runs a command that must succeed, and calls `work` again and again until it has.
 Outcome RunDuring(const Scratch& scratch, const Words& command, const std::function<void()>& work) {
   Process process = scratch.Start(command);
-  while (!process.HasEnded()) work();
+  // A follower gains little on a leader that is flat out, and on a busy machine nothing.
+  constexpr int kMostRounds = 20'000;
+  for (int round = 0; round < kMostRounds && !process.HasEnded(); ++round) work();
   Outcome outcome = process.Wait();
   INFO(outcome);
   REQUIRE(outcome.status == 0);

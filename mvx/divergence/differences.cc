@@ -66,7 +66,7 @@ class Differences : public Feature {
     if (!hunk) return std::nullopt;
     const bool swapped = occurrence.divergence.roles_swapped;
     if (swapped) std::swap(hunk->leader, hunk->follower);
-    const auto sample = suggest::Sample::of(*hunk, swapped ? -place.growth : place.growth);
+    auto sample = suggest::Sample::of(*hunk, swapped ? -place.growth : place.growth);
     episode_bytes_ += bytes.size();
     occurrence.episode =
         episode_bytes_ > kMostEpisodeBytes

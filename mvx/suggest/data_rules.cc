@@ -31,7 +31,7 @@ Tokens with_any_digits(std::string_view bytes) {
   for (const unsigned char byte : bytes) {
     const bool is_digit = std::isdigit(byte) != 0;
     if (!is_digit || !tokens.ends_with(Pattern::kDigits))
-      tokens += is_digit ? Pattern::kDigits : byte;
+      tokens += static_cast<char16_t>(is_digit ? Pattern::kDigits : byte);
   }
   return tokens;
 }

@@ -1,5 +1,7 @@
 #include "mvx/suggest/data_rules.h"
 
+#include <fmt/core.h>
+
 #include <catch2/catch.hpp>
 #include <random>
 
@@ -97,8 +99,8 @@ TEST_CASE("the rule for any bytes reads back, and covers them") {
   for (int round = 0; round < 500; ++round) {
     const std::string before = some_bytes(20);
     const std::string after = some_bytes(20);
-    const Outputs outputs{before + "A" + some_bytes(20) + after,
-                          before + "B" + some_bytes(20) + after};
+    const Outputs outputs{fmt::format("{}A{}{}", before, some_bytes(20), after),
+                          fmt::format("{}B{}{}", before, some_bytes(20), after)};
     const Suggestion suggestion = suggest({outputs});
     CAPTURE(outputs.first, outputs.second, suggestion.rule);
     CHECK(covers(suggestion, outputs));

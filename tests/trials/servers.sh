@@ -161,7 +161,8 @@ postgresql_set_up() {
   command=(pg_ctlcluster 15 main start)
   plant=(usr/lib/postgresql/15/bin/postgres 'division by zero' 'division by zreo' zreo)
 }
-postgresql_answers() { sql -c 'select 1'; }
+# A client that came too soon would get an error, which the other runs may not have seen.
+postgresql_answers() { grep -q ^ready /var/lib/postgresql/15/main/postmaster.pid && sql -c 'select 1'; }
 postgresql_request() {
   sql -c "insert into rounds values ($1)" -c 'select version(), pg_backend_pid(), now()' &&
     { sql -c 'select 1 / 0' 2>&1 || true; } | grep -q '^ERROR' &&

@@ -41,9 +41,9 @@ std::optional<long> even_out_batch(Call& call) {
     if (is_watched && !next.does(Action::kAccept) && is_first_answer()) return -EAGAIN;
     return std::nullopt;
   }
-  if (!waits_for_events(call) || !(next.does(Action::kAccept) ||
-                                   (is_within_batch(call) && class_of(next) == CallClass::kRead)))
-    return std::nullopt;
+  const bool is_in_batch =
+      next.does(Action::kAccept) || (is_within_batch(call) && class_of(next) == CallClass::kRead);
+  if (!waits_for_events(call) || !is_in_batch) return std::nullopt;
   const Descriptor& ready = descriptor_at(call.replica, next.integer(0));
   if (watcher_of(ready) != call.integer(0) || !is_first_answer()) return std::nullopt;
   attempt.is_within_batch = true;

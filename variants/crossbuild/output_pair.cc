@@ -99,7 +99,10 @@ std::uint64_t key_of(const Descriptor& file, const Hunk& hunk) {
     return key.value();
   const std::string_view label = label_of(hunk);
   for (const std::string_view part : {label, leaders, followers}) add_shape(key.add(0), part);
-  if (!is_in_word(label, 0)) add_shape(key, interpose::first(hunk.leader.after(), 4));
+  // Binary bytes after it are as a rule another field, such as the number of a connection.
+  std::string_view after = interpose::first(hunk.leader.after(), 4);
+  while (!protocol::is_text(after)) after.remove_suffix(1);
+  if (!is_in_word(label, 0)) add_shape(key, after);
   return key.value();
 }
 

@@ -55,15 +55,16 @@ bool enter_leaders_context(const Replica& replica) {
 }
 
 void follow_login(const Call& call) {
-  constexpr std::string_view kOwn = "/proc/self/loginuid";
+  constexpr const char* kOwn = "/proc/self/loginuid";
   const Descriptor& file = descriptor_at(call.replica, call.integer(0));
-  if (file.read_only || file.name.data() != kOwn || !the_variant.may_hand_over()) return;
+  if (file.read_only || std::string_view(file.name.data()) != kOwn || !the_variant.may_hand_over())
+    return;
   Text<48> path;
   path << "/proc/"
        << the_variant.arena().slot(the_variant.run().leader, call.replica.slot()).real_pid
        << "/loginuid";
   const ScopedDescriptor leaders(sys(SYS_openat, AT_FDCWD, path.c_str(), O_RDONLY | O_CLOEXEC));
-  const ScopedDescriptor own(sys(SYS_openat, AT_FDCWD, kOwn.data(), O_WRONLY | O_CLOEXEC));
+  const ScopedDescriptor own(sys(SYS_openat, AT_FDCWD, kOwn, O_WRONLY | O_CLOEXEC));
   std::array<char, 16> id;
   const long size = sys(SYS_read, leaders.get(), id.data(), id.size());
   if (size > 0) sys(SYS_write, own.get(), id.data(), size);
