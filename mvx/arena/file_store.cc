@@ -130,7 +130,8 @@ void FileStore::offer(Descriptor file) {
       {.layouts_differ = options_.layout != Layout::kSame || run_.settings.has_other_builds,
        .relaxed = run_.settings.relaxed,
        .has_other_builds = run_.settings.has_other_builds,
-       .chooses_layout = options_.layout == Layout::kAuto},
+       .chooses_layout = options_.layout == Layout::kAuto,
+       .continues = run_.settings.continues},
       known);
   if (run_.settings.rewrite) known.sites = usual_sites_.find(file.get(), elf);
   if (known_files_.size() >= places_open_to(known) || known_files_.contains(index)) {

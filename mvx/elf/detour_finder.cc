@@ -87,6 +87,11 @@ bool is_needed(Mechanism mechanism, Needs needs) {
       return needs.has_other_builds && !needs.relaxed;
     case Mechanism::kShareString:
       return needs.has_other_builds;
+    // Elsewhere the ciphertext shows every difference, and these would cost a server a tenth.
+    case Mechanism::kPlaintext:
+    case Mechanism::kPlaintextWithCount:
+    case Mechanism::kEndOfPlaintext:
+      return needs.has_other_builds || needs.continues;
     case Mechanism::kCodeLayout:
     case Mechanism::kCommonImage:
       return needs.chooses_layout;

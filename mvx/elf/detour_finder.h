@@ -16,6 +16,7 @@ struct Needs {
   bool relaxed = false;
   bool has_other_builds = false;
   bool chooses_layout = false;
+  bool continues = false;
 };
 
 // Fills in what the quirks say about the file, whose real path is `path`.
