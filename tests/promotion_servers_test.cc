@@ -92,7 +92,8 @@ TEST_CASE("PostgreSQL fails no transaction in 20 promotions") {
   CHECK(NumberAfter(report.out, "number of failed transactions:") == 0);
   postgres.CheckBalances(NumberAfter(report.out, "actually processed:"));
 
-  run.process().Signal(SIGINT);
+  // Unlike SIGINT, this waits for the backends whose clients have only just left.
+  run.process().Signal(SIGTERM);
   CheckAllAgreed(run.Wait());
 }
 

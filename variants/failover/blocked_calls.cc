@@ -130,7 +130,8 @@ long resume_call(Call& call, CallProgress& progress, bool is_nudged) {
     const bool has_more = remainder.advance(progress.done, result);
     const bool is_late = rest && time_spent(progress) - spent >= *rest;
     if ((is_cut || has_more) && !thread.has_held_signal && !is_nudged && !is_late) continue;
-    timeout.write_back();
+    // Followers get no output from a call that a signal has kept from starting again.
+    if (result != kNotStarted) timeout.write_back();
     if (progress.done != 0) return static_cast<long>(progress.done);
     if (is_cut && is_late && !thread.has_held_signal) return error_of_socket_timeout(call);
     return result;
