@@ -169,7 +169,10 @@ TEST_CASE("later releases of Redis are promoted under the suggested rules") {
   if (!builds) return;
   RedisTrial trial(*builds, "bin/redis-server", {"--on-divergence", "continue"});
   trial.redis.Increment(kRequests);
-  ApplyRules(trial.scratch, WithConsent(SuggestRules(trial.scratch, trial.run)));
+  const std::string rules = SuggestRules(trial.scratch, trial.run);
+  CHECK_THAT(rules, Catch::Contains(fmt::format("follower = \"{}.", newer)));
+  CHECK(trial.run.Status().at("variants").at(1).at("bytes_compared") > kRequests);
+  ApplyRules(trial.scratch, WithConsent(rules));
   trial.run.Promote(1);
   trial.redis.Increment(kRequests);
   CHECK(trial.redis.Ask({"get", Redis::kCounter}) == std::to_string(2 * kRequests));
