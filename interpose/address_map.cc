@@ -150,12 +150,12 @@ void AddressMap::change(Range range, Change change) {
 }
 
 void AddressMap::protect(Range range, int protection) {
-  change(range, [protection](Attributes& attributes) { attributes.protection = protection; });
+  change(range, [protection](Attributes& attributes) { attributes.protect(protection); });
 }
 
 void AddressMap::mark(Range range, std::uint8_t marks, bool is_set) {
   change(range, [=](Attributes& attributes) {
-    if (attributes.shared)
+    if (!attributes.stubs)
       attributes.marks = is_set ? attributes.marks | marks : attributes.marks & ~marks;
   });
 }

@@ -2,6 +2,8 @@
 // time, since a program may have tens of thousands of mappings.
 #pragma once
 
+#include <sys/mman.h>
+
 #include <cstdint>
 #include <iterator>
 #include <optional>
@@ -13,12 +15,29 @@
 namespace interpose {
 
 struct Attributes {
+  // What the pages hold, which a snapshot has to know. The numbers from kFirstKnownFile on stand
+  // for unchanged files that the handler can map again.
+  enum Contents : std::uint16_t {
+    kAnonymous,
+    kUntouched,  // Anonymous, and never accessible so far.
+    kFile,
+    kChangedFile,  // It has been writable.
+    kFirstKnownFile,
+  };
+
+  void protect(int wanted) {
+    protection = wanted;
+    if (contents == kUntouched && wanted != PROT_NONE) contents = kAnonymous;
+    if (contents >= kFile && (wanted & PROT_WRITE) != 0) contents = kChangedFile;
+  }
+
   std::uint8_t protection = 0;
   bool shared = false;
   bool stubs = false;      // The rewriter's, not the program's.
   std::uint8_t marks = 0;  // These two are the handler's.
   std::uint16_t tag = 0;
-  Address origin = 0;  // With a tag: where the first byte of the file or memory would be.
+  std::uint16_t contents = kAnonymous;
+  Address origin = 0;  // With a tag or a file: where the first byte of that would be.
 
   bool operator==(const Attributes&) const = default;
 };
@@ -85,7 +104,7 @@ class AddressMap {
   // Neighbours with equal attributes merge.
   void assign(Range range, Attributes attributes);
   void erase(Range range);
-  // These two leave unmapped parts of the range as they are. Only shared mappings take marks.
+  // These two leave unmapped parts of the range as they are. Stubs take no marks.
   void protect(Range range, int protection);
   void mark(Range range, std::uint8_t marks, bool is_set);
 

@@ -112,6 +112,10 @@ void start_address_space(Address window, std::span<const Address> other_windows,
   stack_end = window + kStackArea.end - distance(3);
 }
 
+void carry_address_space(Carrier& carrier) {
+  carrier.carry_moved(heap_window, code_area, data_area, common_area, heap, stack_end);
+}
+
 void place_data_in(Address window) {
   data_area = in_window(window, {kDataArea.start, data_area.end % kWindowSize});
   if (the_map.find(stack_end - 1) != nullptr) return;
@@ -160,7 +164,7 @@ long choose_address(Address hint, std::size_t size, int flags, Use use) {
 }
 
 long map_memory(Address address, std::size_t size, int protection, int flags, int descriptor,
-                std::uint64_t offset, std::uint16_t tag) {
+                std::uint64_t offset, std::uint16_t tag, std::uint16_t file) {
   const bool replace = (flags & MAP_FIXED) != 0 && (flags & MAP_FIXED_NOREPLACE) == 0;
   if (const long error = clear_the_way(address, size, replace); failed(error)) return error;
   // With MAP_SHARED_VALIDATE the kernel rejects MAP_FIXED_NOREPLACE, and the range is known free.
@@ -174,11 +178,15 @@ long map_memory(Address address, std::size_t size, int protection, int flags, in
     unmap_memory(address, size);
     return error;
   }
-  the_map.assign(pages_of(address, size),
-                 {.protection = static_cast<std::uint8_t>(protection),
-                  .shared = (flags & MAP_SHARED) != 0,
-                  .tag = tag,
-                  .origin = tag != 0 ? address - (descriptor >= 0 ? offset : 0) : 0});
+  const bool is_file = (flags & MAP_ANONYMOUS) == 0;
+  Attributes attributes{.shared = (flags & MAP_SHARED) != 0,
+                        .tag = tag,
+                        .contents = is_file ? file : std::uint16_t{Attributes::kUntouched},
+                        .origin = is_file    ? address - offset
+                                  : tag != 0 ? address
+                                             : 0};
+  attributes.protect(protection);
+  the_map.assign(pages_of(address, size), attributes);
   return result;
 }
 

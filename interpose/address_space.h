@@ -8,6 +8,7 @@
 #include <span>
 
 #include "interpose/address_map.h"
+#include "interpose/carrier.h"
 #include "interpose/kernel.h"
 
 namespace interpose {
@@ -21,6 +22,9 @@ using Randomness = std::array<std::uint64_t, 5>;
 // include the own one, are not followed.
 void start_address_space(Address window, std::span<const Address> other_windows,
                          const Randomness& randomness);
+
+// The areas and the break, after start_address_space(). The mappings are left to the caller.
+void carry_address_space(Carrier& carrier);
 
 // From now on, only code is placed in the own window. The heap and the stack move too, unless the
 // program has started.
@@ -44,9 +48,11 @@ enum class Use {
 // Chooses the address for an mmap. Returns it or -ENOMEM.
 long choose_address(Address hint, std::size_t size, int flags, Use use = Use::kData);
 
-// mmap at exactly `address`, over what is there only with MAP_FIXED.
+// mmap at exactly `address`, over what is there only with MAP_FIXED. `file` is the
+// Attributes::Contents of a descriptor.
 long map_memory(Address address, std::size_t size, int protection, int flags, int descriptor,
-                std::uint64_t offset, std::uint16_t tag = 0);
+                std::uint64_t offset, std::uint16_t tag = 0,
+                std::uint16_t file = Attributes::kFile);
 // shmat at exactly `address`.
 long attach_memory(Address address, std::size_t size, int id, int flags, std::uint16_t tag);
 long unmap_memory(Address address, std::size_t size);

@@ -101,6 +101,14 @@ StubBytes make_stub(std::uint8_t event, Address next) {
   return stub;
 }
 
+Address next_of_stub(const StubBytes& stub) {
+  const auto half_at = [&](std::size_t at) {
+    return Address{static_cast<std::uint32_t>(
+        displacement(stub[at], stub[at + 1], stub[at + 2], stub[at + 3]))};
+  };
+  return half_at(17) | half_at(29) << 32;
+}
+
 bool starts_stub(Code code) {
   std::array<std::uint8_t, 8> start{};
   put(start.data(), kStoreByte, THREAD_EVENT);

@@ -46,5 +46,6 @@ JumpBytes full_jump(Address from, Address target);
 StubBytes make_stub(std::uint8_t event, Address next);
 bool starts_stub(Code code);
 inline std::uint8_t event_of_stub(Code stub) { return stub[8]; }
+Address next_of_stub(const StubBytes& stub);
 
 }  // namespace interpose

@@ -20,6 +20,8 @@ namespace {
 
 constexpr std::uint64_t kInitialFlags = 0x202;
 
+constinit prctl_mm_map description{};
+
 Address map(Thread& thread, CallMaker make_call, Range range, int protection, int flags,
             int file = -1, std::uint64_t offset = 0) {
   const long result = make_call(
@@ -52,22 +54,21 @@ void describe_to_kernel(const Program& program, const Image& image, const Initia
   sys(SYS_prctl, PR_SET_NAME, program.target.name.c_str() + (path.rfind('/') + 1));
 
   const Address heap = set_break(0);
-  const prctl_mm_map map{.start_code = image.extent.start,
-                         .end_code = image.extent.end,
-                         .start_data = image.extent.end,
-                         .end_data = image.extent.end,
-                         .start_brk = heap,
-                         .brk = heap,
-                         .start_stack = stack.pointer,
-                         .arg_start = stack.arguments.start,
-                         .arg_end = stack.arguments.end,
-                         .env_start = stack.environment.start,
-                         .env_end = stack.environment.end,
-                         .auxv = reinterpret_cast<__u64*>(stack.auxiliary.start),
-                         .auxv_size = static_cast<__u32>(stack.auxiliary.size()),
-                         .exe_fd = ~0U};
-  // Without CONFIG_CHECKPOINT_RESTORE this fails, and /proc shows the monitor's own copies.
-  sys(SYS_prctl, PR_SET_MM, PR_SET_MM_MAP, &map, sizeof map, 0);
+  description = {.start_code = image.extent.start,
+                 .end_code = image.extent.end,
+                 .start_data = image.extent.end,
+                 .end_data = image.extent.end,
+                 .start_brk = heap,
+                 .brk = heap,
+                 .start_stack = stack.pointer,
+                 .arg_start = stack.arguments.start,
+                 .arg_end = stack.arguments.end,
+                 .env_start = stack.environment.start,
+                 .env_end = stack.environment.end,
+                 .auxv = reinterpret_cast<__u64*>(stack.auxiliary.start),
+                 .auxv_size = static_cast<__u32>(stack.auxiliary.size()),
+                 .exe_fd = ~0U};
+  repeat_description();
 }
 
 }  // namespace
@@ -114,6 +115,22 @@ KernelStack::KernelStack(const std::uint64_t* stack) {
   const auto* entries = reinterpret_cast<const Elf64_auxv_t*>(variables + count + 1);
   for (count = 0; entries[count].a_type != AT_NULL;) ++count;
   auxiliary = {entries, count};
+}
+
+void carry_loaded_program(Carrier& carrier) {
+  carrier.carry_moved(program_vdso);
+  carrier.carry(description);
+  for (__u64* address :
+       {&description.start_code, &description.end_code, &description.start_data,
+        &description.end_data, &description.start_brk, &description.brk, &description.start_stack,
+        &description.arg_start, &description.arg_end, &description.env_start, &description.env_end})
+    carrier.move(*address);
+  description.auxv = reinterpret_cast<__u64*>(carrier.moved(address_of(description.auxv)));
+}
+
+// Without CONFIG_CHECKPOINT_RESTORE this fails, and /proc shows the monitor's own copies.
+void repeat_description() {
+  sys(SYS_prctl, PR_SET_MM, PR_SET_MM_MAP, &description, sizeof description, 0);
 }
 
 LoadedProgram load_program(Thread& thread, const Program& program) {

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <span>
 
+#include "interpose/carrier.h"
 #include "interpose/exec_target.h"
 #include "interpose/syscalls/table.h"
 #include "interpose/thread.h"
@@ -58,5 +59,10 @@ struct LoadedProgram {
 // Maps the program, its interpreter, the vDSO and the stack, and sets `thread.registers`. The
 // address space must have been started.
 LoadedProgram load_program(Thread& thread, const Program& program);
+
+// For a program that is restored from a snapshot. The second tells /proc where its arguments, its
+// environment and its auxiliary vector are.
+void carry_loaded_program(Carrier& carrier);
+void repeat_description();
 
 }  // namespace interpose

@@ -46,6 +46,8 @@ long lock_all_memory(int flags) {
 
 void stop_locking_new_memory() { future_flags = 0; }
 
+int flags_for_new_memory() { return future_flags; }
+
 long lock_if_asked(Range pages) {
   if (future_flags == 0) return 0;
   if (sys(SYS_mlock2, pages.start, pages.size(), MLOCK_ONFAULT) == -ENOMEM) return -EAGAIN;

@@ -13,7 +13,6 @@
 namespace interpose {
 namespace {
 
-constexpr Attributes kPatchable{.protection = kCodeProtection};
 constexpr Attributes kStubPage{.protection = kCodeProtection, .stubs = true};
 constexpr std::size_t kMaxMovedSize = 48;
 
@@ -62,14 +61,14 @@ Code code_at(Range range) {
   return {reinterpret_cast<const std::uint8_t*>(range.start), range.size()};
 }
 
-// The run of patchable code around an address. Tags do not matter here.
+// The run of patchable code around an address.
 Range patchable_around(Address address) {
   const Mapping* mapping = address_map().find(address);
   if (mapping == nullptr) return {};
-  Attributes attributes = mapping->attributes;
-  attributes.tag = 0;
-  attributes.origin = 0;
-  return attributes == kPatchable ? mapping->range : Range{};
+  const Attributes& attributes = mapping->attributes;
+  const bool is_patchable =
+      attributes.protection == kCodeProtection && !attributes.shared && !attributes.stubs;
+  return is_patchable ? mapping->range : Range{};
 }
 
 void remember_patches_in(Range range) {
@@ -315,6 +314,30 @@ void withdraw_from(Range range, bool unmapping) {
                       std::min(mapping.range.end, range.end)};
     sys(SYS_munmap, pages.start, pages.size());
     address_map().erase(pages);
+  }
+}
+
+void carry_patches(Carrier& carrier) {
+  carrier.carry_moved(return_stub);
+  for (Patch& patch : carrier.carry_first(patch_storage, patch_count))
+    carrier.move(patch.site.range, patch.padding.range, patch.jump, patch.stub);
+}
+
+void move_stubs(const Carrier& carrier) {
+  const CodeBatch batch;
+  for (const Patch& patch : patches()) {
+    const std::optional<StubBytes> stub =
+        patch.stub.size() != 0 ? load<StubBytes>(patch.stub.start) : std::nullopt;
+    if (stub)
+      write_code(patch.stub.start,
+                 make_stub(event_of_stub(*stub), carrier.moved(next_of_stub(*stub))));
+  }
+}
+
+void for_each_patched_range(void* context, void (*visit)(void*, Range)) {
+  for (const Patch& patch : patches()) {
+    visit(context, patch.site.range);
+    if (patch.padding.range.size() != 0) visit(context, patch.padding.range);
   }
 }
 

@@ -10,6 +10,7 @@
 
 #include <cstddef>
 
+#include "interpose/carrier.h"
 #include "interpose/jumps.h"
 #include "interpose/thread.h"
 
@@ -46,6 +47,12 @@ void withdraw_from(Range range, bool unmapping = false);
 // Where `range` holds a copy of the patched code that was there before, gives it its own bytes
 // back.
 void unpatch_copied_code(Range range);
+
+// For a snapshot. The patched pages and the stubs are copied as they are. Once they have been
+// restored, each stub has to learn the new address at which the program goes on.
+void carry_patches(Carrier& carrier);
+void for_each_patched_range(void* context, void (*visit)(void*, Range));
+void move_stubs(const Carrier& carrier);
 
 // Whether the thread is about to run a stub, where no unwinder would find its way.
 bool is_at_stub(const Thread& thread);

@@ -108,6 +108,6 @@ extern "C" [[noreturn]] void mvx_start_child(interpose::Thread* child) {
   interpose::become(*child);
   interpose::arm(*child);
   if (child->guest.main != nullptr) child->guest.main(*child);
-  interpose::start_child(*child);
+  (child->start != nullptr ? child->start : interpose::start_child)(*child);
   interpose::resume();
 }

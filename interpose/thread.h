@@ -107,6 +107,7 @@ struct Thread {
   Fault fault{};
   ThreadSignals signals;
   GuestThread guest;
+  void (*start)(Thread&) = nullptr;  // What a new thread runs, if not start_child().
   // The kernel clears and wakes this when the thread stops using this address space.
   std::atomic<std::uint32_t> alive = 0;
   bool awaited = false;  // A vfork parent still watches `alive`, so this is not for reuse yet.

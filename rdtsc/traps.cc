@@ -7,6 +7,7 @@ namespace rdtsc {
 namespace {
 
 constinit Traps possible_traps = 0;
+constinit std::atomic<Traps> wanted = 0;
 
 }  // namespace
 
@@ -15,7 +16,15 @@ void start_traps(Traps possible) {
   set_trap(kCounterTrap, false);
 }
 
-void require_traps(Traps traps) { required_traps |= traps & possible_traps; }
+void require_traps(Traps traps) {
+  wanted |= traps;
+  required_traps |= traps & possible_traps;
+}
+
+void allow_traps(Traps possible) {
+  possible_traps |= possible;
+  require_traps(wanted);
+}
 
 void trap_counter() {
   possible_traps |= kCounterTrap;

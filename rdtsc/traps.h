@@ -30,6 +30,8 @@ inline constinit std::atomic<Traps> required_traps = 0;
 void start_traps(Traps possible);
 
 void require_traps(Traps traps);
+// Makes more of them possible, also for the code that is there already.
+void allow_traps(Traps possible);
 // Requires the counter's trap even if it was not `possible`.
 void trap_counter();
 

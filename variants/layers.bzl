@@ -23,6 +23,7 @@ LAYERS = [
     "sandbox",
     "crossbuild",
     "failover",
+    "seeding",
     "monitor",
 ]
 

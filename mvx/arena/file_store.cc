@@ -82,6 +82,11 @@ FileStore::FileStore(protocol::Run& run, const RunOptions& options)
 void FileStore::add_source(std::uint32_t index, std::uint32_t generation, Descriptor file) {
   if (index >= protocol::kMaxMirrors) return;
   Mirror& source = sources_[index];
+  // An open file would get in the way of the program's leases, and of executing it.
+  if (!run_.settings.failover) {
+    source = {generation, reopen(file.get(), O_PATH)};
+    return;
+  }
   // Within a generation, a descriptor is replaced only if it is read-only and for the same file.
   if (source.generation == generation &&
       (is_writable(source.file) ||
@@ -95,6 +100,15 @@ void FileStore::add_source(std::uint32_t index, std::uint32_t generation, Descri
 int FileStore::source(std::uint32_t index) const {
   const auto found = sources_.find(index);
   return found != sources_.end() ? found->second.file.get() : -1;
+}
+
+void FileStore::tidy_sources(const protocol::Arena& arena) {
+  std::erase_if(sources_, [&](const auto& entry) { return !arena.is_mirror_mapped(entry.first); });
+}
+
+void FileStore::adopt_mirror(unsigned variant, std::uint32_t index, std::uint32_t generation,
+                             Descriptor file) {
+  mirrors_[variant][index] = {generation, std::move(file)};
 }
 
 void FileStore::fill_mirrors(unsigned variant, const protocol::Arena& arena) {

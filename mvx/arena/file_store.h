@@ -41,9 +41,14 @@ class FileStore {
   // Frees a follower's mirrors and its private copies.
   void drop_mirrors(unsigned variant);
 
-  // For failover: the real file behind a mirror.
+  // The real file behind a mirror, for failover and for snapshots. The last of these closes those
+  // that the leader has unmapped.
   void add_source(std::uint32_t index, std::uint32_t generation, Descriptor file);
   int source(std::uint32_t index) const;
+  void tidy_sources(const protocol::Arena& arena);
+  // Takes the place of the follower's mirror.
+  void adopt_mirror(unsigned variant, std::uint32_t index, std::uint32_t generation,
+                    Descriptor file);
   // Gives a leader that is about to follow its mirrors, with what the real files hold.
   void fill_mirrors(unsigned variant, const protocol::Arena& arena);
 

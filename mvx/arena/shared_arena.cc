@@ -35,6 +35,11 @@ void choose_windows(Layout layout, protocol::Settings& settings) {
   std::uint64_t seed = 0;
   check(getrandom(&seed, sizeof seed, 0), "cannot get randomness");
   std::ranges::shuffle(all, std::mt19937_64(seed));
+  // The end of a short string could pass for a pointer in a snapshot if the leader's byte were
+  // text.
+  std::iter_swap(all.begin(), std::ranges::find_if(all, [](std::uint64_t window) {
+                   return window / protocol::kWindowSize < ' ';
+                 }));
   for (std::size_t i = 0; i < settings.windows.size(); ++i)
     settings.windows[i] = all[layout == Layout::kSame ? 0 : i];
   settings.common_window = all.back();
@@ -44,9 +49,11 @@ void choose_windows(Layout layout, protocol::Settings& settings) {
 // The file is sparse, but its size counts against RLIMIT_FSIZE.
 protocol::Geometry choose_geometry(const RunOptions& options, std::size_t variants) {
   const bool records = !options.record.empty();
+  const bool is_joinable = options.replay.empty();
   protocol::Geometry geometry{
-      .variant_count = static_cast<std::uint8_t>(records ? protocol::kMaxVariants : variants),
-      .joiner_count = static_cast<std::uint8_t>(records ? protocol::kMaxVariants - variants : 0),
+      .variant_count = static_cast<std::uint8_t>(is_joinable ? protocol::kMaxVariants : variants),
+      .joiner_count =
+          static_cast<std::uint8_t>(is_joinable ? protocol::kMaxVariants - variants : 0),
       .has_tap = records || options.trace,
       .has_replay = records || !options.replay.empty(),
       .slot_count = protocol::kMaxSlots};
@@ -132,6 +139,7 @@ void SharedArena::set_up(const RunOptions& options, const std::vector<Build>& bu
   settings.waived = options.waived;
   run().followers.members = followers | (geometry().has_tap ? 1U << geometry().tap() : 0);
   settings.is_replay = !options.replay.empty();
+  settings.may_seed = !settings.is_replay;
   run().is_recorded = !options.record.empty();
   settings.rewrite = settings.rewrite_calls = !options.no_rewrite;
   settings.relaxed = options.order == Order::kRelaxed;
@@ -213,6 +221,7 @@ void SharedArena::clear_area(unsigned variant) const {
                 geometry().area_offset(variant + 1) - geometry().area_offset(variant), MADV_REMOVE),
         "cannot clear shared memory");
   run().followers.waited_for[variant] = 0;
+  run().descents[variant] = {};
   run().crossbuild_variants &= ~(1U << variant);
   run().first_build &= ~(1U << variant);
 }

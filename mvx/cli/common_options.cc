@@ -210,6 +210,9 @@ void add_program_options(CLI::App& command, RunOptions& options) {
   add_choice(command, "--failover", options.failover, {{"on", true}, {"off", false}},
              "Whether a follower may take over; on with --record or another build, unless that has "
              "a sanitizer");
+  add_choice(command, "--respawn", options.respawn, {{"on", true}, {"off", false}},
+             "Whether a copy that has diverged, crashed or stalled is replaced; on unless a "
+             "divergence stops the run");
   add_choice(
       command, "--order", options.order, {{"exact", Order::kExact}, {"relaxed", Order::kRelaxed}},
       "Whether threads take turns (the default), or run in parallel between locks and calls");

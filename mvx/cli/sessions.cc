@@ -8,6 +8,7 @@
 #include "mvx/manager/notify_relay.h"
 #include "mvx/overlay/own_files.h"
 #include "mvx/replay/replay.h"
+#include "mvx/seeding/respawn.h"
 #include "mvx/services/services.h"
 #include "mvx/tools/tools.h"
 
@@ -39,13 +40,16 @@ Ending supervise_run(const RunOptions& options) {
   auto& commands = supervisor.add<Commands>();
   add_main_process_watch(supervisor, commands);
   add_pace_watch(supervisor);
+  auto& seeder = supervisor.add<Seeder>();
+  add_respawn(supervisor, seeder);
+  add_watch_log(supervisor);
   add_failover(supervisor, divergences, commands);
   supervisor.find_programs();
   auto& outputs = supervisor.add<Outputs>();
   add_flow_check(supervisor, divergences, outputs);
   add_plugins(supervisor);
   add_tracing(supervisor, outputs);
-  add_join(supervisor, commands, recording::add_recorder(supervisor, outputs.recording()));
+  add_join(supervisor, commands, seeder, recording::add_recorder(supervisor, outputs.recording()));
   return supervisor.run();
 }
 

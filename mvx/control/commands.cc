@@ -24,6 +24,7 @@ Commands::Commands(Supervisor& supervisor)
   });
   add("drop", [this](const Json& request, Json& /*answer*/) {
     const unsigned id = follower_in(request);
+    supervisor_.variants[id].is_dropped_for_good = true;
     supervisor_.drop(id, "it has been dropped");
     while (!processes_.pids(id).empty()) supervisor_.loop.run_once(std::chrono::seconds(1));
   });
@@ -33,7 +34,9 @@ unsigned Commands::follower_in(const Json& request) const {
   const unsigned number = request.at("variant");
   if (number > supervisor_.last_number())
     throw Error("there is no variant {}; the last is {}", number, supervisor_.last_number());
-  const auto variant = std::ranges::find(supervisor_.variants, number, &Variant::number);
+  const auto variant = std::ranges::find_if(supervisor_.variants, [&](const Variant& it) {
+    return it.number == number && !it.is_replaced;
+  });
   if (variant == supervisor_.variants.end()) throw Error("variant {} has ended", number);
   const unsigned id = variant - supervisor_.variants.begin();
   if (id == supervisor_.leader()) throw Error("variant {} is the leader", number);

@@ -82,6 +82,8 @@ void add_variant(Exposition& out, const std::string& run, const Json& variant) {
     out.add("mvx_variant_state", "1 for the state that the variant is in.",
             labels + "," + label("state", known), state == known ? 1 : 0);
   }
+  out.add("mvx_variant_restarts_total", "How often it has been replaced.", labels,
+          variant.value("restarts", 0));
   out.add("mvx_variant_processes", "Live processes.", labels, variant.at("pids").size());
   for (const Figure& figure : kFigures)
     out.add(figure.metric, figure.help, labels, variant.at(figure.key));
@@ -107,6 +109,9 @@ void add_health(Exposition& out, const std::string& labels, const Json& status) 
     out.add("mvx_last_divergence_timestamp_seconds", "When the last report was made.",
             labels + "," + label("kind", last.at("kind").get<std::string>()), last.at("timestamp"));
   }
+  if (const Json gaps = status.value("unwatched", Json()); !gaps.is_null())
+    out.add("mvx_unwatched_seconds_total", "Time without a follower, after one was lost.", labels,
+            gaps.at("seconds"));
   if (const Json failover = status.value("failover", Json()); !failover.is_null()) {
     out.add("mvx_failover_enabled", "Whether the run has failover.", labels,
             failover.at("enabled") ? 1 : 0);

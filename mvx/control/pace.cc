@@ -34,7 +34,7 @@ class PaceWatch : public Feature {
     // A follower in spare time may well be behind for a moment.
     const std::chrono::duration<double> longest(std::min(options_.stall_timeout, 2.0));
     json["in_step"] = id != supervisor_.leader() && json["state"] == "running" &&
-                      !supervisor_.variants[id].is_joining &&
+                      supervisor_.variants[id].follows_live() &&
                       (!is_behind(id) || Clock::now() - marks_.at(id).time < longest);
   }
 

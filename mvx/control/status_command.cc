@@ -5,6 +5,7 @@
 #include <chrono>
 #include <thread>
 
+#include "mvx/base/count.h"
 #include "mvx/base/error.h"
 #include "mvx/base/text.h"
 #include "mvx/control/metrics.h"
@@ -22,14 +23,12 @@ void print_remarks(const Json& variant) {
                : state == "dropped"                    ? "been dropped"
                                                        : state);
   }
+  if (const unsigned restarts = variant.value("restarts", 0); restarts != 0)
+    fmt::print("variant {} has been replaced {}\n", id, count_of(restarts, "time"));
   for (const auto& [name, hits] : variant.at("rule_hits").items())
     fmt::print("variant {}, rule {}: {} hits\n", id, quote(name), hits.get<std::uint64_t>());
   for (const std::string warning : variant.at("warnings"))
     fmt::print("variant {}, warning: {}\n", id, warning);
-}
-
-std::string count_of(std::size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 // A run of another release may lack any of the keys that these read.
@@ -59,7 +58,24 @@ std::string describe_recording(const Json& recording) {
              : size + " and has stopped: " + recording.at("reason").get<std::string>();
 }
 
+void print_gaps(const Json& status) {
+  if (const Json gaps = status.value("unwatched", Json());
+      !gaps.is_null() && !gaps.at("latest").empty()) {
+    const Json& last = gaps.at("latest").back();
+    fmt::print("the run {} {}, for {:.3f} s; in all {}, for {:.3f} s\n",
+               gaps.at("now") ? "has been unwatched since" : "was last unwatched at",
+               last.at("time").get<std::string>(), last.at("seconds").get<double>(),
+               count_of(gaps.at("count"), "time"), gaps.at("seconds").get<double>());
+  }
+  if (!status.contains("respawn")) return;
+  const std::string failure = status.at("respawn").at("last_failure");
+  fmt::print("a follower will be seeded in {:.1f} s{}\n",
+             status.at("respawn").at("next_in_seconds").get<double>(),
+             failure.empty() ? "" : "; the last attempt failed: " + failure);
+}
+
 void print_health(const Json& status) {
+  print_gaps(status);
   if (status.value("main_process_ended", false)) fmt::print("the main process has ended\n");
   if (status.contains("failover")) fmt::print("{}\n", describe_failover(status.at("failover")));
   if (status.contains("recording")) fmt::print("{}\n", describe_recording(status.at("recording")));

@@ -4,6 +4,7 @@
 
 #include "mvx/base/json.h"
 #include "mvx/base/resources.h"
+#include "mvx/base/utc.h"
 #include "mvx/report/report_json.h"
 
 namespace mvx {
@@ -74,6 +75,8 @@ void Divergences::diverge(unsigned id, VariantState state, DivergenceKind kind,
 void Divergences::diverge(VariantState state, Finding finding) {
   const Variant& variant = supervisor_.variants[finding.variant];
   if (variant.end_state) return;
+  // It has yet to run any of the program's code.
+  if (variant.is_seeding) return supervisor_.drop(finding.variant, describe_difference(finding));
   // A joining follower has diverged from the past, which stopping the run could not undo.
   const bool stops = options_.stops_on_divergence() && !variant.is_joining;
   // The leader is ended first, or it would make the call that it is being held at.

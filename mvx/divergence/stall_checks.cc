@@ -22,8 +22,7 @@ class StallChecks : public Feature {
   void check_followers(Duration elapsed, std::uint32_t evicted) override {
     for (unsigned id = 0; id < supervisor_.variants.size(); ++id) {
       const Variant& variant = supervisor_.variants[id];
-      if (id != supervisor_.leader() && !variant.end_state && !variant.is_joining &&
-          !processes_.pids(id).empty())
+      if (id != supervisor_.leader() && variant.follows_live() && !processes_.pids(id).empty())
         check_follower(id, elapsed, (evicted >> id & 1) != 0);
     }
   }

@@ -17,8 +17,11 @@ class Failover : public Feature {
     commands.add("promote", [this, &commands](const Json& request, Json& /*answer*/) {
       const unsigned id = commands.follower_in(request);
       const Variant& variant = supervisor_.variants[id];
-      if (variant.is_joining) throw Error("variant {} is still joining", variant.number);
+      if (!variant.follows_live()) throw Error("variant {} is still joining", variant.number);
       if (!arena_.settings().failover) throw Error("the run was started without --failover on");
+      if (const std::string objection = supervisor_.objection_to(id);
+          !objection.empty() && arena_.run().descents[id].is_seeded)
+        throw Error(objection);
       change_leader({.successor = id, .is_rehearsal = request.at("check")});
     });
   }
@@ -61,11 +64,14 @@ class Failover : public Feature {
     std::vector<unsigned> ids;
     for (unsigned id = 0; id < supervisor_.variants.size(); ++id) {
       const Variant& variant = supervisor_.variants[id];
-      if (id != supervisor_.leader() && !variant.end_state && !variant.is_joining &&
+      if (id != supervisor_.leader() && variant.follows_live() &&
           (survivors_.empty() || survivors_.contains(id)))
         ids.push_back(id);
     }
-    std::ranges::sort(ids, {}, [this](unsigned id) { return supervisor_.variants[id].number; });
+    // Trying one that is known to be barred would only lengthen the pause.
+    std::ranges::sort(ids, {}, [this](unsigned id) {
+      return std::pair(!supervisor_.objection_to(id).empty(), supervisor_.variants[id].number);
+    });
     return ids;
   }
 

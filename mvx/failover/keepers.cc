@@ -14,10 +14,7 @@ Promoter::Promoter(Supervisor& supervisor)
     : Feature(supervisor),
       keepers_(supervisor.loop, [this](ProcessId keeper) { keepers_.remove(keeper.pid); }) {
   on(Topic::kKeeper, From::kLeader, std::bind_front(&Promoter::add_keeper, this));
-  on(Topic::kSource, From::kLeader, [this](Received& received) {
-    supervisor_.file_store.add_source(received.message.index, received.message.generation,
-                                      received.take_first());
-  });
+
   on(Topic::kDescriptorBatch, From::kAnyone, [this](Received& received) {
     std::optional<ProcessId> keeper = keepers_.find(received.sender);
     if (!keeper && received.variant() == supervisor_.leader())

@@ -3,9 +3,9 @@
 
 #include <algorithm>
 
-#include "mvx/failover/monitor_signal.h"
 #include "mvx/failover/promoter.h"
 #include "mvx/failover/refusal.h"
+#include "mvx/process/monitor_signal.h"
 
 namespace mvx {
 namespace {

@@ -5,7 +5,7 @@
 // lives. See variants/failover/placeholder.cc.
 #include "mvx/base/proc.h"
 #include "mvx/failover/failover.h"
-#include "mvx/failover/monitor_signal.h"
+#include "mvx/process/monitor_signal.h"
 
 namespace mvx {
 namespace {
@@ -18,7 +18,7 @@ class Placeholders : public Feature {
  public:
   explicit Placeholders(Supervisor& supervisor)
       : Feature(supervisor),
-        table_(supervisor.loop, std::bind_front(&Placeholders::on_end, this)) {}
+        table_(supervisor.loop, std::bind_front(&Placeholders::on_placeholder_end, this)) {}
 
  private:
   struct State {
@@ -77,7 +77,7 @@ class Placeholders : public Feature {
   }
 
   // SIGKILL is the one signal that it cannot relay, and whoever has sent that means the program.
-  void on_end(ProcessId placeholder) {
+  void on_placeholder_end(ProcessId placeholder) {
     const State state = states_.extract(placeholder.pid).mapped();
     table_.remove(placeholder.pid);
     if (!state.is_ready || state.is_dismissed) return;

@@ -10,11 +10,10 @@ namespace {
 
 class Join : public Feature {
  public:
-  Join(Supervisor& supervisor, Commands& commands, recording::Recorder* recorder)
-      : Feature(supervisor), recorder_(recorder) {
+  Join(Supervisor& supervisor, Commands& commands, Seeder& seeder, recording::Recorder* recorder)
+      : Feature(supervisor), seeder_(seeder), recorder_(recorder) {
     commands.add("join", [this](const Json& request, Json& answer) {
-      begin(JoinRequest::from_json(request));
-      answer["variant"] = joiner().number;
+      answer["variant"] = supervisor_.variants[begin(JoinRequest::from_json(request))].number;
     });
   }
 
@@ -40,13 +39,49 @@ class Join : public Feature {
     supervisor_.replace_rules(read_rules(path));
   }
 
-  void begin(const JoinRequest& request) {
-    protocol::Run& run = arena_.run();
-    if (recorder_ == nullptr) throw Error("the run was started without --record");
-    if (!recorder_->is_active()) throw Error("the recording has stopped");
-    if (run.settings.lockstep != protocol::Lockstep::kOff)
-      throw Error("a follower cannot join a run with --lockstep");
+  // Why no follower can join by way of the recording, or nothing if one can.
+  std::string obstacle_to_replaying() const {
+    if (recorder_ == nullptr) return "the run was started without --record";
+    if (!recorder_->is_active()) return "the recording has stopped";
+    if (options_.record_last != 0) return "the run keeps only the last part of its recording";
+    return arena_.settings().lockstep != protocol::Lockstep::kOff
+               ? "another build cannot join a run with --lockstep"
+               : "";
+  }
+
+  // Returns the new variant's id. A copy that has replayed the recording may come to lead, so that
+  // is the better way for it.
+  unsigned begin(const JoinRequest& request) {
     if (attempt_) throw Error("variant {} is still joining", joiner().number);
+    const std::string obstacle = obstacle_to_replaying();
+    const bool is_copy = !request.build && request.rules.empty();
+    if (is_copy && (!obstacle.empty() || arena_.run().handover.completed != 0))
+      return seed({}, request.timeout);
+    if (!obstacle.empty()) throw Error(obstacle);
+    replay(request);
+    return attempt_->id;
+  }
+
+  // The leader may be at a bad moment for a snapshot, as when it is just starting a process.
+  unsigned seed(const Seeder::Order& order, double timeout) const {
+    constexpr int kMostAttempts = 6;
+    constexpr std::chrono::milliseconds kRest{100};
+    const Clock::time_point began = Clock::now();
+    for (int attempts = 1;; ++attempts) {
+      try {
+        return seeder_.add_copy(order);
+      } catch (const Error&) {
+        if (attempts == kMostAttempts ||
+            Clock::now() - began > std::chrono::duration<double>(timeout))
+          throw;
+      }
+      for (const Clock::time_point until = Clock::now() + kRest; Clock::now() < until;)
+        supervisor_.loop.run_once(kRest);
+    }
+  }
+
+  void replay(const JoinRequest& request) {
+    protocol::Run& run = arena_.run();
     const unsigned id = supervisor_.find_free_id();
     if (!request.rules.empty()) replace_rules(request.rules);
 
@@ -60,7 +95,8 @@ class Join : public Feature {
         std::make_unique<recording::CatchUp>(supervisor_, *recorder_, std::move(reader), id);
     (request.build || !request.rules.empty() ? run.crossbuild_variants : run.first_build) |= 1U
                                                                                              << id;
-    supervisor_.add_follower(id, std::move(build), std::move(program));
+    supervisor_.add_follower(id,
+                             {supervisor_.last_number() + 1, std::move(build), std::move(program)});
     attempt_ = {std::move(catch_up), id, request.timeout};
     joiner().is_joining = true;
   }
@@ -68,12 +104,12 @@ class Join : public Feature {
   void give_up(const std::string& reason) {
     if (!attempt_) return;
     const unsigned id = attempt_->id;
-    joiner().is_joining = false;
     attempt_.reset();
     failures_[id] = reason;
     // The catch-up thread may have made it a reader of the live rings even after it was ended.
     arena_.run().followers.members &= ~(1U << id);
     supervisor_.end_variant(id, VariantState::kDropped);
+    supervisor_.variants[id].is_joining = false;
   }
 
   void after_events() override {
@@ -121,6 +157,7 @@ class Join : public Feature {
     if (failures_.contains(id)) variant["join_failure"] = failures_.at(id);
   }
 
+  Seeder& seeder_;
   recording::Recorder* recorder_;
   std::optional<Attempt> attempt_;
   std::map<unsigned, std::string> failures_;  // By id.
@@ -128,8 +165,9 @@ class Join : public Feature {
 
 }  // namespace
 
-void add_join(Supervisor& supervisor, Commands& commands, recording::Recorder* recorder) {
-  supervisor.add<Join>(commands, recorder);
+void add_join(Supervisor& supervisor, Commands& commands, Seeder& seeder,
+              recording::Recorder* recorder) {
+  supervisor.add<Join>(commands, seeder, recorder);
 }
 
 }  // namespace mvx

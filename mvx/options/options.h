@@ -52,10 +52,13 @@ struct RunOptions {
                          : lockstep != protocol::Lockstep::kOff;
   }
 
+  bool respawns() const { return respawn.value_or(!stops_on_divergence()); }
+
   std::vector<std::string> command;
   std::optional<unsigned> variants;
   std::vector<OtherBuild> other_builds;
   std::optional<bool> failover;
+  std::optional<bool> respawn;
   std::filesystem::path rules;  // Empty for none.
   Layout layout = Layout::kAuto;
   Quirks quirks = built_in_quirks();
@@ -75,6 +78,7 @@ struct RunOptions {
   protocol::Waivers waived{};
   std::filesystem::path record;  // Empty for none.
   std::uint64_t record_limit = std::uint64_t{16} << 30;
+  std::uint64_t record_last = 0;        // Or 0 for all.
   std::optional<unsigned> record_keep;  // How many earlier recordings stay, if not all.
   std::filesystem::path replay;         // Empty unless this is a replay.
   protocol::Breakpoint breakpoint;

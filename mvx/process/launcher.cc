@@ -71,8 +71,7 @@ Program Launcher::prepare(const Build& build, const Origin& origin) const {
     program.arguments.insert(program.arguments.begin(), program.path);
   }
   std::vector<std::string>& environment = program.environment;
-  if (arena_.geometry().variant_count > 1 && !arena_.settings().trap_cpuid &&
-      !arena_.settings().is_replay) {
+  if (arena_.has_followers() && !arena_.settings().trap_cpuid && !arena_.settings().is_replay) {
     for (const Quirk& quirk : quirks_with(quirks_, Mechanism::kHideRandomInstructions)) {
       for (const std::string& variable : quirk.names) {
         if (getenv(variable.substr(0, variable.find('=')).c_str()) == nullptr)
@@ -89,12 +88,14 @@ Program Launcher::prepare(const Build& build, const Origin& origin) const {
   return program;
 }
 
-pid_t Launcher::launch(unsigned variant, const Program& program, const Origin& origin,
-                       const KillSwitch& kill_switch, int channel) const {
+pid_t Launcher::launch(unsigned variant, std::uint32_t slot, const Program& program,
+                       const Origin& origin, const KillSwitch& kill_switch, int channel) const {
   const bool leads = variant == arena_.run().leader;
-  const bool is_replayed = arena_.slot(variant, kFirstSlot).is_replayed;
-  const Descriptor rings =
-      is_replayed ? Descriptor() : arena_.rings().of_thread(kFirstSlot, leads ? O_RDWR : O_RDONLY);
+  const bool is_replayed = arena_.slot(variant, slot).is_replayed;
+  const bool is_seeded = arena_.run().descents[variant].is_seeded;
+  const Descriptor rings = is_replayed || is_seeded
+                               ? Descriptor()
+                               : arena_.rings().of_thread(slot, leads ? O_RDWR : O_RDONLY);
   const Descriptor replay_rings =
       is_replayed ? share_file(arena_.replay_rings(), O_RDONLY) : Descriptor();
   const Descriptor answer = answer_in_advance(arena_, variant);
@@ -104,8 +105,8 @@ pid_t Launcher::launch(unsigned variant, const Program& program, const Origin& o
                        .ignored_signals = origin.ignored_signals,
                        .geometry = arena_.geometry(),
                        .variant = variant,
-                       .slot = kFirstSlot,
-                       .process_slot = kFirstSlot,
+                       .slot = slot,
+                       .process_slot = slot,
                        .first_answer = answer.get(),
                        .image = image_.get(),
                        .rings = rings.get(),

@@ -29,7 +29,7 @@ class Launcher {
 
   // Returns the new process. The kill switch is tied to the leader, or to a follower's whole group.
   // `channel` is the monitors' end.
-  pid_t launch(unsigned variant, const Program& program, const Origin& origin,
+  pid_t launch(unsigned variant, std::uint32_t slot, const Program& program, const Origin& origin,
                const KillSwitch& kill_switch, int channel) const;
 
  private:

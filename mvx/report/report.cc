@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "mvx/base/error.h"
+#include "mvx/base/utc.h"
 #include "mvx/report/analysis.h"
 #include "mvx/report/quirk_suggestion.h"
 #include "mvx/report/report_json.h"
@@ -73,7 +74,9 @@ void Reporter::report(const Finding& finding, OnSaved on_saved) {
           .offer = offer(finding.key ? "" : suggest_rule(finding).text, "expected", "--rules") +
                    offer(suggest_quirk(finding, analysis), "harmless", "--quirks"),
           .json = report_json(finding, analysis, now)};
-      return [this, on_saved, draft = std::move(draft)] { save(draft, on_saved); };
+      const auto bug =
+          finding.key ? std::nullopt : std::optional(Bug{finding.variant, draft.signature});
+      return [this, on_saved, bug, draft = std::move(draft)] { save(draft, bug, on_saved); };
     } catch (const std::bad_alloc&) {
       return [on_saved, variant = finding.variant] {
         on_saved({}, {});
@@ -102,7 +105,31 @@ void Reporter::write(const fs::path& path, std::string text, EventLoop::Completi
   });
 }
 
-void Reporter::save(const Draft& draft, const OnSaved& on_saved) {
+// If this fails, the earlier count stays.
+void Reporter::write_again(Repeatable& report) {
+  if (report.is_being_written || !std::exchange(report.is_out_of_date, false)) return;
+  report.is_being_written = true;
+  write(report.path, to_text(report.json), [this, &report](int /*error*/) {
+    report.is_being_written = false;
+    write_again(report);
+  });
+}
+
+void Reporter::count_repeat(Repeatable& report, const Draft& draft, const OnSaved& on_saved) {
+  const std::uint64_t count = report.json.at("count").get<std::uint64_t>() + 1;
+  report.json["count"] = count;
+  report.json["last_time"] = utc_text(time(nullptr), "%FT%TZ");
+  report.is_out_of_date = true;
+  write_again(report);
+  say("{}; report in {}, which counts {} times now", draft.message, quote(report.path.native()),
+      count);
+  Draft repeat = draft;
+  repeat.is_repeat = true;
+  on_saved(repeat, report.path);
+}
+
+void Reporter::save(const Draft& draft, const std::optional<Bug>& bug, const OnSaved& on_saved) {
+  if (bug && repeatable_.contains(*bug)) return count_repeat(repeatable_.at(*bug), draft, on_saved);
   const auto give_up = [=](const std::string& why) {
     say(draft.message + "; no report: " + why);
     on_saved(draft, {});
@@ -113,7 +140,13 @@ void Reporter::save(const Draft& draft, const OnSaved& on_saved) {
     const std::string ending = "-" + draft.signature + ".json";
     check_room(folder, options_.max_reports, ending);
     const fs::path path = folder / (draft.stem + ending);
+    if (bug) repeatable_[*bug] = {path, Json::parse(draft.json)};
     write(path, draft.json, [=, this](int error) {
+      if (bug && error != 0) repeatable_.erase(*bug);
+      if (bug && error == 0) {
+        repeatable_.at(*bug).is_being_written = false;
+        write_again(repeatable_.at(*bug));
+      }
       const std::string name = quote(path.native());
       if (error != 0) return give_up("cannot write " + name + ": " + describe_errno(error));
       say(draft.message + "; report in " + name + draft.offer);

@@ -1,6 +1,9 @@
 // Reports: one JSON file for each divergence, and a line on stderr.
 #pragma once
 
+#include <map>
+
+#include "mvx/base/json.h"
 #include "mvx/base/worker.h"
 #include "mvx/options/options.h"
 #include "mvx/report/finding.h"
@@ -19,6 +22,7 @@ class Reporter {
     std::string message;
     std::string offer;  // Of a rule.
     std::string json;
+    bool is_repeat = false;
   };
   // The path is empty if the report could not be saved.
   using OnSaved = std::function<void(const Draft&, const std::filesystem::path&)>;
@@ -29,10 +33,22 @@ class Reporter {
   bool is_busy() const { return worker_.is_busy() || loop_.is_writing() || hook_.is_running(); }
 
  private:
-  void save(const Draft& draft, const OnSaved& on_saved);
+  // The report of a bug that has ended a follower, which its replacements may meet again.
+  struct Repeatable {
+    std::filesystem::path path;
+    nlohmann::ordered_json json;
+    bool is_being_written = true;
+    bool is_out_of_date = false;
+  };
+  using Bug = std::pair<unsigned, std::string>;  // A variant's number, and a signature.
+
+  void save(const Draft& draft, const std::optional<Bug>& bug, const OnSaved& on_saved);
+  void count_repeat(Repeatable& report, const Draft& draft, const OnSaved& on_saved);
+  void write_again(Repeatable& report);
 
   EventLoop& loop_;
   const RunOptions& options_;
+  std::map<Bug, Repeatable> repeatable_;
   ReportHook hook_;
   Worker worker_;
 };

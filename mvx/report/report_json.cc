@@ -7,6 +7,7 @@
 #include "mvx/base/error.h"
 #include "mvx/base/json.h"
 #include "mvx/base/text.h"
+#include "mvx/base/utc.h"
 #include "mvx/report/quirk_suggestion.h"
 #include "mvx/report/rule_suggestion.h"
 
@@ -141,7 +142,7 @@ void halve(Json& report) {
 }  // namespace
 
 void add_occurrences(Json& report, const Finding& finding) {
-  if (finding.key) report["count"] = finding.count;
+  report["count"] = finding.count;
   const SuggestedRule rule = suggest_rule(finding);
   if (!rule.text.empty()) report["rule"] = rule.text;
   if (!rule.text.empty() && rule.is_harmless) report["rule_is_harmless"] = true;
@@ -190,13 +191,6 @@ std::string report_json(const Finding& finding, const Analysis& analysis, std::t
     text = to_text(report);
   }
   return text;
-}
-
-std::string utc_text(std::time_t time, const char* format) {
-  std::tm parts{};
-  gmtime_r(&time, &parts);
-  char text[64];
-  return {text, std::strftime(text, sizeof text, format, &parts)};
 }
 
 }  // namespace mvx

@@ -18,6 +18,4 @@ std::string report_json(const Finding& finding, const Analysis& analysis, std::t
 // Sets the keys that change as a difference comes again.
 void add_occurrences(Json& report, const Finding& finding);
 
-std::string utc_text(std::time_t time, const char* format);
-
 }  // namespace mvx

@@ -39,6 +39,9 @@ class FileService : public Feature {
     for (const Topic topic : {Topic::kFetchFile, Topic::kFetchMirror, Topic::kFetchPrivateCopy})
       on(topic, From::kFollower, std::bind_front(&FileService::send_to_follower, this));
     on(Topic::kOffer, From::kVariant, std::bind_front(&FileService::take_offer, this));
+    on(Topic::kSource, From::kLeader, [this](Received& received) {
+      files_.add_source(received.message.index, received.message.generation, received.take_first());
+    });
     on(Topic::kFindData, From::kLeader, [this](Received& received) {
       arena_.slot_of(received.message).offset_answer =
           find_data(received.first(), received.message.offset);
@@ -104,6 +107,11 @@ class FileService : public Feature {
     // The followers have gone to sleep while the file was searched. A short program would end
     // before they wake by themselves.
     arena_.run().followers.rouse();
+  }
+
+  // A file that has been deleted would keep its space. A successor may still need one, though.
+  void check_followers(Duration /*elapsed*/, std::uint32_t /*evicted*/) override {
+    if (!arena_.settings().failover) files_.tidy_sources(arena_);
   }
 
   void on_id_reuse(unsigned id) override { offers_.erase(id); }

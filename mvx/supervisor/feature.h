@@ -44,6 +44,8 @@ class Feature {
   }
   // A follower that has not diverged is about to be ended.
   virtual void on_drop(unsigned /*id*/, const std::string& /*reason*/) {}
+  // The variant has got its end state, and the leader may still be waiting for it.
+  virtual void on_end(unsigned /*id*/) {}
   // The process is about to be killed with its variant. A feature returns true if it has taken it
   // out of the table instead.
   virtual bool spare(ProcessId /*process*/) { return false; }

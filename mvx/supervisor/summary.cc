@@ -55,7 +55,8 @@ Json describe_variant(const Supervisor& supervisor, unsigned id) {
                {"rule_hits", rule_hits},
                {"control", is_control},
                {"warnings", Json::array()},
-               {"joining", variant.is_joining},
+               {"joining", variant.is_joining || variant.is_seeding},
+               {"restarts", variant.restarts},
                {"confined", id != supervisor.leader() && arena.settings().confined}};
   supervisor.notify(&Feature::describe_variant, id, json);
   return json;
@@ -67,8 +68,9 @@ Json describe_variant(const Supervisor& supervisor, unsigned id) {
 // values of theirs, and may add others.
 std::string summarise(const Supervisor& supervisor) {
   std::map<unsigned, unsigned> ids;  // By number.
-  for (unsigned id = 0; id < supervisor.variants.size(); ++id)
-    ids[supervisor.variants[id].number] = id;
+  for (unsigned id = 0; id < supervisor.variants.size(); ++id) {
+    if (!supervisor.variants[id].is_replaced) ids[supervisor.variants[id].number] = id;
+  }
   Json json = {{"format", kFormat},
                {"name", ""},
                {"divergences", 0},

@@ -72,27 +72,30 @@ void Supervisor::find_programs() {
 void Supervisor::start_variants() {
   // The leader starts first, since the others' environment may have to name it.
   if (!arena.settings().is_replay) {
-    launch(0, variants.front());
+    launch(0, variants.front(), kFirstSlot);
     const pid_t pid = variants.front().first_pid;
     for (Variant& variant : variants) readdress(variant.program.environment, getpid(), pid);
     readdress(origin.environment, getpid(), pid);
   }
   notify(&Feature::on_start);
   tap.start();
-  for (unsigned id = 1; id < variants.size(); ++id) launch(id, variants[id]);
+  for (unsigned id = 1; id < variants.size(); ++id) launch(id, variants[id], first_slot);
   if (!arena.settings().is_replay) startup.close_inherited_descriptors();
 }
 
-void Supervisor::launch(unsigned id, Variant& variant) {
+void Supervisor::launch(unsigned id, Variant& variant, std::uint32_t slot) {
   notify(&Feature::before_launch, id, variant.build);
   std::optional<KillSwitch> kill_switch(std::in_place);
-  const pid_t pid =
-      launcher.launch(id, variant.program, origin, *kill_switch, messages.open_channel(id).get());
-  arena.slot(id, kFirstSlot).real_pid = variant.first_pid = pid;
+  const pid_t pid = launcher.launch(id, slot, variant.program, origin, *kill_switch,
+                                    messages.open_channel(id).get());
+  arena.slot(id, slot).real_pid = pid;
+  // The program's first process may have ended before a follower was seeded.
+  if (slot == kFirstSlot && (arena.settings().is_replay || !first_status()))
+    variant.first_pid = pid;
   if (id != leader()) variant.group = std::exchange(kill_switch, std::nullopt);
   // A follower leaves its process group if it is promoted, so it also needs a switch of its own.
   if (id != leader() && kills_by_pid(id)) kill_switch.emplace().tie_to(pid);
-  processes.add({pid, id, kFirstSlot}, std::move(kill_switch));
+  processes.add({pid, id, slot}, std::move(kill_switch));
 }
 
 Ending Supervisor::run() {
@@ -206,16 +209,19 @@ std::string Supervisor::objection_to(unsigned id) const {
   return {};
 }
 
+// A process that was never announced is not in the table, but it keeps the channel open.
+bool Supervisor::is_gone(unsigned id) const {
+  return id != leader() && variants[id].end_state && processes.pids(id).empty() &&
+         messages.has_ended(id);
+}
+
 // Ids that have never been used come first. After those, the oldest variant that is gone makes way.
 unsigned Supervisor::find_free_id() {
   if (variants.size() < protocol::kMaxVariants) return variants.size();
   messages.read_all();
   std::optional<unsigned> oldest;
   for (unsigned id = 0; id < variants.size(); ++id) {
-    // A process that was never announced is not in the table, but it keeps the channel open.
-    const bool is_gone = id != leader() && variants[id].end_state && processes.pids(id).empty() &&
-                         messages.has_ended(id);
-    if (is_gone && (!oldest || variants[id].number < variants[*oldest].number)) oldest = id;
+    if (is_gone(id) && (!oldest || variants[id].number < variants[*oldest].number)) oldest = id;
   }
   if (oldest) return *oldest;
   throw Error("the run has {} variants, which is the most", variants.size());
@@ -228,9 +234,9 @@ void Supervisor::clear_id(unsigned id) {
   notify(&Feature::on_id_reuse, id);
 }
 
-void Supervisor::add_follower(unsigned id, Build build, Program program) {
-  Variant variant{last_number() + 1, std::move(build), std::move(program)};
-  launch(id, variant);
+void Supervisor::add_follower(unsigned id, Variant variant, std::uint32_t slot) {
+  launch(id, variant, slot);
+  for (Variant& earlier : variants) earlier.is_replaced |= earlier.number == variant.number;
   (id < variants.size() ? variants[id] : variants.emplace_back()) = std::move(variant);
 }
 
@@ -281,6 +287,7 @@ void Supervisor::kill_variant(unsigned id) {
 void Supervisor::end_variant(unsigned id, VariantState state) {
   if (variants[id].end_state) return;
   variants[id].end_state = state;
+  notify(&Feature::on_end, id);
   if (variants[id].spared_pid == 0) kill_variant(id);
 }
 

@@ -18,9 +18,11 @@ namespace mvx {
 enum class VariantState { kRunning, kExited, kCrashed, kDiverged, kDropped };
 
 // A variant's **id** is its index here and in the arena, and goes to another variant once this one
-// is gone. Users see only its **number**, which is never used again. The two are equal for the
-// first 16 variants of a run.
+// is gone. Users see only its **number**, which only its replacement gets too.
 struct Variant {
+  // Whether it reads the live rings.
+  bool follows_live() const { return !end_state && !is_joining && !is_seeding; }
+
   unsigned number = 0;
   Build build;
   Program program{};
@@ -29,6 +31,10 @@ struct Variant {
   pid_t first_pid = 0;
   std::optional<int> first_status{};  // Of that process, as from wait.
   bool is_joining = false;            // It still reads the recording, and not the live rings.
+  bool is_seeding = false;            // It is being made from a snapshot.
+  bool is_dropped_for_good = false;
+  bool is_replaced = false;  // Another id has its number now.
+  unsigned restarts = 0;
   // If this is set, an ended variant is killed only once this process is gone.
   pid_t spared_pid = 0;
   std::optional<KillSwitch> group{};  // Kills a follower's process group.
@@ -73,8 +79,10 @@ class Supervisor {
 
   // The three steps of adding a follower to a live run. The first throws if no id is free.
   unsigned find_free_id();
+  bool is_gone(unsigned id) const;
   void clear_id(unsigned id);
-  void add_follower(unsigned id, Build build, Program program);
+  // Its first process has `slot`.
+  void add_follower(unsigned id, Variant variant, std::uint32_t slot = kFirstSlot);
 
   void replace_rules(RulesFile replacement);
 
@@ -104,11 +112,12 @@ class Supervisor {
   std::deque<Variant> variants;
   unsigned first_leader = 0;  // The variant that was the last to lead the program's first process.
   std::optional<Error> failure;
-  std::optional<int> exit_status;  // If it is not to be the program's.
+  std::uint32_t first_slot = kFirstSlot;  // Of the first followers' first processes.
+  std::optional<int> exit_status;         // If it is not to be the program's.
 
  private:
   void start_variants();
-  void launch(unsigned id, Variant& variant);
+  void launch(unsigned id, Variant& variant, std::uint32_t slot);
   void kill_variant(unsigned id);
   bool kills_by_pid(unsigned id) const;
   void check_followers(bool if_evicted_only);

@@ -2,15 +2,12 @@
 
 #include <initializer_list>
 
+#include "mvx/base/count.h"
 #include "mvx/base/text.h"
 #include "mvx/view/escape.h"
 
 namespace mvx::view {
 namespace {
-
-std::string count_of(std::size_t count, const char* noun) {
-  return std::to_string(count) + " " + noun + (count == 1 ? "" : "s");
-}
 
 std::string decimal(std::optional<std::uint64_t> number) {
   return number ? std::to_string(*number) : "";

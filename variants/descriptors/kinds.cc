@@ -17,7 +17,8 @@ DescriptorInfo* info_of(const Replica& replica, int descriptor) {
   const auto index = static_cast<unsigned>(descriptor);
   // A vfork child has its parent's memory, but descriptors of its own. The numbers that a
   // follower's private call gets from the kernel are not the program's either.
-  if (index >= table.size() || (replica.alone() && !(settings().failover && the_variant.leads())) ||
+  if (index >= table.size() ||
+      (replica.alone() && !((settings().failover || settings().may_seed) && the_variant.leads())) ||
       replica.thread.process->borrows_memory)
     return nullptr;
   used_size = std::max(used_size, index + 1);
@@ -92,5 +93,7 @@ bool is_pipe_to_self(const Replica& replica, int descriptor) {
   return other != nullptr && other->kind == Kind::kPipe && other->other == descriptor &&
          !end->pipe.is_shared && !other->pipe.is_shared;
 }
+
+void carry_descriptor_kinds(Carrier& carrier) { carrier.carry_first(table, used_size); }
 
 }  // namespace variants

@@ -1,6 +1,6 @@
 // What kind of object each descriptor is, for the few kinds that need special treatment. At execve
-// all but the pipes are forgotten. Entries change under the turn, and without failover a lone
-// leader keeps none.
+// all but the pipes are forgotten. Entries change under the turn, and a lone
+// leader keeps none unless it may get a follower.
 #pragma once
 
 #include <fcntl.h>
@@ -67,5 +67,8 @@ void set_kind(const Replica& replica, long descriptor, const DescriptorInfo& inf
 
 // Whether it is a pipe of which this process has both ends, and no other program can have either.
 bool is_pipe_to_self(const Replica& replica, int descriptor);
+
+// For a snapshot, which cannot be taken while has_own_copies().
+void carry_descriptor_kinds(Carrier& carrier);
 
 }  // namespace variants

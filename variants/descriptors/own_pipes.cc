@@ -1,5 +1,6 @@
 #include "variants/descriptors/own_pipes.h"
 
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -129,6 +130,7 @@ class Arrival {
         is_peek_((call.value_of(Meaning::kMessageFlags) & MSG_PEEK) != 0) {
     const auto amount = static_cast<std::int64_t>(size);
     is_peek_ ? void(peeked_ = amount) : entry_.add_to_balance(direction_, -amount);
+    is_inherited_ = entry_.take_inherited(direction_, is_peek_ ? 0 : amount);
   }
 
   bool is_peek() const { return is_peek_; }
@@ -137,6 +139,10 @@ class Arrival {
   // something, or that follow "0x", are given more time, until that has once been in vain.
   void take(FoundPointer pointer, Address place) {
     const std::uint64_t key = pointer.key();
+    // No ledger has what was written before the snapshot, so that is guessed as memory is.
+    if (is_inherited_ && !entry_.has_pointer(key) &&
+        interpose::address_map().find(the_variant.from_leader(pointer.value)) != nullptr)
+      return pointer.make_own(place);
     const bool is_likely =
         (entry_.is_counted() || (is_crossbuild_ && !pointer.is_printed)) &&
         (pointer.is_printed
@@ -167,6 +173,7 @@ class Arrival {
   unsigned direction_;
   bool is_crossbuild_;
   bool is_peek_;
+  bool is_inherited_ = false;
   std::int64_t peeked_ = 0;
 };
 
@@ -284,6 +291,26 @@ bool has_pointers_to_read() {
   return std::ranges::any_of(all_descriptors(), [](const DescriptorInfo& info) {
     return info.kind == Kind::kPipe && LedgerEntry(info.pipe.id).has_unread_pointers();
   });
+}
+
+void carry_unread_bytes(Carrier& carrier) {
+  struct Unread {
+    std::uint64_t id;
+    std::uint32_t direction;
+    int bytes;
+  } unread{};
+  if (!carrier.is_saving()) {
+    for (carrier.carry(unread); unread.bytes > 0 && !carrier.has_failed(); carrier.carry(unread))
+      LedgerEntry(unread.id).inherit(unread.direction % 2, unread.bytes);
+    return;
+  }
+  for (int descriptor = 0; const DescriptorInfo& info : all_descriptors()) {
+    unread = {info.pipe.id, 1U - info.pipe.end, 0};
+    if (info.kind == Kind::kPipe) sys(SYS_ioctl, descriptor, FIONREAD, &unread.bytes);
+    if (unread.bytes > 0) carrier.carry(unread);
+    ++descriptor;
+  }
+  carrier.carry(unread = {});
 }
 
 }  // namespace variants

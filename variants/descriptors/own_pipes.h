@@ -45,4 +45,7 @@ void carry_pipes(const Replica& replica, ExecState& state);
 // For a successor, which would read the old leader's.
 bool has_pointers_to_read();
 
+// For a snapshot, while all threads are parked: how many bytes are in each pipe.
+void carry_unread_bytes(Carrier& carrier);
+
 }  // namespace variants

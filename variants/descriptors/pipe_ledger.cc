@@ -74,7 +74,8 @@ std::uint64_t LedgerEntry::change_state(auto change) {
   for (std::uint64_t word = pipe_.state;;) {
     const bool is_own = word >> kIdShift == id_;
     const std::uint64_t state = is_own ? word & (2 * kExposed - 1) : 0;
-    if (!is_own) pipe_.balances[0] = pipe_.balances[1] = 0;
+    if (!is_own)
+      pipe_.balances[0] = pipe_.balances[1] = pipe_.inherited[0] = pipe_.inherited[1] = 0;
     if (pipe_.state.compare_exchange_weak(word, id_ << kIdShift | change(state))) return state;
   }
 }
@@ -107,6 +108,14 @@ void LedgerEntry::add_to_balance(unsigned direction, std::int64_t bytes) {
 }
 
 std::int64_t LedgerEntry::balance(unsigned direction) const { return pipe_.balances[direction]; }
+
+void LedgerEntry::inherit(unsigned direction, std::int64_t bytes) {
+  pipe_.balances[direction] = pipe_.inherited[direction] = bytes;
+}
+
+bool LedgerEntry::take_inherited(unsigned direction, std::int64_t bytes) {
+  return pipe_.inherited[direction] > 0 && pipe_.inherited[direction].fetch_sub(bytes) > 0;
+}
 
 void LedgerEntry::stop_counting() {
   change_state([](std::uint64_t state) { return state | kUncounted; });

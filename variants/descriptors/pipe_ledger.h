@@ -26,6 +26,10 @@ class LedgerEntry {
   // writer.
   void add_to_balance(unsigned direction, std::int64_t bytes);
   std::int64_t balance(unsigned direction) const;
+  // For a seeded follower, whose pipe holds bytes that it has not written. The second returns
+  // whether a read begins with such bytes.
+  void inherit(unsigned direction, std::int64_t bytes);
+  bool take_inherited(unsigned direction, std::int64_t bytes);
   // For a pipe whose writer has been waited for in vain.
   void stop_counting();
   bool is_counted() const;

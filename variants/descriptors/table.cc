@@ -244,4 +244,21 @@ void release(const Replica& replica, int descriptor) {
   if (in_reserved_range(descriptor)) reserve_number(replica, descriptor);
 }
 
+void carry_descriptors(Carrier& carrier, const Replica& replica) {
+  const std::span all = carrier.carry_first(table, table_end);
+  if (carrier.is_saving()) return;
+  for (int number = 0; Descriptor & entry : all) {
+    // What a promoted leader has opened for itself is no longer its secret.
+    if (entry.state == State::kPrivate || entry.state == State::kExcused)
+      entry.state = State::kShared;
+    entry.since = 0;
+    carrier.move(entry.watch.data);
+    if (entry.state == State::kReserved) {
+      entry = {};
+      reserve_number(replica, number);
+    }
+    ++number;
+  }
+}
+
 }  // namespace variants

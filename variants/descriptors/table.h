@@ -81,4 +81,7 @@ long make_private(const Replica& replica, long descriptor);
 // Closes the real one if it is private, and forgets it.
 void release(const Replica& replica, int descriptor);
 
+// For a snapshot. A follower then reserves the numbers that the leader has reserved.
+void carry_descriptors(Carrier& carrier, const Replica& replica);
+
 }  // namespace variants

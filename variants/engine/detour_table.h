@@ -28,6 +28,12 @@ class DetourTable {
     *row = {entry, value};
   }
 
+  void carry(Carrier& carrier) {
+    std::size_t used = std::min(count_, kCapacity);
+    carrier.carry(count_);
+    for (Row& row : carrier.carry_first(rows_, used)) carrier.move(row.entry);
+  }
+
   std::optional<Value> find(Address entry) const {
     const std::span used = std::span(rows_).first(std::min(count_, kCapacity));
     const auto row = std::ranges::find(used, entry, &Row::entry);

@@ -87,7 +87,9 @@ OwedInterruption& owed_interruption(const Replica& replica) {
 void end_event(Call& call) { deliver_and_end(call, next_signal(call)); }
 
 void end_interrupted_call(Call& call, long result) {
-  const std::optional<siginfo_t> signal = call.skippable ? std::nullopt : next_signal(call);
+  const bool must_wait =
+      call.skippable || (call.leads() && call.replica.ring_slot().progress.is_half_made());
+  const std::optional<siginfo_t> signal = must_wait ? std::nullopt : next_signal(call);
   set_result(call, result, signal ? signal->si_signo : 0);
   deliver_and_end(call, signal);
 }

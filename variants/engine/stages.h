@@ -158,6 +158,9 @@ struct Passing {
 };
 // It waits for another variant: for its agreement, or at the end of a paused ring.
 struct Waiting {};
+// It is a leader's, and is about to end the record of a pre-emption.
+struct Preempted {};
+
 // Its call has been set up to be made again.
 struct Repeating {};
 // It is about to enter the program's handler for a signal, or to die of a fault.

@@ -67,10 +67,15 @@ long error_of_socket_timeout(const Call& call) {
   return domain == AF_UNIX ? -EAGAIN : -EINPROGRESS;
 }
 
-[[gnu::noinline]] void suspend(Call& call, CallProgress& progress) {
+void mark_suspended(Call& call, CallProgress& progress) {
   // Whoever goes on needs what has been received so far, or the offset that sendfile has moved.
-  if (progress.done != 0) send_output_buffers(call, is_batch(call) ? UINT64_MAX : progress.done);
+  if (progress.done != 0 && call.records())
+    send_output_buffers(call, is_batch(call) ? UINT64_MAX : progress.done);
   progress.is_suspended = true;
+}
+
+[[gnu::noinline]] void suspend(Call& call, CallProgress& progress) {
+  mark_suspended(call, progress);
   park(call.replica);
   progress.is_suspended = false;
 }
@@ -110,7 +115,16 @@ void Timeout::write_back() const {
 long resume_call(Call& call, CallProgress& progress, bool is_nudged) {
   Thread& thread = call.thread();
   for (;;) {
-    if (!thread.has_held_signal && !is_nudged && must_park(call.replica)) suspend(call, progress);
+    // No handler may run between two parts of a call.
+    thread.prompt = call.alone() && progress.done == 0;
+    if (!thread.has_held_signal && !is_nudged) {
+      if (must_gather(call.replica)) {
+        mark_suspended(call, progress);
+        return kNotStarted;
+      }
+      if (must_park(call.replica)) suspend(call, progress);
+    }
+    thread.prompt = call.alone();
     const Nanoseconds spent = time_spent(progress);
     Arguments arguments = call.real;
     Timeout timeout(call);
@@ -122,7 +136,8 @@ long resume_call(Call& call, CallProgress& progress, bool is_nudged) {
     if (rest) deadline.emplace(thread, std::max(*rest, Nanoseconds{1}));
 
     thread.signals.disturbed = false;
-    if (progress.done == 0 && needs_read_marker(call)) place_read_marker(call);
+    if (progress.done == 0 && needs_read_marker(call) && settings().failover)
+      place_read_marker(call);
     const long result = make_real_call(call, remainder.number(), arguments);
     remove_read_marker(call.replica, result);
 

@@ -2,6 +2,9 @@
 // parks in the midst of its call, and whoever leads afterwards goes on with what is left of the
 // call's timeout and of its buffer. The progress is in the thread's RingSlot, where a successor
 // finds it even if the leader has been killed.
+//
+// A snapshot interrupts them too. Then the thread ends its record as if the call had not started,
+// parks before it, and goes on in the same way.
 #pragma once
 
 #include <ctime>
@@ -33,7 +36,7 @@ class Timeout {
 // Goes on with a call that a handover has interrupted, in this thread or in the old leader's.
 [[gnu::noinline]] long resume_call(Call& call, protocol::CallProgress& progress, bool is_nudged);
 
-// The real call, for a leader that may have a successor. It returns as make_real_call() does,
+// The real call, for a leader. It returns as make_real_call() does,
 // except that only a signal for the program or a nudge cuts it short.
 long make_resumable_call(AnyCall auto& call, bool is_nudged) {
   Thread& thread = call.thread();
@@ -46,9 +49,10 @@ long make_resumable_call(AnyCall auto& call, bool is_nudged) {
   std::optional<Timeout> timeout;
   if (call.row().has(syscalls::kWaits) || unlikely(is_batch(call)))
     timeout.emplace(call).put_into(arguments, 0);
-  if (needs_read_marker(call)) place_read_marker(call);
+  const bool marks = needs_read_marker(call) && settings().failover;
+  if (marks) place_read_marker(call);
   const long result = make_real_call(call, call.number, arguments);
-  if (needs_read_marker(call)) remove_read_marker(call.replica, result);
+  if (marks) remove_read_marker(call.replica, result);
 
   if (unlikely(thread.signals.disturbed) && !thread.has_held_signal && !is_nudged &&
       (is_cut_short(thread, result) ||

@@ -61,11 +61,6 @@ struct FailoverHooks {
     }
   }
 
-  static void on(stage::Calling& at, AnyCall auto& call) {
-    if (call.records() && !call.row().has(syscalls::kQuick))
-      at.answer(make_resumable_call(call, at.is_nudged));
-  }
-
   static void on(stage::Performed& at, AnyCall auto& call) {
     if (!is_promoted_leader() || call.was_answered || failed(at.returned)) return;
     if (call.description.leaves == syscalls::Leaves::kCpuTime)

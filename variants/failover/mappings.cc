@@ -10,6 +10,7 @@
 
 #include "variants/instructions/trapped_accesses.h"
 #include "variants/memory/mapped_stores.h"
+#include "variants/memory/marks.h"
 #include "variants/memory/mirrors.h"
 #include "variants/memory/write_watch.h"
 #include "variants/protocol/messages.h"
@@ -22,15 +23,15 @@ namespace {
 using interpose::Mapping;
 using protocol::RefusalReason;
 
-// What the kernel remembers of a mapping. Each has the bit of its index in Attributes::marks.
 struct Advice {
+  Mark mark;
   int given;
   int taken_back;
 };
-constexpr std::array kLastingAdvice = {Advice{MADV_DONTDUMP, MADV_DODUMP},
-                                       Advice{MADV_DONTFORK, MADV_DOFORK},
-                                       Advice{MADV_RANDOM, MADV_NORMAL}};
-constexpr std::uint8_t kLocked = 1 << kLastingAdvice.size();
+constexpr std::array kLastingAdvice = {Advice{kNotDumped, MADV_DONTDUMP, MADV_DODUMP},
+                                       Advice{kNotForked, MADV_DONTFORK, MADV_DOFORK},
+                                       Advice{kWipedOnFork, MADV_WIPEONFORK, MADV_KEEPONFORK},
+                                       Advice{kReadAtRandom, MADV_RANDOM, MADV_NORMAL}};
 
 // A byte that the program has stored in the successor and that the file lacks: one that tells the
 // successor's pointer from the old leader's, or one that the leader has crashed before.
@@ -70,12 +71,7 @@ long map_over(const Mapping& mapping, int file) {
 
 void finish_mapping(const Mapping& mapping, long result) {
   if (failed(result)) fail("it cannot map a shared file anew");
-  const auto [start, end] = mapping.range;
-  for (unsigned bit = 1; const Advice advice : kLastingAdvice) {
-    if ((mapping.attributes.marks & bit) != 0) sys(SYS_madvise, start, end - start, advice.given);
-    bit <<= 1;
-  }
-  if ((mapping.attributes.marks & kLocked) != 0) sys(SYS_mlock, start, end - start);
+  repeat_advice(mapping);
 }
 
 // Whether the real file holds what the mirror does, but for the successor's own bytes.
@@ -121,12 +117,20 @@ bool is_up_to_date(const Replica& replica, const Mapping& mapping, std::uint32_t
 }  // namespace
 
 void note_advice(Range pages, int advice) {
-  if (!settings().failover || !interpose::address_map().has_room()) return;
-  for (std::uint8_t bit = 1; const Advice lasting : kLastingAdvice) {
-    if (advice == lasting.given || advice == lasting.taken_back)
-      interpose::address_map().mark(pages, bit, advice == lasting.given);
-    bit <<= 1;
+  for (const Advice lasting : kLastingAdvice) {
+    if ((advice == lasting.given || advice == lasting.taken_back) &&
+        interpose::address_map().has_room())
+      interpose::address_map().mark(pages, lasting.mark, advice == lasting.given);
   }
+}
+
+void repeat_advice(const Mapping& mapping) {
+  const auto [start, end] = mapping.range;
+  for (const Advice advice : kLastingAdvice) {
+    if ((mapping.attributes.marks & advice.mark) != 0)
+      sys(SYS_madvise, start, end - start, advice.given);
+  }
+  if ((mapping.attributes.marks & kLockedInMemory) != 0) sys(SYS_mlock, start, end - start);
 }
 
 void note_memory_lock(const Call& call) {
@@ -139,7 +143,7 @@ void note_memory_lock(const Call& call) {
   interpose::address_map().mark(is_for_all
                                     ? Range{0, interpose::kAddressLimit}
                                     : interpose::pages_of(call.arguments[0], call.arguments[1]),
-                                kLocked, locks);
+                                kLockedInMemory, locks);
 }
 
 RefusalReason check_mappings(Replica& replica) {

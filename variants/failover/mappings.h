@@ -6,14 +6,16 @@
 // holds, and that the file holds what it has stored, it does not take over.
 #pragma once
 
+#include "interpose/address_map.h"
 #include "variants/engine/call.h"
 
 namespace variants {
 
 // In all variants: what the program asks for a mirror's mapping has to be asked again for the new
-// one.
+// one, as has that for any mapping in a seeded follower.
 void note_advice(Range pages, int advice);
 void note_memory_lock(const Call& call);
+void repeat_advice(const interpose::Mapping& mapping);
 
 // For the successor, in kCheck, kTransfer and kFinish.
 protocol::RefusalReason check_mappings(Replica& replica);

@@ -130,4 +130,6 @@ void restore_notifications(const Replica& replica) {
   });
 }
 
+void carry_notifications(Carrier& carrier) { carrier.carry(has_any); }
+
 }  // namespace variants

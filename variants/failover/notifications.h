@@ -19,4 +19,6 @@ bool are_notifications_known(const Replica& replica);
 void inherit_notifications(const Replica& replica);
 void restore_notifications(const Replica& replica);
 
+void carry_notifications(Carrier& carrier);
+
 }  // namespace variants

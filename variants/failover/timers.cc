@@ -175,4 +175,6 @@ void restore_timers() {
   }
 }
 
+void carry_timers(Carrier& carrier) { carrier.carry(interval_timers, timers, has_lost_count); }
+
 }  // namespace variants

@@ -31,4 +31,6 @@ void delete_timers();
 
 void restore_timers();
 
+void carry_timers(Carrier& carrier);
+
 }  // namespace variants

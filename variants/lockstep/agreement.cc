@@ -30,10 +30,7 @@ bool raises_crash(const Call& call) {
 }
 
 bool is_in_lockstep(const Call& call) {
-  if (settings().lockstep == protocol::Lockstep::kOff || call.for_loader || call.skippable)
-    return false;
-  return settings().lockstep == protocol::Lockstep::kAll ||
-         is_sensitive(call.description, call.arguments);
+  return !call.for_loader && !call.skippable && is_under_lockstep(call.description, call.arguments);
 }
 
 void send_evidence_once(Call& call, std::uint32_t hold) {
@@ -108,6 +105,11 @@ void disagree(const Replica& replica) {
   const std::uint32_t evidence_sent_for = leaders.evidence_sent_for;
   if (evidence_sent_for != hold)
     ringbuf::futex_wait(&leaders.evidence_sent_for, evidence_sent_for, kPatience);
+}
+
+bool is_under_lockstep(const Description& row, const Arguments& arguments) {
+  return settings().lockstep == protocol::Lockstep::kAll ||
+         (settings().lockstep == protocol::Lockstep::kSensitive && is_sensitive(row, arguments));
 }
 
 }  // namespace variants

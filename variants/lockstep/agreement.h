@@ -6,6 +6,8 @@
 
 namespace variants {
 
+bool is_under_lockstep(const Description& row, const Arguments& arguments);
+
 // For a leader that is about to record a call. The record gets kHeld if the call is under lockstep.
 // It also gets kCrash if it raises a signal that is meant to end the process.
 [[gnu::noinline]] void mark_held(Call& call);

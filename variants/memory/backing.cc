@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -30,6 +31,8 @@ struct LastFile {
   bool open = false;
 };
 constinit LastFile last_file;
+
+constinit std::array<std::uint64_t, UINT16_MAX + 1> keys{};
 
 std::uint32_t find_known_file(protocol::FileIdentity identity, std::int64_t changed_at) {
   const protocol::Run& run = the_variant.run();
@@ -79,7 +82,18 @@ std::uint16_t Backing::tag(bool shared) const {
   if (kind != Kind::kAnonymous || !shared) return kNoTag;
   const std::uint32_t number =
       the_variant.arena().header(the_variant.id()).shared_anonymous_count++;
-  return kFirstAnonymousTag + number % (UINT16_MAX - kFirstAnonymousTag);
+  const std::uint16_t tag = kFirstAnonymousTag + number % (UINT16_MAX - kFirstAnonymousTag);
+  keys[tag] = number;
+  sys(SYS_getrandom, &keys[tag], sizeof keys[tag], GRND_INSECURE);
+  return tag;
+}
+
+std::uint64_t& key_of_shared_memory(std::uint16_t tag) { return keys[tag]; }
+
+int installed_file(const Replica& replica, std::uint32_t known_file) {
+  if (last_file.known_file == known_file) return last_file.descriptor;
+  return keep_as_last(replica, known_file,
+                      fetch(make_message(replica, Topic::kFetchFile, known_file)));
 }
 
 long choose_backing(Call& call, Backing& backing) {
@@ -95,7 +109,7 @@ long choose_backing(Call& call, Backing& backing) {
   backing.identity = {status.st_dev, status.st_ino};
   backing.is_memory = status.st_nlink == 0 || status.st_dev == settings().shared_memory_device;
   backing.file_size = status.st_size;
-  if (access == O_RDONLY && !is_mirrored(call.replica, descriptor)) {
+  if (access == O_RDONLY && call.records() && !is_mirrored(call.replica, descriptor)) {
     backing.known_file =
         look_up(call.replica, descriptor, status, (call.integer(2) & PROT_EXEC) != 0);
     const bool installed = backing.known_file != Backing::kUnknownFile &&
@@ -128,20 +142,20 @@ void let_followers_fetch(const Replica& replica, const Backing& backing) {
   if (backing.kind == Kind::kMirror) process.mirrors_seen.add(backing.mirror.index);
 }
 
+void announce_mirror(Replica& replica, const Backing& backing, int descriptor) {
+  const MirrorUse& use = backing.mirror;
+  const bool is_new = the_variant.run().mirrors[use.index].generation != use.generation;
+  use_mirror(replica, backing.identity, use, backing.file_size);
+  if (is_new && descriptor >= 0) start_checking(backing, descriptor);
+  if (settings().failover || (is_new && settings().may_seed))
+    send(replica, make_message(replica, Topic::kSource, use.index, use.generation), descriptor);
+}
+
 void send_backing(Call& call, const Backing& backing, int descriptor, Range part) {
   if (backing.kind == Kind::kSnapshot) {
     send_file(call.replica, descriptor, {part.start, std::min(part.end, backing.file_size)});
   } else if (backing.kind == Kind::kMirror) {
-    const bool is_new =
-        the_variant.run().mirrors[backing.mirror.index].generation != backing.mirror.generation;
-    use_mirror(call.replica, backing.identity, backing.mirror, backing.file_size);
-    if (is_new && descriptor >= 0) start_checking(backing, descriptor);
-    if (settings().failover) {
-      send(call.replica,
-           make_message(call.replica, Topic::kSource, backing.mirror.index,
-                        backing.mirror.generation),
-           descriptor);
-    }
+    announce_mirror(call.replica, backing, descriptor);
     if (backing.mirror.fresh) {
       // A larger one is empty.
       send_file(call.replica, descriptor,
@@ -157,11 +171,8 @@ int receive_backing(Call& call, const Backing& backing) {
   switch (backing.kind) {
     case Kind::kAnonymous:
       break;
-    case Kind::kInstalled: {
-      if (last_file.known_file == backing.known_file) return last_file.descriptor;
-      return keep_as_last(replica, backing.known_file,
-                          fetch(make_message(replica, Topic::kFetchFile, backing.known_file)));
-    }
+    case Kind::kInstalled:
+      return installed_file(replica, backing.known_file);
     case Kind::kSnapshot:
       return keep_as_last(replica, Backing::kUnknownFile, receive_file(call, backing.file_size));
     case Kind::kMirror: {

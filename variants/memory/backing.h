@@ -25,7 +25,16 @@ struct Backing {
   std::uint64_t file_size = 0;
 
   std::uint16_t tag(bool shared) const;
+  // For interpose::Attributes.
+  std::uint16_t contents() const {
+    if (kind != Kind::kInstalled) return interpose::Attributes::kFile;
+    return interpose::Attributes::kFirstKnownFile + known_file;
+  }
 };
+
+// Shared anonymous memory has a random key, which only the processes that have inherited it know.
+// A snapshot goes by that.
+std::uint64_t& key_of_shared_memory(std::uint16_t tag);
 
 // The index of a file among the run's known files, or kUnknownFile.
 std::uint32_t look_up_file(Replica& replica, int descriptor);
@@ -39,11 +48,16 @@ long choose_mirror(Backing& backing, bool is_empty);
 // that the leader's has not had.
 void let_followers_fetch(const Replica& replica, const Backing& backing);
 
+// For the leader, once it has mapped a mirrored file.
+void announce_mirror(Replica& replica, const Backing& backing, int descriptor);
+
 // For the leader, once it has mapped `part` of the file.
 void send_backing(Call& call, const Backing& backing, int descriptor, Range part);
 
 // For a follower: a descriptor to map, or -1 for anonymous memory. It is good until the next one.
 int receive_backing(Call& call, const Backing& backing);
 void forget_last_file();
+// The same for a known file that is installed.
+int installed_file(const Replica& replica, std::uint32_t known_file);
 
 }  // namespace variants

@@ -290,7 +290,7 @@ void note_mirror_mapping(Replica& replica, const Backing& backing, Range pages, 
     file.rules_generation = held.rules_generation;
     file.policy_rule = held.policy_rule;
   }
-  start_using(replica, pages);
+  if (!replica.alone()) start_using(replica, pages);
 }
 
 bool is_ignored_by_rule(std::uint32_t mirror) {
@@ -430,6 +430,17 @@ void restart_store_watch(Replica& replica) {
   });
 
   watch_mappings(replica);
+}
+
+bool is_in_memory_only(std::uint32_t mirror) { return in_memory_only[mirror]; }
+
+void carry_mapped_files(Carrier& carrier) {
+  std::size_t count = files.size();
+  while (count != 0 &&
+         !interpose::address_map().has_tag(MirrorUse{static_cast<std::uint32_t>(count - 1)}.tag()))
+    --count;
+  carrier.carry(in_memory_only);
+  carrier.carry_first(files, count);
 }
 
 }  // namespace variants

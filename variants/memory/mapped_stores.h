@@ -51,4 +51,9 @@ const protocol::PageStores* stores_past_crash(std::uint32_t mirror, std::uint64_
 // Once the process has changed its role, and its mappings with it.
 void restart_store_watch(Replica& replica);
 
+// Whether the mirror is shared memory rather than a file, so that it may hold pointers.
+bool is_in_memory_only(std::uint32_t mirror);
+// For a snapshot.
+void carry_mapped_files(Carrier& carrier);
+
 }  // namespace variants

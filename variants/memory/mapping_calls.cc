@@ -8,7 +8,9 @@
 #include "interpose/memory_locks.h"
 #include "variants/engine/pipeline.h"
 #include "variants/memory/backing.h"
+#include "variants/memory/lone_leader.h"
 #include "variants/memory/mapped_stores.h"
+#include "variants/memory/marks.h"
 #include "variants/memory/mirrors.h"
 #include "variants/memory/new_code.h"
 #include "variants/memory/stages.h"
@@ -58,7 +60,7 @@ long map_in_leader(Call& call, const Backing& backing) {
   if (failed(address) && !fixed) return address;
   return interpose::map_memory(address, size, call.integer(2), flags,
                                static_cast<int>(call.real[4]), call.arguments[5],
-                               backing.tag((flags & MAP_SHARED) != 0));
+                               backing.tag((flags & MAP_SHARED) != 0), backing.contents());
 }
 
 Address map_in_follower(Call& call, const Backing& backing, Address leaders) {
@@ -77,7 +79,8 @@ Address map_in_follower(Call& call, const Backing& backing, Address leaders) {
   const int descriptor = receive_backing(call, backing);
   if (descriptor < 0) flags |= MAP_ANONYMOUS;
   if (failed(interpose::map_memory(address, size, call.integer(2), flags, descriptor,
-                                   descriptor < 0 ? 0 : call.arguments[5], backing.tag(shared)))) {
+                                   descriptor < 0 ? 0 : call.arguments[5], backing.tag(shared),
+                                   backing.contents()))) {
     cannot_follow(call, "the follower cannot map what the leader has");
   }
   if ((call.integer(3) & MAP_LOCKED) != 0 && the_variant.may_hand_over())
@@ -122,11 +125,14 @@ long handle<"mmap">(Call& call) {
   Backing backing;
   long result = replica.records() && !anonymous ? choose_backing(call, backing) : 0;
   if (result == -ENODEV || result == -ENOMEM) count_refusal(call);
+  const BorrowedTurn turn(replica, !anonymous && (call.integer(3) & MAP_SHARED) != 0);
+  // A lone leader maps what no follower could have, too.
+  if (turn.is_held() && failed(choose_backing(call, backing))) backing = {};
   const bool is_code = (call.integer(2) & PROT_EXEC) != 0;
-  // A lone leader writes no report, so it notes modules only for the tools.
-  const bool notes_module =
-      is_code && !anonymous &&
-      (!replica.alone() || (settings().tools.has_any() && the_variant.leads()));
+  // A lone leader writes no report, so it notes modules only for the tools and for a snapshot.
+  const bool notes_module = is_code && !anonymous &&
+                            (!replica.alone() || is_lone_leader(replica) ||
+                             (settings().tools.has_any() && the_variant.leads()));
   protocol::Module module{};
   if (notes_module && replica.leads() && !failed(result))
     module = identify_module(call, static_cast<int>(call.real[4]));
@@ -139,14 +145,16 @@ long handle<"mmap">(Call& call) {
   if (failed(result)) return result;
 
   const Range part{call.arguments[5], call.arguments[5] + align_up(call.arguments[1])};
-  if (replica.records()) let_followers_fetch(replica, backing);
+  if (replica.records() || turn.is_held()) let_followers_fetch(replica, backing);
   if (!anonymous) share(call, backing);
   if (replica.follows()) {
     result = static_cast<long>(map_in_follower(call, backing, result));
   } else if (replica.records()) {
     send_backing(call, backing, call.integer(4), part);
-    if (replaces_mirror) review_mirrors(replica);
+  } else if (backing.kind == Backing::Kind::kMirror) {
+    announce_mirror(replica, backing, call.integer(4));
   }
+  if (replaces_mirror) review_mirrors(replica);
   if (backing.kind == Backing::Kind::kMirror)
     note_mirror_mapping(replica, backing, interpose::pages_of(result, part.size()),
                         call.integer(4));
@@ -162,6 +170,8 @@ long handle<"mmap">(Call& call) {
     prepare_mapped_code(replica, can_change ? Backing::kUnknownFile : backing.known_file, result,
                         part);
   }
+  if (is_code && is_lone_leader(replica) && interpose::address_map().has_room())
+    interpose::address_map().mark(interpose::pages_of(result, part.size()), kUnpreparedCode, true);
   if (notes_module) run_hooks(stage::ModuleMapped{static_cast<Address>(result), part}, replica);
   return result;
 }

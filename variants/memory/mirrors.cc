@@ -129,7 +129,7 @@ void use_mirror(const Replica& replica, FileIdentity identity, const MirrorUse& 
 }
 
 void review_mirrors(const Replica& replica) {
-  if (!replica.records()) return;
+  if (!replica.leads() || !the_variant.leads()) return;
   protocol::AtomicBits<protocol::kMaxMirrors> used;
   static_assert(protocol::kMaxMirrors < interpose::kCountedTags);
   for (std::uint32_t index = 0; index < mirrors().size(); ++index) {

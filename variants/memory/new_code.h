@@ -1,6 +1,7 @@
 // What has to happen when memory becomes executable, before any of it runs. Needs the lock.
 #pragma once
 
+#include "rdtsc/traps.h"
 #include "variants/state/replica.h"
 
 namespace variants {
@@ -11,5 +12,10 @@ void prepare_mapped_code(Replica& replica, std::uint32_t known_file, Address add
 
 // For code of which nothing is known.
 void prepare_unknown_code();
+
+// The traps that a process with followers may need.
+inline rdtsc::Traps possible_traps() {
+  return settings().trap_cpuid ? rdtsc::kBothTraps : rdtsc::kCounterTrap;
+}
 
 }  // namespace variants

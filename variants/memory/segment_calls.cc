@@ -1,4 +1,6 @@
 // The calls that attach and detach System V shared memory.
+#include "variants/memory/segment_calls.h"
+
 #include <sys/mman.h>
 #include <sys/shm.h>
 
@@ -9,6 +11,7 @@
 #include "variants/engine/handler.h"
 #include "variants/memory/backing.h"
 #include "variants/memory/file_contents.h"
+#include "variants/memory/lone_leader.h"
 #include "variants/memory/mapped_stores.h"
 #include "variants/memory/mirrors.h"
 #include "variants/memory/new_code.h"
@@ -62,6 +65,8 @@ long handle<"shmat">(Call& call) {
   Replica& replica = call.replica;
   Backing backing;
   bool is_empty = false;
+  const BorrowedTurn turn(replica, true);
+  const bool keeps_mirrors = replica.records() || turn.is_held();
   long result = 0;
   if (replica.leads()) {
     // With the turn, no other process of the run attaches the segment after this look.
@@ -72,23 +77,24 @@ long handle<"shmat">(Call& call) {
     backing.is_memory = true;
     backing.file_size = align_up(segment.shm_segsz);
     is_empty = segment.shm_atime == 0;
-    if (!failed(result) && replica.records()) result = choose_mirror(backing, is_empty);
+    if (!failed(result) && keeps_mirrors) result = choose_mirror(backing, is_empty);
   }
 
   const Locked locked(replica);
   if (replica.leads() && !failed(result)) result = attach_in_leader(call, backing);
   result = share_result(call, result);
   if (failed(result)) return result;
-  if (replica.records()) let_followers_fetch(replica, backing);
+  if (keeps_mirrors) let_followers_fetch(replica, backing);
   share(call, backing);
   if ((call.integer(2) & SHM_EXEC) != 0) prepare_unknown_code();
   if (replica.follows()) {
     result = attach_in_follower(call, backing, result);
-  } else if (replica.records()) {
+  } else if (keeps_mirrors) {
     use_mirror(replica, backing.identity, backing.mirror, backing.file_size);
-    if (backing.mirror.fresh) send_memory(replica, result, is_empty ? 0 : backing.file_size);
+    if (backing.mirror.fresh && replica.records())
+      send_memory(replica, result, is_empty ? 0 : backing.file_size);
   }
-  if (!replica.alone())
+  if (backing.kind == Backing::Kind::kMirror)
     note_mirror_mapping(replica, backing, interpose::pages_of(result, backing.file_size), -1);
   Range* attachment = find_attachment(result);
   *(attachment != nullptr ? attachment : find_attachment(0)) =
@@ -106,6 +112,12 @@ long handle<"shmdt">(Call& call) {
   *attachment = {};
   review_mirrors(call.replica);
   return result;
+}
+
+void carry_attachments(Carrier& carrier) {
+  std::size_t count = attachments.size();
+  while (count != 0 && attachments[count - 1].start == 0) --count;
+  for (Range& attachment : carrier.carry_first(attachments, count)) carrier.move(attachment);
 }
 
 }  // namespace variants

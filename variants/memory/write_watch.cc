@@ -420,4 +420,8 @@ std::uint64_t digest_of(std::span<const std::byte> page, std::uint64_t seed) {
   return seed;
 }
 
+void carry_trapped_mirrors(Carrier& carrier) {
+  carrier.carry(trapped_mirrors, has_trapped_mirrors);
+}
+
 }  // namespace variants

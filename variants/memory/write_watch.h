@@ -92,4 +92,7 @@ void collect_stores(Replica& replica, void (*take)(Replica&, const protocol::Pag
 
 std::uint64_t digest_of(std::span<const std::byte> page, std::uint64_t seed = 0);
 
+// For a snapshot.
+void carry_trapped_mirrors(Carrier& carrier);
+
 }  // namespace variants

@@ -42,6 +42,7 @@ MVX_STAGE(Reporting, const Call);
 MVX_STAGE(MonitorStarted, Replica);
 MVX_STAGE(Passing, Replica);
 MVX_STAGE(Waiting, Replica);
+MVX_STAGE(Preempted, Replica);
 MVX_STAGE(Repeating, Replica);
 MVX_STAGE(TakingSignal, Replica);
 MVX_STAGE(SignalAccepted, Replica);

@@ -34,6 +34,7 @@
 #include "variants/sandbox/hooks.h"
 #include "variants/sandbox/privileges.h"
 #include "variants/scheduling/hooks.h"
+#include "variants/seeding/hooks.h"
 #include "variants/sharing/detaching.h"
 #include "variants/tools/flow.h"
 #include "variants/tools/injection.h"
@@ -103,7 +104,7 @@ struct Hooks {
 using CoreFeatures =
     Hooks<SearchHooks, TrappedAccessHooks, SharingHooks, MemoryHooks, QuirkHooks, PreemptionHooks,
           ProcHooks, OwnMemoryHooks, DescriptorHooks, PrivilegeHooks, LockstepHooks, HistoryHooks,
-          InstructionHooks, ServingHooks>;
+          InstructionHooks, ServingHooks, SeedingHooks>;
 
 // Each of these has `static bool sees_every_call(const Replica&)`.
 using OptionalFeatures = Hooks<DebuggerHooks, PlaintextHooks, CrossBuildHooks, WholeWriteHooks,

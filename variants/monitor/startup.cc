@@ -21,9 +21,11 @@
 #include "variants/engine/stages.h"
 #include "variants/memory/mirrors.h"
 #include "variants/memory/new_code.h"
+#include "variants/plugins/plugins.h"
 #include "variants/protocol/launch.h"
 #include "variants/quirks/layout.h"
 #include "variants/sandbox/confinement.h"
+#include "variants/seeding/restoring.h"
 #include "variants/state/channel.h"
 #include "variants/state/shared_memory.h"
 #include "variants/state/virtual_pids.h"
@@ -84,10 +86,10 @@ void arm_traps(Thread& thread, const Launch& launch) {
   interpose::measure_vector_state();
   start_signals(thread, launch.blocked_signals, launch.ignored_signals, !the_variant.leads());
   if (failed(interpose::arm_call_trap())) fail("cannot turn on Syscall User Dispatch");
-  const rdtsc::Traps possible = settings().trap_cpuid ? rdtsc::kBothTraps : rdtsc::kCounterTrap;
+
   const protocol::Tools& tools = settings().tools;
   const bool has_followers = the_variant.has_followers();
-  rdtsc::start_traps(has_followers                                      ? possible
+  rdtsc::start_traps(has_followers                                      ? possible_traps()
                      : tools.has_plugins || tools.tracing.wants_counter ? rdtsc::kCounterTrap
                                                                         : 0);
   // A lone leader does not know where in its code the instruction is.
@@ -174,9 +176,13 @@ void interpose::start_program(Thread& thread, const std::uint64_t* kernel_stack)
     message.notice = protocol::Notice::kUnconfined;
     send(replica, message);
   }
-  open_ring(replica);
   const auto vdso = std::ranges::find(given.auxiliary, AT_SYSINFO_EHDR, &Elf64_auxv_t::a_type);
   if (vdso != given.auxiliary.end()) set_kernel_vdso(vdso->a_un.a_val);
+  if (launch.is_first() && the_variant.run().descents[launch.variant].is_seeded) {
+    keep_auxiliary_vector(given.auxiliary);
+    start_from_snapshot(replica);
+  }
+  open_ring(replica);
 
   ExecTarget target;
   Origin origin{};
@@ -212,7 +218,7 @@ void interpose::start_program(Thread& thread, const std::uint64_t* kernel_stack)
                             .environment = given.environment,
                             .auxiliary = std::span(origin.auxiliary).first(origin.auxiliary_count),
                             .random = origin.random.program});
-  if (loaded.fixed_address && the_variant.layouts_differ())
+  if (loaded.fixed_address && the_variant.layouts_differ() && !replica.alone())
     notify(replica, protocol::Notice::kFixedAddress, target.name.view());
   if (loads_own) {
     thread.process->hidden.hide(Hidden::kExecutable, std::exchange(target.executable, -1));

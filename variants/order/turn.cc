@@ -183,4 +183,15 @@ bool follows_inexactly(const Replica& replica) {
   return privately_inexact || (turns.of(replica).held == Domain::kRun && own_header().inexact);
 }
 
+void carry_domain(Carrier& carrier) {
+  Domain domain = current_domain;
+  protocol::Ticket next = private_turn.current_ticket();
+  carrier.carry(domain, next);
+  if (carrier.is_saving()) return;
+  current_domain = domain;
+  private_order.finish(next - 1);
+}
+
+void enter_domain(Domain domain) { current_domain = std::max(current_domain.load(), domain); }
+
 }  // namespace variants

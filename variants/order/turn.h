@@ -82,4 +82,9 @@ void restart_domain();
 void note_inexact_preemption(const Replica& replica);
 bool follows_inexactly(const Replica& replica);
 
+// For a snapshot: the domain, and the ticket with which its threads go on.
+void carry_domain(Carrier& carrier);
+// For a leader that has been alone, while all its threads are parked.
+void enter_domain(protocol::Domain domain);
+
 }  // namespace variants

@@ -183,4 +183,12 @@ bool return_from_plugin_function(Replica& replica) {
   return true;
 }
 
+void carry_plugin_functions(Carrier& carrier) { installed.carry(carrier); }
+
+void carry_open_functions(Carrier& carrier, const Replica& replica) {
+  OpenFunctions& stack = open_functions.of(replica);
+  for (OpenFunction& open : carrier.carry_first(stack.calls, stack.count))
+    carrier.move(open.stack_pointer, open.return_address);
+}
+
 }  // namespace variants

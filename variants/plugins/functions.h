@@ -21,4 +21,8 @@ struct PluginFunctionHooks {
 bool enter_plugin_function(Replica& replica);
 bool return_from_plugin_function(Replica& replica);
 
+// For a snapshot.
+void carry_plugin_functions(Carrier& carrier);
+void carry_open_functions(Carrier& carrier, const Replica& replica);
+
 }  // namespace variants

@@ -160,6 +160,10 @@ void PluginHooks::on(stage::CounterRead& at, Replica& replica) {
   call_guest(replica.thread, reinterpret_cast<Address>(hooks->on_rdtsc), &at.value);
 }
 
+void keep_auxiliary_vector(std::span<const Elf64_auxv_t> auxiliary) {
+  auxiliary_vector = auxiliary;
+}
+
 }  // namespace variants
 
 bool interpose::lift_instruction_traps(Thread& thread) {

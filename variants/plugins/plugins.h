@@ -25,4 +25,7 @@ struct PluginHooks {
   static void on(stage::CounterRead& at, Replica& replica);
 };
 
+// The kernel's, which the guest needs. A program that comes from a snapshot has no ProgramStarting.
+void keep_auxiliary_vector(std::span<const Elf64_auxv_t> auxiliary);
+
 }  // namespace variants

@@ -38,6 +38,7 @@
 #include "variants/protocol/record.h"
 #include "variants/protocol/refusals.h"
 #include "variants/protocol/rules.h"
+#include "variants/protocol/seed.h"
 #include "variants/protocol/settings.h"
 #include "variants/protocol/tools.h"
 #include "variants/protocol/turn.h"
@@ -169,6 +170,12 @@ struct Run {
   std::uint32_t leader;
   std::uint32_t crossbuild_variants;  // A bit for each variant that follows as another build does.
   std::uint32_t first_build;          // A bit for each variant that rules take for the leader.
+  Gathering gathering;
+  // A follower is about to be seeded, or a lost one to be replaced, so the leader goes on
+  // recording.
+  std::atomic<bool> expects_follower;
+  // Under lockstep, the time until which calls wait for that follower, or 0.
+  std::atomic<ringbuf::Nanoseconds> awaited_until;
   alignas(ringbuf::kCacheLine) Handover handover;
 
   // How large the backlog may become. See Arena::backlog_size().
@@ -183,6 +190,7 @@ struct Run {
   std::array<std::atomic<std::uint64_t>, kMaxGuards> guarded_inodes;
 
   std::array<Build, kMaxVariants> builds;
+  std::array<Descent, kMaxVariants> descents;
   Rules rules;
 
   // From here on, each of the leader's processes can write it. So it holds no code, path or
@@ -191,6 +199,8 @@ struct Run {
   ringbuf::Audience replayers;  // Only its alarm is used.
   std::atomic<std::uint32_t> slots_used;
   std::atomic<bool> is_recorded;
+  // A runtime that depends on the addresses of its data has started without the code layout.
+  std::atomic<bool> is_immovable;
   std::atomic<std::uint32_t> mirror_limit;  // None from here on is in use. Changed under the turn.
   // Orders notes among threads.
   alignas(ringbuf::kCacheLine) std::atomic<std::uint64_t> note_count;
@@ -241,7 +251,8 @@ struct RingSlot {
   std::atomic<std::uint32_t> keeper_orders;
   int descriptor_limit;
   bool acts_as_keeper;           // It has none, so it does that itself.
-  std::uint32_t representative;  // The slot of the thread that acts for it in a handover.
+  std::uint32_t representative;  // The slot of the thread that acts for it while all are parked.
+  bool is_subreaper;             // As of the last gathering.
   std::atomic<int> executable_descriptor;
   FileIdentity executable;
   // The thread's last ticket, and where in the ring it is.
@@ -295,6 +306,8 @@ struct VariantSlot {
   std::atomic<pid_t> real_tid;            // kUnborn at first, and 0 once the thread has ended.
   std::atomic<bool> done;                 // A follower will not look at the slot again.
   std::atomic<bool> following;  // A follower's process has not reached its end, so must not die.
+
+  std::atomic<std::uint32_t> gathered;  // The last Gathering::word that the thread has dealt with.
 
   // In a handover.
   std::atomic<std::uint32_t> stage;  // The last Handover::word that the thread has dealt with.
@@ -356,7 +369,8 @@ class Arena {
 
   // Whether anyone needs the leader's records, now or later.
   bool has_followers() const {
-    return has_live_followers() || run().is_recorded.load(std::memory_order_relaxed);
+    return has_live_followers() || run().is_recorded.load(std::memory_order_relaxed) ||
+           run().expects_follower.load(std::memory_order_relaxed);
   }
   bool has_live_followers() const {
     return (run().followers.members.load(std::memory_order_relaxed) & ~(1U << geometry_.tap())) !=

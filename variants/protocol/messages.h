@@ -71,6 +71,19 @@ enum class Topic : std::uint32_t {
   kPaused,           // For a debugger. The text is the path of the executable.
   kCannotRun,        // The first execve has failed.
   kFailure,          // The monitor cannot go on.
+  // For a snapshot. The answer is the file for the process's image, and a pipe that is kept open
+  // until that is written.
+  kFetchImage,
+  // Whether the sender is the first to have some shared pages, and so has to capture them. The
+  // offset is the key of the memory, the index the first page and the generation their count.
+  kClaimPages,
+  // For a follower that is being seeded: the plan; the process's image and its file of rings; and
+  // the file for the shared memory whose key is the offset.
+  kFetchPlan,
+  kFetchSeed,
+  kFetchSharedMemory,
+  kSeeded,         // The process is whole, and waits until all are.
+  kMissedPointer,  // It has followed one of the leader's, whose PointerForm is the index.
   // These three have a file of Evidence attached. The first is from a leader that is being held, or
   // from a follower that has made no call for long, with its count of calls as the index.
   kEvidence,

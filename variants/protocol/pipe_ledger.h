@@ -14,6 +14,8 @@ struct PipeLedger {
     std::atomic<std::uint64_t> state;
     // For each direction, how many more bytes have been written than read.
     std::array<std::atomic<std::int64_t>, 2> balances;
+    // And how many of those were written before the follower was seeded.
+    std::array<std::atomic<std::int64_t>, 2> inherited;
   };
 
   std::atomic<std::uint64_t> pipe_count;

@@ -44,6 +44,7 @@ struct Settings {
   bool rewrite_calls;
   bool trap_cpuid;
   bool is_replay;
+  bool may_seed;   // A follower may be made from the running leader.
   bool has_spill;  // The files of rings have room for it.
   // How many threads may have ended that a follower has yet to run, if they fit in the backlog.
   std::uint32_t most_ended_threads;

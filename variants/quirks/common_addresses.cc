@@ -31,4 +31,6 @@ bool needs_common_address(const Call& call) {
   return (call.integer(3) & MAP_STACK) != 0 || thread_pointer == 0;
 }
 
+bool& has_address_keyed_allocator() { return has_such_allocator; }
+
 }  // namespace variants

@@ -12,4 +12,7 @@ void note_allocator(const Replica& replica, const protocol::KnownFile& file);
 // For an anonymous mapping.
 bool needs_common_address(const Call& call);
 
+// Whether the process has mapped one. It finds its own state by the address of a block, too.
+bool& has_address_keyed_allocator();
+
 }  // namespace variants

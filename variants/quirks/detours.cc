@@ -15,7 +15,7 @@ namespace {
 
 using Kind = protocol::Detour::Kind;
 
-constinit DetourTable<const protocol::Detour*, 256> installed;
+constinit DetourTable<protocol::Detour, 256> installed;
 
 // A call of a detoured function that has not returned yet.
 struct OpenDetour {
@@ -61,7 +61,7 @@ void install_detours(const stage::PatchingCode& code) {
   const auto& [file, address, part] = code;
   for (const protocol::Detour& detour : std::span(file.detours).first(file.detour_count)) {
     if (!part.contains(detour.file_offset)) continue;
-    installed.install(detour, address + (detour.file_offset - part.start), &detour);
+    installed.install(detour, address + (detour.file_offset - part.start), detour);
     if (detour.kind == Kind::kStaleInput) expect_stale_pointers();
   }
 }
@@ -79,9 +79,9 @@ bool is_in_detour(const Replica& replica) {
 
 void enter_detour(Replica& replica) {
   interpose::Registers& registers = replica.thread.registers;
-  const std::optional<const protocol::Detour*> found = installed.find(registers.rip);
+  const std::optional<protocol::Detour> found = installed.find(registers.rip);
   if (replica.alone() || !found) return;
-  const protocol::Detour& detour = **found;
+  const protocol::Detour& detour = *found;
   if (detour.kind == Kind::kString)
     return share_string(replica, function_argument(registers, detour.buffer_argument));
   if (detour.kind >= Kind::kPlaintext) {
@@ -120,6 +120,14 @@ void return_from_detour(Replica& replica) {
   if (!is_shared) return end_without_record(call);
   if (detour.size != 0) copy_memory(call, detour.buffer, detour.size);
   end_event(call);
+}
+
+void carry_detours(Carrier& carrier) { installed.carry(carrier); }
+
+void carry_open_detour(Carrier& carrier, const Replica& replica) {
+  OpenDetour& open = open_detours.of(replica);
+  carrier.carry(open.size);
+  carrier.carry_moved(open.stack_pointer, open.return_address, open.buffer);
 }
 
 }  // namespace variants

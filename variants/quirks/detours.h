@@ -33,4 +33,8 @@ void inherit_detour(const Replica& parent, const ThreadVariables& child);
 void enter_detour(Replica& replica);
 void return_from_detour(Replica& replica);
 
+// For a snapshot.
+void carry_detours(Carrier& carrier);
+void carry_open_detour(Carrier& carrier, const Replica& replica);
+
 }  // namespace variants

@@ -59,4 +59,6 @@ bool needs_common_image(const Call& call, std::uint32_t known_file) {
   return true;
 }
 
+void carry_layout(Carrier& carrier) { carrier.carry(is_code_layout, is_announced); }
+
 }  // namespace variants

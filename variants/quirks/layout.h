@@ -21,4 +21,6 @@ void note_runtime(const Replica& replica, const protocol::KnownFile& file);
 void note_executable(Replica& replica, int file);
 bool needs_common_image(const Call& call, std::uint32_t known_file);
 
+void carry_layout(Carrier& carrier);
+
 }  // namespace variants

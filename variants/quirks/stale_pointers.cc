@@ -63,4 +63,6 @@ bool has_stale_pointers_only(const Call& call, const stage::BytesDiffer& differe
                                  what.stale_pointers);
 }
 
+void carry_stale_pointers(Carrier& carrier) { carrier.carry(is_expected); }
+
 }  // namespace variants

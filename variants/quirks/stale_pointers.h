@@ -21,4 +21,6 @@ bool has_stale_pointers_only(const Call& call, const stage::BytesDiffer& differe
 bool starts_stale_pointer(const Replica& replica, int descriptor,
                           std::span<const std::byte> leaders, Address own);
 
+void carry_stale_pointers(Carrier& carrier);
+
 }  // namespace variants

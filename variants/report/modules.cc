@@ -55,4 +55,9 @@ void note_module(Replica& replica, Module module, Address address, Range part) {
 
 std::span<const Module> all_modules() { return std::span(modules).first(module_count); }
 
+void carry_modules(Carrier& carrier) {
+  for (Module& module : carrier.carry_first(modules, module_count))
+    carrier.move(module.start, module.end);
+}
+
 }  // namespace variants

@@ -38,4 +38,6 @@ void read_link(int descriptor, std::array<char, kSize>& to) {
   sys(SYS_readlink, (link << "/proc/self/fd/" << descriptor).c_str(), to.data(), to.size() - 1);
 }
 
+void carry_modules(Carrier& carrier);
+
 }  // namespace variants

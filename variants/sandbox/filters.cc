@@ -168,4 +168,18 @@ void install_own_filters(Replica& replica) {
   install_up_to(replica, sandbox_of(replica).filters, 0);
 }
 
+void carry_filters(Carrier& carrier, Replica& replica) {
+  Sandbox& sandbox = sandbox_of(replica);
+  carrier.carry(sandbox.has_landlock);
+  for (const Filter** link = &sandbox.filters; !carrier.has_failed();) {
+    std::uint16_t size = *link != nullptr ? (*link)->size : 0;
+    carrier.carry(size);
+    if (size == 0) break;
+    Filter& filter = carrier.is_saving() ? const_cast<Filter&>(**link) : Filter::make(size);
+    carrier.carry(filter.flags, filter.mode, filter.by_prctl);
+    carrier.carry_bytes(std::as_writable_bytes(filter.room_for_code()));
+    *std::exchange(link, &filter.previous) = &filter;
+  }
+}
+
 }  // namespace variants

@@ -76,4 +76,7 @@ bool may_install_filters(const Replica& replica);
 void install_common_filters(Replica& replica);
 void install_own_filters(Replica& replica);
 
+// For a snapshot. The follower's kernel has none of the filters.
+void carry_filters(Carrier& carrier, Replica& replica);
+
 }  // namespace variants

@@ -103,6 +103,7 @@ void preempt(Replica& replica, Place place, std::uint64_t count = 0) {
     pass_turn(replica, place != Place::kPause && watch.suspicion != kLooksAtPoller);
     watch.has_copied_pages = false;
   }
+  if (place != Place::kLock) run_hooks(stage::Preempted{}, replica);
   // No signal is delivered at a lock, since no unwinder knows the moved instructions there.
   Call nothing = make_pseudo_call(replica);
   place == Place::kLock ? close_record(nothing) : end_event(nothing);
@@ -111,7 +112,9 @@ void preempt(Replica& replica, Place place, std::uint64_t count = 0) {
 
 bool is_awaited(const Replica& replica) {
   return replica.thread.has_held_signal || turn_state(replica).starved_ticks != 0 ||
-         is_lease_wanted(replica);
+         is_lease_wanted(replica) ||
+         (must_gather(replica) &&
+          (may_be_preempted(replica) || the_variant.run().followers.members == 0));
 }
 
 // Whether the thread has to give way now, whatever it is doing.

@@ -145,4 +145,13 @@ class Locked {
   bool needed_;
 };
 
+// Whether a leader's thread is to park for a snapshot. The child of a vfork runs on, since its
+// parent cannot park before it has left.
+inline bool must_gather(const Replica& replica) {
+  using protocol::Gathering;
+  const std::uint32_t word = the_variant.run().gathering.word.load(std::memory_order_relaxed);
+  return unlikely(Gathering::phase_of(word) == Gathering::Phase::kGather) &&
+         !replica.thread.process->borrows_memory;
+}
+
 }  // namespace variants

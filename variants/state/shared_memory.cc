@@ -12,6 +12,7 @@
 #include "variants/protocol/messages.h"
 #include "variants/state/channel.h"
 #include "variants/state/payload_cache.h"
+#include "variants/state/virtual_pids.h"
 
 namespace variants {
 
@@ -152,6 +153,14 @@ int file_of_rings(const Replica& replica) {
   if (hidden[Hidden::kRings] < 0) hidden.hide(Hidden::kRings, fetch_rings(replica, replica.slot()));
   interpose::the_lock.unlock();
   return hidden[Hidden::kRings];
+}
+
+void make_own_rings(const Replica& replica) {
+  replica.hidden().hide(Hidden::kRings, fetch_rings(replica, replica.process->slot));
+  for_each_sibling(replica, [&](const Replica& sibling) {
+    if (sibling.counters().real_pid == coordinators_pid_of(replica))
+      sibling.ring_slot().ring_file = replica.process_slot().ring_file.load();
+  });
 }
 
 }  // namespace variants

@@ -25,4 +25,7 @@ void leave_parents_rings(const Replica& child, int made);
 // The descriptor of the file with the thread's live ring.
 int file_of_rings(const Replica& replica);
 
+// For a process that a lone leader has made without one. Its threads must be parked.
+void make_own_rings(const Replica& replica);
+
 }  // namespace variants

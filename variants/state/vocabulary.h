@@ -2,6 +2,7 @@
 #pragma once
 
 #include "interpose/address_space.h"
+#include "interpose/carrier.h"
 #include "interpose/handler.h"
 #include "interpose/hidden_descriptors.h"
 #include "interpose/program_memory.h"
@@ -15,11 +16,12 @@ namespace variants {
 
 namespace syscalls = interpose::syscalls;
 
-using interpose::Address, interpose::address_of, interpose::align_up, interpose::copy_from_program,
-    interpose::copy_to_program, interpose::fail, interpose::failed, interpose::Hidden,
-    interpose::kKiB, interpose::kMiB, interpose::kNotStarted, interpose::kPageSize,
-    interpose::kRestart, interpose::load, interpose::Range, interpose::ScopedDescriptor,
-    interpose::store, interpose::sys, interpose::Text, interpose::Thread;
+using interpose::Address, interpose::address_of, interpose::align_up, interpose::Carrier,
+    interpose::copy_from_program, interpose::copy_to_program, interpose::fail, interpose::failed,
+    interpose::Hidden, interpose::kKiB, interpose::kMiB, interpose::kNotStarted,
+    interpose::kPageSize, interpose::kRestart, interpose::load, interpose::Range,
+    interpose::ScopedDescriptor, interpose::store, interpose::sys, interpose::Text,
+    interpose::Thread;
 using protocol::DivergenceKind, protocol::Frame, protocol::Message, protocol::Topic;
 using ringbuf::kMicrosecond, ringbuf::kMillisecond, ringbuf::kSecond, ringbuf::Nanoseconds;
 using syscalls::Action, syscalls::Argument, syscalls::Arguments, syscalls::Description,

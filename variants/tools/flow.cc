@@ -92,10 +92,10 @@ void FlowHooks::on(stage::IdentifyingModule& at, Replica& replica) {
   at.module.build = replica.counters().build_answer;
 }
 
-void FlowHooks::on(stage::ProgramLoaded&, Call& call) {
+void load_flow_table(const Replica& replica) {
   if (policy().mode == Mode::kOff) return;
-  const ScopedDescriptor file(fetch(make_message(call.replica, Topic::kFetchFlowTable,
-                                                 executable = all_modules().front().build)));
+  const ScopedDescriptor file(fetch(
+      make_message(replica, Topic::kFetchFlowTable, executable = all_modules().front().build)));
   const long size = sys(SYS_lseek, file.get(), 0, SEEK_END);
   // A table that stops the program is never changed.
   const long start = sys(SYS_mmap, interpose::reserve_monitor_range(size), size,
@@ -104,6 +104,8 @@ void FlowHooks::on(stage::ProgramLoaded&, Call& call) {
   if (failed(start)) fail("cannot map the flow policy");
   table = reinterpret_cast<FlowTable*>(start);
 }
+
+void FlowHooks::on(stage::ProgramLoaded&, Call& call) { load_flow_table(call.replica); }
 
 void FlowHooks::on(stage::ModuleGone&, Replica&) {
   if (table == nullptr) return;
@@ -158,6 +160,12 @@ void FlowHooks::on(stage::LeftHandler&, Replica& replica) {
   if (flow.depth == 0) return;
   flow.state = entry(age).state;
   flow.depth -= age;
+}
+
+void carry_flow_state(Carrier& carrier, const Replica& replica) {
+  carrier.carry(states.of(replica));
+  for (FlowState::Interrupted& entry : states.of(replica).interrupted)
+    carrier.move(entry.stack_pointer);
 }
 
 }  // namespace variants

@@ -30,4 +30,8 @@ struct FlowHooks {
   static void on(stage::LeftHandler&, Replica& replica);
 };
 
+// For a process that has its program, by execve or from a snapshot.
+void load_flow_table(const Replica& replica);
+void carry_flow_state(Carrier& carrier, const Replica& replica);
+
 }  // namespace variants

@@ -1,0 +1,35 @@
+// The part of a leader's thread in a snapshot. See protocol/seed.h.
+//
+// It parks between two records, or at the end of that of a pre-emption. Followers that are there
+// already see nothing but a change of turn.
+#pragma once
+
+#include <array>
+
+#include "variants/state/replica.h"
+
+namespace variants {
+
+// What only the thread itself can find out. It lies on its stack while it is parked.
+struct ParkedThread {
+  enum class Place : std::uint64_t { kEnded, kBeforeCall, kPreempted };
+
+  alignas(64) std::array<std::uint64_t, 512> vector_state;
+  Place place;
+  Address thread_pointer;
+  std::uint64_t timer_slack;
+  std::array<char, 16> name;
+};
+
+// Null unless the thread is parked, or has been restored and has yet to start.
+ParkedThread*& parked_state(const Replica& replica);
+
+void park_for_snapshot(Replica& replica, ParkedThread::Place place);
+
+// At the start of a call. The thread parks if it must, and waits for a follower that is about to be
+// replaced if the call is under lockstep.
+void stop_before_call(Replica& replica);
+
+void note_going_alone();
+
+}  // namespace variants
