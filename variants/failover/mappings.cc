@@ -41,6 +41,8 @@ struct OwnByte {
 };
 constinit Buffer own_bytes;
 
+constinit bool has_unforked_mappings = false;
+
 // `visit` gets each shared mapping of a mirrored file, and the mirror's index.
 template <typename Visit>
 void for_each_mapping(Visit visit) {
@@ -116,7 +118,15 @@ bool is_up_to_date(const Replica& replica, const Mapping& mapping, std::uint32_t
 
 }  // namespace
 
+void forget_unforked_mappings() {
+  if (!std::exchange(has_unforked_mappings, false)) return;
+  for (const Mapping mapping : interpose::address_map().all()) {
+    if ((mapping.attributes.marks & kNotForked) != 0) interpose::address_map().erase(mapping.range);
+  }
+}
+
 void note_advice(Range pages, int advice) {
+  has_unforked_mappings |= advice == MADV_DONTFORK;
   for (const Advice lasting : kLastingAdvice) {
     if ((advice == lasting.given || advice == lasting.taken_back) &&
         interpose::address_map().has_room())
@@ -125,6 +135,7 @@ void note_advice(Range pages, int advice) {
 }
 
 void repeat_advice(const Mapping& mapping) {
+  has_unforked_mappings |= (mapping.attributes.marks & kNotForked) != 0;
   const auto [start, end] = mapping.range;
   for (const Advice advice : kLastingAdvice) {
     if ((mapping.attributes.marks & advice.mark) != 0)

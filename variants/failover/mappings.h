@@ -16,6 +16,8 @@ namespace variants {
 void note_advice(Range pages, int advice);
 void note_memory_lock(const Call& call);
 void repeat_advice(const interpose::Mapping& mapping);
+// In the child of a fork, which lacks those with MADV_DONTFORK.
+void forget_unforked_mappings();
 
 // For the successor, in kCheck, kTransfer and kFinish.
 protocol::RefusalReason check_mappings(Replica& replica);

@@ -54,6 +54,7 @@ void start_helper() {
   const long child = has_closed ? sys(SYS_clone, SIGCHLD, 0, 0, 0, 0) : -EPERM;
   if (child == 0) {
     sys(SYS_prctl, PR_SET_NAME, "mvx-snapshot");
+    interpose::apply_real_mask(~interpose::kTrapSignals);
     finish_image(kLongestInHelper);
   }
   job.has_forked = child > 0;
@@ -96,7 +97,9 @@ class UnlimitedFileSize {
 void capture_process(Replica& replica) {
   std::array files = {-1, -1};
   // A follower could not read on in its own /proc/self/maps.
-  if (has_own_copies() || !Answer(make_message(replica, Topic::kFetchImage)).take(files)) return;
+  if (has_own_copies() || replica.hidden()[Hidden::kRings] < 0 ||
+      !Answer(make_message(replica, Topic::kFetchImage)).take(files))
+    return;
   const ScopedDescriptor image(files[0]);
   const ScopedDescriptor pipe(files[1]);
   const UnlimitedFileSize unlimited;

@@ -109,7 +109,9 @@ void park_for_snapshot(Replica& replica, ParkedThread::Place place) {
   const bool is_captured = take_part(replica);
   parked_state(replica) = nullptr;
 
-  if (is_captured && replica.alone() && the_variant.has_followers()) stop_being_alone(replica);
+  if (is_captured && replica.alone() && the_variant.has_followers() &&
+      replica.hidden()[Hidden::kRings] >= 0)
+    stop_being_alone(replica);
   if (is_captured) restart_cache(replica);
   interpose::apply_real_mask(mask);
   needs_turn |= !settings().relaxed || must_watch_again;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "variants/failover/blocked_calls.h"
+#include "variants/failover/mappings.h"
 #include "variants/seeding/gathering.h"
 #include "variants/seeding/pointer_guess.h"
 
@@ -29,6 +30,8 @@ struct SeedingHooks {
   static void on(stage::TakingSignal&, Replica& replica) {
     if (replica.leads()) replica.ring_slot().progress.is_suspended = false;
   }
+
+  static void on(stage::Forked&, Replica&) { forget_unforked_mappings(); }
 
   static void on(stage::GoingAlone&, Replica&) { note_going_alone(); }
 

@@ -86,7 +86,9 @@ class PageSaver {
       const bool exists = goes_by_residence
                               ? (residence[(page - pages.start) / kPageSize] & 1) != 0
                               : (!is_file && !attributes.shared) || lies_within_file(page);
-      if (!exists || is_all_zero({reinterpret_cast<const std::byte*>(page), kPageSize})) continue;
+      if (!exists || !load<char>(page) ||
+          is_all_zero({reinterpret_cast<const std::byte*>(page), kPageSize}))
+        continue;
       if (page != run.end) save_run(std::exchange(run, {page, page}));
       run.end += kPageSize;
     }
