@@ -36,6 +36,7 @@
 #include "variants/protocol/leases.h"
 #include "variants/protocol/pipe_ledger.h"
 #include "variants/protocol/record.h"
+#include "variants/protocol/recorded_leader.h"
 #include "variants/protocol/refusals.h"
 #include "variants/protocol/rules.h"
 #include "variants/protocol/settings.h"
@@ -170,6 +171,7 @@ struct Run {
   std::uint32_t crossbuild_variants;  // A bit for each variant that follows as another build does.
   std::uint32_t first_build;          // A bit for each variant that rules take for the leader.
   alignas(ringbuf::kCacheLine) Handover handover;
+  RecordedLeader recorded_leader;
 
   // How large the backlog may become. See Arena::backlog_size().
   alignas(ringbuf::kCacheLine) std::atomic<std::uint64_t> lag_allowance;
