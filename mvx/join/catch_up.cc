@@ -25,6 +25,9 @@ CatchUp::CatchUp(Supervisor& supervisor, Recorder& recorder, Reader reader, unsi
       consumer_(1U << variant),
       feeder_(arena_, arena_.replay_rings().get(), consumer_, std::move(reader), {}),
       worker_(supervisor.loop) {
+  // The follower's monitors would take a handover that is being completed for one that is theirs.
+  if (arena_.run().handover.phase() != protocol::Phase::kRunning)
+    throw Error("another variant is taking over");
   worker_.start([this] { run(); });
 }
 

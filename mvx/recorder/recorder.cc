@@ -93,13 +93,30 @@ void Recorder::close(std::uint32_t slot, const protocol::RingSlot& ring) {
 }
 
 void Recorder::end_round() {
-  const Totals totals = arena_.totals(arena_.run().leader);
-  if (std::exchange(has_news_, false) || totals.ticks != last_round_.ticks) {
-    last_round_ = {totals.progress, totals.ticks};
+  const Totals totals = arena_.totals(leader_);
+  const Round round{totals.progress, totals.ticks + added_ticks_};
+  if (std::exchange(has_news_, false) || round.ticks != last_round_.ticks) {
+    last_round_ = round;
     writer_.add(Kind::kRound, 0, bytes_of(last_round_));
   }
   writer_.tend();
   if (writer_.failure()) stop({});
+}
+
+// All of the leader's threads have parked or are dead, so the hold reads their last frames.
+void Recorder::before_promotion() {
+  const Tap::Hold hold = supervisor_.tap.hold();
+  if (!is_active()) return;
+  const protocol::Run& run = arena_.run();
+  leader_ = run.handover.successor;
+  added_ticks_ = last_round_.ticks - arena_.totals(leader_).ticks;
+  Handover handover{.window = run.settings.windows[leader_],
+                    .is_first_build = (run.first_build >> leader_ & 1) != 0,
+                    .is_other_build = (run.crossbuild_variants >> leader_ & 1) != 0,
+                    .after_crash = run.handover.after_crash};
+  for (const pid_t pid : processes_.pids(leader_))
+    handover.representatives.push_back(arena_.ring(processes_.find(pid)->slot).representative);
+  writer_.add(Kind::kHandover, 0, encode(std::move(handover)));
 }
 
 void Recorder::flush() {
@@ -121,10 +138,8 @@ void Recorder::stop(End end) {
     reason = failure->cause == End::Cause::kSizeLimit
                  ? name + " has reached its size limit"
                  : "cannot write " + name + ": " + failure->reason;
-  } else if (end.cause == End::Cause::kPromotion) {
-    reason = name + " ends where another variant takes over";
+    say("recording stopped: " + reason);
   }
-  if (writer_.failure() || end.cause == End::Cause::kPromotion) say("recording stopped: " + reason);
   const std::scoped_lock lock(mutex_);
   why_stopped_ = reason;
 }

@@ -36,7 +36,7 @@ class Recorder : public Feature, RingReader {
   };
 
   void on_start() override;
-  void before_promotion() override { finish({End::Cause::kPromotion, 0}); }
+  void before_promotion() override;
   void on_finish() override { finish({End::Cause::kExit, supervisor_.first_status().value_or(0)}); }
   void check_followers(Duration elapsed, std::uint32_t evicted) override;
   void describe_run(nlohmann::ordered_json& run) const override;
@@ -56,6 +56,9 @@ class Recorder : public Feature, RingReader {
   std::string name_;
   Writer writer_;
   Round last_round_{};
+  // The variant whose totals a round has, and what makes its ticks go on from its predecessor's.
+  unsigned leader_ = 0;
+  std::uint64_t added_ticks_ = 0;
   bool has_news_ = false;
   std::set<FileVersion> files_with_symbols_;
   std::deque<std::pair<Clock::time_point, std::uint64_t>> recent_sizes_;

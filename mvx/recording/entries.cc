@@ -39,6 +39,14 @@ struct Codec {
   }
 
   template <typename T>
+  void list(const char* key, std::vector<T>& items) const {
+    Node& array = node.emplace(key, Node::array()).first.value();
+    require(array.is_array());
+    if (reads) items.resize(array.size());
+    for (std::size_t i = 0; i < items.size(); ++i) transfer(array[i], items[i]);
+  }
+
+  template <typename T>
   void transfer(Node& stored, T& value) const {
     if constexpr (std::is_class_v<T>) {
       require(!reads || stored.is_object());
@@ -143,6 +151,14 @@ void describe(Codec codec, Settings& settings) {
   codec.field("common_window", settings.common_window);
 }
 
+void describe(Codec codec, Handover& handover) {
+  codec.field("window", handover.window);
+  codec.field("is_first_build", handover.is_first_build);
+  codec.field("is_other_build", handover.is_other_build);
+  codec.field("after_crash", handover.after_crash);
+  codec.list("representatives", handover.representatives);
+}
+
 void describe(Codec codec, End& end) {
   using enum End::Cause;
   codec.choice("cause", end.cause,
@@ -173,10 +189,12 @@ std::optional<T> decode(std::string_view body) try {
 }
 
 template std::string encode(Settings);
+template std::string encode(Handover);
 template std::string encode(End);
 template std::string encode(protocol::KnownFile);
 template std::string encode(protocol::FileIdentity);
 template std::optional<Settings> decode(std::string_view);
+template std::optional<Handover> decode(std::string_view);
 template std::optional<End> decode(std::string_view);
 template std::optional<protocol::KnownFile> decode(std::string_view);
 template std::optional<protocol::FileIdentity> decode(std::string_view);

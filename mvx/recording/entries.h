@@ -7,6 +7,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "variants/protocol/arena.h"
 
@@ -29,14 +30,30 @@ struct Settings {
   std::uint64_t common_window = 0;
 };
 
+// Another variant leads from here on.
+struct Handover {
+  std::uint64_t window = 0;
+  bool is_first_build = false;
+  // It has followed as another build does, so a copy of the old leader is no copy of it.
+  bool is_other_build = false;
+  bool after_crash = false;
+  // For each process, the slot of the thread whose first record says what the process has changed.
+  std::vector<std::uint32_t> representatives{};
+};
+
+inline bool is_window(std::uint64_t start) {
+  return start % protocol::kWindowSize == 0 && start >> 47 == 0;
+}
+
 struct End {
+  // The last is in recordings without Behaviour::kHandovers only.
   enum class Cause { kExit, kSizeLimit, kWriteError, kPromotion };
 
   Cause cause;
   int status;  // With kExit, as from wait.
 };
 
-// T is Settings, End, protocol::KnownFile or protocol::FileIdentity.
+// T is Settings, Handover, End, protocol::KnownFile or protocol::FileIdentity.
 template <typename T>
 std::string encode(T value);
 

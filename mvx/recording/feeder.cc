@@ -1,6 +1,8 @@
 #include "mvx/recording/feeder.h"
 
 #include <algorithm>
+#include <new>
+#include <set>
 
 namespace mvx::recording {
 namespace {
@@ -21,9 +23,16 @@ Feeder::Feeder(const protocol::Arena& arena, int rings_file,
       consumers_(consumers),
       reader_(std::move(reader)),
       handlers_(std::move(handlers)) {
+  protocol::RecordedLeader& leader = arena_.run().recorded_leader;
+  leader.window = reader_.prelude().settings.windows.front();
+  leader.is_first_build = true;
+  leader.handovers = 0;
+  leader.readers = consumers_.load();
   ring(0).open({.generation = 1, .ring_size = protocol::kMaxRingSize});
   pump();
 }
+
+Feeder::~Feeder() { arena_.run().recorded_leader.readers = 0; }
 
 ReplayRing& Feeder::ring(std::uint32_t slot) {
   if (slot >= protocol::kMaxSlots) throw reader_.damage("it names an impossible thread");
@@ -91,6 +100,10 @@ bool Feeder::take(const Entry& entry) {
     case Kind::kRound:
       if (handlers_.on_round) handlers_.on_round(value_in<Round>(entry.body));
       return true;
+    case Kind::kHandover:
+      handover_ = decode<Handover>(entry.body);
+      if (handover_ && !is_window(handover_->window)) handover_.reset();
+      return handover_.has_value();
     case Kind::kEnd:
       ending_ = decode<End>(entry.body);
       return ending_.has_value();
@@ -114,9 +127,47 @@ bool Feeder::read_round(std::uint64_t end) {
   return has_read;
 }
 
+// Returns whether all threads have parked. If not, `blocked_` is the ring of one that has not.
+bool Feeder::await_handover() {
+  if (blocked_ != nullptr) return false;
+  if (!std::exchange(is_paused_, true)) {
+    for (const auto& [slot, ring] : rings_) ring.pause();
+    arena_.run().replayers.rouse();
+  }
+  const std::uint32_t number = arena_.run().recorded_leader.handovers + 1;
+  const auto late = std::ranges::find_if(
+      rings_, [&](const auto& entry) { return !entry.second.has_parked(consumers_, number); });
+  if (late != rings_.end()) blocked_ = &late->second;
+  return blocked_ == nullptr;
+}
+
+// Does for the consumers what SharedArena::change_leader() does in a live run.
+void Feeder::hand_over(const Handover& handover) {
+  protocol::Run& run = arena_.run();
+  const std::uint32_t consumers = consumers_;
+  for (unsigned id = 0; id < arena_.geometry().variant_count; ++id) {
+    if ((consumers >> id & 1) != 0) new (&arena_.header(id).order) protocol::TicketOrder;
+  }
+  if (handover.is_other_build) std::atomic_ref(run.crossbuild_variants) |= consumers;
+  const std::set<std::uint32_t> representatives(handover.representatives.begin(),
+                                                handover.representatives.end());
+  for (const auto& [slot, ring] : rings_) ring.resume(representatives.contains(slot));
+  is_paused_ = false;
+  run.recorded_leader.window = handover.window;
+  run.recorded_leader.is_first_build = handover.is_first_build;
+  run.recorded_leader.after_crash = handover.after_crash;
+  ++run.recorded_leader.handovers;
+  ringbuf::futex_wake(&run.recorded_leader.handovers);
+  if (handlers_.on_handover) handlers_.on_handover(handover);
+}
+
 Feeder::State Feeder::step(std::uint64_t end) {
   const bool has_moved = pump();
-  if (!is_over() && (blocked_ == nullptr || is_in_round_ || must_read_ahead())) {
+  if (handover_ && await_handover()) {
+    hand_over(*handover_);
+    handover_.reset();
+  }
+  if (!is_over() && !handover_ && (blocked_ == nullptr || is_in_round_ || must_read_ahead())) {
     try {
       if (read_round(end)) return State::kBusy;
     } catch (const Error& error) {
@@ -135,7 +186,8 @@ bool Feeder::all_rings(const std::function<bool(const ReplayRing&)>& predicate) 
 }
 
 void Feeder::redirect() const {
-  for (const auto& [slot, ring] : rings_) ring.redirect();
+  arena_.run().recorded_leader.readers = 0;
+  for (const auto& [slot, ring] : rings_) ring.pause();
   arena_.run().replayers.rouse();
 }
 

@@ -3,6 +3,9 @@
 // A follower's thread may wait for what another ring gets in the same round, so the feeder never
 // waits for one ring while another has room. It reads the next round once all of this one has
 // been passed on. Memory therefore depends on the number of threads, not on the file's length.
+//
+// At a handover it reads no further until all threads have come there. See
+// variants/protocol/recorded_leader.h.
 #pragma once
 
 #include <atomic>
@@ -26,17 +29,22 @@ class Feeder {
     ReplayRing::NoteHandler on_note{};
     // Comes when a round has been read, and so after all notes of the one before.
     std::function<void(Round)> on_round{};
+    // Comes when the followers have got there.
+    std::function<void(const Handover&)> on_handover{};
   };
 
   enum class State {
     kBusy,
-    kBlocked,  // The followers have to make room.
+    kBlocked,  // The followers have to make room, or to come to a handover.
     kDry,      // All that is in the file has been passed on.
   };
 
   // Readies the first thread's ring. `consumers` has a bit for each follower, which may be cleared.
   Feeder(const protocol::Arena& arena, int rings_file, const std::atomic<std::uint32_t>& consumers,
          Reader reader, Handlers handlers);
+  Feeder(const Feeder&) = delete;
+  Feeder& operator=(const Feeder&) = delete;
+  ~Feeder();
 
   // Does a little work, with the blocks before `end`. Never blocks.
   State step(std::uint64_t end = UINT64_MAX);
@@ -49,6 +57,7 @@ class Feeder {
 
   std::uint64_t offset() const { return reader_.offset(); }
   bool all_rings(const std::function<bool(const ReplayRing&)>& predicate) const;
+  // Sends the consumers on to the live rings, once they have read these.
   void redirect() const;
 
  private:
@@ -58,6 +67,8 @@ class Feeder {
   bool pump();
   bool read_round(std::uint64_t end);
   bool take(const Entry& entry);
+  bool await_handover();
+  void hand_over(const Handover& handover);
 
   protocol::Arena arena_;
   int rings_file_;
@@ -73,6 +84,8 @@ class Feeder {
   Clock::time_point last_progress_;
 
   bool is_in_round_ = false;
+  std::optional<Handover> handover_;  // It has been read, and the followers have yet to get there.
+  bool is_paused_ = false;            // For that.
   std::optional<End> ending_;
   std::optional<Error> failure_;
 };

@@ -53,6 +53,8 @@ enum class Kind : std::uint16_t {
 
   // In the prelude, from version 2: one of protocol::kBehaviourNames.
   kBehaviour,
+
+  kHandover,  // Handover. Every ring has been recorded up to where its thread has parked.
 };
 
 struct EntryHeader {

@@ -21,11 +21,7 @@ bool has_right_size(const EntryHeader& header) {
   if (header.kind == Kind::kClose) return header.size >= sizeof(std::uint32_t);
   if (header.kind == Kind::kEvidence) return header.size >= sizeof(std::uint64_t);
   if (header.kind == Kind::kRound) return header.size >= sizeof(Round);
-  return header.kind >= Kind::kArgument && header.kind <= Kind::kBehaviour;
-}
-
-bool is_window(std::uint64_t start) {
-  return start % protocol::kWindowSize == 0 && start >> 47 == 0;
+  return header.kind >= Kind::kArgument && header.kind <= Kind::kHandover;
 }
 
 }  // namespace

@@ -176,8 +176,23 @@ void ReplayRing::await_room(std::uint32_t consumers) const {
                       is_full ? ringbuf::kNap : 300 * ringbuf::kMicrosecond);
 }
 
-void ReplayRing::redirect() const {
+void ReplayRing::pause() const {
   if (!lives_.empty()) ring().head.pause();
+}
+
+bool ReplayRing::has_parked(std::uint32_t consumers, std::uint32_t handover) const {
+  bool has_parked = true;
+  for_each_bit(consumers, [&](unsigned id) {
+    const protocol::VariantSlot& thread = arena_.slot(id, slot_);
+    has_parked &= thread.done || thread.real_tid == 0 ||
+                  thread.stage == protocol::RecordedLeader::stage_of(handover);
+  });
+  return has_parked;
+}
+
+void ReplayRing::resume(bool is_representative) const {
+  ring().representative = is_representative ? slot_ : protocol::kMaxSlots;
+  ring().head.unpause();
 }
 
 }  // namespace mvx::recording

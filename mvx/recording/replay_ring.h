@@ -51,8 +51,12 @@ class ReplayRing {
   // How far the slowest is behind, as a share of the ring.
   double lag(std::uint32_t consumers) const;
   bool awaits_end_of_thread(std::uint32_t consumers) const;
-  // Sends the consumers on to the live ring, once they have read this one.
-  void redirect() const;
+  // Makes the consumers stop waiting once they have read all, to park or to go on in the live ring.
+  void pause() const;
+  // Whether each has parked for the handover with this number, or has no thread in the slot.
+  bool has_parked(std::uint32_t consumers, std::uint32_t handover) const;
+  // After a handover. The thread may be the one that acts for its process.
+  void resume(bool is_representative) const;
 
  private:
   // One thread's time in the slot.

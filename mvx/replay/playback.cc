@@ -34,14 +34,21 @@ Feeder::Handlers Playback::handlers(FileStore& files) {
   return {.on_file = std::bind_front(&FileStore::add_recorded, &files),
           .on_symbols = std::bind_front(&FileStore::add_symbols, &files),
           .on_note = std::bind_front(&Transcript::add, &transcript_),
-          .on_round = [this](Round round) {
-            // Variant 0 stands for the recording.
-            protocol::VariantSlot& leader = arena_.slot(0, kFirstSlot);
-            leader.calls.set(round.calls);
-            leader.progress.set(round.calls);
-            leader.ticks = round.ticks;
-            transcript_.end_round();
-          }};
+          .on_round =
+              [this](Round round) {
+                // Variant 0 stands for the recording.
+                protocol::VariantSlot& leader = arena_.slot(0, kFirstSlot);
+                leader.calls.set(round.calls);
+                leader.progress.set(round.calls);
+                leader.ticks = round.ticks;
+                transcript_.end_round();
+              },
+          .on_handover =
+              [this](const Handover& handover) {
+                if (handover.after_crash) ++takeovers_;
+                if (handover.is_other_build && arena_.has_live_followers())
+                  follows_other_build_ = true;
+              }};
 }
 
 void Playback::run() {

@@ -25,6 +25,12 @@ class Playback {
   // The file has ended before the program did, so the followers will not end by themselves.
   bool is_incomplete() const { return is_incomplete_; }
 
+  // How often a follower has taken over from a recorded leader that crashed or was killed.
+  unsigned takeovers() const { return takeovers_; }
+
+  // Whether a follower has come to a place where another build has been made the leader.
+  bool follows_other_build() const { return follows_other_build_; }
+
   // Null until all has been fed.
   const Feeder* result() const { return worker_.is_busy() ? nullptr : &feeder_; }
   // Once there is a result: why some of the output could not be printed, or 0.
@@ -41,6 +47,8 @@ class Playback {
   Feeder feeder_;
   std::atomic<bool> awaits_followers_ = false;
   std::atomic<bool> is_incomplete_ = false;
+  std::atomic<unsigned> takeovers_ = 0;
+  std::atomic<bool> follows_other_build_ = false;
   Worker worker_;  // It comes last, so that its thread ends before the rest is destroyed.
 };
 

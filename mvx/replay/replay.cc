@@ -51,6 +51,8 @@ class Replay : public Feature {
     const recording::Prelude& prelude = reader_.prelude();
     const recording::Settings& settings = prelude.settings;
     adopt_settings(arena_, prelude, options_.layout);
+    // Rules are turned round for a copy of the first build once another build has come to lead.
+    arena_.run().first_build = (1U << options_.copies()) - 1;
     supervisor.origin = {settings.blocked_signals, settings.ignored_signals, settings.stack_limit,
                          prelude.environment, prelude.folder};
     supervisor.variants.front().program = {prelude.path, prelude.arguments, prelude.environment};
@@ -92,6 +94,15 @@ class Replay : public Feature {
     }
   }
 
+  void tell_of_handovers(bool has_diverged) const {
+    if (const unsigned count = playback_->takeovers(); count != 0) {
+      say("the recorded leader crashed or was killed {}, and a follower took over",
+          count == 1 ? "once" : fmt::format("{} times", count));
+    }
+    if (has_diverged && playback_->follows_other_build() && options_.rules.empty())
+      say("another build has come to lead in the recording, so the follower may need --rules");
+  }
+
   // Once all has been fed and the followers are gone, variant 0 ends as the recorded program did.
   void after_events() override {
     const recording::Feeder* feeder = playback_->result();
@@ -99,6 +110,7 @@ class Replay : public Feature {
     const End end = feeder->ending().value_or(End{});
     supervisor_.variants.front().first_status = end.status;
     const bool has_diverged = divergences_.count() != 0;
+    tell_of_handovers(has_diverged);
     if (const std::optional<Error>& failure = feeder->failure()) {
       if (has_diverged) return say(failure->what());
       supervisor_.failure = failure;

@@ -281,6 +281,15 @@ bool match_event(Call& call) {
   return true;
 }
 
+bool has_unmatched_calls(const Replica& replica) {
+  const Backlog& backlog = Backlog::of(replica);
+  for (Place place = 0; backlog.phase != 0 && place != backlog.end() && backlog.at(place).whole;
+       place = backlog.after(place)) {
+    if (!backlog.at(place).taken && class_of(backlog.at(place)) == CallClass::kStrict) return true;
+  }
+  return false;
+}
+
 RefusalReason find_refusal_reason(Replica& replica) {
   for (int descriptor = 0; descriptor < descriptor_table_end(); ++descriptor) {
     if (descriptor_at(replica, descriptor).is_stand_in) return RefusalReason::kPrivateCopy;
@@ -288,12 +297,7 @@ RefusalReason find_refusal_reason(Replica& replica) {
   for (const Stream& stream : all_streams()) {
     if (!stream.input.empty()) return RefusalReason::kUnreadInput;
   }
-  const Backlog& backlog = Backlog::of(replica);
-  for (Place place = 0; backlog.phase != 0 && place != backlog.end() && backlog.at(place).whole;
-       place = backlog.after(place)) {
-    if (!backlog.at(place).taken && class_of(backlog.at(place)) == CallClass::kStrict)
-      return RefusalReason::kUnmatchedCalls;
-  }
+  if (has_unmatched_calls(replica)) return RefusalReason::kUnmatchedCalls;
   for (const Stream& stream : all_streams()) {
     const bool is_compared =
         policy_numbered(ruled_descriptor(replica, stream.descriptor_plus_one - 1).policy_rule) ==
@@ -311,6 +315,11 @@ void flush_own_output() {
       sent = sys(SYS_write, stream.descriptor_plus_one - 1, rest.data(), rest.size());
     stream.output.clear();
   }
+}
+
+void forget_pending_output() {
+  for (Stream& stream : all_streams()) stream.output.clear();
+  forget_plaintext();
 }
 
 void forget_streams() {

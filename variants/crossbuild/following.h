@@ -14,8 +14,12 @@ bool match_event(Call& call);
 
 // Whether the follower has done all that the leader has, and no more.
 protocol::RefusalReason find_refusal_reason(Replica& replica);
+// Whether it has overtaken calls of the leader's in a phase, and has yet to make them.
+bool has_unmatched_calls(const Replica& replica);
 // For one that has come to lead after a crash: sends what it has written and the leader had not.
 void flush_own_output();
+// Forgets what only one of the builds has written so far.
+void forget_pending_output();
 void forget_streams();
 
 }  // namespace variants

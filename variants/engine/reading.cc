@@ -42,10 +42,18 @@ bool wait_for_frame(Replica& replica) {
   return has_frame;
 }
 
-[[gnu::noinline]] void wait_for_leader(Replica& replica) {
-  if (wait_for_frame(replica)) return;
-  if (replica.reader.ring().finished()) follow_leader_out(replica);
-  if (replica.ring == replica.slot()) run_hooks(stage::Waiting{}, replica);
+// A second ring is paused for a handover too, but then the variant still reads the recording.
+bool is_sent_to_live_ring(const Replica& replica) {
+  return replica.ring != replica.slot() && replica.ring_slot().head.paused() &&
+         !the_variant.reads_recording();
+}
+
+// Returns false if the leader's thread is gone.
+[[gnu::noinline]] bool wait_for_leader(Replica& replica) {
+  if (wait_for_frame(replica)) return true;
+  if (replica.reader.ring().finished()) return false;
+  if (!is_sent_to_live_ring(replica)) run_hooks(stage::Waiting{}, replica);
+  return true;
 }
 
 // After a Yield: takes the next ticket as well if no other thread has had the turn in between.
@@ -62,12 +70,12 @@ bool keep_turn(Replica& replica) {
 
 }  // namespace
 
-[[gnu::flatten]] const Frame& await_frame(Replica& replica) {
+[[gnu::flatten]] const Frame* await_frame_or_end(Replica& replica) {
   for (Lookahead& lookahead = Lookahead::of(replica);;) {
     if (unlikely(lookahead.has_deferred_turns())) stop_deferring_turns_if_dry(replica);
     const Frame* frame = peek_frame(replica);
     if (frame == nullptr) {
-      wait_for_leader(replica);
+      if (!wait_for_leader(replica)) return nullptr;
     } else if (frame->is<frames::Yield>()) {
       replica.reader.pop();
       if (!keep_turn(replica)) lookahead.change_turn(replica);
@@ -80,11 +88,17 @@ bool keep_turn(Replica& replica) {
       replica.reader.pop();
     } else if (frame->is<frames::Cached>()) {
       out_of_line<expand_cached>(replica, *frame);
-      if (replica.reader.is_rereading()) return replica.reader.upcoming();
+      if (replica.reader.is_rereading()) return &replica.reader.upcoming();
     } else {
-      return *frame;
+      return frame;
     }
   }
+}
+
+[[gnu::flatten]] const Frame& await_frame(Replica& replica) {
+  const Frame* frame = await_frame_or_end(replica);
+  if (frame == nullptr) follow_leader_out(replica);
+  return *frame;
 }
 
 const Frame* peek_frame(Replica& replica) {
@@ -92,7 +106,7 @@ const Frame* peek_frame(Replica& replica) {
     if (const Frame* frame = replica.reader.peek_ring()) [[likely]] {
       if (!frame->is<frames::Note>()) return frame;
       replica.reader.ring().pop();
-    } else if (replica.ring == replica.slot() || !replica.ring_slot().head.paused()) {
+    } else if (!is_sent_to_live_ring(replica)) {
       return nullptr;
     } else if (replica.reader.peek_ring() == nullptr) {
       // It has caught up with a recording. The live ring goes on from the same position.
@@ -114,9 +128,8 @@ const Frame* peek_record(Replica& replica) {
 
 void await_record(Replica& replica) {
   while (peek_record(replica) == nullptr) {
-    // A second ring is paused when the thread is to go on in the live one.
     if (!wait_for_frame(replica) &&
-        (replica.ring == replica.slot() || replica.reader.ring().finished()))
+        (!is_sent_to_live_ring(replica) || replica.reader.ring().finished()))
       return;
   }
 }

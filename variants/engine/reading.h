@@ -7,6 +7,8 @@
 namespace variants {
 
 [[gnu::noinline]] const Frame& await_frame(Replica& replica);
+// The same for a thread that must not end with the leader's. It gets null in that case.
+const Frame* await_frame_or_end(Replica& replica);
 
 // Waits for the next frame that is about the thread's call or event, and leaves it in place.
 inline const Frame& next_frame(Replica& replica) {

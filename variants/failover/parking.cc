@@ -43,6 +43,7 @@ static_assert(protocol::kInterruptionCookie == interpose::kInterruptionCookie);
 
 struct Parking {
   std::atomic<std::uint32_t> handovers_seen = 0;  // By the whole process, in its first thread.
+  std::atomic<std::uint32_t> recorded_handovers_seen = 0;  // Likewise, of those in a recording.
   // See Handover::calls_to_pass.
   std::uint32_t last_pause = 0;
   std::uint32_t calls_passed = 0;
@@ -119,6 +120,34 @@ void do_part(Replica& replica, Phase phase) {
 }
 
 // The representative changes what the threads share, before any other goes on.
+void restart_process(Replica& replica, bool has_led) {
+  restart_domain();
+  Call call = make_pseudo_call(replica);
+  exchange_unknown_descriptors(call, has_led);
+  exchange_cookies(call, has_led);
+  restart_store_watch(replica);
+}
+
+void take_up_role(Replica& replica) {
+  replica.set_role(the_variant.run().leader == the_variant.id() ? Role::kLeader : Role::kFollower);
+  replica.reader.reread({});
+  Backlog::of(replica).free();
+  Backlog::of(replica).phase = 0;
+  Backlog::of(replica).attempt = {};
+  owed_interruption(replica) = {};
+  map_ring(replica);
+}
+
+[[noreturn]] void repeat_event(Replica& replica) {
+  interpose::apply_real_mask(real_mask(replica.thread, replica.thread.signals.blocked));
+  run_hooks(stage::Repeating{}, replica);
+  // A signal has to wait, since the registers are still those of the event.
+  take_turn(replica);
+  Call call = make_pseudo_call(replica);
+  close_record(call);
+  interpose::restart_event();
+}
+
 void change_process(Replica& replica, bool has_led) {
   Thread& thread = replica.thread;
   if (replica.leads()) {
@@ -133,10 +162,7 @@ void change_process(Replica& replica, bool has_led) {
     reap_early_leavers();
   }
   forget_streams();
-  restart_domain();
-  Call call = make_pseudo_call(replica);
-  exchange_cookies(call);
-  restart_store_watch(replica);
+  restart_process(replica, has_led);
   // All of a follower's threads wait for these, and another thread may be held for them at a fault
   // before this one has had its turn.
   if (replica.records()) replica.writer.publish();
@@ -156,25 +182,55 @@ void change_process(Replica& replica, bool has_led) {
     while (handovers_seen(replica).load(std::memory_order_acquire) == seen)
       ringbuf::futex_wait(&handovers_seen(replica), seen);
   }
-  replica.set_role(the_variant.run().leader == the_variant.id() ? Role::kLeader : Role::kFollower);
-  replica.reader.reread({});
-  Backlog::of(replica).free();
-  Backlog::of(replica).phase = 0;
-  Backlog::of(replica).attempt = {};
-  owed_interruption(replica) = {};
-  map_ring(replica);
+  take_up_role(replica);
   if (is_representative(replica)) change_process(replica, has_led);
   if (replica.leads()) install_own_filters(replica);
   if (replica.leads() && thread.robust_list != 0)
     sys(SYS_set_robust_list, thread.robust_list, sizeof(robust_list_head));
-  interpose::apply_real_mask(real_mask(thread, thread.signals.blocked));
+  repeat_event(replica);
+}
 
-  run_hooks(stage::Repeating{}, replica);
-  // A signal has to wait, since the registers are still those of the event.
-  take_turn(replica);
-  Call call = make_pseudo_call(replica);
-  close_record(call);
-  interpose::restart_event();
+// Parks at the end of a second ring, and returns the number of the handover once it has been made.
+std::uint32_t await_recorded_handover(Replica& replica) {
+  const std::atomic<std::uint32_t>& handovers = the_variant.run().recorded_leader.handovers;
+  // The feeder counts no handover before this thread has parked for it.
+  const std::uint32_t number = handovers + 1;
+  replica.counters().stage = protocol::RecordedLeader::stage_of(number);
+  while (handovers != number) ringbuf::futex_wait(&handovers, number - 1);
+  return number;
+}
+
+// A live handover waits for a place at which every follower can go on. A reader of its recording
+// has to take the place as it comes, so it keeps the input and the output that it has pending.
+[[noreturn]] void follow_recorded_handover(Replica& replica) {
+  if (has_unmatched_calls(replica)) {
+    cannot_follow(make_pseudo_call(replica),
+                  "the recorded leader has changed before the follower has made all its calls");
+  }
+  interpose::block_all_signals();
+  interpose::apply_real_mask(~interpose::kTrapSignals);
+  stay_attached(replica);
+  finish_ticket(replica);
+  const std::uint32_t number = await_recorded_handover(replica);
+  std::atomic<std::uint32_t>& seen = parkings.of(*replica.process->first).recorded_handovers_seen;
+  const bool represents = replica.ring_slot().representative == replica.slot();
+  for (std::uint32_t last = seen; !represents && last != number; last = seen)
+    ringbuf::futex_wait(&seen, last);
+  take_up_role(replica);
+  if (represents) {
+    // The successor has sent what it had pending itself, and that is in no record.
+    if (the_variant.run().recorded_leader.after_crash) forget_pending_output();
+    restart_process(replica, false);
+    seen = number;
+    ringbuf::futex_wake(&seen);
+  }
+  repeat_event(replica);
+}
+
+bool is_at_recorded_handover(Replica& replica) {
+  // In this order, since the feeder clears the variant's bit before it pauses for the last time.
+  return replica.ring_slot().head.paused() && the_variant.reads_recording() &&
+         replica.reader.peek_ring() == nullptr;
 }
 
 }  // namespace
@@ -191,6 +247,10 @@ void park_before_call(Replica& replica) {
 }
 
 void park(Replica& replica) {
+  if (replica.ring != replica.slot()) {
+    if (is_at_recorded_handover(replica)) follow_recorded_handover(replica);
+    return;
+  }
   regain_keeper_if_needed(replica);
   const std::uint32_t seen = handovers_seen(replica);
   const interpose::SignalSet mask = interpose::block_all_signals();

@@ -4,6 +4,9 @@
 // blocked_calls.h). The coordinator then pauses the rings, so each follower's threads park once
 // they have come equally far. If the leader changes, every thread takes up its new role and handles
 // its event from the start; nothing of the old role's is left on its stack.
+//
+// A reader of a recording does the same where the feeder pauses its second ring. See
+// protocol/recorded_leader.h.
 #pragma once
 
 #include "variants/state/replica.h"

@@ -309,16 +309,22 @@ void finish_takeover(const Replica& replica) {
   process_state_file.free();
 }
 
-void exchange_cookies(Call& call) {
+void exchange_unknown_descriptors(Call& call, bool has_led) {
   const Replica& replica = call.replica;
-  const bool has_led = the_variant.run().handover.predecessor == the_variant.id();
-  if (replica.follows() && !has_led) {
-    close_copies(replica);
-    for (const int descriptor : unknown_to_successor(replica)) {
-      if (descriptor_at(replica, descriptor).state == State::kShared)
-        make_stand_in(replica, descriptor);
-    }
+  decltype(protocol::VariantSlot::unknown) unknown;
+  unknown.fill(-1);
+  if (replica.leads()) std::ranges::copy(unknown_to_successor(replica), unknown.begin());
+  share(call, unknown);
+  if (replica.leads() || has_led) return;
+  close_copies(replica);
+  for (const int descriptor : unknown) {
+    if (descriptor >= 0 && descriptor_at(replica, descriptor).state == State::kShared)
+      make_stand_in(replica, descriptor);
   }
+}
+
+void exchange_cookies(Call& call, bool has_led) {
+  const Replica& replica = call.replica;
   std::size_t size = cookie_pairs.size();
   share(call, size);
   if (replica.follows()) cookie_pairs.extend(size);

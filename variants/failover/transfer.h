@@ -13,8 +13,12 @@ void step_down(Replica& replica);
 // kFinish.
 void finish_takeover(const Replica& replica);
 
-// The first record after a handover, in all variants. The new leader says which data it has given
-// the kernel in place of the old one's.
-void exchange_cookies(Call& call);
+// These make up the first record after a handover, in all variants. Followers learn all from that
+// record, since one that reads it from a recording has nothing else to go by.
+
+// The new leader says which of the old one's descriptors its build does not have.
+void exchange_unknown_descriptors(Call& call, bool has_led);
+// It says which data it has given the kernel in place of the old one's.
+void exchange_cookies(Call& call, bool has_led);
 
 }  // namespace variants

@@ -28,12 +28,13 @@ enum class Behaviour : std::uint8_t {
   kOutsideStores,    // What is stored to a mapped file from outside the run is recorded.
   kPidNamespaces,    // A new thread may have another tid than its parent has been told.
   kPlaintext,        // What enters a TLS library is recorded, and so are strings for other builds.
+  kHandovers,        // The records go on after a handover, and begin with what it has changed.
 };
 
-inline constexpr std::array<std::string_view, 13> kBehaviourNames = {
+inline constexpr std::array<std::string_view, 14> kBehaviourNames = {
     "sandboxes",        "mapped-stores",   "partial-output",  "strict-pointers", "counter-faults",
     "exact-preemption", "partial-mirrors", "cached-payloads", "leases",          "later-rows",
-    "outside-stores",   "pid-namespaces",  "plaintext"};
+    "outside-stores",   "pid-namespaces",  "plaintext",       "handovers"};
 
 class Behaviours {
  public:

@@ -8,6 +8,7 @@
 //   Signal...  End                                  signals that came before a call was started
 //   [Point  Digests...]  Preempted  [Yield  Turn]  Signal...  End       a thread without calls
 //   [Turn]  [Result]  Signal...  End                a new thread, and its tid in a pid namespace
+//   [Output...]  [Turn]  End                        after a handover, which may cut a record short
 //
 // The handler of a special call may put more Input, Result, Output, Contents and Function frames in
 // between. A follower runs the same handler, so it reads what the leader writes, in the same order.

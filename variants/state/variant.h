@@ -25,7 +25,8 @@ class Variant {
   void take_role() {
     leads_ = run().leader == id_;
     window_ = arena_.settings().windows[id_];
-    leader_window_ = arena_.settings().windows[run().leader];
+    leader_window_ =
+        reads_recording() ? run().recorded_leader.window : arena_.settings().windows[run().leader];
   }
 
   unsigned id() const { return id_; }
@@ -33,6 +34,13 @@ class Variant {
   const protocol::Arena& arena() const { return arena_; }
   protocol::Run& run() const { return arena_.run(); }
   bool has_followers() const { return arena_.has_followers(); }
+
+  // Its leader is then the one that the recording has at that place, and not the run's.
+  bool reads_recording() const { return run().recorded_leader.is_read_by(id_); }
+  bool is_leader_of_first_build() const {
+    return reads_recording() ? run().recorded_leader.is_first_build
+                             : (run().first_build >> run().leader & 1) != 0;
+  }
 
   bool has_other_build_following() const {
     return (run().crossbuild_variants & run().followers.members &
