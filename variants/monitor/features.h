@@ -28,6 +28,7 @@
 #include "variants/proc/proc_files.h"
 #include "variants/quirks/hooks.h"
 #include "variants/recording/old_behaviours.h"
+#include "variants/recording/takeover.h"
 #include "variants/recording/transcript.h"
 #include "variants/report/debugger.h"
 #include "variants/report/hooks.h"
@@ -106,10 +107,11 @@ using CoreFeatures =
           InstructionHooks, ServingHooks>;
 
 // Each of these has `static bool sees_every_call(const Replica&)`.
-using OptionalFeatures = Hooks<DebuggerHooks, PlaintextHooks, CrossBuildHooks, WholeWriteHooks,
-                               SandboxHooks, FailoverHooks, RelaxedOrderHooks, TracingHooks,
-                               FlowHooks, PluginHooks, PluginFunctionHooks, InjectionHooks,
-                               TracedResultHooks, TranscriptHooks, OldBehaviourHooks, ReportHooks>;
+using OptionalFeatures =
+    Hooks<DebuggerHooks, PlaintextHooks, CrossBuildHooks, WholeWriteHooks, SandboxHooks,
+          FailoverHooks, RelaxedOrderHooks, TracingHooks, FlowHooks, PluginHooks,
+          PluginFunctionHooks, InjectionHooks, TracedResultHooks, TranscriptHooks,
+          OldBehaviourHooks, RecordedTakeoverHooks, ReportHooks>;
 
 inline std::uint32_t active_features(const Replica& replica) { return replica.active_features; }
 inline std::uint32_t active_features(const Call& call) { return call.replica.active_features; }
