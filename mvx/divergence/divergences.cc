@@ -34,7 +34,9 @@ Finding Divergences::finding_in(Received& received, Descriptor evidence) {
   Finding finding{message.variant,
                   divergence,
                   received.text(),
-                  arena_.settings().windows[supervisor_.leader()],
+                  supervisor_.is_replayed(message.variant)
+                      ? arena_.run().recorded_leader.window
+                      : arena_.settings().windows[supervisor_.leader()],
                   arena_.settings().windows[message.variant],
                   std::make_shared<Descriptor>(std::move(evidence)),
                   divergence.leader_was_held ? leader_evidence_[message.slot] : nullptr};

@@ -22,8 +22,8 @@ bool follows_rules(const Replica& replica) {
 }
 
 bool roles_are_swapped() {
-  const protocol::Run& run = the_variant.run();
-  return (run.first_build >> run.leader & 1) == 0 && (run.first_build >> the_variant.id() & 1) != 0;
+  return !the_variant.is_leader_of_first_build() &&
+         (the_variant.run().first_build >> the_variant.id() & 1) != 0;
 }
 
 void count_hit(const Rule& rule) {
