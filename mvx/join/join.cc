@@ -33,7 +33,8 @@ class Join : public Feature {
   void replace_rules(const std::string& path) const {
     for (unsigned id = 0; id < supervisor_.variants.size(); ++id) {
       const Variant& variant = supervisor_.variants[id];
-      if ((arena_.run().crossbuild_variants >> id & 1) != 0 && !variant.end_state)
+      if ((arena_.run().crossbuild_variants >> id & 1) != 0 && !variant.end_state &&
+          id != supervisor_.leader())
         throw Error("variant {} follows the run's rules, so they cannot be replaced",
                     variant.number);
     }
