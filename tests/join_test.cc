@@ -4,6 +4,7 @@
 #include <catch2/catch.hpp>
 #include <csignal>
 #include <deque>
+#include <filesystem>
 #include <functional>
 #include <string>
 
@@ -63,15 +64,14 @@ void CheckAllKeptUp(const RunResult& result, int variants) {
   CheckFollowersKeptUp(result, variants);
 }
 
-// Variant 1 led at the end, and the promotion is all that mvx had to tell of.
-void CheckEndedAfterPromotion(const RunResult& result) {
+// That variant led at the end, and mvx had nothing to tell of.
+void CheckEndedAfterPromotion(const RunResult& result, size_t leader = 1) {
   INFO(result);
   CHECK(result.outcome.status == 0);
-  CheckOneMvxLine(result.outcome.err);
-  CHECK_THAT(result.outcome.err, Catch::StartsWith("mvx: recording stopped: "));
+  CHECK(result.outcome.err.empty());
   CHECK(result.summary.at("divergences") == 0);
-  CHECK(result.variant(1).at("role") == "leader");
-  CHECK(result.variant(1).at("state") == "exited");
+  CHECK(result.variant(leader).at("role") == "leader");
+  CHECK(result.variant(leader).at("state") == "exited");
   CHECK(AwaitDescendants());
 }
 
@@ -91,28 +91,37 @@ class WaitingRun {
   MvxRun run;
 };
 
-void CheckRedisUpdate(const std::string& keys, const std::string& old_server,
-                      const Words& join_options, const std::string& new_server) {
+// Each of `updates` joins in turn and is promoted, and the build before it is dropped. An empty one
+// stands for a copy of the first.
+void CheckRedisUpdates(const std::string& keys, const std::string& first, const Words& updates) {
   const Scratch scratch;
   const Redis redis(scratch);
   Words server = redis.Server({"--enable-debug-command", "yes"});
-  server.front() = old_server;
+  server.front() = first;
   MvxRun run(scratch, kRecordAlone, server);
   redis.AwaitReady(run.process());
   REQUIRE(redis.Ask({"debug", "populate", keys}) == "OK");
-  CHECK_THAT(redis.Ask({"info", "server"}), Contains("executable:" + old_server));
+  CHECK_THAT(redis.Ask({"info", "server"}), Contains("executable:" + first));
 
   Counter counter(redis);
   const auto count = [&] { counter.Count(10); };
-  count();
-  REQUIRE(CheckJoined(RunDuring(scratch, JoinCommand(join_options), count)) == 1);
-  RunDuring(scratch, {Mvx(), "promote", "1"}, count);
-  RunDuring(scratch, {Mvx(), "drop", "0"}, count);
-  run.process().WaitUntil("the old build to end",
-                          [&] { return run.Status().at("variants").at(0).at("pids").empty(); });
-  count();
+  const Words rules = {"--rules", ExampleRules("redis-debian.toml")};
+  for (size_t id = 1; const std::string& update : updates) {
+    CAPTURE(id);
+    count();
+    const Words options = update.empty() ? Words{} : Concat({Follower({update}), rules});
+    REQUIRE(CheckJoined(RunDuring(scratch, JoinCommand(options), count)) == id);
+    RunDuring(scratch, {Mvx(), "promote", std::to_string(id)}, count);
+    RunDuring(scratch, {Mvx(), "drop", std::to_string(id - 1)}, count);
+    run.process().WaitUntil("the old build to end", [&] {
+      return run.Status().at("variants").at(id - 1).at("pids").empty();
+    });
+    count();
+    CHECK_THAT(redis.Ask({"info", "server"}),
+               Contains("executable:" + (update.empty() ? first : update)));
+    ++id;
+  }
 
-  CHECK_THAT(redis.Ask({"info", "server"}), Contains("executable:" + new_server));
   const std::string count_intact_keys = R"(
     local intact = 0
     for i = 0, ARGV[1] - 1 do
@@ -123,21 +132,42 @@ void CheckRedisUpdate(const std::string& keys, const std::string& old_server,
   CHECK(redis.Ask({"eval", count_intact_keys, "0", keys}) == keys);
   redis.Ask({"shutdown"});
   const RunResult result = run.Wait();
-  CheckEndedAfterPromotion(result);
-  CHECK(result.variant(0).at("state") == "dropped");
+  CheckEndedAfterPromotion(result, updates.size());
+  for (size_t id = 0; id < updates.size(); ++id) CHECK(result.variant(id).at("state") == "dropped");
+  if (updates.size() == 1) return;
+
+  const RunResult replay = Replay(scratch, rules);
+  CheckAllAgreed(replay);
+  CHECK(replay.outcome.out == result.outcome.out);
 }
 
 TEST_CASE("Debian's newer Redis joins the older one, and takes over a million keys and a client") {
   const auto builds = FetchFromDebian({"redis-server", "redis-tools"});
   if (!builds) return;
+  CheckRedisUpdates("1000000", builds->older / "usr/bin/redis-server",
+                    {builds->newer / "usr/bin/redis-server"});
+}
+
+TEST_CASE("one Redis goes through three joined updates between Debian's builds") {
+  const auto builds = FetchFromDebian({"redis-server", "redis-tools"});
+  if (!builds) return;
+  const std::string older = builds->older / "usr/bin/redis-server";
   const std::string newer = builds->newer / "usr/bin/redis-server";
-  CheckRedisUpdate("1000000", builds->older / "usr/bin/redis-server",
-                   Concat({Follower({newer}), {"--rules", ExampleRules("redis-debian.toml")}}),
-                   newer);
+  CheckRedisUpdates("10000", older, {newer, older, newer});
+}
+
+TEST_CASE("one Redis goes through three joined updates to links of other names") {
+  const Scratch builds;
+  Words updates;
+  for (const std::string version : {"2", "3", "4"}) {
+    updates.push_back(builds.work() / ("redis-server-" + version));
+    std::filesystem::create_symlink("/usr/bin/redis-server", updates.back());
+  }
+  CheckRedisUpdates("10000", "/usr/bin/redis-server", updates);
 }
 
 TEST_CASE("a copy of Redis joins, and takes over its keys and its client") {
-  CheckRedisUpdate("100000", "/usr/bin/redis-server", {}, "/usr/bin/redis-server");
+  CheckRedisUpdates("100000", "/usr/bin/redis-server", {""});
 }
 
 TEST_CASE("a follower that has joined can lead") {

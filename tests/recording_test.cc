@@ -106,28 +106,6 @@ TEST_CASE("the program and its follower carry on when the disk is full") {
   CheckFollowersKeptUp(result);
 }
 
-TEST_CASE("a promotion stops the recording") {
-  const Scratch scratch;
-  MvxRun run(scratch, {"--record", kRecording}, {Program("counting_server")});
-  run.process().Send("count\n");
-  REQUIRE(run.process().ReadLine() == "1");
-  run.Promote(1);
-  run.process().Send("count\n");
-  run.process().CloseInput();
-  const RunResult result = run.Wait();
-  INFO(result);
-  CHECK(result.outcome.status == 0);
-  CHECK(result.outcome.out == "1\n2\n");
-  CheckOneMvxLine(result.outcome.err);
-  CHECK_THAT(result.outcome.err, StartsWith("mvx: recording stopped: "));
-
-  const RunResult replay = Replay(scratch);
-  INFO(replay);
-  CHECK(replay.outcome.status == 0);
-  CHECK(replay.outcome.out == "1\n");
-  CheckOneMvxLine(replay.outcome.err);
-}
-
 TEST_CASE("a recording that is cut replays up to its last whole block") {
   const Scratch scratch;
   Record(scratch, Bulky(), kBulkyStatus);
