@@ -37,8 +37,6 @@ constexpr uint64_t kDefaultRuns = 20;
 const Words kActions = {"stop",     "kill", "drop",     "promote",
                         "rehearse", "join", "kill mvx", "replay"};
 
-constexpr const char* kRecordingEnds = "ends where another variant takes over";
-
 // How often each action has landed, and each refusal has been given.
 using Tally = std::map<std::string, int>;
 
@@ -202,7 +200,7 @@ class Trial {
   }
 
   std::pair<std::string, Words> PickCommand(std::optional<size_t> follower) {
-    if (setup_.is_recorded && !has_promoted_ && dice_.OneIn(follower ? 3 : 1))
+    if (setup_.is_recorded && dice_.OneIn(follower ? 3 : 1))
       return {"join", Concat({{"join"}, dice_.OneIn(3) ? kNewBuild : Words{}})};
     if (!follower) return {"status", {"status"}};
     const std::string id = std::to_string(*follower);
@@ -307,11 +305,8 @@ class Trial {
     Require(ReadFiles(scratch_) == native_.files, "the files are not the native ones");
     Require(result.outcome.status == (reported_.empty() ? native_.outcome.status : kDivergedStatus),
             "the status is wrong");
-    const bool has_stopped_recording = result.outcome.err.find(kRecordingEnds) != std::string::npos;
-    Require(has_stopped_recording == (setup_.is_recorded && has_promoted_) &&
-                std::ranges::count(result.outcome.err, '\n') ==
-                    std::ssize(reported_) + (has_stopped_recording ? 1 : 0),
-            "stderr does not have one line for each report and for the recording's end");
+    Require(std::ranges::count(result.outcome.err, '\n') == std::ssize(reported_),
+            "stderr does not have one line for each report");
   }
 
   // Stderr may hold a complaint from a process that has outlived another for a moment.
@@ -365,9 +360,14 @@ class Trial {
     }
   }
 
-  // Recording stops at a promotion, and a killed mvx cuts the file short.
+  // A killed mvx cuts the file short.
   void CheckReplay(const RunResult& original) {
-    const RunResult replay = Replay(scratch_);
+    // A replayed copy could not execute a program once another build has come to lead.
+    const bool has_other_build = std::ranges::any_of(
+        Concat({setup_.options, history_}),
+        [](const std::string& word) { return word.ends_with(kNewBuild.back()); });
+    const RunResult replay =
+        Replay(scratch_, has_other_build && has_promoted_ ? kNewBuild : Words{});
     ending_ += "\nreplay: " + Text(replay);
     const int status = replay.outcome.status;
     Require(replay.reports.empty(), "the replay has diverged");
@@ -376,8 +376,6 @@ class Trial {
     if (original.outcome.killed_by_signal) {
       Require(status == kFailureStatus || status == 0 || status == native_.outcome.status,
               "the replay's status is wrong");
-    } else if (has_promoted_) {
-      Require(status == 0, "the replay's status is wrong");
     } else {
       Require(status == native_.outcome.status && replay.outcome.out == native_.outcome.out &&
                   replay.outcome.err.empty(),

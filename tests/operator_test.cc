@@ -87,7 +87,7 @@ TEST_CASE("the status tells whether a run is watched, and why not") {
                  Catch::Contains("mvx_last_divergence_timestamp_seconds{"));
 }
 
-TEST_CASE("the check fails for a stopped follower and for a recording that has stopped") {
+TEST_CASE("the check fails for a stopped follower") {
   const Scratch scratch;
   const auto check = [&] { return scratch.Run({Mvx(), "status", "--check"}); };
   MvxRun run(scratch, {"--record", "run.mvx", "--stall-timeout", "0.3"}, {Program("talkative")});
@@ -99,8 +99,14 @@ TEST_CASE("the check fails for a stopped follower and for a recording that has s
   run.process().WaitUntil("a failing check", [&] { return check().status == 1; });
   kill(follower, SIGCONT);
   run.process().WaitUntil("a passing check", [&] { return check().status == 0; });
-  run.Promote(1);
-  CHECK_THAT(check().out, Catch::StartsWith("not ok: the recording"));
+}
+
+TEST_CASE("the check fails for a recording that has stopped") {
+  const Scratch scratch;
+  MvxRun run(scratch, {"--record", "run.mvx", "--record-limit", "100K"}, {Program("talkative")});
+  run.process().WaitUntil("a failing check", [&] {
+    return scratch.Run({Mvx(), "status", "--check"}).out.starts_with("not ok: the recording");
+  });
 }
 
 TEST_CASE("each metric in the example alerts exists") {
