@@ -106,6 +106,19 @@ TEST_CASE("the program and its follower carry on when the disk is full") {
   CheckFollowersKeptUp(result);
 }
 
+TEST_CASE("a file that many processes read or execute is recorded once") {
+  const std::string command = GENERATE("cksum data", "./shell -c 'echo ran'");
+  const Scratch scratch;
+  scratch.Output({"sh", "-ec", "head -c 1M /dev/urandom > data; cp /bin/bash shell"});
+  const auto record = [&](int times) {
+    const std::string script = fmt::format("for i in $(seq {}); do {}; done", times, command);
+    CheckReplays(scratch, Record(scratch, {"sh", "-c", script}));
+    return fs::file_size(scratch.work() / kRecording);
+  };
+  const uintmax_t once = record(1);
+  CHECK(record(20) < once + kMebibyte / 2);
+}
+
 TEST_CASE("a recording that is cut replays up to its last whole block") {
   const Scratch scratch;
   Record(scratch, Bulky(), kBulkyStatus);

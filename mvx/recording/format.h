@@ -55,6 +55,13 @@ enum class Kind : std::uint16_t {
   kBehaviour,
 
   kHandover,  // Handover. Every ring has been recorded up to where its thread has parked.
+
+  // Other ways to store kFrames and kPiece, which only Writer and Reader know of. The body of the
+  // first two also goes into the KeptBytes, and that of the last two is a Repeat.
+  kKeptFrames,
+  kKeptPiece,
+  kRepeatedFrames,
+  kRepeatedPiece,
 };
 
 struct EntryHeader {
@@ -76,6 +83,15 @@ struct Round {
   std::uint64_t ticks;
 };
 
-static_assert(sizeof(Opening) == 8 && sizeof(Round) == 16);
+// Stands for a part of the KeptBytes, of at most kBlockSize.
+struct Repeat {
+  std::uint32_t offset;
+  std::uint32_t size;
+};
+
+// Each body that is kept starts at a multiple of this.
+inline constexpr std::size_t kKeptAlignment = 8;
+
+static_assert(sizeof(Opening) == 8 && sizeof(Repeat) == 8 && sizeof(Round) == 16);
 
 }  // namespace mvx::recording

@@ -21,7 +21,9 @@ bool has_right_size(const EntryHeader& header) {
   if (header.kind == Kind::kClose) return header.size >= sizeof(std::uint32_t);
   if (header.kind == Kind::kEvidence) return header.size >= sizeof(std::uint64_t);
   if (header.kind == Kind::kRound) return header.size >= sizeof(Round);
-  return header.kind >= Kind::kArgument && header.kind <= Kind::kHandover;
+  if (header.kind == Kind::kRepeatedFrames || header.kind == Kind::kRepeatedPiece)
+    return header.size >= sizeof(Repeat);
+  return header.kind >= Kind::kArgument && header.kind <= Kind::kKeptPiece;
 }
 
 }  // namespace
@@ -89,11 +91,28 @@ std::optional<Entry> Reader::next(std::uint64_t end) {
   if (rest_.size() < sizeof(EntryHeader)) throw damage("an entry is cut short");
   const auto header = value_in<EntryHeader>(rest_);
   const std::string_view body = rest_.substr(sizeof header, header.size);
-  if (body.size() != header.size || !has_right_size(header))
+  if (body.size() != header.size || !has_right_size(header) ||
+      (version_ == 1 && header.kind > Kind::kBehaviour))
     throw damage("an entry has the wrong kind or size");
   rest_.remove_prefix(sizeof header + body.size());
-  if (version_ == 1) upgraded_body_ = upgrade_from_version1(header.kind, body);
-  return Entry{header.kind, header.subject, version_ == 1 ? upgraded_body_ : body};
+  if (version_ != 1) return expand({header.kind, header.subject, body});
+  upgraded_body_ = upgrade_from_version1(header.kind, body);
+  return Entry{header.kind, header.subject, upgraded_body_};
+}
+
+Entry Reader::expand(Entry stored) {
+  if (stored.kind == Kind::kKeptFrames || stored.kind == Kind::kKeptPiece) {
+    if (!kept_.reserve()) throw_errno("no room for the data that " + name_ + " repeats");
+    kept_.keep(stored.body);
+    stored.kind = stored.kind == Kind::kKeptFrames ? Kind::kFrames : Kind::kPiece;
+  } else if (stored.kind == Kind::kRepeatedFrames || stored.kind == Kind::kRepeatedPiece) {
+    const auto [offset, size] = value_in<Repeat>(stored.body);
+    if (size > kBlockSize || std::size_t{offset} + size > kept_.bytes().size())
+      throw damage("an entry repeats what has not been kept");
+    stored.body = kept_.bytes().substr(offset, size);
+    stored.kind = stored.kind == Kind::kRepeatedFrames ? Kind::kFrames : Kind::kPiece;
+  }
+  return stored;
 }
 
 void Reader::read_prelude() {

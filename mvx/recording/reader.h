@@ -11,13 +11,14 @@
 #include "mvx/base/error.h"
 #include "mvx/recording/entries.h"
 #include "mvx/recording/format.h"
+#include "mvx/recording/kept_bytes.h"
 
 struct ZSTD_DCtx_s;
 
 namespace mvx::recording {
 
 // An entry in today's format, whatever the file's version. Its kind is known, and a body of plain
-// numbers is long enough.
+// numbers is long enough. Frames and pieces come as kFrames and kPiece, however they are stored.
 struct Entry {
   Kind kind;
   std::uint32_t subject;
@@ -57,6 +58,7 @@ class Reader {
   bool fill(void* buffer, std::size_t size);
   void read_header();
   void read_block();
+  Entry expand(Entry stored);
   void read_prelude();
   void add_behaviour(std::string_view name);
 
@@ -67,6 +69,7 @@ class Reader {
   std::unique_ptr<char[]> block_;
   std::string_view rest_;
   std::string upgraded_body_;
+  KeptBytes kept_;
   std::uint32_t version_ = 0;
   std::uint64_t offset_ = 0;
   std::uint64_t block_offset_ = 0;

@@ -49,7 +49,8 @@ Items prelude() {
           {Kind::kVariable, 0, "A=b"},   {Kind::kSettings, 0, encode(settings)}};
 }
 
-// Block by block. It has each kind of entry, a frame in two parts and a slot that is used twice.
+// Block by block. It has each kind of entry that a reader gives, a frame in two parts and a slot
+// that is used twice.
 std::vector<Items> sample() {
   const std::string split = frame(frames::Note::kTag, "two ");
   return {prelude(),
@@ -62,7 +63,8 @@ std::vector<Items> sample() {
            {Kind::kFrames, 1, split.substr(0, 5)},
            {Kind::kFrames, 1, split.substr(5)},
            item(Kind::kClose, 1, 0U),
-           item(Kind::kRound, 0, Round{2, 0})},
+           item(Kind::kRound, 0, Round{2, 0}),
+           {Kind::kHandover, 0, encode(Handover{.representatives = {0}})}},
           {{Kind::kPiece, 0, std::string(9, '\0')},
            {Kind::kSymbols, 0, encode(protocol::FileIdentity{1, 2})},
            {Kind::kPiece, 0, "stack"},
@@ -187,7 +189,7 @@ class Mutator {
         entry->subject = below(2) == 0 ? below(10) : below(0x10000);
         break;
       case 3:
-        entry->kind = static_cast<Kind>(below(17));
+        entry->kind = static_cast<Kind>(below(22));
         break;
       default:
         change(entry->body, 160);
@@ -285,6 +287,8 @@ std::vector<Items> sample_of_version1() {
   for (Item& entry : blocks | std::views::join) {
     if (sizes.contains(entry.kind)) entry.body.assign(sizes.at(entry.kind), '\0');
   }
+  for (Items& block : blocks)
+    std::erase_if(block, [](const Item& entry) { return entry.kind == Kind::kHandover; });
   return blocks;
 }
 
@@ -365,6 +369,12 @@ TEST_CASE("a behaviour that is unknown or comes late is refused") {
              Contains("\"time-travel\"") && Contains("newer mvx"));
   std::vector<Items> blocks = sample();
   blocks[1].push_back({Kind::kBehaviour, 0, std::string(protocol::kBehaviourNames.front())});
+  CHECK_THAT(require_end(seal(pack(blocks))), Contains("out of place"));
+}
+
+TEST_CASE("a handover to a window that cannot be is refused") {
+  std::vector<Items> blocks = sample();
+  blocks[1].push_back({Kind::kHandover, 0, encode(Handover{.window = 4096})});
   CHECK_THAT(require_end(seal(pack(blocks))), Contains("out of place"));
 }
 

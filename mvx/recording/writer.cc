@@ -34,6 +34,13 @@ Writer::Writer(Descriptor file, std::uint64_t size_limit, Room room)
 Writer::~Writer() { await_write(); }
 
 void Writer::add(Kind kind, std::uint32_t subject, std::string_view body) {
+  const auto sink = [this, subject](Kind way, std::string_view part) { store(way, subject, part); };
+  if (kind == Kind::kFrames) return deduplicator_.add_frames(body, sink);
+  if (kind == Kind::kPiece && body.size() <= kBlockSize) return deduplicator_.add_piece(body, sink);
+  store(kind, subject, body);
+}
+
+void Writer::store(Kind kind, std::uint32_t subject, std::string_view body) {
   if (block_.empty() && batch_.empty()) batch_begun_ = Clock::now();
   do {
     const std::string_view part = body.substr(0, kBlockSize);

@@ -10,6 +10,7 @@
 #include "mvx/base/descriptor.h"
 #include "mvx/base/event_loop.h"
 #include "mvx/base/system.h"
+#include "mvx/recording/deduplicator.h"
 #include "mvx/recording/entries.h"
 #include "mvx/recording/format.h"
 
@@ -34,7 +35,7 @@ class Writer {
   Writer(Descriptor file, std::uint64_t size_limit, Room room = {});
   ~Writer();
 
-  // After a failure these do nothing.
+  // After a failure these do nothing. What frames and pieces repeat is not stored again.
   void add(Kind kind, std::uint32_t subject, std::string_view body);
   void add_pieces(int file);
   // Starts to write what has waited for long, so that a killed mvx loses little.
@@ -51,6 +52,7 @@ class Writer {
   int descriptor() const { return file_.get(); }
 
  private:
+  void store(Kind kind, std::uint32_t subject, std::string_view body);
   void end_block();
   void stop_after_batch(Failure failure);
   void write_batch();
@@ -63,6 +65,7 @@ class Writer {
   Room room_;
   EventLoop loop_;
   std::unique_ptr<ZSTD_CCtx_s, std::size_t (*)(ZSTD_CCtx_s*)> compressor_;
+  Deduplicator deduplicator_;
   std::string block_;
   std::string compressed_;
   std::string batch_;  // Whole blocks, to be written together.
