@@ -135,8 +135,10 @@ bool Feeder::await_handover() {
     arena_.run().replayers.rouse();
   }
   const std::uint32_t number = arena_.run().recorded_leader.handovers + 1;
-  const auto late = std::ranges::find_if(
-      rings_, [&](const auto& entry) { return !entry.second.has_parked(consumers_, number); });
+  const auto late = std::ranges::find_if(rings_, [&](const auto& entry) {
+    const std::uint32_t alive = entry.second.alive(consumers_);
+    return entry.second.parked(alive, number) != alive;
+  });
   if (late != rings_.end()) blocked_ = &late->second;
   return blocked_ == nullptr;
 }
@@ -144,11 +146,15 @@ bool Feeder::await_handover() {
 // Does for the consumers what SharedArena::change_leader() does in a live run.
 void Feeder::hand_over(const Handover& handover) {
   protocol::Run& run = arena_.run();
-  const std::uint32_t consumers = consumers_;
+  // A copy that has not parked may not have confined itself yet. As another build it would then do
+  // so less tightly, and a recording must have no say in that.
+  std::uint32_t parked = 0;
+  for (const auto& [slot, ring] : rings_)
+    parked |= ring.parked(consumers_, run.recorded_leader.handovers + 1);
   for (unsigned id = 0; id < arena_.geometry().variant_count; ++id) {
-    if ((consumers >> id & 1) != 0) new (&arena_.header(id).order) protocol::TicketOrder;
+    if ((parked >> id & 1) != 0) new (&arena_.header(id).order) protocol::TicketOrder;
   }
-  if (handover.is_other_build) std::atomic_ref(run.crossbuild_variants) |= consumers;
+  if (handover.is_other_build) std::atomic_ref(run.crossbuild_variants) |= parked;
   const std::set<std::uint32_t> representatives(handover.representatives.begin(),
                                                 handover.representatives.end());
   for (const auto& [slot, ring] : rings_) ring.resume(representatives.contains(slot));

@@ -378,6 +378,19 @@ TEST_CASE("a handover to a window that cannot be is refused") {
   CHECK_THAT(require_end(seal(pack(blocks))), Contains("out of place"));
 }
 
+TEST_CASE("a handover cannot make another build of a copy that has not started") {
+  const Items entries = {item(Kind::kClose, 0, 1U),
+                         {Kind::kHandover, 0, encode(Handover{.is_other_build = true})},
+                         {Kind::kEnd, 0, encode(End{})}};
+  const SmallArena arena;
+  const std::atomic<std::uint32_t> consumers = 1U << 1;
+  Feeder feeder(arena, arena.descriptor(), consumers,
+                Reader(file_with(seal(pack({prelude(), entries}))), "input"), {});
+  for (std::size_t step = 0; step < kMostSteps; ++step) feeder.step();
+  CHECK(feeder.ending().has_value());
+  CHECK(arena.run().crossbuild_variants == 0);
+}
+
 TEST_CASE("a writer that has no room stops after a whole block, and says why") {
   std::uint64_t room = UINT64_MAX;
   Writer writer(file_with({}), UINT64_MAX, [&] { return Writer::Space{room}; });

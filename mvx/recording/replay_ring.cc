@@ -180,14 +180,22 @@ void ReplayRing::pause() const {
   if (!lives_.empty()) ring().head.pause();
 }
 
-bool ReplayRing::has_parked(std::uint32_t consumers, std::uint32_t handover) const {
-  bool has_parked = true;
+std::uint32_t ReplayRing::alive(std::uint32_t consumers) const {
+  std::uint32_t found = 0;
   for_each_bit(consumers, [&](unsigned id) {
     const protocol::VariantSlot& thread = arena_.slot(id, slot_);
-    has_parked &= thread.done || thread.real_tid == 0 ||
-                  thread.stage == protocol::RecordedLeader::stage_of(handover);
+    if (!thread.done && thread.real_tid != 0) found |= 1U << id;
   });
-  return has_parked;
+  return found;
+}
+
+std::uint32_t ReplayRing::parked(std::uint32_t consumers, std::uint32_t handover) const {
+  std::uint32_t found = 0;
+  for_each_bit(consumers, [&](unsigned id) {
+    if (arena_.slot(id, slot_).stage == protocol::RecordedLeader::stage_of(handover))
+      found |= 1U << id;
+  });
+  return found;
 }
 
 void ReplayRing::resume(bool is_representative) const {

@@ -53,8 +53,10 @@ class ReplayRing {
   bool awaits_end_of_thread(std::uint32_t consumers) const;
   // Makes the consumers stop waiting once they have read all, to park or to go on in the live ring.
   void pause() const;
-  // Whether each has parked for the handover with this number, or has no thread in the slot.
-  bool has_parked(std::uint32_t consumers, std::uint32_t handover) const;
+  // Those that have a thread in the slot, or are to get one.
+  std::uint32_t alive(std::uint32_t consumers) const;
+  // Those whose thread has parked for the handover with this number.
+  std::uint32_t parked(std::uint32_t consumers, std::uint32_t handover) const;
   // After a handover. The thread may be the one that acts for its process.
   void resume(bool is_representative) const;
 
