@@ -108,6 +108,28 @@ TEST_CASE("a follower that differs after a promotion is found out in the replay"
   CHECK(Replay(server.scratch, kNewBuild).outcome.status == 4);
 }
 
+TEST_CASE("rules are turned round while another build is the recorded leader") {
+  const Scratch scratch;
+  WriteFile(scratch.work() / "rules.toml", "[[substitute]]\nleader = 'old'\nfollower = 'new'\n");
+  const Words rules = {"--rules", "rules.toml"};
+  MvxRun run(scratch, Concat({kRecord, kNewBuild, rules}),
+             {"sh", "-c", "while read -r line; do echo ${BUILD:-old}; done"});
+  const auto ask = [&] {
+    run.process().Send("\n");
+    return run.process().ReadLine();
+  };
+  REQUIRE(ask() == "old");
+  run.Promote(1);
+  REQUIRE(ask() == "new");
+  run.Promote(0);
+  REQUIRE(ask() == "old");
+  scratch.Output({Mvx(), "join"});
+  run.process().CloseInput();
+  const RunResult result = run.Wait();
+  CheckAllAgreed(result);
+  CheckReplaysToEnd(scratch, result, rules);
+}
+
 TEST_CASE("a build that survives the recorded leader's crash goes on, and a copy crashes") {
   RecordedServer server(kNewBuild);
   server.CheckAnswers(GENERATE("segfault-if-old", "abort-if-old"));

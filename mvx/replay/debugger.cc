@@ -52,7 +52,7 @@ Debugger::Debugger(Supervisor& supervisor) : Feature(supervisor) {
 void Debugger::on_pause(const Received& received) {
   const auto& [site, latch, executable] = received.message.pause;
   stopped_.insert(received.variant());
-  const bool is_copy = (arena_.run().crossbuild_variants >> received.variant() & 1) == 0;
+  const bool is_copy = (other_builds_ >> received.variant() & 1) == 0;
   std::string program = is_plain_path(received.text()) ? received.text() : "";
   if (Descriptor file = is_copy ? supervisor_.file_store.recorded_file(executable) : Descriptor();
       file.valid()) {

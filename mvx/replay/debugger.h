@@ -18,6 +18,8 @@ class Debugger : public Feature {
   void on_pause(const Received& received);
   bool on_process_end(ProcessId process, std::optional<int> status) override;
 
+  // As at the start. A copy still runs the recorded program once it follows another build.
+  std::uint32_t other_builds_ = arena_.run().crossbuild_variants;
   std::set<unsigned> stopped_;
   std::vector<Descriptor> executables_;  // gdb opens these through mvx's entry in /proc.
 };
