@@ -25,8 +25,6 @@ bool KeptBytes::reserve() {
   if (start == MAP_FAILED) return false;
   // It holds what the program has read and sent, which is not for a child or a core dump.
   for (const int advice : {MADV_DONTFORK, MADV_DONTDUMP}) madvise(start, kCapacity, advice);
-  // It fills from the start, so huge pages waste little and spare the recorder most of its faults.
-  madvise(start, kCapacity, MADV_HUGEPAGE);
   start_ = static_cast<char*>(start);
   return true;
 }
