@@ -106,26 +106,17 @@ TEST_CASE("the program and its follower carry on when the disk is full") {
   CheckFollowersKeptUp(result);
 }
 
-TEST_CASE("a promotion stops the recording") {
+TEST_CASE("a file that many processes read or execute is recorded once") {
+  const std::string command = GENERATE("cksum data", "./shell -c 'echo ran'");
   const Scratch scratch;
-  MvxRun run(scratch, {"--record", kRecording}, {Program("counting_server")});
-  run.process().Send("count\n");
-  REQUIRE(run.process().ReadLine() == "1");
-  run.Promote(1);
-  run.process().Send("count\n");
-  run.process().CloseInput();
-  const RunResult result = run.Wait();
-  INFO(result);
-  CHECK(result.outcome.status == 0);
-  CHECK(result.outcome.out == "1\n2\n");
-  CheckOneMvxLine(result.outcome.err);
-  CHECK_THAT(result.outcome.err, StartsWith("mvx: recording stopped: "));
-
-  const RunResult replay = Replay(scratch);
-  INFO(replay);
-  CHECK(replay.outcome.status == 0);
-  CHECK(replay.outcome.out == "1\n");
-  CheckOneMvxLine(replay.outcome.err);
+  scratch.Output({"sh", "-ec", "head -c 1M /dev/urandom > data; cp /bin/bash shell"});
+  const auto record = [&](int times) {
+    const std::string script = fmt::format("for i in $(seq {}); do {}; done", times, command);
+    CheckReplays(scratch, Record(scratch, {"sh", "-c", script}));
+    return fs::file_size(scratch.work() / kRecording);
+  };
+  const uintmax_t once = record(1);
+  CHECK(record(20) < once + kMebibyte / 2);
 }
 
 TEST_CASE("a recording that is cut replays up to its last whole block") {

@@ -176,8 +176,31 @@ void ReplayRing::await_room(std::uint32_t consumers) const {
                       is_full ? ringbuf::kNap : 300 * ringbuf::kMicrosecond);
 }
 
-void ReplayRing::redirect() const {
+void ReplayRing::pause() const {
   if (!lives_.empty()) ring().head.pause();
+}
+
+std::uint32_t ReplayRing::alive(std::uint32_t consumers) const {
+  std::uint32_t found = 0;
+  for_each_bit(consumers, [&](unsigned id) {
+    const protocol::VariantSlot& thread = arena_.slot(id, slot_);
+    if (!thread.done && thread.real_tid != 0) found |= 1U << id;
+  });
+  return found;
+}
+
+std::uint32_t ReplayRing::parked(std::uint32_t consumers, std::uint32_t handover) const {
+  std::uint32_t found = 0;
+  for_each_bit(consumers, [&](unsigned id) {
+    if (arena_.slot(id, slot_).stage == protocol::RecordedLeader::stage_of(handover))
+      found |= 1U << id;
+  });
+  return found;
+}
+
+void ReplayRing::resume(bool is_representative) const {
+  ring().representative = is_representative ? slot_ : protocol::kMaxSlots;
+  ring().head.unpause();
 }
 
 }  // namespace mvx::recording

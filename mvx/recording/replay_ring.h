@@ -51,8 +51,14 @@ class ReplayRing {
   // How far the slowest is behind, as a share of the ring.
   double lag(std::uint32_t consumers) const;
   bool awaits_end_of_thread(std::uint32_t consumers) const;
-  // Sends the consumers on to the live ring, once they have read this one.
-  void redirect() const;
+  // Makes the consumers stop waiting once they have read all, to park or to go on in the live ring.
+  void pause() const;
+  // Those that have a thread in the slot, or are to get one.
+  std::uint32_t alive(std::uint32_t consumers) const;
+  // Those whose thread has parked for the handover with this number.
+  std::uint32_t parked(std::uint32_t consumers, std::uint32_t handover) const;
+  // After a handover. The thread may be the one that acts for its process.
+  void resume(bool is_representative) const;
 
  private:
   // One thread's time in the slot.

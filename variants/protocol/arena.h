@@ -36,6 +36,7 @@
 #include "variants/protocol/leases.h"
 #include "variants/protocol/pipe_ledger.h"
 #include "variants/protocol/record.h"
+#include "variants/protocol/recorded_leader.h"
 #include "variants/protocol/refusals.h"
 #include "variants/protocol/rules.h"
 #include "variants/protocol/seed.h"
@@ -177,6 +178,7 @@ struct Run {
   // Under lockstep, the time until which calls wait for that follower, or 0.
   std::atomic<ringbuf::Nanoseconds> awaited_until;
   alignas(ringbuf::kCacheLine) Handover handover;
+  RecordedLeader recorded_leader;
 
   // How large the backlog may become. See Arena::backlog_size().
   alignas(ringbuf::kCacheLine) std::atomic<std::uint64_t> lag_allowance;
