@@ -5,6 +5,7 @@
 #include "benchmarks/pgbench_row.h"
 #include "benchmarks/promotion_row.h"
 #include "benchmarks/replay_row.h"
+#include "benchmarks/seeding_row.h"
 #include "benchmarks/server_row.h"
 #include "benchmarks/servers.h"
 
@@ -42,6 +43,8 @@ std::vector<Row> AllRows(const std::filesystem::path& programs) {
       MappingsRow(programs, 6'000),
       MappingsRow(programs, 60'000),
       PromotionRow(),
+      SeedingRow(100),
+      SeedingRow(1000),
       ReplayRow(),
       IdleRow(programs),
       MemoryRow(programs),

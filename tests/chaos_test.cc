@@ -1,5 +1,5 @@
 // Random programs give their native results while their followers are stopped, killed, dropped,
-// joined and promoted at random, and nothing outlives mvx even if that is killed.
+// replaced, joined and promoted at random, and nothing outlives mvx even if that is killed.
 #include <fmt/format.h>
 #include <unistd.h>
 
@@ -25,6 +25,7 @@
 #include "tests/harness/files.h"
 #include "tests/harness/mvx_run.h"
 #include "tests/harness/recording.h"
+#include "tests/harness/respawn.h"
 
 namespace mvx::test {
 namespace {
@@ -34,8 +35,8 @@ namespace fs = std::filesystem;
 // Enough for each of kActions to land.
 constexpr uint64_t kDefaultRuns = 20;
 
-const Words kActions = {"stop",     "kill", "drop",     "promote",
-                        "rehearse", "join", "kill mvx", "replay"};
+const Words kActions = {"stop", "kill",     "drop",   "promote", "rehearse",
+                        "join", "kill mvx", "replay", "seed",    "respawn"};
 
 // How often each action has landed, and each refusal has been given.
 using Tally = std::map<std::string, int>;
@@ -103,9 +104,11 @@ struct Setup {
     const bool has_other_build = dice.OneIn(4);
     has_failover = !dice.OneIn(4);
     is_recorded = dice.OneIn(3);
+    respawns = dice.OneIn(2);
     // The driver continues what it stops, however long a busy machine makes that take.
     options = Concat({{"--variants", std::to_string(variants - (has_other_build ? 1 : 0)),
-                       "--failover", has_failover ? "on" : "off", "--stall-timeout", "3600"},
+                       "--failover", has_failover ? "on" : "off", "--stall-timeout", "3600",
+                       "--respawn", respawns ? "on" : "off"},
                       has_other_build ? kNewBuild : Words{},
                       is_recorded ? Words{"--record", kRecording} : Words{},
                       dice.OneIn(4) ? Words{"--no-rewrite"} : Words{}});
@@ -114,6 +117,7 @@ struct Setup {
   Words options;
   bool has_failover;
   bool is_recorded;
+  bool respawns;
 };
 
 // One seed's run under mvx.
@@ -165,6 +169,9 @@ class Trial {
       if (Look()) Act(kills_mvx && left == 1);
     }
     if (kills_mvx) KillMvx();
+    if (is_held_ && !has_killed_mvx_ && dice_.OneIn(2))
+      run_.process().WaitUntil("the replacements",
+                               [&] { return Look() && !status_.contains("respawn"); });
     Release();
   }
 
@@ -176,7 +183,7 @@ class Trial {
       Note(fmt::format("stop {} of variant {}", pid, *variant));
       if (stopped.emplace(pid).Signal(SIGSTOP)) ++tally_["stop"];
     }
-    if (dice_.OneIn(10)) KillFollower(PickFollower());
+    if (dice_.OneIn(setup_.respawns ? 3 : 10)) KillFollower(PickFollower());
 
     const std::optional<size_t> subject = PickFollower();
     const auto [action, words] = PickCommand(subject);
@@ -202,7 +209,7 @@ class Trial {
   std::pair<std::string, Words> PickCommand(std::optional<size_t> follower) {
     if (setup_.is_recorded && dice_.OneIn(follower ? 3 : 1))
       return {"join", Concat({{"join"}, dice_.OneIn(3) ? kNewBuild : Words{}})};
-    if (!follower) return {"status", {"status"}};
+    if (dice_.OneIn(follower ? 6 : 1)) return {"seed", {"join"}};
     const std::string id = std::to_string(*follower);
     if (dice_.OneIn(setup_.has_failover ? 8 : 3)) return {"drop", {"drop", id}};
     if (!setup_.has_failover) return {"status", {"status"}};
@@ -224,8 +231,13 @@ class Trial {
     Note(reason);
     const bool is_promotion = action == "promote" || action == "rehearse";
     const bool is_too_late = action == "drop" && killed_.contains(subject.value_or(0));
-    if (action == "join") NoteReports();
-    Require(outcome.status == kFailureStatus && (is_promotion || is_too_late || MayHaveEnded()),
+    const bool is_join = action == "join" || action == "seed";
+    if (is_join) NoteReports();
+    // A stopped follower may be one that is being seeded, and a killed one too.
+    const bool is_crowded =
+        is_join && (reason.ends_with("is still joining") || reason.ends_with("was killed"));
+    Require(outcome.status == kFailureStatus &&
+                (is_promotion || is_too_late || is_crowded || MayHaveEnded()),
             "a command has failed: " + Text(outcome));
     std::ranges::replace_if(reason, [](char c) { return c >= '0' && c <= '9'; }, 'N');
     if (is_promotion) ++tally_["refused: " + reason];
@@ -293,8 +305,8 @@ class Trial {
   void CheckReports(const RunResult& result) {
     for (const Json& report : result.reports) {
       const size_t variant = report.at("variant");
-      Require(report.at("kind") == "crash" && killed_.contains(variant) &&
-                  reported_.insert(variant).second,
+      reported_[variant] += report.at("count").get<size_t>();
+      Require(report.at("kind") == "crash" && reported_[variant] <= killed_.count(variant),
               "no kill explains this report: " + report.value("message", ""));
       ++tally_["kill"];
     }
@@ -305,7 +317,7 @@ class Trial {
     Require(ReadFiles(scratch_) == native_.files, "the files are not the native ones");
     Require(result.outcome.status == (reported_.empty() ? native_.outcome.status : kDivergedStatus),
             "the status is wrong");
-    Require(std::ranges::count(result.outcome.err, '\n') == std::ssize(reported_),
+    Require(std::ranges::count(result.outcome.err, '\n') == result.summary.at("divergences"),
             "stderr does not have one line for each report");
   }
 
@@ -323,13 +335,20 @@ class Trial {
     }
   }
 
-  void CheckVariants(const RunResult& result) const {
-    Require(result.summary.at("divergences") == reported_.size(), "a divergence has no report");
+  void CheckVariants(const RunResult& result) {
+    size_t reported = 0;
+    for (const auto& [variant, count] : reported_) reported += count;
+    Require(result.summary.at("divergences") == reported, "a divergence has no report");
     for (const Json& variant : result.summary.at("variants")) {
       const size_t id = variant.at("id");
-      const bool is_dropped =
-          dropped_.contains(id) || variant.value("join_failure", "") == "the program has ended";
-      const char* state = reported_.contains(id) ? "crashed" : is_dropped ? "dropped" : "exited";
+      const bool is_dropped = dropped_.contains(id) ||
+                              variant.value("join_failure", "") == "the program has ended" ||
+                              variant.value("join_failure", "").ends_with("was killed");
+      const size_t restarts = variant.at("restarts");
+      tally_["respawn"] += static_cast<int>(restarts);
+      const char* state = reported_.contains(id) && reported_.at(id) > restarts ? "crashed"
+                          : is_dropped                                          ? "dropped"
+                                                                                : "exited";
       Require(variant.at("state") == state, fmt::format("variant {} has not {}", id, state));
       Require(variant.at("state") != "exited" || variant.at("lag") == 0 || killed_.contains(id),
               fmt::format("variant {} has not made all calls", id));
@@ -404,9 +423,9 @@ class Trial {
   bool has_promoted_ = false;
   bool has_killed_mvx_ = false;
   // Variants.
-  std::set<size_t> killed_;
+  std::multiset<size_t> killed_;
   std::set<size_t> dropped_;
-  std::set<size_t> reported_;
+  std::map<size_t, size_t> reported_;
 
   Words history_;
   std::string ending_;

@@ -169,16 +169,17 @@ TEST_CASE(
       AwaitReplacement(run, 1, ++restarts);
     }
     for (unsigned left = random() % 8; left > 0; --left) {
-      client.Send("note milk\r\nlogin 416461\r\n");
+      client.Send("note milk");
+      client.Send("login 416461");
       REQUIRE(client.Receive() == "milk");
       REQUIRE(client.Receive() == "welcome, guest");
     }
     // This reads on into a function pointer that the server has set at its start.
-    client.Send("read 69990 50\r\n");
+    client.Send("read 69990 50");
     REQUIRE(client.Receive());
     AwaitReplacement(run, 1, ++restarts);
   }
-  client.Send("quit\r\n");
+  client.Send("quit");
   const RunResult result = run.Wait();
   INFO(result);
   CHECK(result.summary.at("divergences") == restarts);

@@ -18,48 +18,6 @@
 namespace mvx::test {
 namespace {
 
-// A run of programs/respawn/holds_state.c.
-class Holder : public MvxRun {
- public:
-  Holder(const Scratch& scratch, const Words& options)
-      : MvxRun(scratch, options, {Program("holds_state")}) {
-    REQUIRE(process().ReadLine() == "ready");
-  }
-
-  std::string Ask(const std::string& line) {
-    process().Send(line + "\n");
-    return process().ReadLine();
-  }
-
-  void Check() {
-    ++checks_;
-    REQUIRE(Ask("check") == fmt::format("{0} {1} {2} {2} {2}", checks_, 7 * checks_, 4 * checks_));
-  }
-
-  Json Replace(size_t id = 1) {
-    const unsigned restarts = VariantIn(Status(), id).at("restarts");
-    KillVariant(*this, id);
-    return AwaitReplacement(*this, id, restarts + 1);
-  }
-
-  // The variant follows to the end, and there have been no more divergences than these.
-  RunResult Finish(unsigned divergences, size_t id = 1) {
-    Check();
-    process().CloseInput();
-    RunResult result = Wait();
-    INFO(result);
-    CHECK_THAT(result.outcome.out, Catch::EndsWith("goodbye\n"));
-    CHECK(result.summary.at("divergences") == divergences);
-    CHECK(VariantIn(result.summary, id).at("state") == "exited");
-    CHECK(VariantIn(result.summary, id).at("lag") == 0);
-    CHECK(AwaitDescendants());
-    return result;
-  }
-
- private:
-  int checks_ = 0;
-};
-
 TEST_CASE("a replacement has the threads, children, memory and signals of the leader") {
   InEveryModeWithFailover([](const Scratch& scratch, Mode mode) {
     Holder run(scratch, Options(mode));
@@ -115,7 +73,7 @@ TEST_CASE("a pointer that has been missed is no divergence, and is moved the nex
   CHECK(run.Ask(form) == "0");
   const RunResult result = run.Finish(1);
   CHECK(result.variant(1).at("restarts") == 2);
-  CHECK_THAT(result.outcome.err, Catch::Contains(form + " pointer that was not moved"));
+  CHECK_THAT(result.outcome.err, Catch::Contains("pointer that was not moved"));
 }
 
 TEST_CASE("a snapshot cuts no call short, and needs none") {
@@ -225,7 +183,7 @@ TEST_CASE("a server outlives one killed leader after another") {
     run.process().WaitUntil("the takeover", [&] {
       return run.Leader().at("id") == status.at("failover").at("successor");
     });
-    client.Send("incr counter\r\n");
+    client.Send("incr counter");
     REQUIRE(client.Receive() == fmt::format(":{}", takeovers));
   }
   redis.Ask({"shutdown"});

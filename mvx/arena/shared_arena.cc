@@ -179,7 +179,7 @@ void SharedArena::set_up(const RunOptions& options, const std::vector<Build>& bu
   run().crossbuild_variants = followers & ~run().first_build;
   settings.has_other_builds =
       run().crossbuild_variants != 0 || run().is_recorded || settings.is_replay;
-  if (!settings.has_other_builds) return;
+
   for (int number = 0; struct stat & status : settings.standard_streams) fstat(number++, &status);
 }
 
@@ -222,7 +222,8 @@ void SharedArena::clear_area(unsigned variant) const {
         "cannot clear shared memory");
   run().followers.waited_for[variant] = 0;
   run().descents[variant] = {};
-  run().crossbuild_variants &= ~(1U << variant);
+  // A joining follower's feeder may set its bit at the same time.
+  std::atomic_ref(run().crossbuild_variants) &= ~(1U << variant);
   run().first_build &= ~(1U << variant);
 }
 

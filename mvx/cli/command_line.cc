@@ -169,6 +169,9 @@ Action set_up_join(CLI::App& command, Given& given) {
   ControlOptions& options = given.control;
   add_run_choice(command, options.name);
   add_builds(command, options.builds);
+  command.add_flag(
+      "--at-exec", options.at_exec,
+      "The build takes over where the program next executes itself; needs no recording");
   command.add_option("--rules", options.rules, "The differences to expect, in place of the run's")
       ->type_name("FILE");
   command
@@ -243,7 +246,7 @@ constexpr Command kCommands[] = {
      "  mvx drop --name web 0"},
     {"kill", "Signal the program, whichever variant leads", set_up_kill,
      "  mvx kill --name web HUP"},
-    {"join", "Add a follower to a live, recorded run", set_up_join,
+    {"join", "Add a follower to a live run", set_up_join,
      "  mvx join --follower new/usr/bin/redis-server --rules update.toml"},
     {"replay", "Run a follower against a recording", set_up_replay,
      "  mvx replay web.rec --follower new/usr/sbin/nginx\n"

@@ -67,8 +67,14 @@ void add_waivers(CLI::App& command, protocol::Waivers& waived) {
 }
 
 void add_recording(CLI::App& command, RunOptions& options) {
-  command.add_option("--record", options.record, "Write a recording, for mvx replay and mvx join")
-      ->type_name("FILE");
+  CLI::Option* file =
+      command
+          .add_option("--record", options.record, "Write a recording, for mvx replay and mvx join")
+          ->type_name("FILE");
+  add_size(command, "--record-last", options.record_last,
+           "Keep only about this much history, and save it with each new report")
+      ->check(CLI::Range(std::uint64_t{4096}, UINT64_MAX).description(""))
+      ->needs(file);
   add_size(command, "--record-limit", options.record_limit,
            "Recording stops at this size; 16G by default")
       ->check(CLI::Range(std::uint64_t{4096}, UINT64_MAX).description(""));

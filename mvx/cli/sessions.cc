@@ -7,6 +7,7 @@
 #include "mvx/manager/front.h"
 #include "mvx/manager/notify_relay.h"
 #include "mvx/overlay/own_files.h"
+#include "mvx/recorder/flight_recorder.h"
 #include "mvx/replay/replay.h"
 #include "mvx/seeding/respawn.h"
 #include "mvx/services/services.h"
@@ -49,7 +50,13 @@ Ending supervise_run(const RunOptions& options) {
   add_flow_check(supervisor, divergences, outputs);
   add_plugins(supervisor);
   add_tracing(supervisor, outputs);
-  add_join(supervisor, commands, seeder, recording::add_recorder(supervisor, outputs.recording()));
+  recording::Recorder* recorder = recording::add_recorder(supervisor, outputs.recording());
+  if (options.record_last != 0) {
+    auto& flight =
+        supervisor.add<recording::FlightRecorder>(*recorder, *outputs.recording(), seeder);
+    divergences.cut_window = [&flight] { return flight.cut_window(); };
+  }
+  add_join(supervisor, commands, seeder, recorder);
   return supervisor.run();
 }
 

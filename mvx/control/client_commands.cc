@@ -31,7 +31,9 @@ Json carry_out(const ControlClient& run, const Json& request, std::string_view w
 JoinRequest join_request(const ControlOptions& options) {
   JoinRequest request{std::nullopt,
                       options.rules.empty() ? "" : std::filesystem::absolute(options.rules),
-                      options.timeout};
+                      options.timeout, options.at_exec};
+  if (options.at_exec && options.builds.empty())
+    throw Error("--at-exec needs --follower, --replace or --overlay");
   if (options.builds.size() > 1) throw Error("followers join one at a time");
   if (options.builds.empty()) return request;
   Build& build = request.build.emplace(parse_build(options.builds.front()));
@@ -105,7 +107,8 @@ int join_run(const ControlOptions& options) {
     bar.show(calls, calls + variant.at("lag").get<std::uint64_t>());
   }
   bar.clear();
-  fmt::print("variant {} has joined\n", id);
+  fmt::print("variant {} has joined{}\n", id,
+             options.at_exec ? ", and runs its own build from the program's next execve" : "");
   return 0;
 }
 

@@ -14,6 +14,7 @@ struct ControlOptions {
   std::string name;
   unsigned variant = 0;
   bool check = false;
+  bool at_exec = false;
   std::string signal = "TERM";
   std::vector<OtherBuild> builds;
   std::filesystem::path rules;

@@ -3,7 +3,7 @@
 namespace mvx {
 
 Json JoinRequest::to_json() const {
-  Json json = {{"command", "join"}, {"rules", rules}, {"timeout", timeout}};
+  Json json = {{"command", "join"}, {"rules", rules}, {"timeout", timeout}, {"at_exec", at_exec}};
   if (!build) return json;
   json["build"] = {{"command", build->command},   {"variables", build->variables},
                    {"path", build->path},         {"overlay", build->overlay},
@@ -12,7 +12,7 @@ Json JoinRequest::to_json() const {
 }
 
 JoinRequest JoinRequest::from_json(const Json& json) {
-  JoinRequest request{std::nullopt, json.at("rules"), json.at("timeout")};
+  JoinRequest request{std::nullopt, json.at("rules"), json.at("timeout"), json.at("at_exec")};
   if (!json.contains("build")) return request;
   const Json& given = json.at("build");
   request.build = {given.at("command"),          given.at("variables"), given.at("path"),

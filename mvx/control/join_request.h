@@ -16,6 +16,7 @@ struct JoinRequest {
   std::optional<Build> build;  // Or else it is one more copy.
   std::string rules;           // Empty for the run's.
   double timeout = 0;          // In seconds.
+  bool at_exec = false;
 };
 
 }  // namespace mvx

@@ -92,6 +92,7 @@ void Divergences::report(Finding finding, const Reporter::OnSaved& on_saved) {
   if (!finding.key) ++count_;
   const Variant& variant = supervisor_.variants[finding.variant];
   finding.variant = variant.number;
+  if (cut_window) finding.save_window = cut_window();
   finding.program = variant.build.command.front();
   const Json latest = {{"time", utc_text(time(nullptr), "%FT%TZ")},
                        {"timestamp", time(nullptr)},

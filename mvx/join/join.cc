@@ -54,13 +54,31 @@ class Join : public Feature {
   // is the better way for it.
   unsigned begin(const JoinRequest& request) {
     if (attempt_) throw Error("variant {} is still joining", joiner().number);
+    if (request.at_exec) return join_at_exec(request);
     const std::string obstacle = obstacle_to_replaying();
     const bool is_copy = !request.build && request.rules.empty();
     if (is_copy && (!obstacle.empty() || arena_.run().handover.completed != 0))
       return seed({}, request.timeout);
-    if (!obstacle.empty()) throw Error(obstacle);
+    if (!obstacle.empty()) throw Error(obstacle + "; another build can still join with --at-exec");
     replay(request);
     return attempt_->id;
+  }
+
+  unsigned join_at_exec(const JoinRequest& request) const {
+    Build build = request.build.value_or(Build{});
+    if (build.command.empty()) build.command = {options_.command.front()};
+    if (build.overlay.empty() && build.replaced.empty()) {
+      build.replaced = std::filesystem::canonical(supervisor_.variants.front().program.path);
+      build.replacement =
+          build.has_own_program ? std::filesystem::canonical(build.path) : build.replaced;
+    }
+    build.is_at_exec = true;
+    if (!request.rules.empty()) replace_rules(request.rules);
+    // It is there to be promoted, if the run allows that.
+    return seed({.is_standby = arena_.settings().failover,
+                 .follows_rules = true,
+                 .build_at_exec = std::move(build)},
+                request.timeout);
   }
 
   // The leader may be at a bad moment for a snapshot, as when it is just starting a process.

@@ -96,10 +96,11 @@ Build parse_build(const OtherBuild& option) {
 
 std::string Build::name() const {
   if (!overlay.empty()) return "--overlay " + overlay.native();
-  if (!replaced.empty()) return "--replace " + replaced.native() + "=" + replacement.native();
+  if (!replaced.empty() && !is_at_exec)
+    return "--replace " + replaced.native() + "=" + replacement.native();
   std::vector<std::string> words = variables;
   words.push_back(path.empty() ? command.front() : path);
-  return fmt::format("{}", fmt::join(words, " "));
+  return fmt::format("{}{}", is_at_exec ? "--at-exec " : "", fmt::join(words, " "));
 }
 
 Build complete_build(Build build, const std::vector<std::string>& leaders) {

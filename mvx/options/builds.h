@@ -20,6 +20,8 @@ struct Build {
   std::filesystem::path overlay{};
   std::filesystem::path replaced{};
   std::filesystem::path replacement{};
+  // It stands in for `replaced` from the next execve on, with its variables and its arguments.
+  bool is_at_exec = false;
 
   // Such as `--overlay /srv/new`, or else its variables and its program.
   std::string name() const;

@@ -21,7 +21,8 @@ bool belongs_to_operator(const fs::path& usual) {
 
 }  // namespace
 
-Overlay::Overlay(const Build& build) : made_at_(nanoseconds_on(CLOCK_REALTIME)) {
+Overlay::Overlay(const Build& build)
+    : made_at_(nanoseconds_on(CLOCK_REALTIME)), goes_by_name_(build.is_at_exec) {
   if (!build.replaced.empty()) {
     entries_[build.replaced] = build.replacement;
     replaced_ = Descriptor(open(build.replaced.c_str(), O_PATH | O_CLOEXEC));
@@ -73,7 +74,10 @@ const fs::path* Overlay::entry_for(const fs::path& usual, FileUse use) const {
   struct stat machines{};
   const bool exists = lstat(usual.c_str(), &machines) == 0;
   if (replaced_.valid()) {
-    return is_same_file(machines, status_of(replaced_.get())) ? &entries_.begin()->second : nullptr;
+    return is_same_file(machines, status_of(replaced_.get())) ||
+                   (goes_by_name_ && entries_.contains(usual))
+               ? &entries_.begin()->second
+               : nullptr;
   }
   const auto entry = entries_.find(usual);
   std::error_code error;

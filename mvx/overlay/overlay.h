@@ -43,6 +43,7 @@ class Overlay {
   // its inode.
   Descriptor replaced_;
   std::int64_t made_at_;
+  bool goes_by_name_;  // So does a new file of its name, as an upgrade brings.
 };
 
 }  // namespace mvx

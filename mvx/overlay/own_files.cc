@@ -43,6 +43,17 @@ Descriptor make_listing(const std::vector<fs::path>& names) {
   return make_fixed_file("mvx-listing", entries);
 }
 
+protocol::Build::Words pack(std::span<const std::string> words) {
+  protocol::Build::Words packed{};
+  for (const std::string& word : words) {
+    if (word.size() >= packed.text.size() - packed.size)
+      throw Error("the follower's arguments or variables have more than {} bytes",
+                  packed.text.size());
+    packed.size += word.copy(&packed.text.at(packed.size), word.size()) + 1;
+  }
+  return packed;
+}
+
 class OwnFiles : public Feature {
  public:
   explicit OwnFiles(Supervisor& supervisor) : Feature(supervisor) {
@@ -61,6 +72,9 @@ class OwnFiles : public Feature {
     protocol::Build& shared = arena_.run().builds[id];
     trials_.erase(id);
     shared.has_own_program = build.has_own_program;
+    shared.arguments =
+        build.is_at_exec ? pack(std::span(build.command).subspan(1)) : protocol::Build::Words{};
+    shared.variables = build.is_at_exec ? pack(build.variables) : protocol::Build::Words{};
     shared.has_own_files = !build.overlay.empty() || !build.replaced.empty();
     shared.overlay[build.overlay.native().copy(shared.overlay.data(), PATH_MAX - 1)] = '\0';
     if (!shared.has_own_files) return;
@@ -102,7 +116,14 @@ class OwnFiles : public Feature {
   }
 
   std::string objection_to(unsigned id) const override {
-    if (!trials_.contains(id) || !trials_.at(id).used.empty()) return {};
+    const protocol::Descent& descent = arena_.run().descents[id];
+    // A seeded copy has its files from the leader.
+    if (!trials_.contains(id) || !trials_.at(id).used.empty() ||
+        (descent.is_seeded && !supervisor_.variants[id].build.is_at_exec))
+      return {};
+    if (descent.switches_at_exec)
+      return fmt::format("variant {} is still a copy, since the program has not executed itself",
+                         supervisor_.variants[id].number);
     const Variant& variant = supervisor_.variants[id];
     return fmt::format("variant {} has used no file of {}, so it has tested nothing",
                        variant.number, quote(variant.build.name()));
@@ -117,7 +138,9 @@ class OwnFiles : public Feature {
       const std::string objection = objection_to(id);
       if (objection.empty() || supervisor_.failure) continue;
       // One that was ended early may not have come to its files.
-      if (!trial.was_dropped && !supervisor_.variants[id].end_state) throw Error(objection);
+      const Variant& variant = supervisor_.variants[id];
+      if (!trial.was_dropped && !variant.end_state && !arena_.run().descents[id].is_seeded)
+        throw Error(objection);
       say(objection);
     }
   }

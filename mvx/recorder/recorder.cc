@@ -12,12 +12,14 @@ Recorder* add_recorder(Supervisor& supervisor, const RecordingFile* file) {
 Recorder::Recorder(Supervisor& supervisor, const RecordingFile& file)
     : Feature(supervisor),
       name_(file.name()),
-      writer_(Descriptor(check(fcntl(file.descriptor(), F_DUPFD_CLOEXEC, 0),
-                               "cannot record to " + quote(name_))),
-              options_.record_limit, [&file] { return file.room(); }) {
+      room_([&file] { return file.room(); }),
+      current_(
+          std::make_unique<Segment>(Descriptor(check(fcntl(file.descriptor(), F_DUPFD_CLOEXEC, 0),
+                                                     "cannot record to " + quote(name_))),
+                                    options_.record_limit, room_, std::nullopt)) {
   supervisor.tap.add(*this);
   supervisor.file_store.on_new_file = [this](std::uint32_t index, Descriptor contents) {
-    attach({Kind::kFile, index, encode(arena_.run().known_files[index]), std::move(contents)});
+    attach(Kind::kFile, index, encode(arena_.run().known_files[index]), std::move(contents));
   };
   on(protocol::Topic::kCode, From::kLeader, [this](Received& received) {
     add_symbols(received.take_first());
@@ -25,12 +27,12 @@ Recorder::Recorder(Supervisor& supervisor, const RecordingFile& file)
   });
   on(protocol::Topic::kEvidence, From::kLeader, [this](Received& received) {
     const std::uint64_t progress = arena_.slot_of(received.message).progress.get();
-    attach({Kind::kEvidence, received.message.slot, std::string(bytes_of(progress)),
-            duplicate(received.first())});
+    attach(Kind::kEvidence, received.message.slot, std::string(bytes_of(progress)),
+           duplicate(received.first()));
   });
 }
 
-void Recorder::on_start() {
+Prelude Recorder::make_prelude() const {
   const protocol::Run& run = arena_.run();
   const Origin& origin = supervisor_.origin;
   const Program& program = supervisor_.variants.front().program;
@@ -40,21 +42,50 @@ void Recorder::on_start() {
       run.settings.lockstep,     run.settings.relaxed,          run.settings.rewrite,
       run.settings.trap_cpuid,   run.settings.layouts_differ,   run.settings.has_code_layout,
       run.settings.common_window};
-  for (std::size_t i = 0; i < protocol::kBehaviourNames.size(); ++i) {
-    if (run.settings.behaviours.has(static_cast<protocol::Behaviour>(i)))
-      writer_.add(Kind::kBehaviour, 0, protocol::kBehaviourNames[i]);
-  }
-  writer_.add(Kind::kPath, 0, program.path);
-  writer_.add(Kind::kFolder, 0, std::filesystem::current_path().native());
-  for (const std::string& argument : program.arguments) writer_.add(Kind::kArgument, 0, argument);
-  for (const std::string& variable : program.environment) writer_.add(Kind::kVariable, 0, variable);
-  writer_.add(Kind::kSettings, 0, encode(settings));
-  writer_.flush();
+  return {program.path, std::filesystem::current_path(), program.arguments, program.environment,
+          settings,     run.settings.behaviours};
 }
 
-void Recorder::attach(Attachment attachment) {
+void Recorder::on_start() {
+  current_->add_prelude(prelude_ = make_prelude());
+  current_->writer().flush();
+}
+
+void Recorder::begin_next(Descriptor file, Segment::Start start) {
+  const Tap::Hold hold = supervisor_.tap.hold();
+  Prelude prelude = prelude_;
+  prelude.settings.has_checkpoint = true;
+  // A replay takes the first window for the leader's.
+  auto& windows = prelude.settings.windows;
+  std::iter_swap(windows.begin(), std::ranges::find(windows, start.snapshot->window));
+  if (arena_.run().is_immovable) windows.fill(windows.front());
+  start.files = files_;
+  next_ =
+      std::make_unique<Segment>(std::move(file), options_.record_limit, room_, std::move(start));
+  next_->add_prelude(prelude);
+}
+
+void Recorder::end_next(const std::function<void()>& put_in_place) {
+  const Tap::Hold hold = supervisor_.tap.hold();
+  std::unique_ptr<Segment> next = std::move(next_);
+  if (!put_in_place || !is_active()) return;
+  next->writer().flush();
+  if (next->writer().failure()) return;
+  put_in_place();
+  current_ = std::move(next);
+  recent_sizes_.clear();
+}
+
+void Recorder::for_each_segment(const std::function<void(Segment&)>& visit) {
+  visit(*current_);
+  if (next_) visit(*next_);
+}
+
+void Recorder::attach(Kind kind, std::uint32_t subject, std::string body, Descriptor contents) {
   const std::scoped_lock lock(mutex_);
-  if (is_active()) attachments_.push_back(std::move(attachment));
+  if (is_active())
+    attachments_.push_back(
+        {kind, subject, std::move(body), std::make_shared<Descriptor>(std::move(contents))});
 }
 
 void Recorder::add_symbols(Descriptor file) {
@@ -64,7 +95,7 @@ void Recorder::add_symbols(Descriptor file) {
     return;
   }
   const protocol::FileIdentity identity{version.device, version.inode};
-  attach({Kind::kSymbols, 0, encode(identity), std::move(file)});
+  attach(Kind::kSymbols, 0, encode(identity), std::move(file));
 }
 
 void Recorder::begin_round() {
@@ -72,23 +103,30 @@ void Recorder::begin_round() {
   const std::vector<Attachment> attachments = std::exchange(attachments_, {});
   lock.unlock();
   for (const Attachment& attachment : attachments) {
-    writer_.add_pieces(attachment.contents.get());
-    writer_.add(attachment.kind, attachment.subject, attachment.body);
+    for_each_segment([&](Segment& segment) { segment.add(attachment); });
+    if (options_.record_last != 0 && attachment.kind != Kind::kEvidence)
+      files_.push_back(attachment);
   }
 }
 
 void Recorder::open(std::uint32_t slot, const protocol::RingSlot& ring) {
-  writer_.add(Kind::kOpen, slot, bytes_of(Opening{ring.generation, ring.ring_size}));
+  for_each_segment([&](Segment& segment) {
+    segment.add(Kind::kOpen, slot, bytes_of(Opening{ring.generation, ring.ring_size}));
+  });
   has_news_ = true;
 }
 
 void Recorder::read(std::uint32_t slot, std::span<const std::byte> frames) {
-  writer_.add(Kind::kFrames, slot, {reinterpret_cast<const char*>(frames.data()), frames.size()});
+  for_each_segment([&](Segment& segment) {
+    segment.add(Kind::kFrames, slot, {reinterpret_cast<const char*>(frames.data()), frames.size()});
+  });
   has_news_ = true;
 }
 
 void Recorder::close(std::uint32_t slot, const protocol::RingSlot& ring) {
-  writer_.add(Kind::kClose, slot, bytes_of(std::uint32_t{ring.abandoned ? 1U : 0U}));
+  for_each_segment([&](Segment& segment) {
+    segment.add(Kind::kClose, slot, bytes_of(std::uint32_t{ring.abandoned ? 1U : 0U}));
+  });
   has_news_ = true;
 }
 
@@ -97,10 +135,10 @@ void Recorder::end_round() {
   const Round round{totals.progress, totals.ticks + added_ticks_};
   if (std::exchange(has_news_, false) || round.ticks != last_round_.ticks) {
     last_round_ = round;
-    writer_.add(Kind::kRound, 0, bytes_of(last_round_));
+    for_each_segment([&](Segment& segment) { segment.add(round); });
   }
-  writer_.tend();
-  if (writer_.failure()) stop({});
+  for_each_segment(&Segment::tend);
+  if (current_->writer().failure()) stop({});
 }
 
 // All of the leader's threads have parked or are dead, so the hold reads their last frames.
@@ -116,12 +154,12 @@ void Recorder::before_promotion() {
                     .after_crash = run.handover.after_crash};
   for (const pid_t pid : processes_.pids(leader_))
     handover.representatives.push_back(arena_.ring(processes_.find(pid)->slot).representative);
-  writer_.add(Kind::kHandover, 0, encode(std::move(handover)));
+  for_each_segment([&](Segment& segment) { segment.add(Kind::kHandover, 0, encode(handover)); });
 }
 
 void Recorder::flush() {
-  if (is_active()) writer_.flush();
-  if (writer_.failure()) stop({});
+  if (is_active()) current_->writer().flush();
+  if (current_->writer().failure()) stop({});
 }
 
 void Recorder::finish(End end) {
@@ -131,10 +169,10 @@ void Recorder::finish(End end) {
 
 void Recorder::stop(End end) {
   if (!arena_.run().is_recorded.exchange(false)) return;
-  writer_.finish(end);
+  current_->writer().finish(end);
   const std::string name = quote(name_);
   std::string reason = "the program has ended";
-  if (const std::optional<Writer::Failure> failure = writer_.failure()) {
+  if (const std::optional<Writer::Failure> failure = current_->writer().failure()) {
     reason = failure->cause == End::Cause::kSizeLimit
                  ? name + " has reached its size limit"
                  : "cannot write " + name + ": " + failure->reason;
@@ -169,7 +207,7 @@ void Recorder::describe_run(Json& run) const {
 }
 
 Reader Recorder::read_back() const {
-  const std::string link = proc_path_of(writer_.descriptor());
+  const std::string link = proc_path_of(current_->writer().descriptor());
   if (!std::filesystem::is_regular_file(link)) throw Error(quote(name_) + " is not a regular file");
   return {
       Descriptor(check(::open(link.c_str(), O_RDONLY | O_CLOEXEC), "cannot read " + quote(name_))),

@@ -149,6 +149,33 @@ void describe(Codec codec, Settings& settings) {
   codec.field("layouts_differ", settings.layouts_differ);
   codec.field("has_code_layout", settings.has_code_layout);
   codec.field("common_window", settings.common_window);
+  codec.field("has_checkpoint", settings.has_checkpoint);
+}
+
+void describe(Codec codec, Checkpoint::Process& process) {
+  codec.field("slot", process.slot);
+  codec.field("parent", process.parent);
+  codec.field("stack_limit", process.stack_limit);
+}
+
+void describe(Codec codec, Checkpoint::Thread& thread) {
+  codec.field("slot", thread.slot);
+  codec.field("generation", thread.generation);
+  codec.field("ring_size", thread.ring_size);
+  codec.field("position", thread.position);
+  codec.field("progress", thread.progress);
+  codec.field("has_ended", thread.has_ended);
+  codec.field("is_closed", thread.is_closed);
+}
+
+void describe(Codec codec, Checkpoint& checkpoint) {
+  codec.list("processes", checkpoint.processes);
+  codec.list("threads", checkpoint.threads);
+  codec.field("ticket", checkpoint.ticket);
+  codec.field("shared_anonymous_count", checkpoint.shared_anonymous_count);
+  codec.field("pipe_count", checkpoint.pipe_count);
+  codec.field("pointer_forms", checkpoint.pointer_forms);
+  codec.field("is_first_build", checkpoint.is_first_build);
 }
 
 void describe(Codec codec, Handover& handover) {
@@ -165,6 +192,7 @@ void describe(Codec codec, End& end) {
                {{kExit, "exit"},
                 {kSizeLimit, "size-limit"},
                 {kWriteError, "write-error"},
+                {kReport, "report"},
                 {kPromotion, "promotion"}});
   codec.field("status", end.status);
 }
@@ -190,11 +218,13 @@ std::optional<T> decode(std::string_view body) try {
 
 template std::string encode(Settings);
 template std::string encode(Handover);
+template std::string encode(Checkpoint);
 template std::string encode(End);
 template std::string encode(protocol::KnownFile);
 template std::string encode(protocol::FileIdentity);
 template std::optional<Settings> decode(std::string_view);
 template std::optional<Handover> decode(std::string_view);
+template std::optional<Checkpoint> decode(std::string_view);
 template std::optional<End> decode(std::string_view);
 template std::optional<protocol::KnownFile> decode(std::string_view);
 template std::optional<protocol::FileIdentity> decode(std::string_view);

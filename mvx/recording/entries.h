@@ -28,6 +28,34 @@ struct Settings {
   bool layouts_differ = false;
   bool has_code_layout = false;
   std::uint64_t common_window = 0;
+  bool has_checkpoint = false;  // The recording starts there, and not with the program.
+};
+
+// What the coordinator adds to the images of a snapshot.
+struct Checkpoint {
+  struct Process {
+    std::uint32_t slot = 0;
+    std::uint32_t parent = 0;  // As in protocol::PlannedProcess.
+    std::uint64_t stack_limit = 0;
+  };
+  struct Thread {
+    std::uint32_t slot = 0;
+    std::uint32_t generation = 0;
+    std::uint32_t ring_size = 0;
+    std::uint64_t position = 0;
+    std::uint64_t progress = 0;
+    // A process keeps the slot of a first thread that has ended, perhaps with its ring closed.
+    bool has_ended = false;
+    bool is_closed = false;
+  };
+
+  std::vector<Process> processes{};
+  std::vector<Thread> threads{};
+  std::uint64_t ticket = 0;  // The next of the shared turn.
+  std::uint32_t shared_anonymous_count = 0;
+  std::uint64_t pipe_count = 0;
+  std::uint8_t pointer_forms = 0;
+  bool is_first_build = false;
 };
 
 // Another variant leads from here on.
@@ -47,13 +75,13 @@ inline bool is_window(std::uint64_t start) {
 
 struct End {
   // The last is in recordings without Behaviour::kHandovers only.
-  enum class Cause { kExit, kSizeLimit, kWriteError, kPromotion };
+  enum class Cause { kExit, kSizeLimit, kWriteError, kReport, kPromotion };
 
   Cause cause;
   int status;  // With kExit, as from wait.
 };
 
-// T is Settings, Handover, End, protocol::KnownFile or protocol::FileIdentity.
+// T is Settings, Checkpoint, Handover, End, protocol::KnownFile or protocol::FileIdentity.
 template <typename T>
 std::string encode(T value);
 

@@ -17,7 +17,8 @@ constexpr std::chrono::milliseconds kPatience{10};
 }  // namespace
 
 Feeder::Feeder(const protocol::Arena& arena, int rings_file,
-               const std::atomic<std::uint32_t>& consumers, Reader reader, Handlers handlers)
+               const std::atomic<std::uint32_t>& consumers, Reader reader, Handlers handlers,
+               const std::optional<Checkpoint>& checkpoint)
     : arena_(arena),
       rings_file_(rings_file),
       consumers_(consumers),
@@ -28,8 +29,29 @@ Feeder::Feeder(const protocol::Arena& arena, int rings_file,
   leader.is_first_build = true;
   leader.handovers = 0;
   leader.readers = consumers_.load();
-  ring(0).open({.generation = 1, .ring_size = protocol::kMaxRingSize});
+  if (checkpoint) {
+    start_at(*checkpoint);
+  } else {
+    ring(0).open({.generation = 1, .ring_size = protocol::kMaxRingSize});
+    pump();
+  }
+}
+
+void Feeder::start_at(const Checkpoint& checkpoint) {
+  arena_.run().recorded_leader.is_first_build = checkpoint.is_first_build;
+  for (const Checkpoint::Thread& thread : checkpoint.threads) {
+    if (!ring(thread.slot).open({thread.generation, thread.ring_size}, thread.position) ||
+        (thread.is_closed && !ring(thread.slot).close(false)))
+      throw reader_.damage("its checkpoint has an impossible thread");
+  }
   pump();
+  for (unsigned id = 0; id < arena_.geometry().variant_count; ++id) {
+    if ((consumers_ >> id & 1) == 0) continue;
+    arena_.header(id).start_at(checkpoint.ticket, checkpoint.shared_anonymous_count,
+                               checkpoint.pipe_count);
+    for (const Checkpoint::Thread& thread : checkpoint.threads)
+      arena_.slot(id, thread.slot).start_at(thread.progress, thread.progress, thread.has_ended);
+  }
 }
 
 Feeder::~Feeder() { arena_.run().recorded_leader.readers = 0; }

@@ -39,9 +39,10 @@ class Feeder {
     kDry,      // All that is in the file has been passed on.
   };
 
-  // Readies the first thread's ring. `consumers` has a bit for each follower, which may be cleared.
+  // Readies the first thread's ring, or those of the checkpoint that the reader is past.
+  // `consumers` has a bit for each follower, which may be cleared.
   Feeder(const protocol::Arena& arena, int rings_file, const std::atomic<std::uint32_t>& consumers,
-         Reader reader, Handlers handlers);
+         Reader reader, Handlers handlers, const std::optional<Checkpoint>& checkpoint = {});
   Feeder(const Feeder&) = delete;
   Feeder& operator=(const Feeder&) = delete;
   ~Feeder();
@@ -62,6 +63,7 @@ class Feeder {
 
  private:
   ReplayRing& ring(std::uint32_t slot);
+  void start_at(const Checkpoint& checkpoint);
   bool is_over() const { return ending_ || failure_; }
   bool must_read_ahead() const;
   bool pump();

@@ -62,6 +62,12 @@ enum class Kind : std::uint16_t {
   kKeptPiece,
   kRepeatedFrames,
   kRepeatedPiece,
+
+  // A checkpoint comes right after the prelude, with the files that are known by then. The pieces
+  // before each of the first two are its contents.
+  kImage,       // The subject is the slot of the process.
+  kMirror,      // Its generation, as a uint32_t. The subject is its index.
+  kCheckpoint,  // Checkpoint, in pieces, since it may be long. It comes last.
 };
 
 struct EntryHeader {

@@ -18,12 +18,13 @@ constexpr std::size_t kLongestQuotedName = 64;
 
 bool has_right_size(const EntryHeader& header) {
   if (header.kind == Kind::kOpen) return header.size >= sizeof(Opening);
-  if (header.kind == Kind::kClose) return header.size >= sizeof(std::uint32_t);
+  if (header.kind == Kind::kClose || header.kind == Kind::kMirror)
+    return header.size >= sizeof(std::uint32_t);
   if (header.kind == Kind::kEvidence) return header.size >= sizeof(std::uint64_t);
   if (header.kind == Kind::kRound) return header.size >= sizeof(Round);
   if (header.kind == Kind::kRepeatedFrames || header.kind == Kind::kRepeatedPiece)
     return header.size >= sizeof(Repeat);
-  return header.kind >= Kind::kArgument && header.kind <= Kind::kKeptPiece;
+  return header.kind >= Kind::kArgument && header.kind <= Kind::kCheckpoint;
 }
 
 }  // namespace

@@ -122,4 +122,27 @@ Writer::Space RecordingFile::room() const {
   return {available - std::min(available, reserve), surplus};
 }
 
+Descriptor RecordingFile::make_successor() const {
+  if (real_path_.empty())
+    throw Error(refusal_ + ": --record-last needs a regular file with a name");
+  Descriptor file(
+      check(open(real_path_.parent_path().c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, kMode),
+            refusal_ + ": cannot make a second file for --record-last"));
+  flock(file.get(), LOCK_EX | LOCK_NB);
+  return file;
+}
+
+void RecordingFile::replace_with(Descriptor successor) {
+  const std::string passing = fmt::format("{}.{}.part", real_path_.native(), getpid());
+  check(linkat(AT_FDCWD, proc_path_of(successor.get()).c_str(), AT_FDCWD, passing.c_str(),
+               AT_SYMLINK_FOLLOW),
+        refusal_);
+  if (rename(passing.c_str(), real_path_.c_str()) != 0) {
+    const int error = errno;
+    unlink(passing.c_str());
+    throw_errno(refusal_, error);
+  }
+  file_ = std::move(successor);
+}
+
 }  // namespace mvx::recording

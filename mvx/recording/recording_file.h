@@ -30,6 +30,11 @@ class RecordingFile {
   // The program has started. This deletes the earlier recordings that are too many.
   void keep();
 
+  // A file without a name in the same folder, and giving that this one's name in one step. They
+  // throw if that cannot be done.
+  Descriptor make_successor() const;
+  void replace_with(Descriptor successor);
+
   // How many more bytes it may take, with a reserve left in its file system. For any thread.
   Writer::Space room() const;
 

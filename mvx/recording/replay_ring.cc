@@ -38,14 +38,15 @@ protocol::RingSlot& ReplayRing::ring() const {
   return arena_.ring(arena_.geometry().replay_ring(slot_));
 }
 
-bool ReplayRing::open(Opening opening) {
+bool ReplayRing::open(Opening opening, std::uint64_t position) {
   // The first thread's ring is opened before the recording says so.
   if (std::exchange(last_generation_, opening.generation) == opening.generation) return true;
-  if (!std::has_single_bit(opening.ring_size) || opening.ring_size < ringbuf::kMinCapacity ||
+  if (position % sizeof(Frame) != 0 || position >> 62 != 0 ||
+      !std::has_single_bit(opening.ring_size) || opening.ring_size < ringbuf::kMinCapacity ||
       opening.ring_size > protocol::kMaxRingSize || (!lives_.empty() && !lives_.back().is_closed)) {
     return false;
   }
-  lives_.push_back({opening});
+  lives_.push_back({opening, position});
   queued_ += sizeof(Life);
   return true;
 }
@@ -100,12 +101,12 @@ double ReplayRing::lag(std::uint32_t consumers) const {
 
 void ReplayRing::begin(Life& life, std::uint32_t consumers) {
   life.has_begun = has_been_used_ = true;
-  position_ = 0;
-  ring().head.position = 0;
+  ring().head.position = position_ = life.start;
   ring().head.wanted = 0;
   ring().ring_size = size_ = life.opening.ring_size;
   for_each_bit(consumers, [&](unsigned id) {
     arena_.prepare_for(id, slot_, life.opening.generation, true);
+    arena_.slot(id, slot_).cursor.position = life.start;
     ringbuf::futex_wake(&arena_.slot(id, slot_).generation);
   });
 }

@@ -36,7 +36,7 @@ class ReplayRing {
   ReplayRing(const protocol::Arena& arena, int rings_file, std::uint32_t slot);
 
   // These queue what the recording says. Each returns false if that cannot be.
-  bool open(Opening opening);
+  bool open(Opening opening, std::uint64_t position = 0);
   bool add(std::string_view bytes);
   bool close(bool abandoned);
 
@@ -64,6 +64,7 @@ class ReplayRing {
   // One thread's time in the slot.
   struct Life {
     Opening opening;
+    std::uint64_t start = 0;  // The position of its first byte.
     std::string bytes{};
     std::size_t taken = 0;
     bool has_begun = false;

@@ -150,4 +150,16 @@ void Writer::finish(End end) {
   if (failure) failure_ = failure;
 }
 
+std::string Writer::ending_block(End end) const {
+  const std::string body = encode(end);
+  const std::string entry =
+      std::string(bytes_of(EntryHeader{Kind::kEnd, 0, static_cast<std::uint32_t>(body.size())})) +
+      body;
+  std::string frame(ZSTD_compressBound(entry.size()), '\0');
+  frame.resize(ZSTD_compress(frame.data(), frame.size(), entry.data(), entry.size(), kLevel));
+  return std::string(bytes_of(BlockHeader{static_cast<std::uint32_t>(frame.size()),
+                                          checksum_of(block_count_, frame)})) +
+         frame;
+}
+
 }  // namespace mvx::recording

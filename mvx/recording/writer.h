@@ -47,6 +47,9 @@ class Writer {
   // After a failure it takes the place of what could not be written.
   void finish(End end);
 
+  // After a flush: the block that would end the file there.
+  std::string ending_block(End end) const;
+
   // Up to the end of the last whole block. For any thread.
   std::uint64_t size() const { return size_; }
   int descriptor() const { return file_.get(); }

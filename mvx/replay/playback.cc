@@ -10,7 +10,8 @@ Descriptor find_evidence(const std::filesystem::path& path, std::uint32_t slot,
   Reader reader = open_recording(path);
   while (const std::optional<Entry> entry = reader.next()) {
     if (entry->kind == Kind::kPiece) reader.add_piece(*entry);
-    if (entry->kind < Kind::kFile || entry->kind > Kind::kEvidence) continue;
+    if ((entry->kind < Kind::kFile || entry->kind > Kind::kEvidence) && entry->kind < Kind::kImage)
+      continue;
     Descriptor file = reader.take_pieces();
     if (entry->kind == Kind::kEvidence && entry->subject == slot &&
         value_in<std::uint64_t>(entry->body) == progress)
@@ -21,11 +22,12 @@ Descriptor find_evidence(const std::filesystem::path& path, std::uint32_t slot,
   return {};  // The end of the file.
 }
 
-Playback::Playback(Supervisor& supervisor, Reader reader)
+Playback::Playback(Supervisor& supervisor, Reader reader,
+                   const std::optional<Checkpoint>& checkpoint)
     : arena_(supervisor.arena),
       file_size_(status_of(reader.descriptor()).st_size),
       feeder_(arena_, arena_.replay_rings().get(), arena_.run().followers.members,
-              std::move(reader), handlers(supervisor.file_store)),
+              std::move(reader), handlers(supervisor.file_store), checkpoint),
       worker_(supervisor.loop) {
   worker_.start([this] { run(); });
 }

@@ -18,7 +18,7 @@ Descriptor find_evidence(const std::filesystem::path& path, std::uint32_t slot,
 
 class Playback {
  public:
-  Playback(Supervisor& supervisor, Reader reader);
+  Playback(Supervisor& supervisor, Reader reader, const std::optional<Checkpoint>& checkpoint);
 
   // Whether the feeder has done all that it can until the followers make progress.
   bool awaits_followers() const { return awaits_followers_; }

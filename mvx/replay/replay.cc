@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "mvx/divergence/stall_watch.h"
+#include "mvx/replay/checkpoint.h"
 #include "mvx/replay/debugger.h"
 #include "mvx/replay/playback.h"
 
@@ -17,6 +18,7 @@ constexpr std::chrono::milliseconds kQuietAtEnd{300};
 
 const char* why_it_ends(End::Cause cause) {
   if (cause == End::Cause::kSizeLimit) return "it reached its size limit";
+  if (cause == End::Cause::kReport) return "it was saved with a report";
   return cause == End::Cause::kWriteError ? "no more could be written"
                                           : "another variant took over";
 }
@@ -56,6 +58,7 @@ class Replay : public Feature {
     supervisor.origin = {settings.blocked_signals, settings.ignored_signals, settings.stack_limit,
                          prelude.environment, prelude.folder};
     supervisor.variants.front().program = {prelude.path, prelude.arguments, prelude.environment};
+    if (settings.has_checkpoint) checkpoint_ = recording::seed_from_checkpoint(supervisor, reader_);
     divergences.add_evidence = std::bind_front(&Replay::add_recorded_evidence, this);
   }
 
@@ -68,7 +71,7 @@ class Replay : public Feature {
   }
 
   void on_start() override {
-    playback_.emplace(supervisor_, std::move(reader_));
+    playback_.emplace(supervisor_, std::move(reader_), checkpoint_);
     // There is no program to pass signals on to, so they end mvx, and the followers with it.
     sigset_t signals;
     sigemptyset(&signals);
@@ -77,11 +80,16 @@ class Replay : public Feature {
     pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
   }
 
+  void on_drop(unsigned id, const std::string& reason) override {
+    if (supervisor_.variants[id].is_seeding)
+      supervisor_.fail(Error("cannot restore the recording's checkpoint: " + reason));
+  }
+
   // No leader is held up here, so a follower that is merely slow has not stalled.
   void check_followers(Duration elapsed, std::uint32_t /*evicted*/) override {
     for (unsigned id = 1; id < supervisor_.variants.size(); ++id) {
       if (supervisor_.variants[id].end_state || processes_.pids(id).empty() ||
-          debugger_.has_stopped(id))
+          supervisor_.variants[id].is_seeding || debugger_.has_stopped(id))
         continue;
       const std::chrono::duration<double> debt =
           watches_[id].look_without_leader(supervisor_, id, elapsed, playback_->awaits_followers());
@@ -124,6 +132,7 @@ class Replay : public Feature {
   Divergences& divergences_;
   const Debugger& debugger_;
   recording::Reader reader_;  // Until the playback takes it.
+  std::optional<recording::Checkpoint> checkpoint_;
   std::optional<recording::Playback> playback_;
   std::map<unsigned, StallWatch> watches_;
 };

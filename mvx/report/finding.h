@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <memory>
 #include <string>
@@ -27,6 +28,8 @@ struct Finding {
   std::shared_ptr<const Descriptor> leader_evidence{};
   std::string program{};
   FileFinder recorded_file{};  // In a replay.
+  // Saves the end of the recording, with `--record-last`. It may throw.
+  std::function<void(const std::filesystem::path&)> save_window{};
   // These are set if the follower has gone on, so that the finding stands for all that are like it.
   std::optional<std::uint64_t> key{};
   std::uint64_t count = 1;

@@ -73,7 +73,8 @@ void Reporter::report(const Finding& finding, OnSaved on_saved) {
           .message = analysis.message,
           .offer = offer(finding.key ? "" : suggest_rule(finding).text, "expected", "--rules") +
                    offer(suggest_quirk(finding, analysis), "harmless", "--quirks"),
-          .json = report_json(finding, analysis, now)};
+          .json = report_json(finding, analysis, now),
+          .save_window = finding.save_window};
       const auto bug =
           finding.key ? std::nullopt : std::optional(Bug{finding.variant, draft.signature});
       return [this, on_saved, bug, draft = std::move(draft)] { save(draft, bug, on_saved); };
@@ -123,38 +124,67 @@ void Reporter::count_repeat(Repeatable& report, const Draft& draft, const OnSave
   write_again(report);
   say("{}; report in {}, which counts {} times now", draft.message, quote(report.path.native()),
       count);
-  Draft repeat = draft;
-  repeat.is_repeat = true;
-  on_saved(repeat, report.path);
+  on_saved(draft, report.path);
+}
+
+// The window is there before the report that names it.
+void Reporter::save_window(Draft draft, const fs::path& path,
+                           const std::function<void(const Draft&)>& then) {
+  if (!draft.save_window) return then(draft);
+  worker_.submit([draft, window = fs::absolute(path).replace_extension(".mvx"),
+                  then]() mutable -> EventLoop::Callback {
+    try {
+      std::exchange(draft.save_window, {})(window);
+      Json report = Json::parse(draft.json);
+      report["recording"] = window;
+      draft.json = to_text(report);
+    } catch (const Error& error) {
+      draft.message += fmt::format("; no recording is kept with it: {}", error.what());
+    }
+    return [draft, then] { then(draft); };
+  });
+}
+
+void Reporter::write_first(const Draft& draft, const fs::path& path, const std::optional<Bug>& bug,
+                           const OnSaved& on_saved) {
+  if (bug) {
+    // Repeats may have been counted meanwhile.
+    Json& counted = repeatable_.at(*bug).json;
+    Json whole = Json::parse(draft.json);
+    whole.update(counted);
+    counted = std::move(whole);
+  }
+  write(path, draft.json, [=, this](int error) {
+    const std::string name = quote(path.native());
+    if (error != 0) {
+      if (bug) repeatable_.erase(*bug);
+      say("{}; no report: cannot write {}: {}", draft.message, name, describe_errno(error));
+      return on_saved(draft, {});
+    }
+    say(draft.message + "; report in " + name + draft.offer);
+    on_saved(draft, path);
+    hook_.run(path.native());
+    if (!bug) return;
+    repeatable_.at(*bug).is_being_written = false;
+    write_again(repeatable_.at(*bug));
+  });
 }
 
 void Reporter::save(const Draft& draft, const std::optional<Bug>& bug, const OnSaved& on_saved) {
   if (bug && repeatable_.contains(*bug)) return count_repeat(repeatable_.at(*bug), draft, on_saved);
-  const auto give_up = [=](const std::string& why) {
-    say(draft.message + "; no report: " + why);
-    on_saved(draft, {});
-  };
   try {
     const fs::path folder = options_.report_dir.empty() ? default_folder() : options_.report_dir;
     make_private_folders(folder);
     const std::string ending = "-" + draft.signature + ".json";
     check_room(folder, options_.max_reports, ending);
     const fs::path path = folder / (draft.stem + ending);
-    if (bug) repeatable_[*bug] = {path, Json::parse(draft.json)};
-    write(path, draft.json, [=, this](int error) {
-      if (bug && error != 0) repeatable_.erase(*bug);
-      if (bug && error == 0) {
-        repeatable_.at(*bug).is_being_written = false;
-        write_again(repeatable_.at(*bug));
-      }
-      const std::string name = quote(path.native());
-      if (error != 0) return give_up("cannot write " + name + ": " + describe_errno(error));
-      say(draft.message + "; report in " + name + draft.offer);
-      on_saved(draft, path);
-      hook_.run(path.native());
-    });
+    if (bug) repeatable_[*bug] = {path, {{"count", 1}}};
+    save_window(draft, path,
+                [=, this](const Draft& whole) { write_first(whole, path, bug, on_saved); });
   } catch (const Error& error) {
-    give_up(error.what());
+    if (bug) repeatable_.erase(*bug);
+    say(draft.message + "; no report: " + error.what());
+    on_saved(draft, {});
   }
 }
 

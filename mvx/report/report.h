@@ -22,7 +22,7 @@ class Reporter {
     std::string message;
     std::string offer;  // Of a rule.
     std::string json;
-    bool is_repeat = false;
+    decltype(Finding::save_window) save_window{};
   };
   // The path is empty if the report could not be saved.
   using OnSaved = std::function<void(const Draft&, const std::filesystem::path&)>;
@@ -43,6 +43,10 @@ class Reporter {
   using Bug = std::pair<unsigned, std::string>;  // A variant's number, and a signature.
 
   void save(const Draft& draft, const std::optional<Bug>& bug, const OnSaved& on_saved);
+  void save_window(Draft draft, const std::filesystem::path& path,
+                   const std::function<void(const Draft&)>& then);
+  void write_first(const Draft& draft, const std::filesystem::path& path,
+                   const std::optional<Bug>& bug, const OnSaved& on_saved);
   void count_repeat(Repeatable& report, const Draft& draft, const OnSaved& on_saved);
   void write_again(Repeatable& report);
 

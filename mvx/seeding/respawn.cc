@@ -59,9 +59,10 @@ class Respawn : public Feature {
   // The leader goes alone as soon as it finds nobody to record for, and it may evict a follower by
   // itself. So it is told in advance.
   void tell_leader() const {
-    arena_.run().expects_follower = !wanted_.empty() || has_follower([this](unsigned id) {
-      return is_copy(id) || arena_.settings().failover;
-    });
+    arena_.run().expects_follower =
+        !wanted_.empty() || (options_.respawns() && has_follower([this](unsigned id) {
+                               return is_copy(id) || arena_.settings().failover;
+                             }));
   }
 
   void on_start() override { tell_leader(); }
@@ -70,7 +71,8 @@ class Respawn : public Feature {
   void on_end(unsigned id) override {
     const Variant& variant = supervisor_.variants[id];
     const bool was_new = variant.is_joining || (variant.is_seeding && !lives_[id].order.number);
-    if (id == supervisor_.leader() || leader().end_state || variant.is_dropped_for_good || was_new)
+    if (id == supervisor_.leader() || leader().end_state || variant.is_dropped_for_good ||
+        was_new || !(options_.respawns() || variant.must_come_back))
       return tell_leader();
 
     const Duration life = Clock::now() - lives_[id].began;
@@ -182,8 +184,6 @@ class Respawn : public Feature {
 
 }  // namespace
 
-void add_respawn(Supervisor& supervisor, Seeder& seeder) {
-  if (supervisor.options.respawns()) supervisor.add<Respawn>(seeder);
-}
+void add_respawn(Supervisor& supervisor, Seeder& seeder) { supervisor.add<Respawn>(seeder); }
 
 }  // namespace mvx

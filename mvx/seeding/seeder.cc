@@ -64,25 +64,38 @@ void Seeder::choose_window(unsigned id, bool is_standby) {
 void Seeder::attach(unsigned id, Snapshot& snapshot) const {
   const unsigned leader = supervisor_.leader();
   for (std::uint32_t slot = 0; slot < arena_.slots_used(); ++slot) {
+    const protocol::RingSlot& ring = arena_.ring(slot);
     const protocol::VariantSlot& leaders = arena_.slot(leader, slot);
     protocol::VariantSlot& own = arena_.slot(id, slot);
-    own.calls.set(leaders.calls.get());
-    own.progress.set(leaders.progress.get());
-    own.agreed = arena_.ring(slot).holds.load();
-    own.done = true;
+    arena_.prepare_for(id, slot, ring.generation, false);
+    own.start_at(leaders.calls.get(), leaders.progress.get(), leaders.real_tid == 0);
+    own.cursor.position = ring.head.published();
+    own.agreed = ring.holds.load();
+    own.done = ring.state != protocol::SlotState::kInUse;
   }
-  for (const std::uint32_t slot : snapshots_.slots_in_use()) {
-    arena_.prepare_for(id, slot, arena_.ring(slot).generation, false);
-    arena_.slot(id, slot).cursor.position = arena_.ring(slot).head.published();
-    if (arena_.slot(leader, slot).real_tid == 0) arena_.slot(id, slot).real_tid = 0;
-  }
-  protocol::VariantHeader& header = arena_.header(id);
-  header.order.finish(arena_.run().turn.current_ticket() - 1);
-  header.shared_anonymous_count = arena_.header(leader).shared_anonymous_count.load();
-  header.pipes.pipe_count = arena_.header(leader).pipes.pipe_count.load();
+  const protocol::VariantHeader& leaders = arena_.header(leader);
+  arena_.header(id).start_at(arena_.run().turn.current_ticket(), leaders.shared_anonymous_count,
+                             leaders.pipes.pipe_count);
   for (auto& [index, mirror] : std::exchange(snapshot.mirrors, {}))
     supervisor_.file_store.adopt_mirror(id, index, mirror.generation, std::move(mirror.file));
   arena_.run().followers.members |= 1U << id;
+}
+
+// Records are about to have more in them. A follower that lags would misread the earlier ones, so
+// all start again from a snapshot.
+void Seeder::prepare_for_other_builds() const {
+  if (arena_.settings().has_other_builds) return;
+  for (unsigned id = 0; id < supervisor_.variants.size(); ++id) {
+    if (id == supervisor_.leader() || supervisor_.variants[id].end_state) continue;
+    supervisor_.variants[id].must_come_back = true;
+    supervisor_.end_variant(id, VariantState::kDropped);
+  }
+  arena_.run().settings.has_other_builds = true;
+}
+
+// A copy of the old leader's is none of the new one's.
+void Seeder::before_promotion() {
+  for (protocol::Descent& descent : arena_.run().descents) descent.switches_at_exec = false;
 }
 
 unsigned Seeder::add_copy(const Order& order) {
@@ -91,17 +104,19 @@ unsigned Seeder::add_copy(const Order& order) {
   const unsigned id = choose_id(order);
   const Variant& leader = supervisor_.variants[supervisor_.leader()];
   protocol::Run& run = arena_.run();
-  const std::shared_ptr<Snapshot> snapshot = snapshots_.take([&](Snapshot& taken) {
-    supervisor_.clear_id(id);
-    choose_window(id, order.is_standby);
-    attach(id, taken);
-  });
+  const std::shared_ptr<Snapshot> snapshot =
+      snapshots_.take([&](const std::shared_ptr<Snapshot>& taken) {
+        if (order.follows_rules) prepare_for_other_builds();
+        supervisor_.clear_id(id);
+        choose_window(id, order.is_standby);
+        attach(id, *taken);
+      });
 
   service_.serve(id, snapshot);
   run.descents[id].pointer_forms = pointer_forms_;
   run.descents[id].switches_at_exec = order.build_at_exec.has_value();
   if (order.follows_rules) {
-    run.crossbuild_variants |= 1U << id;
+    std::atomic_ref(run.crossbuild_variants) |= 1U << id;
   } else if ((run.first_build >> supervisor_.leader() & 1) != 0) {
     run.first_build |= 1U << id;
   }
@@ -122,17 +137,15 @@ unsigned Seeder::add_copy(const Order& order) {
   return id;
 }
 
-// Only a form that has not been tried excuses a follower, so an attacker gains two tries at most.
+// Only a form that has not been tried excuses a follower, so that happens a few times at most.
 void Seeder::on_missed_pointer(const Received& received) {
   const unsigned id = received.variant();
-  const std::uint8_t forms =
-      received.message.index & (protocol::kUnalignedPointers | protocol::kTaggedPointers);
+  const auto forms = static_cast<protocol::RareForms>(received.message.index);
   if (!is_moved(id) || (forms & ~arena_.run().descents[id].pointer_forms) == 0) return;
   pointer_forms_ |= forms;
-  say("variant {} has followed {} pointer that was not moved when it was seeded; its replacements "
-      "move those too",
-      supervisor_.variants[id].number,
-      (forms & protocol::kUnalignedPointers) != 0 ? "an unaligned" : "a tagged");
+  say("variant {} has followed an unaligned or tagged pointer that was not moved when it was "
+      "seeded; its replacements move those too",
+      supervisor_.variants[id].number);
   supervisor_.end_variant(id, VariantState::kDropped);
 }
 

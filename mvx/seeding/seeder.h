@@ -27,6 +27,7 @@ class Seeder : public Feature {
   // Returns the new variant's id. It runs the event loop itself, and throws if it gets no snapshot.
   unsigned add_copy(const Order& order);
 
+  protocol::RareForms pointer_forms() const { return pointer_forms_; }
   // Whether some of its pointers are guesses.
   bool is_moved(unsigned id) const { return moved_.contains(id); }
   // Why it has been given up before it could follow, or nothing.
@@ -38,6 +39,7 @@ class Seeder : public Feature {
   unsigned choose_id(const Order& order) const;
   void choose_window(unsigned id, bool is_standby);
   void restore_windows();
+  void prepare_for_other_builds() const;
   void attach(unsigned id, Snapshot& snapshot) const;
   void on_missed_pointer(const Received& received);
 
@@ -45,6 +47,7 @@ class Seeder : public Feature {
   void on_drop(unsigned id, const std::string& reason) override;
   void on_end(unsigned id) override;
   void on_id_reuse(unsigned id) override;
+  void before_promotion() override;
   std::string objection_to(unsigned id) const override;
   void describe_variant(unsigned id, nlohmann::ordered_json& variant) const override;
 
@@ -52,7 +55,7 @@ class Seeder : public Feature {
   SeedService& service_;
   const std::array<std::uint64_t, protocol::kMaxVariants> all_windows_;
   std::mt19937 random_{std::random_device()()};
-  std::uint8_t pointer_forms_ = 0;
+  protocol::RareForms pointer_forms_ = protocol::kUsualForms;
   Clock::time_point began_;
   std::set<unsigned> moved_;
   std::map<unsigned, std::string> failures_;

@@ -1,6 +1,7 @@
 // What a follower is made from. See variants/protocol/seed.h.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <map>
 #include <vector>
@@ -22,7 +23,7 @@ struct Snapshot {
   std::map<std::uint32_t, Descriptor> images;  // By the slot of the process.
   std::map<std::uint32_t, Mirror> mirrors;     // By index.
   std::uint64_t window = 0;                    // The leader's.
-  State state = State::kBeingWritten;
+  std::atomic<State> state = State::kBeingWritten;
 };
 
 }  // namespace mvx

@@ -100,7 +100,7 @@ void Snapshots::prepare_capture() const {
     const protocol::VariantSlot& thread = arena_.slot(supervisor_.leader(), slot);
     const std::optional<ProcessId> process = processes_.find(thread.real_pid);
     if (!process || thread.real_tid == 0) continue;
-    arena_.ring(process->slot).representative = slot;
+    arena_.ring(process->slot).capturer = slot;
     gathering().may_fork &= !arena_.ring(process->slot).is_subreaper;
   }
 }
@@ -137,7 +137,8 @@ void Snapshots::review(Snapshot& snapshot) const {
   snapshot.state = is_whole ? Snapshot::State::kWhole : Snapshot::State::kFailed;
 }
 
-std::shared_ptr<Snapshot> Snapshots::take(const std::function<void(Snapshot&)>& in_pause) {
+std::shared_ptr<Snapshot> Snapshots::take(
+    const std::function<void(const std::shared_ptr<Snapshot>&)>& in_pause) {
   // The images, the follower, and what the leader changes while a fork shares its pages.
   if (const std::uint64_t size = resident_size_of_leader(supervisor_);
       available_memory() < 3 * size)
@@ -167,7 +168,7 @@ std::shared_ptr<Snapshot> Snapshots::take(const std::function<void(Snapshot&)>& 
         snapshot->images.size() != snapshot->plan.size())
       throw Error("a process of the leader's cannot write its image");
     snapshot->mirrors = copy_mirrors(supervisor_);
-    in_pause(*snapshot);
+    in_pause(snapshot);
   } catch (...) {
     resume();
     throw;

@@ -16,7 +16,8 @@ class Snapshots : public Feature {
 
   // Pauses the leader, and calls `in_pause` once nothing can fail any more but the writing of the
   // images. It runs the event loop itself. If it throws, the leader goes on as before.
-  std::shared_ptr<Snapshot> take(const std::function<void(Snapshot&)>& in_pause);
+  std::shared_ptr<Snapshot> take(
+      const std::function<void(const std::shared_ptr<Snapshot>&)>& in_pause);
 
   // The slots of the leader's threads, and of its processes whose first thread has ended.
   std::vector<std::uint32_t> slots_in_use() const;

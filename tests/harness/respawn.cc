@@ -2,10 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <catch2/catch.hpp>
 #include <csignal>
 #include <optional>
 
 #include "tests/harness/descendants.h"
+#include "tests/harness/files.h"
 
 namespace mvx::test {
 
@@ -36,6 +38,40 @@ Json AwaitReplacement(MvxRun& run, size_t id, unsigned restarts) {
     return calls >= *goal;
   });
   return variant;
+}
+
+Holder::Holder(const Scratch& scratch, const Words& options)
+    : MvxRun(scratch, options, {Program("holds_state")}) {
+  REQUIRE(process().ReadLine() == "ready");
+}
+
+std::string Holder::Ask(const std::string& line) {
+  process().Send(line + "\n");
+  return process().ReadLine();
+}
+
+void Holder::Check() {
+  ++checks_;
+  REQUIRE(Ask("check") == fmt::format("{0} {1} {2} {2} {2}", checks_, 7 * checks_, 4 * checks_));
+}
+
+Json Holder::Replace(size_t id) {
+  const unsigned restarts = VariantIn(Status(), id).at("restarts");
+  KillVariant(*this, id);
+  return AwaitReplacement(*this, id, restarts + 1);
+}
+
+RunResult Holder::Finish(unsigned divergences, size_t id) {
+  Check();
+  process().CloseInput();
+  RunResult result = Wait();
+  INFO(result);
+  CHECK_THAT(result.outcome.out, Catch::EndsWith("goodbye\n"));
+  CHECK(result.summary.at("divergences") == divergences);
+  CHECK(VariantIn(result.summary, id).at("state") == "exited");
+  CHECK(VariantIn(result.summary, id).at("lag") == 0);
+  CHECK(AwaitDescendants());
+  return result;
 }
 
 }  // namespace mvx::test

@@ -20,4 +20,21 @@ void KillVariant(const MvxRun& run, size_t id, bool all = true);
 // the leader had made by that time. Returns its part of the status.
 Json AwaitReplacement(MvxRun& run, size_t id, unsigned restarts);
 
+// A run of programs/respawn/holds_state.c.
+class Holder : public MvxRun {
+ public:
+  Holder(const Scratch& scratch, const Words& options);
+
+  std::string Ask(const std::string& line);
+  // The program uses all its state, and has the counts that it should.
+  void Check();
+  // Kills the variant, and returns its replacement's part of the status.
+  Json Replace(size_t id = 1);
+  // The variant follows to the end, and there have been just so many divergences.
+  RunResult Finish(unsigned divergences, size_t id = 1);
+
+ private:
+  int checks_ = 0;
+};
+
 }  // namespace mvx::test

@@ -1,5 +1,6 @@
 // Servers under a long load, during which no process may grow. soak.sh sets the variables.
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <catch2/catch.hpp>
@@ -7,6 +8,8 @@
 #include <csignal>
 #include <cstdlib>
 #include <functional>
+#include <map>
+#include <span>
 #include <string>
 #include <thread>
 #include <vector>
@@ -16,7 +19,9 @@
 #include "tests/harness/loopback.h"
 #include "tests/harness/memcached.h"
 #include "tests/harness/nginx.h"
+#include "tests/harness/recording.h"
 #include "tests/harness/redis.h"
+#include "tests/harness/respawn.h"
 #include "tests/soak/usage.h"
 
 namespace mvx::test {
@@ -119,6 +124,70 @@ TEST_CASE("redis") {
   });
   redis.Ask({"shutdown"});
   CheckCleanEnd(run);
+}
+
+// In KiB: the files that a process has open, with or without a name, and those in a folder.
+int64_t SpaceTaken(pid_t pid, const std::filesystem::path& folder) {
+  std::map<ino_t, int64_t> sizes;
+  for (const std::filesystem::path& place :
+       {std::filesystem::path(fmt::format("/proc/{}/fd", pid)), folder}) {
+    std::error_code none;
+    for (const auto& entry : std::filesystem::directory_iterator(place, none)) {
+      struct stat status{};
+      if (stat(entry.path().c_str(), &status) == 0 && S_ISREG(status.st_mode))
+        sizes[status.st_ino] = status.st_blocks / 2;
+    }
+  }
+  int64_t sum = 0;
+  for (const auto& [inode, size] : sizes) sum += size;
+  return sum;
+}
+
+TEST_CASE("respawn") {
+  constexpr std::chrono::seconds kPeriod{10};
+  constexpr int64_t kHistoryKib = 64 << 10;
+  const Scratch scratch;
+  const Redis redis(scratch);
+  MvxRun run(scratch, {"--record", kRecording, "--record-last", "64M", "--failover", "off"},
+             redis.Server({"--enable-debug-command", "local"}), RunTimeLimit());
+  redis.AwaitReady(run.process());
+  std::vector<Watched> watched = AwaitProcesses(run, 1);
+  watched.pop_back();
+  std::vector<int64_t> space;
+  unsigned losses = 0;
+  for (const Clock::time_point end = Clock::now() + Duration();
+       Clock::now() < end || losses < UsageHistory::kMinimumSamples;) {
+    const Clock::time_point start = Clock::now();
+    while (Clock::now() - start < kPeriod * Setting("MVX_SOAK_DUTY") / 100)
+      redis.Increment(kRequestsPerRound);
+    for (Watched& process : watched) process.history.Sample();
+    space.push_back(SpaceTaken(run.process().pid(), scratch.state() / "mvx"));
+    KillVariant(run, 1);
+    AwaitReplacement(run, 1, ++losses);
+    REQUIRE(run.Status().at("divergences") == losses);
+    std::this_thread::sleep_until(start + kPeriod);
+  }
+  for (const Watched& process : watched) CheckFlat(process);
+  const auto most_in_quarter = [&](size_t quarter) {
+    return std::ranges::max(std::span(space).subspan(space.size() * quarter / 4, space.size() / 4));
+  };
+  fmt::print("{} losses, {} snapshots; files of at most {} -> {} KiB\n", losses,
+             run.Status().at("snapshots").at("count").get<int>(), most_in_quarter(1),
+             most_in_quarter(3));
+  // A sample may come at any point between two checkpoints.
+  CHECK(most_in_quarter(3) <= most_in_quarter(1) + kHistoryKib / 2);
+
+  // The reply has the address of the object.
+  redis.Ask({"debug", "object", Redis::kCounter});
+  AwaitReplacement(run, 1, losses + 1);
+  redis.Ask({"shutdown"});
+  const RunResult result = run.Wait();
+  const auto leak = std::ranges::find(result.reports, "data", [](const Json& report) {
+    return report.at("kind").get<std::string>();
+  });
+  REQUIRE(leak != result.reports.end());
+  CHECK(CheckOneReport(Replay(scratch, {}, leak->at("recording")), 1).at("signature") ==
+        leak->at("signature"));
 }
 
 TEST_CASE("memcached") {

@@ -4,10 +4,12 @@ set -euo pipefail
 
 usage() {
   cat <<'END'
-Usage: ./dev soak [OPTION...] [nginx] [redis] [memcached]
+Usage: ./dev soak [OPTION...] [nginx] [redis] [memcached] [respawn]
 
 Loads the servers, all three by default, under two variants. Fails if a variant diverges or falls
 behind, or if the memory or the descriptors of a process grow after the first quarter of the time.
+With respawn, a Redis under --record-last 64M loses its follower every 10 seconds. Its files must not
+grow either, and a divergence at the end must be reproduced from its window.
 
   --seconds N      How long. The default is 600.
   --duty PERCENT   Apply load for only this part of the time, to spare the CPU. The default is 100.
@@ -36,7 +38,7 @@ while (($# > 0)); do
       MVX_SOAK_DUTY=$2
       shift
       ;;
-    nginx | redis | memcached) servers+=("$1") ;;
+    nginx | redis | memcached | respawn) servers+=("$1") ;;
     -h | --help)
       usage
       exit

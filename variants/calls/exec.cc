@@ -13,6 +13,7 @@
 #include <span>
 
 #include "interpose/signals.h"
+#include "variants/calls/switching.h"
 #include "variants/engine/exec_state.h"
 #include "variants/engine/pipeline.h"
 #include "variants/engine/robust_mutexes.h"
@@ -68,23 +69,39 @@ protocol::Launch make_launch(const Replica& replica, const ExecTarget& target,
           .state_argument_count = state_argument_count};
 }
 
+// Copies a list that ends in a null pointer. Returns its length or an error.
+long copy_list(Address list, std::span<Address> words) {
+  for (std::size_t count = 0; count < words.size(); ++count) {
+    const std::optional<Address> word =
+        list != 0 ? load<Address>(list + count * sizeof(Address)) : 0;
+    if (!word) return -EFAULT;
+    if (*word == 0) return static_cast<long>(count);
+    words[count] = *word;
+  }
+  return -E2BIG;
+}
+
 // Returns only if it fails.
-long execute_monitor(Call& call, const ExecTarget& target) {
+long execute_monitor(Call& call, const ExecTarget& target, bool switches = false) {
   constexpr std::size_t kMostOwnArguments = 2048;
+  constexpr std::size_t kRoomToAdd =
+      kMostOwnArguments + protocol::kLaunchArgumentCount + sizeof(protocol::Build::Words);
   Replica& replica = call.replica;
   const std::span scratch = replica.map_scratch();
   const std::span text(reinterpret_cast<char*>(scratch.data()), ExecState::kRoom);
-  const std::span words(reinterpret_cast<Address*>(text.data() + text.size()),
-                        (scratch.size() - text.size()) / sizeof(Address));
-  std::size_t count = 0;
-  for (const Address given = call.arguments[path_index(call) + 1]; given != 0; ++count) {
-    if (count + kMostOwnArguments + protocol::kLaunchArgumentCount + 1 == words.size())
-      return -E2BIG;
-    const std::optional<Address> word = load<Address>(given + count * sizeof(Address));
-    if (!word) return -EFAULT;
-    if (*word == 0) break;
-    words[count] = *word;
+  std::span words(reinterpret_cast<Address*>(text.data() + text.size()),
+                  (scratch.size() - text.size()) / sizeof(Address));
+  Address environment = call.arguments[path_index(call) + 2];
+  if (switches) {
+    const long size = copy_list(environment, words.first(words.size() / 2));
+    if (failed(size)) return size;
+    environment = address_of(words.data());
+    words = words.subspan(switch_variables(words, size) + 1);
   }
+  const long given =
+      copy_list(call.arguments[path_index(call) + 1], words.first(words.size() - kRoomToAdd));
+  if (failed(given)) return given;
+  std::size_t count = switches ? switch_arguments(words, given) : given;
   ExecState state(text, words.subspan(count, kMostOwnArguments));
   run_hooks(stage::CrossingExec{state}, replica);
   count += state.count();
@@ -92,13 +109,14 @@ long execute_monitor(Call& call, const ExecTarget& target) {
   words[count++] = address_of(target.name.c_str());
   words[count++] = address_of(target.script_words.c_str());
   words[count++] = address_of(launch.data());
+  words[count] = 0;
   // The coordinator interrupts with SIGSEGV, which has no handler until the new monitor is running.
   const interpose::SignalSet interruption = interpose::set_of(SIGSEGV);
   sys(SYS_rt_sigprocmask, SIG_BLOCK, &interruption, nullptr, sizeof interruption);
-  const long result = make_real_call(
-      call, SYS_execveat,
-      {static_cast<std::uint64_t>(replica.hidden()[Hidden::kImage]), address_of(""),
-       address_of(words.data()), call.arguments[path_index(call) + 2], AT_EMPTY_PATH});
+  const long result =
+      make_real_call(call, SYS_execveat,
+                     {static_cast<std::uint64_t>(replica.hidden()[Hidden::kImage]), address_of(""),
+                      address_of(words.data()), environment, AT_EMPTY_PATH});
   sys(SYS_rt_sigprocmask, SIG_UNBLOCK, &interruption, nullptr, sizeof interruption);
   return result;
 }
@@ -150,7 +168,8 @@ long handle<"exec">(Call& call) {
 
   if (replica.leads()) return share_result(call, exec_in_leader(call, target));
   if (expect<frames::Result>(call).as<frames::Result>() != 0) return share_result(call, 0);
-  if (replica.is_crossbuild()) {
+  const bool switches = switches_build(call);
+  if (replica.is_crossbuild() || switches) {
     redirect_proc_path(call, path_index(call));
     if (failed(open_target(call, target)))
       cannot_follow(call, "the follower cannot run its program");
@@ -158,7 +177,7 @@ long handle<"exec">(Call& call) {
   // The new monitor reads the result, and handlers that relay do not survive.
   interpose::block_all_signals();
   finish_ticket(replica);
-  execute_monitor(call, target);
+  execute_monitor(call, target, switches);
   cannot_follow(call, "execve failed in the follower only");
 }
 

@@ -164,13 +164,15 @@ void interpose::start_program(Thread& thread, const std::uint64_t* kernel_stack)
       given.arguments.first(given.arguments.size() - extra.size() - launch.state_argument_count);
   take_descriptors(thread.process->hidden, launch);
   join_run(launch.variant, launch.geometry, launch.first_answer);
+  runs_own_build = launch.executable >= 0;
   Replica& replica = make_replica(thread, launch);
   ExecState state(given.arguments.subspan(arguments.size(), launch.state_argument_count));
   if (!launch.is_first()) run_hooks(stage::CrossingExec{state}, replica);
   arm_traps(thread, launch);
 
   if (launch.is_first() && replica.follows() && settings().confined &&
-      failed(confine_follower(replica.is_crossbuild()))) {
+      failed(
+          confine_follower((the_variant.run().crossbuild_variants >> launch.variant & 1) != 0))) {
     if (settings().is_replay) fail("a recording is not replayed without a seccomp filter");
     protocol::Message message = make_message(replica, protocol::Topic::kNotice);
     message.notice = protocol::Notice::kUnconfined;

@@ -253,8 +253,10 @@ struct RingSlot {
   std::atomic<std::uint32_t> keeper_orders;
   int descriptor_limit;
   bool acts_as_keeper;           // It has none, so it does that itself.
-  std::uint32_t representative;  // The slot of the thread that acts for it while all are parked.
-  bool is_subreaper;             // As of the last gathering.
+  std::uint32_t representative;  // The slot of the thread that acts for it in a handover.
+  // For a snapshot. A follower may still be in the last handover then.
+  std::uint32_t capturer;
+  bool is_subreaper;
   std::atomic<int> executable_descriptor;
   FileIdentity executable;
   // The thread's last ticket, and where in the ring it is.
@@ -337,9 +339,23 @@ struct VariantSlot {
   }
   // Once it is dead.
   void forget_unpublished_call(const ringbuf::Head& head);
+
+  // For a seeded follower, with the leader's counts.
+  void start_at(std::uint64_t call_count, std::uint64_t progress_count, bool has_ended) {
+    calls.set(call_count);
+    progress.set(progress_count);
+    if (has_ended) real_tid = 0;
+  }
 };
 
 struct VariantHeader {
+  // For a seeded follower, likewise.
+  void start_at(Ticket ticket, std::uint32_t shared_anonymous, std::uint64_t pipe_count) {
+    order.finish(ticket - 1);
+    shared_anonymous_count = shared_anonymous;
+    pipes.pipe_count = pipe_count;
+  }
+
   TicketOrder order;
   // A thread that shares memory with other processes was pre-empted at an arbitrary point.
   std::atomic<bool> inexact;

@@ -44,6 +44,12 @@ class FileFilter {
 
 struct Build {
   bool has_own_program;
+  // For one that switches at execve: what it has in place of the program's arguments after the
+  // first, and on top of its environment. Each word ends in a NUL.
+  struct Words {
+    std::uint32_t size;
+    std::array<char, 4096> text;
+  } arguments, variables;
   // The rest is for --overlay and --replace. See variants/crossbuild/own_files.h.
   bool has_own_files;
   FileIdentity root;                   // The coordinator's root folder.

@@ -83,7 +83,7 @@ enum class Topic : std::uint32_t {
   kFetchSeed,
   kFetchSharedMemory,
   kSeeded,         // The process is whole, and waits until all are.
-  kMissedPointer,  // It has followed one of the leader's, whose PointerForm is the index.
+  kMissedPointer,  // It has followed one of the leader's, whose RareForms are the index.
   // These three have a file of Evidence attached. The first is from a leader that is being held, or
   // from a follower that has made no call for long, with its count of calls as the index.
   kEvidence,

@@ -27,15 +27,18 @@ struct Gathering {
   bool has_swap;  // A page that is not resident may still hold data.
 };
 
-// The forms of pointer that are looked for only once a follower has missed one, since other data
-// passes for them more easily.
-enum PointerForm : std::uint8_t { kUnalignedPointers = 1, kTaggedPointers = 2 };
+// The forms of pointer that other data passes for easily, so that most are moved only once a
+// follower has missed one. Bit n stands for those that lie n bytes past a multiple of 8, and bit 0
+// for those with a tag.
+using RareForms = std::uint8_t;
+inline constexpr RareForms kTaggedPointers = 1;
+inline constexpr RareForms kUsualForms = 1 << 4;  // As in an array of epoll_event.
 
 // How a variant has come to be.
 struct Descent {
   bool is_seeded;
-  bool switches_at_exec;       // Each of its processes is a copy until it executes the program.
-  std::uint8_t pointer_forms;  // PointerForm bits.
+  bool switches_at_exec;    // Each of its processes is a copy until it executes the program.
+  RareForms pointer_forms;  // Those that are moved.
 };
 
 struct Credentials {

@@ -1,5 +1,6 @@
 // The settings of a run. The coordinator fixes them before the first variant starts, and monitors
-// map them read-only.
+// map them read-only. Only while the leader is parked for a snapshot may `windows` and
+// `has_other_builds` change.
 #pragma once
 
 #include <sys/stat.h>

@@ -6,9 +6,11 @@
 #include "interpose/vector_state.h"
 #include "interpose/x86/processor_state.h"
 #include "variants/engine/call.h"
+#include "variants/engine/stages.h"
 #include "variants/failover/keeper.h"
 #include "variants/failover/thread_settings.h"
 #include "variants/lockstep/agreement.h"
+#include "variants/memory/fills.h"
 #include "variants/memory/lone_leader.h"
 #include "variants/memory/mapped_stores.h"
 #include "variants/memory/new_code.h"
@@ -29,9 +31,11 @@ MVX_PER_THREAD PerThread<ParkedThread*> parked_states;
 // Some thread has run without followers, so the process has left undone what only they need.
 constinit bool has_been_alone = false;
 constinit bool must_watch_again = false;
+constinit bool has_filled_lazily = false;
 
 // The process does what it has left undone, as far as that takes no record.
 void prepare_for_followers(Replica& replica) {
+  has_filled_lazily = fills_lazily();
   for_each_sibling(replica, [](const Replica& sibling) { has_been_alone |= sibling.alone(); });
   if (!std::exchange(has_been_alone, false)) return;
   if (replica.hidden()[Hidden::kRings] < 0) make_own_rings(replica);
@@ -62,8 +66,7 @@ bool take_part(Replica& replica) {
     const Gathering::Phase phase = Gathering::phase_of(word);
     if (phase == Gathering::Phase::kRunning) return is_captured;
     is_captured |= phase == Gathering::Phase::kCapture;
-    if (phase == Gathering::Phase::kCapture &&
-        replica.process_slot().representative == replica.slot()) {
+    if (phase == Gathering::Phase::kCapture && replica.process_slot().capturer == replica.slot()) {
       prepare_for_followers(replica);
       capture_process(replica);
     }
@@ -113,6 +116,9 @@ void park_for_snapshot(Replica& replica, ParkedThread::Place place) {
       replica.hidden()[Hidden::kRings] >= 0)
     stop_being_alone(replica);
   if (is_captured) restart_cache(replica);
+  // The run may have been made ready for other builds meanwhile.
+  review_features(replica);
+  if (!fills_lazily() && std::exchange(has_filled_lazily, false)) must_watch_again = true;
   interpose::apply_real_mask(mask);
   needs_turn |= !settings().relaxed || must_watch_again;
   if (needs_turn) take_turn(replica);

@@ -25,7 +25,7 @@ struct NotedWord {
 constexpr std::size_t kMostNoted = std::size_t{1} << 20;
 constinit Buffer noted;
 
-void note(Address address, protocol::PointerForm form) {
+void note(Address address, protocol::RareForms form) {
   if (noted.as<NotedWord>().size() < kMostNoted) noted.push(NotedWord{address, form});
 }
 
@@ -117,10 +117,11 @@ void PointerGuess::look_for_unaligned(Address word, Range range, bool is_code) c
   for (Address place = word - sizeof(Address) + 1; place < word; ++place) {
     auto* bytes = reinterpret_cast<std::uint64_t*>(place);
     if (place < range.start || !is_pointer(*bytes)) continue;
-    if (is_code || (forms_ & protocol::kUnalignedPointers) != 0) {
+    const protocol::RareForms form = 1U << place % sizeof(Address);
+    if (is_code || (forms_ & form) != 0) {
       *bytes += distance_;
     } else {
-      note(*bytes, protocol::kUnalignedPointers);
+      note(*bytes, form);
     }
   }
 }
@@ -159,12 +160,19 @@ void PointerGuess::move_radix_roots() const {
 }
 
 void own_up_to_missed_pointer(const Call& call) {
+  // A replay has no second try.
+  if (settings().is_replay) return;
   std::uint32_t forms = 0;
-  for (const NotedWord word : noted.as<NotedWord>()) {
-    // A fault has its address among its arguments.
-    for (const Address used : call.arguments)
-      forms |= used - word.address < kPageSize ? word.form : 0;
-  }
+  Address nearest = kPageSize;
+  const auto consider = [&](Address used) {
+    for (const NotedWord word : noted.as<NotedWord>()) {
+      if (used - word.address < nearest) forms = 0;
+      nearest = std::min<Address>(nearest, used - word.address);
+      if (used - word.address == nearest && nearest < kPageSize) forms |= word.form;
+    }
+  };
+  if (call.entry().is(protocol::Pseudo::kFault)) consider(call.arguments[2]);
+  for (const int i : call.description.in_memory) consider(call.arguments[i]);
   if (forms == 0) return;
   send(call.replica, make_message(call.replica, Topic::kMissedPointer, forms));
   for (;;) sys(SYS_pause);

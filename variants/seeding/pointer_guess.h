@@ -3,8 +3,8 @@
 //
 // Windows differ in one byte of an address, so a word with the leader's that points into a live
 // mapping is nearly always a pointer. That holds too for the two forms in which glibc disguises
-// some. Other data passes more easily for an unaligned or a tagged pointer. So those are only
-// noted, until a follower has followed one: then its replacement moves them too.
+// some. Other data passes more easily for an unaligned or a tagged pointer. So most of those are
+// only noted, until a follower has followed one: then its replacement moves them too.
 #pragma once
 
 #include "variants/engine/call.h"

@@ -30,7 +30,9 @@ Replica& Replica::create(Thread& thread, Role role, std::uint32_t slot, ReplicaP
 
 void Replica::set_role(Role role) {
   role_ = role;
-  is_crossbuild_ = (the_variant.run().crossbuild_variants >> the_variant.id() & 1) != 0;
+  const protocol::Run& run = the_variant.run();
+  is_crossbuild_ = (run.crossbuild_variants >> the_variant.id() & 1) != 0 &&
+                   (runs_own_build || !run.descents[the_variant.id()].switches_at_exec);
 }
 
 std::span<std::byte> Replica::map_scratch() const {

@@ -28,6 +28,9 @@ enum class Role : std::uint8_t {
 
 class Replica;
 
+// See protocol::Descent::switches_at_exec.
+inline constinit bool runs_own_build = false;
+
 // What the threads of a process share.
 struct ReplicaProcess {
   VirtualPid pid{};

@@ -39,6 +39,7 @@ static struct Shared* shared[3];  // Anonymous, of a file, and of System V.
 static struct Link links[kWorkers + 1];
 static int pointer_pipe[2];
 static long* counter;
+static char* untouched;
 static long* special_pages;
 static void* blocks[kBlocks];
 static jmp_buf top;
@@ -82,6 +83,7 @@ static void SayGoodbye(void) { Say("goodbye"); }
 
 static void SetUp(void) {
   counter = calloc(1, sizeof *counter);
+  untouched = Map(kPageSize, MAP_PRIVATE, -1);
   packed.pointer = counter;
   tagged = (uintptr_t)counter | (uintptr_t)0xbeef << 48;
   for (int i = 0; i < kBlocks; ++i) blocks[i] = malloc(48);
@@ -174,7 +176,7 @@ int main(void) {
   setjmp(top);
   for (char line[64]; fgets(line, sizeof line, stdin) != NULL;) {
     if (strcmp(line, "check\n") == 0) Check();
-    if (strcmp(line, "leak\n") == 0) Say("%p", (void*)counter);
+    if (strcmp(line, "leak\n") == 0) Say("%p", (void*)untouched);
     if (strcmp(line, "unaligned\n") == 0) Say("%ld", *packed.pointer);
     if (strcmp(line, "tagged\n") == 0) Say("%ld", *(long*)(tagged << 16 >> 16));
     if (strncmp(line, "at ", 3) == 0) Say("%d", *(char*)strtoul(line + 3, NULL, 16));
