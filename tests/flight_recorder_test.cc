@@ -71,7 +71,7 @@ TEST_CASE("a report keeps the window from which its divergence is reproduced") {
 
 TEST_CASE("a window goes through a promotion") {
   const Scratch scratch;
-  Holder run(scratch, {"--record", kRecording, "--record-last", "64K"});
+  Holder run(scratch, {"--record", kRecording, "--record-last", "64K", "--layout", "same"});
   run.Promote(1);
   AwaitRotations(scratch, run, 1);
   run.Promote(0);

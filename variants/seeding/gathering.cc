@@ -77,10 +77,24 @@ bool take_part(Replica& replica) {
 }
 
 bool awaits_follower(const Replica& replica) {
-  const protocol::Entry call = as_made(replica.thread);
   return ringbuf::monotonic_now() < the_variant.run().awaited_until &&
-         !replica.thread.process->borrows_memory &&
-         is_under_lockstep(description_of(call), call.arguments);
+         !replica.thread.process->borrows_memory;
+}
+
+void stop_at(Replica& replica, ParkedThread::Place place, bool is_held) {
+  if (!the_variant.leads()) return;
+  for (;;) {
+    if (must_gather(replica)) park_for_snapshot(replica, place);
+    if (!is_held || !awaits_follower(replica)) return;
+    // The other threads need the turn in order to park.
+    const bool had_turn = holds_turn(replica);
+    if (had_turn && has_mirrors()) record_stores(replica);
+    yield_turn(replica);
+    const std::atomic<std::uint32_t>& word = the_variant.run().gathering.word;
+    for (std::uint32_t seen = word; awaits_follower(replica) && !must_gather(replica); seen = word)
+      ringbuf::futex_wait(&word, seen, 10 * kMillisecond);
+    if (had_turn) take_turn(replica);
+  }
 }
 
 }  // namespace
@@ -129,19 +143,15 @@ void park_for_snapshot(Replica& replica, ParkedThread::Place place) {
 }
 
 void stop_before_call(Replica& replica) {
-  if (!the_variant.leads()) return;
-  for (;;) {
-    if (must_gather(replica)) park_for_snapshot(replica, ParkedThread::Place::kBeforeCall);
-    if (!awaits_follower(replica)) return;
-    // The other threads need the turn in order to park.
-    const bool had_turn = holds_turn(replica);
-    if (had_turn && has_mirrors()) record_stores(replica);
-    yield_turn(replica);
-    const std::atomic<std::uint32_t>& word = the_variant.run().gathering.word;
-    for (std::uint32_t seen = word; awaits_follower(replica) && !must_gather(replica); seen = word)
-      ringbuf::futex_wait(&word, seen, 10 * kMillisecond);
-    if (had_turn) take_turn(replica);
-  }
+  const protocol::Entry call = as_made(replica.thread);
+  stop_at(replica, ParkedThread::Place::kBeforeCall,
+          is_under_lockstep(description_of(call), call.arguments));
+}
+
+void stop_after_call(Call& call, long result) {
+  if (result == kNotStarted || result == kRestart || call.skippable || !call.announced) return;
+  if (!call.has_set_registers) call.thread().registers.rax = result;
+  stop_at(call.replica, ParkedThread::Place::kAfterCall, true);
 }
 
 }  // namespace variants

@@ -17,6 +17,12 @@ struct SeedingHooks {
       out_of_line<stop_before_call>(replica);
   }
 
+  static void on(stage::Returning& at, AnyCall auto& call) {
+    if (call.records() &&
+        unlikely(the_variant.run().awaited_until.load(std::memory_order_relaxed) != 0))
+      out_of_line<stop_after_call>(call, at.returned);
+  }
+
   static void on(stage::Preempted&, Replica& replica) {
     if (must_gather(replica)) park_for_snapshot(replica, ParkedThread::Place::kPreempted);
   }

@@ -167,7 +167,9 @@ void go_on(Thread& thread) {
     interpose::restart_event();
   }
   thread.event = interpose::Event::kInterrupt;
-  end_record(replica);
+  Call call = make_pseudo_call(replica);
+  call.announced = place == ParkedThread::Place::kAfterCall;
+  end_event(call);
 }
 
 [[noreturn]] void start_threads(Replica& first) {
