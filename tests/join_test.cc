@@ -380,7 +380,7 @@ TEST_CASE("a follower that cannot catch up is given up") {
   CHECK(AwaitDescendants());
 }
 
-TEST_CASE("a run that cannot be joined says why, and carries on") {
+TEST_CASE("a run that another build cannot join says why, and carries on") {
   const auto [options, reason] = GENERATE(table<Words, std::string>({
       {{"--variants", "1"}, "record"},
       {Concat({kRecordAlone, {"--record-limit", "100K"}}), "stopped"},
@@ -388,7 +388,7 @@ TEST_CASE("a run that cannot be joined says why, and carries on") {
   }));
   CAPTURE(options);
   WaitingRun waiting(options);
-  CheckCannotJoin(waiting.scratch, {}, reason);
+  CheckCannotJoin(waiting.scratch, {"--follower", "BUILD=new"}, reason);
   CHECK(waiting.End().outcome.status == 0);
 }
 

@@ -52,6 +52,7 @@ TEST_CASE("a pointer that is stored beside an outsider is reported") {
   Process outsider = scratch.Start(Outsider("leak"));
   REQUIRE(outsider.ReadLine() == "ready");
   const RunResult result = RunUnderMvx(scratch, {}, Beside("leak"));
+  INFO(result);
   REQUIRE(result.reports.size() == 1);
   CHECK(result.reports.front().at("kind") == "data");
 }

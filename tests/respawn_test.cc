@@ -126,6 +126,21 @@ TEST_CASE("a follower that is dropped, or lost without --respawn, stays away") {
   CHECK(run.Finish(drops ? 0 : 1, 2).variant(1).at("restarts") == 0);
 }
 
+TEST_CASE("a follower that waits for its replacement can be dropped") {
+  const Scratch scratch;
+  Holder run(scratch, {});
+  // No snapshot can be taken of a leader that is stopped.
+  const pid_t leader = run.Status().at("variants").at(0).at("pids").at(0);
+  SignalDescendant(leader, SIGSTOP);
+  KillVariant(run, 1);
+  run.process().WaitUntil("the loss", [&] { return run.Status().contains("respawn"); });
+  scratch.Output({Mvx(), "drop", "1"});
+  run.process().WaitUntil("the end of it", [&] { return !run.Status().contains("respawn"); });
+  SignalDescendant(leader, SIGCONT);
+  run.Check();
+  CHECK(run.Status().at("unwatched").at("now") == true);
+}
+
 TEST_CASE("a copy joins a run that has never had a follower, and detects a leak") {
   InEveryMode([](const Scratch& scratch, Mode mode) {
     Holder run(scratch, Options(mode, {"--variants", "1"}));

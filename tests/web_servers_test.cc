@@ -13,6 +13,7 @@
 #include "tests/harness/loopback.h"
 #include "tests/harness/nginx.h"
 #include "tests/harness/promotion.h"
+#include "tests/harness/respawn.h"
 #include "tests/harness/starving.h"
 #include "tests/harness/text.h"
 
@@ -144,13 +145,37 @@ TEST_CASE("HAProxy forwards load") {
   CheckCleanEnd(run);
 }
 
+TEST_CASE("a replacement finds the connections that HAProxy has kept open") {
+  const Scratch scratch;
+  const int port = ConfigureHaproxy(scratch);
+  MvxRun run(scratch, {}, {"haproxy", "-f", "haproxy.cfg"});
+  AwaitListening(run.process(), port);
+  LineClient client(port);
+  const auto ask = [&] {
+    client.Send("HEAD /index.html HTTP/1.1\r\nHost: site\r\n");
+    REQUIRE_THAT(client.Receive().value_or(""), Catch::StartsWith("HTTP/1.1 200"));
+    while (!client.Receive().value_or("").empty()) continue;
+  };
+  for (int i = 0; i < 3; ++i) ask();
+  KillVariant(run, 1);
+  AwaitReplacement(run, 1, 1);
+  for (int i = 0; i < 3; ++i) ask();
+  run.process().Signal(SIGTERM);
+  const RunResult result = run.Wait();
+  INFO(result);
+  CHECK(result.summary.at("divergences") == 1);
+  CHECK(result.variant(1).at("calls") == result.variant(0).at("calls"));
+}
+
 TEST_CASE("HAProxy's clients do not wait for a follower that cannot keep up") {
   for (const Mode mode : OneModePerUser()) {
     CAPTURE(mode);
     const Scratch scratch(mode.user);
     const int port = ConfigureHaproxy(scratch);
-    MvxRun run(scratch, {"--stall-timeout", "0.2", "--failover", "on", "--max-lag", "2M"},
-               {"haproxy", "-f", "haproxy.cfg"});
+    MvxRun run(
+        scratch,
+        {"--stall-timeout", "0.2", "--failover", "on", "--max-lag", "2M", "--respawn", "off"},
+        {"haproxy", "-f", "haproxy.cfg"});
     AwaitListening(run.process(), port);
     REQUIRE(Fetch(scratch, port, "/index.html") == kPage);
 

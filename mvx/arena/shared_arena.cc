@@ -46,17 +46,23 @@ void choose_windows(Layout layout, protocol::Settings& settings) {
   settings.has_code_layout = layout == Layout::kCode;
 }
 
+// Each variant's area takes address space in every process, which the program may limit at any
+// time.
+std::size_t most_variants(std::size_t at_start, bool records) {
+  if (records) return protocol::kMaxVariants;
+  const std::size_t spare = limit_on(RLIMIT_AS).rlim_cur == RLIM_INFINITY ? 3 : 1;
+  return std::min<std::size_t>(at_start + spare, protocol::kMaxVariants);
+}
+
 // The file is sparse, but its size counts against RLIMIT_FSIZE.
 protocol::Geometry choose_geometry(const RunOptions& options, std::size_t variants) {
   const bool records = !options.record.empty();
-  const bool is_joinable = options.replay.empty();
-  protocol::Geometry geometry{
-      .variant_count = static_cast<std::uint8_t>(is_joinable ? protocol::kMaxVariants : variants),
-      .joiner_count =
-          static_cast<std::uint8_t>(is_joinable ? protocol::kMaxVariants - variants : 0),
-      .has_tap = records || options.trace,
-      .has_replay = records || !options.replay.empty(),
-      .slot_count = protocol::kMaxSlots};
+  const std::size_t most = options.replay.empty() ? most_variants(variants, records) : variants;
+  protocol::Geometry geometry{.variant_count = static_cast<std::uint8_t>(most),
+                              .joiner_count = static_cast<std::uint8_t>(most - variants),
+                              .has_tap = records || options.trace,
+                              .has_replay = records || !options.replay.empty(),
+                              .slot_count = protocol::kMaxSlots};
   while (geometry.slot_count > 0 && geometry.total_size() > limit_on(RLIMIT_FSIZE).rlim_cur)
     geometry.slot_count /= 2;
   if (geometry.slot_count == 0)

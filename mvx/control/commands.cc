@@ -23,6 +23,7 @@ Commands::Commands(Supervisor& supervisor)
     supervisor_.replace_rules(parse_rules(request.at("text"), "the rules"));
   });
   add("drop", [this](const Json& request, Json& /*answer*/) {
+    if (std::exchange(supervisor_.variants[variant_in(request)].awaits_replacement, false)) return;
     const unsigned id = follower_in(request);
     supervisor_.variants[id].is_dropped_for_good = true;
     supervisor_.drop(id, "it has been dropped");
@@ -30,7 +31,7 @@ Commands::Commands(Supervisor& supervisor)
   });
 }
 
-unsigned Commands::follower_in(const Json& request) const {
+unsigned Commands::variant_in(const Json& request) const {
   const unsigned number = request.at("variant");
   if (number > supervisor_.last_number())
     throw Error("there is no variant {}; the last is {}", number, supervisor_.last_number());
@@ -38,13 +39,18 @@ unsigned Commands::follower_in(const Json& request) const {
     return it.number == number && !it.is_replaced;
   });
   if (variant == supervisor_.variants.end()) throw Error("variant {} has ended", number);
-  const unsigned id = variant - supervisor_.variants.begin();
-  if (id == supervisor_.leader()) throw Error("variant {} is the leader", number);
-  if (!variant->end_state) return id;
-  throw Error("variant {} {}", number,
-              variant->end_state == VariantState::kDropped   ? "has been dropped"
-              : variant->end_state == VariantState::kCrashed ? "has crashed"
-                                                             : "has diverged");
+  return variant - supervisor_.variants.begin();
+}
+
+unsigned Commands::follower_in(const Json& request) const {
+  const unsigned id = variant_in(request);
+  const Variant& variant = supervisor_.variants[id];
+  if (id == supervisor_.leader()) throw Error("variant {} is the leader", variant.number);
+  if (!variant.end_state) return id;
+  throw Error("variant {} {}", variant.number,
+              variant.end_state == VariantState::kDropped   ? "has been dropped"
+              : variant.end_state == VariantState::kCrashed ? "has crashed"
+                                                            : "has diverged");
 }
 
 // The status changes nothing, so it is given at once, even in the midst of another command.

@@ -21,6 +21,7 @@ class Commands : public Feature {
   unsigned follower_in(const Json& request) const;
 
  private:
+  unsigned variant_in(const Json& request) const;
   void on_request(ControlServer::Request request);
   void after_events() override;
   void describe_run(Json& run) const override { run["name"] = name_; }

@@ -51,14 +51,14 @@ class Join : public Feature {
   }
 
   // Returns the new variant's id. A copy that has replayed the recording may come to lead, so that
-  // is the better way for it.
+  // is the better way for it. If it cannot follow that history, it has to stay in place to do so.
   unsigned begin(const JoinRequest& request) {
     if (attempt_) throw Error("variant {} is still joining", joiner().number);
     if (request.at_exec) return join_at_exec(request);
     const std::string obstacle = obstacle_to_replaying();
     const bool is_copy = !request.build && request.rules.empty();
-    if (is_copy && (!obstacle.empty() || arena_.run().handover.completed != 0))
-      return seed({}, request.timeout);
+    if (is_copy && !obstacle.empty()) return seed({}, request.timeout);
+    if (is_copy && has_other_build_led_) return seed({.is_standby = true}, request.timeout);
     if (!obstacle.empty()) throw Error(obstacle + "; another build can still join with --at-exec");
     replay(request);
     return attempt_->id;
@@ -132,6 +132,7 @@ class Join : public Feature {
   }
 
   void after_events() override {
+    has_other_build_led_ |= (arena_.run().first_build >> supervisor_.leader() & 1) == 0;
     if (!attempt_) return;
     const std::uint64_t lag = arena_.lag_of(attempt_->id);
     if (lag < attempt_->least_lag)
@@ -179,6 +180,7 @@ class Join : public Feature {
   Seeder& seeder_;
   recording::Recorder* recorder_;
   std::optional<Attempt> attempt_;
+  bool has_other_build_led_ = false;
   std::map<unsigned, std::string> failures_;  // By id.
 };
 

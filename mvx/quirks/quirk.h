@@ -19,6 +19,7 @@ enum class Mechanism : std::uint8_t {
   kStaleInput = static_cast<int>(protocol::Detour::Kind::kStaleInput),
   kRunInTurn = static_cast<int>(protocol::Detour::Kind::kInTurn),
   kShareSeedRegister = static_cast<int>(protocol::Detour::Kind::kSeedInEax),
+  kShareResult = static_cast<int>(protocol::Detour::Kind::kResult),
   kCountCalls = static_cast<int>(protocol::Detour::Kind::kCounted),
   kPlaintext = static_cast<int>(protocol::Detour::Kind::kPlaintext),
   kPlaintextWithCount = static_cast<int>(protocol::Detour::Kind::kPlaintextWithCount),

@@ -24,6 +24,7 @@ constexpr Spelling kSpellings[] = {
     {"common-addresses", Mechanism::kCommonAddresses, "functions"},
     {"share-output", Mechanism::kShareOutput, "functions"},
     {"share-input", Mechanism::kShareInput, "functions"},
+    {"share-result", Mechanism::kShareResult, "functions"},
     {"stale-input", Mechanism::kStaleInput, "functions"},
     {"share-seed-register", Mechanism::kShareSeedRegister, "functions"},
     {"run-in-turn", Mechanism::kRunInTurn, "functions"},

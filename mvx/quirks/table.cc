@@ -42,6 +42,8 @@ Quirks built_in_quirks() {
       {"OpenSSH", kShareString, {"SSH-%d.%d-%.100s", "SSH-%d.%d-%s"}, 4},
       // It mixes addresses into the seed of its generator.
       {"HAProxy", kShareInput, {"ha_random_seed"}, 0, 1},
+      // It finds idle connections by a hash of addresses, which a seeded follower has moved.
+      {"HAProxy", kShareResult, {"conn_calculate_hash"}},
       // It calls time(), and then hashes some addresses to seed its tables.
       {"Lua", kShareSeedRegister, {"lua_newstate"}, 0, 0, 2},
       // It logs structures with uninitialised padding, and then a checksum of them. The cache of

@@ -86,6 +86,7 @@ void describe(Codec codec, protocol::Detour& detour) {
                 {kStaleInput, "stale-input"},
                 {kInTurn, "in-turn"},
                 {kSeedInEax, "seed-in-eax"},
+                {kResult, "result"},
                 {kCounted, "counted"},
                 {kPlaintext, "plaintext"},
                 {kPlaintextWithCount, "plaintext-with-count"},

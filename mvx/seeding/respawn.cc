@@ -69,7 +69,7 @@ class Respawn : public Feature {
   void before_launch(unsigned id, const Build& /*build*/) override { lives_[id] = {}; }
 
   void on_end(unsigned id) override {
-    const Variant& variant = supervisor_.variants[id];
+    Variant& variant = supervisor_.variants[id];
     const bool was_new = variant.is_joining || (variant.is_seeding && !lives_[id].order.number);
     if (id == supervisor_.leader() || leader().end_state || variant.is_dropped_for_good ||
         was_new || !(options_.respawns() || variant.must_come_back))
@@ -85,6 +85,7 @@ class Respawn : public Feature {
       wanted_.push_back({{variant.number, variant.restarts + (variant.is_seeding ? 0 : 1),
                           lives_[id].order.is_standby, follows_rules},
                          id});
+      variant.awaits_replacement = true;
       hold_calls(variant.is_seeding);
     }
     if (arena_.settings().failover && !seeder_.is_moved(id) && !may_get_successor())
@@ -130,6 +131,13 @@ class Respawn : public Feature {
                      arena_.run().awaited_until != 0 ? not_before_ : started_ + kLeastAgeOfRun});
   }
 
+  bool is_called_off(const Wanted& wanted) const {
+    return std::ranges::any_of(supervisor_.variants, [&](const Variant& variant) {
+      return variant.number == wanted.order.number && !variant.is_replaced &&
+             !variant.awaits_replacement;
+    });
+  }
+
   void replace_next() {
     Seeder::Order order = wanted_.front().order;
     try {
@@ -148,6 +156,9 @@ class Respawn : public Feature {
 
   void after_events() override {
     if (leader().end_state || processes_.pids(supervisor_.leader()).empty()) wanted_.clear();
+    if (std::erase_if(wanted_, [this](const Wanted& it) { return is_called_off(it); }) != 0 &&
+        wanted_.empty())
+      release_calls();
     if (arena_.run().awaited_until != 0 && ringbuf::monotonic_now() >= arena_.run().awaited_until) {
       release_calls();
       held_until_ = 0;

@@ -59,9 +59,9 @@ void Snapshots::begin(Phase phase) const {
 }
 
 // A process whose last thread has ended is about to be gone, and is waited for.
-bool Snapshots::have_done_phase(bool interrupts) const {
+std::optional<pid_t> Snapshots::find_straggler(bool interrupts) const {
   std::set<pid_t> parked;
-  bool have_all = true;
+  std::optional<pid_t> straggler;
   for (const std::uint32_t slot : slots_in_use()) {
     const protocol::VariantSlot& thread = arena_.slot(supervisor_.leader(), slot);
     // Followers can write the slots of a leader that has been promoted, so the pid is checked.
@@ -71,11 +71,14 @@ bool Snapshots::have_done_phase(bool interrupts) const {
       parked.insert(process->pid);
       continue;
     }
-    have_all = false;
+    straggler = thread.real_tid;
     if (interrupts && process && thread.real_tid > 0)
       signal_monitor(process->pid, thread.real_tid, protocol::kInterruptionCookie);
   }
-  return have_all && parked.size() == processes_.pids(supervisor_.leader()).size();
+  for (const pid_t pid : processes_.pids(supervisor_.leader())) {
+    if (!straggler && !parked.contains(pid)) straggler = pid;
+  }
+  return straggler;
 }
 
 void Snapshots::await_threads(Duration patience, bool interrupts) {
@@ -83,13 +86,16 @@ void Snapshots::await_threads(Duration patience, bool interrupts) {
   for (Clock::time_point interrupted;; supervisor_.loop.run_once(kPollPeriod)) {
     const bool is_due = interrupts && Clock::now() - interrupted >= kInterruptionPeriod;
     // Before a thread parks, it may make another in a slot that has been checked already.
-    if (have_done_phase(is_due) && have_done_phase(false)) return;
+    std::optional<pid_t> straggler = find_straggler(is_due);
+    if (!straggler) straggler = find_straggler(false);
+    if (!straggler) return;
     if (is_due) interrupted = Clock::now();
     if (Clock::now() < deadline) continue;
     timeouts_ = std::min(timeouts_ + 1, kMostDoublings);
     throw Error(
-        "a thread of the leader's has not come to a call: it computes, is stopped, or is stuck in "
-        "the kernel");
+        "the leader's thread {} has not come to a call: it computes, is stopped, or is stuck in "
+        "the kernel",
+        *straggler);
   }
 }
 

@@ -31,7 +31,7 @@ class Snapshots : public Feature {
 
   protocol::Gathering& gathering() const { return arena_.run().gathering; }
   void begin(protocol::Gathering::Phase phase) const;
-  bool have_done_phase(bool interrupts) const;
+  std::optional<pid_t> find_straggler(bool interrupts) const;
   void await_threads(Duration patience, bool interrupts);
   void prepare_capture() const;
   void send_image(const Received& received);

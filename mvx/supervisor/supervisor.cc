@@ -217,7 +217,7 @@ bool Supervisor::is_gone(unsigned id) const {
 
 // Ids that have never been used come first. After those, the oldest variant that is gone makes way.
 unsigned Supervisor::find_free_id() {
-  if (variants.size() < protocol::kMaxVariants) return variants.size();
+  if (variants.size() < arena.geometry().variant_count) return variants.size();
   messages.read_all();
   std::optional<unsigned> oldest;
   for (unsigned id = 0; id < variants.size(); ++id) {

@@ -34,7 +34,8 @@ struct Variant {
   bool is_seeding = false;            // It is being made from a snapshot.
   bool is_dropped_for_good = false;
   bool must_come_back = false;  // mvx has ended it through no fault of its own.
-  bool is_replaced = false;     // Another id has its number now.
+  bool awaits_replacement = false;
+  bool is_replaced = false;  // Another id has its number now.
   unsigned restarts = 0;
   // If this is set, an ended variant is killed only once this process is gone.
   pid_t spared_pid = 0;

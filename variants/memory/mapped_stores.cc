@@ -106,15 +106,19 @@ void merge(PageStores& into, const PageStores& later) {
 
 // While a robust mutex is held, glibc and musl link it to the thread's list by two words in it.
 bool is_in_link_of_robust_mutex(std::span<const std::byte> page, std::size_t at) {
-  const auto has_bits = [&](std::size_t place, std::uint32_t bits) {
+  const auto is_kind = [&](std::size_t place, std::uint32_t bits, std::uint32_t optional) {
     return place < kPageSize &&
-           (*reinterpret_cast<const std::uint32_t*>(&page[place]) & bits) == bits;
+           (*reinterpret_cast<const std::uint32_t*>(&page[place]) & ~optional) == bits;
   };
   constexpr std::uint32_t kGlibcKind = 16 | 128;  // Robust and process-shared, 16 bytes in.
   constexpr std::uint32_t kMuslType = 4 | 128;    // The same, at the start.
+  // These are for recursion, error checks, priority inheritance and lock elision.
+  constexpr std::uint32_t kGlibcOptions = 3 | 32 | 256 | 512;
+  constexpr std::uint32_t kMuslOptions = 3 | 8;
   return std::ranges::any_of(std::array<std::size_t, 2>{24, 32}, [&](std::size_t link) {
     const std::size_t mutex = interpose::align_down(at, sizeof(Address)) - link;
-    return has_bits(mutex + 16, kGlibcKind) || has_bits(mutex, kMuslType);
+    return is_kind(mutex + 16, kGlibcKind, kGlibcOptions) ||
+           is_kind(mutex, kMuslType, kMuslOptions);
   });
 }
 

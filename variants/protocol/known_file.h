@@ -21,9 +21,10 @@ struct Detour {
     kStaleInput,  // When it is called, they compare the buffer, and take over stale pointers in it.
     kInTurn,      // Under --order relaxed, it runs under the turn, as does one of the first kind.
     kSeedInEax,   // At this instruction they take eax.
+    kResult,      // When the function returns, they take its result.
     kCounted,     // It takes a lock. The turn may pass at a call of it, which any build can count.
-    // It encrypts the buffer and sends it, and returns how many bytes it has taken. Its first
-    // argument stands for the connection.
+               // It encrypts the buffer and sends it, and returns how many bytes it has taken. Its
+               // first argument stands for the connection.
     kPlaintext,
     kPlaintextWithCount,  // The same, but it stores that number through the argument after the
                           // size.

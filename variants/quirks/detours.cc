@@ -17,6 +17,9 @@ using Kind = protocol::Detour::Kind;
 
 constinit DetourTable<protocol::Detour, 256> installed;
 
+// Stands in the place of a buffer's address. No program has memory there.
+constexpr Address kResultRegister = 1;
+
 // A call of a detoured function that has not returned yet.
 struct OpenDetour {
   Address stack_pointer = 0;
@@ -93,6 +96,7 @@ void enter_detour(Replica& replica) {
       std::max(static_cast<int>(function_argument(registers, detour.size_argument)), 0);
   if (detour.kind == Kind::kOutput) return await_return(replica, buffer, size);
   if (detour.kind == Kind::kInTurn) return await_return(replica, 0, 0);
+  if (detour.kind == Kind::kResult) return await_return(replica, kResultRegister, 0);
 
   Call call = make_pseudo_call(replica, protocol::Pseudo::kDetour,
                                {detour.kind == Kind::kSeedInEax ? 0 : size});
@@ -119,6 +123,7 @@ void return_from_detour(Replica& replica) {
   open_detours.of(replica) = {};
   if (!is_shared) return end_without_record(call);
   if (detour.size != 0) copy_memory(call, detour.buffer, detour.size);
+  if (detour.buffer == kResultRegister) share(call, replica.thread.registers.rax);
   end_event(call);
 }
 

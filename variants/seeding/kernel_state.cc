@@ -78,6 +78,11 @@ KernelState read_kernel_state() {
   return state;
 }
 
+void keep_secrets(const KernelState& state) {
+  static_assert(kOptions.front().get == PR_GET_DUMPABLE);
+  if (state.options.front() != 1) sys(SYS_prctl, PR_SET_DUMPABLE, 0);
+}
+
 bool take_kernel_state(const KernelState& state) {
   bool has_all = true;
   for (std::size_t i = 0; i < kOptions.size(); ++i) {

@@ -17,6 +17,8 @@ struct KernelState {
 };
 
 KernelState read_kernel_state();
+// This comes before the process has any of the leader's memory.
+void keep_secrets(const KernelState& state);
 // Returns false if the process could not be given all of it.
 bool take_kernel_state(const KernelState& state);
 

@@ -107,6 +107,7 @@ Replica& restore_image(Thread& thread, int image, bool has_context) {
   std::uint32_t first_slot = 0;
   KernelState kernel_state{};
   carrier.carry(first_slot, kernel_state);
+  keep_secrets(kernel_state);
   if (first_slot >= the_variant.arena().geometry().slot_count) fail("its image is damaged");
   Replica& first = make_first_replica(thread, first_slot, Replica::of(thread).process->slot);
 

@@ -111,7 +111,8 @@ static void UntilInputEnds(void) {
 
 static void Leak(void) {
   MapLocked();
-  while (shared->counter == 0) continue;
+  // So high a count is not mistaken for the kind of a robust mutex, whose links are pointers.
+  while (shared->counter < 1024) continue;
   shared->pointer = (void*)&shared;
 }
 
