@@ -233,6 +233,8 @@ class Trial {
     const bool is_too_late = action == "drop" && killed_.contains(subject.value_or(0));
     const bool is_join = action == "join" || action == "seed";
     if (is_join) NoteReports();
+    if (reason.ends_with("the run has just ended") && !MayHaveEnded())
+      ending_ = Text(run_.process().Wait());
     // A stopped follower may be one that is being seeded, and a killed one too.
     const bool is_crowded =
         is_join && (reason.ends_with("is still joining") || reason.ends_with("was killed"));
@@ -245,6 +247,10 @@ class Trial {
 
   void KillFollower(std::optional<size_t> variant) {
     if (!variant) return;
+    // What is left of a former leader stands for the program, which a second kill would end.
+    if (has_promoted_ &&
+        killed_.count(*variant) > status_.at("variants").at(*variant).at("restarts"))
+      return;
     const pid_t pid = PickProcess(*variant);
     Note(fmt::format("kill {} of variant {}", pid, *variant));
     if (Target(pid).Signal(SIGKILL)) killed_.insert(*variant);

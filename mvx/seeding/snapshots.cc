@@ -26,6 +26,11 @@ constexpr unsigned kMostDoublings = 4;
 // A process gives its image up long before this.
 constexpr auto kPatienceForCapture = 10s;
 
+// Its thread was killed while it gave the slot up, or did so just before its variant came to lead.
+bool is_left_over(const protocol::VariantSlot& thread) {
+  return thread.real_tid == 0 && thread.real_pid == 0;
+}
+
 bool has_swap_in_use() {
   struct sysinfo machine{};
   return sysinfo(&machine) != 0 || machine.freeswap != machine.totalswap;
@@ -66,7 +71,8 @@ std::optional<pid_t> Snapshots::find_straggler(bool interrupts) const {
     const protocol::VariantSlot& thread = arena_.slot(supervisor_.leader(), slot);
     // Followers can write the slots of a leader that has been promoted, so the pid is checked.
     const std::optional<ProcessId> process = processes_.find(thread.real_pid);
-    if (thread.real_tid == 0 && process && process->slot == slot) continue;
+    if (is_left_over(thread) || (thread.real_tid == 0 && process && process->slot == slot))
+      continue;
     if (process && thread.real_tid > 0 && thread.gathered == gathering().word) {
       parked.insert(process->pid);
       continue;
@@ -105,6 +111,7 @@ void Snapshots::prepare_capture() const {
   for (const std::uint32_t slot : slots_in_use()) {
     const protocol::VariantSlot& thread = arena_.slot(supervisor_.leader(), slot);
     const std::optional<ProcessId> process = processes_.find(thread.real_pid);
+    if (is_left_over(thread)) arena_.release_slot(supervisor_.leader(), slot);
     if (!process || thread.real_tid == 0) continue;
     arena_.ring(process->slot).capturer = slot;
     gathering().may_fork &= !arena_.ring(process->slot).is_subreaper;

@@ -177,8 +177,9 @@ TEST_CASE("respawn") {
   // A sample may come at any point between two checkpoints.
   CHECK(most_in_quarter(3) <= most_in_quarter(1) + kHistoryKib / 2);
 
-  // The reply has the address of the object.
-  redis.Ask({"debug", "object", Redis::kCounter});
+  // The reply has the address of the object. Only the start of the heap is alike in all variants.
+  redis.Ask({"debug", "populate", "100000"});
+  redis.Ask({"debug", "object", "key:99999"});
   AwaitReplacement(run, 1, losses + 1);
   redis.Ask({"shutdown"});
   const RunResult result = run.Wait();

@@ -6,6 +6,7 @@
 #include <sstream>
 #include <string>
 
+#include "mvx/recording/kept_bytes.h"
 #include "tests/harness/files.h"
 #include "tests/harness/text.h"
 #include "variants/protocol/arena.h"
@@ -14,21 +15,28 @@ namespace mvx::test {
 namespace {
 
 // A ring counts as full from the start. That of a quiet thread takes many minutes to fill.
+// So do the buffers of a recorder's two files, which start empty at each checkpoint.
 int64_t ResidentKib(const std::filesystem::path& process) {
   constexpr int64_t kLargestRingKib = protocol::kMaxRingSize / 1024;
+  constexpr int64_t kKeptKib = recording::KeptBytes::kCapacity / 1024;
   std::istringstream lines(ReadFile(process / "smaps"));
   int64_t total = 0;
   int64_t size = 0;
+  int64_t resident = 0;
+  int64_t kept = 0;
   bool is_arena = false;
   for (std::string previous, line; std::getline(lines, line); previous = line) {
     if (line.starts_with("Size:")) {
       size = NumberAfter(line, "Size:");
       is_arena = previous.find("/memfd:mvx-arena") != std::string::npos;
     } else if (line.starts_with("Rss:")) {
-      total += is_arena && size <= kLargestRingKib ? size : NumberAfter(line, "Rss:");
+      resident = is_arena && size <= kLargestRingKib ? size : NumberAfter(line, "Rss:");
+    } else if (line.starts_with("VmFlags:")) {
+      const bool is_kept = size % kKeptKib == 0 && line.find(" dc ") != std::string::npos;
+      is_kept ? kept += size : total += resident;
     }
   }
-  return total;
+  return total + (kept != 0 ? std::max(kept, 2 * kKeptKib) : 0);
 }
 
 }  // namespace

@@ -124,14 +124,16 @@ void Arena::recover_turn(Turn& turn, std::uint32_t slot) const {
 }
 
 void Arena::release_slot(unsigned variant, std::uint32_t index) const {
-  slot(variant, index).real_pid = 0;
   slot(variant, index).real_tid = 0;
   if (variant != run().leader) {
+    slot(variant, index).real_pid = 0;
     slot(variant, index).done.store(true, std::memory_order_release);
     return;
   }
   ring(index).head.close();
   run().followers.rouse();
+  // The caller may be killed in that call, and then the coordinator finds the slot by this.
+  slot(variant, index).real_pid = 0;
   ring(index).state.store(SlotState::kRetired, std::memory_order_release);
 }
 
