@@ -50,9 +50,12 @@ class Placeholders : public Feature {
     state.is_ready = arena_.slot(variant, slot).is_placeholder && threads.size() == first + 1;
     if (state.is_ready) return;
     if (Clock::now() > state.deadline) return dismiss(state);
-    for (std::size_t i = first; i < threads.size(); ++i)
-      signal_monitor(pid, threads[i],
-                     i == first ? protocol::kPlaceholderCookie : protocol::kDismissalCookie);
+    // The others go first. One that found its descriptors closed would end the whole process, which
+    // would pass for a kill from outside.
+    if (threads.size() == first + 1)
+      signal_monitor(pid, threads[first], protocol::kPlaceholderCookie);
+    for (std::size_t i = first + 1; i < threads.size(); ++i)
+      signal_monitor(pid, threads[i], protocol::kDismissalCookie);
     supervisor_.wake_within(kRepeatPeriod);
   }
 

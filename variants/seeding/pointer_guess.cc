@@ -88,7 +88,17 @@ std::uint64_t PointerGuess::moved(std::uint64_t word, Address place) const {
   }
   // setjmp and atexit mangle theirs.
   const std::uint64_t plain = std::rotr(word, kManglingRotation) ^ guard_;
-  return is_pointer(plain) ? std::rotl((plain + distance_) ^ guard_, kManglingRotation) : word;
+  if (is_pointer(plain)) return std::rotl((plain + distance_) ^ guard_, kManglingRotation);
+  return place != 0 ? moved_index(word, place) : word;
+}
+
+std::uint64_t PointerGuess::moved_index(std::uint64_t word, Address near) const {
+  const Address lowest = near - distance_ - kSlack;
+  for (const int shift : {2, 3}) {
+    if (unlikely(word - (lowest >> shift) < 2 * kSlack >> shift) && is_pointer(word << shift))
+      return word + (static_cast<std::int64_t>(distance_) >> shift);
+  }
+  return word;
 }
 
 // Random bytes are hardly ever beside a zero or another pointer.

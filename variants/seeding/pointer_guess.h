@@ -18,6 +18,9 @@ class PointerGuess {
 
   // For a word at `place`, or with 0 in a register.
   std::uint64_t moved(std::uint64_t word, Address place = 0) const;
+  // A compiler may turn a pointer into a local array into an index from address 0. Such a word is
+  // told by being on the same stack, or in a register of its thread: `near` is an address there.
+  std::uint64_t moved_index(std::uint64_t word, Address near) const;
   // `continues` says that the bytes before the range have just been seen to. Code holds its
   // pointers at any offset.
   void move_pointers(Range range, bool continues, bool is_code) const;

@@ -92,8 +92,9 @@ void move_registers(const Replica& replica, const Carrier& carrier, const Pointe
   interpose::Registers& registers = replica.thread.registers;
   const std::uint64_t flags = registers.rflags;
   carrier.move(registers.rip, registers.rsp);
+  const Address stack = registers.rsp;
   for (std::uint64_t& word : std::span(&registers.r8, sizeof registers / sizeof flags))
-    word = guess.moved(word);
+    word = guess.moved_index(guess.moved(word), stack);
   registers.rflags = flags;
   for (std::uint64_t& word : parked_state(replica)->vector_state) word = guess.moved(word);
 }

@@ -173,8 +173,12 @@ static void Flood(void) {
 int main(void) {
   SetUp();
   Say("ready");
+  // The loader's code keeps such an index across its calls.
+  const volatile long local = 7;
+  const volatile uintptr_t index = (uintptr_t)&local / sizeof local;
   setjmp(top);
   for (char line[64]; fgets(line, sizeof line, stdin) != NULL;) {
+    CHECK(*(const volatile long*)(index * sizeof local) == 7);
     if (strcmp(line, "check\n") == 0) Check();
     if (strcmp(line, "leak\n") == 0) Say("%p", (void*)untouched);
     if (strcmp(line, "unaligned\n") == 0) Say("%ld", *packed.pointer);
