@@ -54,8 +54,8 @@ std::map<std::uint32_t, Snapshot::Mirror> copy_mirrors(const Supervisor& supervi
         mirror.identity.device == protocol::kSegmentDevice)
       continue;
     const Descriptor source = reopen(supervisor.file_store.source(index), O_RDONLY);
-    if (!source.valid()) throw_errno("cannot read a file that the program has mapped");
-    const off_t size = status_of(source.get()).st_size;
+    if (source.get() < 0) throw_errno("cannot read a file that the program has mapped");
+    const off_t size = check(lseek(source.get(), 0, SEEK_END), "cannot copy a mapped file");
     Descriptor copy = make_mirror(size);
     if (mirror.filled_end != 0) copy_filled_pages(run, index, source.get(), copy.get());
     copy_range(source.get(), copy.get(), static_cast<off_t>(mirror.unsent_end), size);

@@ -5,6 +5,7 @@
 #include <iterator>
 #include <sstream>
 #include <string>
+#include <vector>
 
 #include "mvx/recording/kept_bytes.h"
 #include "tests/harness/files.h"
@@ -53,10 +54,14 @@ Usage UsageHistory::LeastInQuarter(size_t quarter) const {
   const size_t begin = samples_.size() * quarter / 4;
   const size_t end = samples_.size() * (quarter + 1) / 4;
   Usage least = samples_.at(begin);
+  std::vector<int64_t> descriptors;
   for (size_t i = begin; i < end; ++i) {
     least.resident_kib = std::min(least.resident_kib, samples_[i].resident_kib);
-    least.descriptors = std::min(least.descriptors, samples_[i].descriptors);
+    descriptors.push_back(samples_[i].descriptors);
   }
+  // A rare sample falls between two of a flight recorder's checkpoints, when it has fewer files.
+  std::ranges::sort(descriptors);
+  least.descriptors = descriptors[descriptors.size() / 4];
   return least;
 }
 

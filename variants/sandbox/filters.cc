@@ -175,7 +175,8 @@ void carry_filters(Carrier& carrier, Replica& replica) {
     std::uint16_t size = *link != nullptr ? (*link)->size : 0;
     carrier.carry(size);
     if (size == 0) break;
-    Filter& filter = carrier.is_saving() ? const_cast<Filter&>(**link) : Filter::make(size);
+    Filter& filter =
+        *link != nullptr && carrier.is_saving() ? const_cast<Filter&>(**link) : Filter::make(size);
     carrier.carry(filter.flags, filter.mode, filter.by_prctl);
     carrier.carry_bytes(std::as_writable_bytes(filter.room_for_code()));
     *std::exchange(link, &filter.previous) = &filter;
