@@ -54,8 +54,8 @@ std::map<std::uint32_t, Snapshot::Mirror> copy_mirrors(const Supervisor& supervi
         mirror.identity.device == protocol::kSegmentDevice)
       continue;
     const Descriptor source = reopen(supervisor.file_store.source(index), O_RDONLY);
-    if (source.get() < 0) throw_errno("cannot read a file that the program has mapped");
-    const off_t size = check(lseek(source.get(), 0, SEEK_END), "cannot copy a mapped file");
+    if (!source.valid()) throw_errno("cannot read a file that the program has mapped");
+    const off_t size = status_of(source.get()).st_size;
     Descriptor copy = make_mirror(size);
     if (mirror.filled_end != 0) copy_filled_pages(run, index, source.get(), copy.get());
     copy_range(source.get(), copy.get(), static_cast<off_t>(mirror.unsent_end), size);
@@ -67,7 +67,7 @@ std::map<std::uint32_t, Snapshot::Mirror> copy_mirrors(const Supervisor& supervi
 Descriptor copy_of_file(int file) {
   const off_t size = status_of(file).st_size;
   Descriptor copy = make_mirror(size);
-  copy_range(file, copy.get(), 0, size);
+  if (file >= 0) copy_range(file, copy.get(), 0, size);
   return copy;
 }
 
