@@ -10,6 +10,7 @@
 
 #include "tests/harness/checks.h"
 #include "tests/harness/counter.h"
+#include "tests/harness/counting_server.h"
 #include "tests/harness/descendants.h"
 #include "tests/harness/files.h"
 #include "tests/harness/http.h"
@@ -44,55 +45,6 @@ void AwaitState(MvxRun& run, size_t variant, const std::string& state) {
   });
 }
 
-// A run of the program counting_server.
-class CountingServer {
- public:
-  explicit CountingServer(const Words& options = kNewBuild)
-      : run(scratch, options, {Program("counting_server")}) {
-    CheckAnswers();
-  }
-
-  void Send(const std::string& request) { run.process().Send(request + "\n"); }
-  void CheckNextNumber() { REQUIRE(run.process().ReadLine() == std::to_string(++answers_)); }
-
-  void CheckAnswers(const std::string& request = "count") {
-    Send(request);
-    CheckNextNumber();
-  }
-
-  pid_t AskPid() {
-    Send("pid");
-    const pid_t pid = std::stoi(run.process().ReadLine());
-    CheckNextNumber();
-    return pid;
-  }
-
-  Outcome Control(const Words& command) const { return scratch.Run(Concat({{Mvx()}, command})); }
-
-  void CheckControl(const Words& command) const { scratch.Output(Concat({{Mvx()}, command})); }
-
-  // With and without --check. The leader must carry on.
-  void CheckPromotionRefused(const std::string& variant) {
-    const Outcome verdict = Control({"promote", "--check", variant});
-    INFO(verdict);
-    CHECK(verdict.status == kFailureStatus);
-    CheckRefusal(Control({"promote", variant}));
-    CHECK(run.Leader().at("id") == 0);
-    CheckAnswers();
-  }
-
-  RunResult End() {
-    run.process().CloseInput();
-    return run.Wait();
-  }
-
-  const Scratch scratch;
-  MvxRun run;
-
- private:
-  int answers_ = 0;
-};
-
 // The run ended with `status` and without a report, after variant 1 was dropped.
 void CheckEndedAlone(const RunResult& result, int status = 0) {
   INFO(result);
@@ -100,6 +52,27 @@ void CheckEndedAlone(const RunResult& result, int status = 0) {
   CHECK(result.reports.empty());
   CHECK(result.variant(1).at("state") == "dropped");
   CHECK(AwaitDescendants());
+}
+
+TEST_CASE("after a promotion, a thread may get the tid of one that has ended") {
+  const Scratch scratch(User::kRoot);
+  const Words isolated = {"unshare", "--pid", "--fork", "--mount-proc"};
+  if (!AmRoot() || scratch.Run(Concat({isolated, {"true"}})).status != 0)
+    return Skip("a pid namespace cannot be made");
+  const Outcome outcome = scratch.Run(Concat({isolated,
+                                              {"sh", "-ec", R"(
+    mkfifo in out
+    "$0" run --failover on -- "$1" <in >out &
+    exec 3>in 4<out
+    read -r ready <&4
+    "$0" promote 1 >/dev/null
+    echo >&3
+    cat <&4
+    wait $!)",
+                                               Mvx(), Program("reuses_tids")}}));
+  INFO(outcome);
+  CHECK(outcome.status == 0);
+  CHECK(outcome.out == "done\n");
 }
 
 TEST_CASE("a program keeps its state through promotion and rollback") {

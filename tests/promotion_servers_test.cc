@@ -72,25 +72,9 @@ TEST_CASE("PostgreSQL fails no transaction in 20 promotions") {
   const Postgres postgres(scratch);
   MvxRun run(scratch, kPromotableCopy, postgres.Server(), kLongestRun);
   postgres.AwaitReady(run.process());
-  scratch.Output(postgres.Client("pgbench", {"--initialize"}));
-
-  const std::string duration = fmt::format("--time={}", kLongestLoad.count());
-  Process load = scratch.Start(postgres.Client("pgbench", {"--client=4", duration}), kLongestRun);
-  // Each question also has the leader of the moment start a backend.
-  const auto count = [&] {
-    return std::stoi(postgres.Ask("SELECT count(*) FROM pgbench_history"));
-  };
-  PromoteRepeatedly(scratch, run, [&] {
-    const int goal = count() + 20;
-    load.WaitUntil("more transactions", [&] { return count() >= goal; });
-  });
-  // This is how pgbench learns that its time is up.
-  load.Signal(SIGALRM);
-  const Outcome report = load.Wait();
-  INFO(report);
-  REQUIRE(report.status == 0);
-  CHECK(NumberAfter(report.out, "number of failed transactions:") == 0);
-  postgres.CheckBalances(NumberAfter(report.out, "actually processed:"));
+  Process load = postgres.StartLoad(kLongestLoad);
+  PromoteRepeatedly(scratch, run, [&] { postgres.AwaitTransactions(load, 20); });
+  postgres.EndLoad(load);
 
   // Unlike SIGINT, this waits for the backends whose clients have only just left.
   run.process().Signal(SIGTERM);

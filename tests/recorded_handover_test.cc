@@ -7,6 +7,7 @@
 #include <string>
 
 #include "tests/harness/checks.h"
+#include "tests/harness/counting_server.h"
 #include "tests/harness/descendants.h"
 #include "tests/harness/files.h"
 #include "tests/harness/nginx.h"
@@ -32,35 +33,16 @@ void CheckReplaysToEnd(const Scratch& scratch, const RunResult& original, const 
 }
 
 // A recorded run of the program counting_server.
-class RecordedServer {
+class RecordedServer : public CountingServer {
  public:
-  explicit RecordedServer(const Words& options)
-      : run(scratch, Concat({kRecord, options}), {Program("counting_server")}) {
-    CheckAnswers();
-  }
-
-  void CheckAnswers(const std::string& request = "count") {
-    run.process().Send(request + "\n");
-    REQUIRE(run.process().ReadLine() == std::to_string(++answers_));
-  }
+  explicit RecordedServer(const Words& options) : CountingServer(Concat({kRecord, options})) {}
 
   void JoinAndPromote(size_t id, const Words& options) {
-    scratch.Output(Concat({{Mvx(), "join"}, options}));
+    CheckControl(Concat({{"join"}, options}));
     CheckAnswers();
     run.Promote(id);
     CheckAnswers();
   }
-
-  RunResult End() {
-    run.process().CloseInput();
-    return run.Wait();
-  }
-
-  const Scratch scratch;
-  MvxRun run;
-
- private:
-  int answers_ = 0;
 };
 
 TEST_CASE("a replay goes through promotions, with all that the program has set up") {

@@ -130,24 +130,9 @@ TEST_CASE("PostgreSQL gets its follower back") {
   const Postgres postgres(scratch);
   MvxRun run(scratch, {}, postgres.Server(), LongestRun());
   postgres.AwaitReady(run.process());
-  scratch.Output(postgres.Client("pgbench", {"--initialize"}));
-  const std::string duration = fmt::format("--time={}", LongestLoad().count());
-  Process load = scratch.Start(postgres.Client("pgbench", {"--client=4", duration}), LongestRun());
-  const auto count = [&] {
-    return std::stoi(postgres.Ask("SELECT count(*) FROM pgbench_history"));
-  };
-  LoseRepeatedly(run, [&] {
-    const int goal = count() + 100;
-    load.WaitUntil("more transactions", [&] { return count() >= goal; });
-  });
-
-  // This is how pgbench learns that its time is up.
-  load.Signal(SIGALRM);
-  const Outcome report = load.Wait();
-  INFO(report);
-  REQUIRE(report.status == 0);
-  CHECK(NumberAfter(report.out, "number of failed transactions:") == 0);
-  postgres.CheckBalances(NumberAfter(report.out, "actually processed:"));
+  Process load = postgres.StartLoad(LongestLoad());
+  LoseRepeatedly(run, [&] { postgres.AwaitTransactions(load, 100); });
+  postgres.EndLoad(load);
   run.process().Signal(SIGTERM);
   CheckOnlyKillsWereReported(run.Wait());
 }

@@ -1,9 +1,11 @@
 #include "tests/harness/postgres.h"
 
 #include <catch2/catch.hpp>
+#include <csignal>
 #include <filesystem>
 
 #include "tests/harness/files.h"
+#include "tests/harness/text.h"
 
 namespace mvx::test {
 namespace {
@@ -35,6 +37,29 @@ Words Postgres::Client(const std::string& name, const Words& arguments) const {
 
 std::string Postgres::Ask(const std::string& query) const {
   return scratch_.Output(Client("psql", {"--no-align", "--tuples-only", "--command", query}));
+}
+
+Process Postgres::StartLoad(std::chrono::seconds longest) const {
+  scratch_.Output(Client("pgbench", {"--initialize"}));
+  return scratch_.Start(
+      Client("pgbench", {"--client=4", "--time=" + std::to_string(longest.count())}),
+      longest + kTimeLimit);
+}
+
+void Postgres::AwaitTransactions(Process& load, int count) const {
+  const auto total = [&] { return std::stoi(Ask("SELECT count(*) FROM pgbench_history")); };
+  const int goal = total() + count;
+  load.WaitUntil("more transactions", [&] { return total() >= goal; });
+}
+
+void Postgres::EndLoad(Process& load) const {
+  // This is how pgbench learns that its time is up.
+  load.Signal(SIGALRM);
+  const Outcome report = load.Wait();
+  INFO(report);
+  REQUIRE(report.status == 0);
+  CHECK(NumberAfter(report.out, "number of failed transactions:") == 0);
+  CheckBalances(NumberAfter(report.out, "actually processed:"));
 }
 
 void Postgres::CheckBalances(int64_t transactions) const {

@@ -27,6 +27,13 @@ class Postgres {
   // Returns the rows, with | between their columns.
   std::string Ask(const std::string& query) const;
 
+  // Makes pgbench's tables, and starts it with four clients. It stops by itself after `longest`.
+  Process StartLoad(std::chrono::seconds longest) const;
+  // Each question also has the server start a backend.
+  void AwaitTransactions(Process& load, int count) const;
+  // Stops pgbench, which has lost no transaction.
+  void EndLoad(Process& load) const;
+
   // pgbench's tables hold exactly this many transactions, and each of them in full.
   void CheckBalances(int64_t transactions) const;
 

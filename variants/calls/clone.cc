@@ -4,6 +4,7 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <atomic>
 #include <csignal>
 #include <optional>
 
@@ -132,11 +133,21 @@ void share_own_tid(Replica& child) {
   if (child.slot() == child.process->slot) child.process->pid = child.tid;
 }
 
+// The kernel has stored the real tid, which may be one that has an alias. The parent and the child
+// both put that right, since either may look first. The child may also have ended and cleared it.
+void translate_stored_tid(const CloneRequest& request, pid_t real) {
+  const pid_t known = translate_pid(real);
+  if (known != real && has(request, CLONE_PARENT_SETTID) && load<pid_t>(request.parent_tid) == real)
+    std::atomic_ref(*reinterpret_cast<pid_t*>(request.parent_tid))
+        .compare_exchange_strong(real, known);
+}
+
 // What a new thread does for itself, before its first signal or instruction.
 void begin(Replica& child) {
   Thread& thread = child.thread;
   const auto& [request, rings] = births.of(child);
   if (child.leads()) child.tid = VirtualPid{child.ring_slot().tid = translate_pid(thread.real_tid)};
+  if (child.leads() && has(request, CLONE_VM)) translate_stored_tid(request, thread.real_tid);
   const bool is_process = child.slot() == child.process->slot;
   // For a leader's process the coordinator fills this in.
   if (!is_process || child.follows()) child.counters().real_pid = coordinators_pid_of(child);
@@ -267,6 +278,7 @@ long make_child(Call& call, const CloneRequest& request, long error = 0) {
     result = real_tid = spawn(replica, request, child.slot, {}, rings, made);
     if (rings >= 0 && real_tid != 0) sys(SYS_close, rings);
     if (failed(result)) the_variant.arena().abandon_slot(child.slot);
+    if (result > 0) translate_stored_tid(request, static_cast<pid_t>(result));
     if (result > 0 && has(request, CLONE_PIDFD))
       child.pidfd = load<int>(request.parent_tid).value_or(-1);
   }
