@@ -8,6 +8,7 @@
 #include "benchmarks/seeding_row.h"
 #include "benchmarks/server_row.h"
 #include "benchmarks/servers.h"
+#include "benchmarks/triage_row.h"
 
 namespace mvx::bench {
 
@@ -46,6 +47,8 @@ std::vector<Row> AllRows(const std::filesystem::path& programs) {
       SeedingRow(100),
       SeedingRow(1000),
       ReplayRow(),
+      TriageRow(programs, 1'000),
+      TriageRow(programs, 10'000),
       IdleRow(programs),
       MemoryRow(programs),
       ScaleRow(programs, "threads", 100),

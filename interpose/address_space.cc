@@ -14,9 +14,9 @@ namespace {
 
 // The areas of a window. Each fills from a random distance below its top, but the heap.
 constexpr Range kCodeArea{4 * kGiB, kCodePartOfWindow};
-constexpr Range kHeapArea{388 * kGiB, 516 * kGiB};
+constexpr Range kHeapArea{388 * kGiB, kEndOfHeapInWindow};
 constexpr Range kDataArea{520 * kGiB, 980 * kGiB};
-constexpr Range kStackArea{984 * kGiB, 1020 * kGiB};
+constexpr Range kStackArea{kStartOfStackInWindow, 1020 * kGiB};
 constexpr std::size_t kRandomDistance = 16 * kGiB;
 
 // Outside any window, and so the same in every variant.
@@ -43,6 +43,9 @@ constinit Range data_area;
 constinit Range common_area;
 constinit Range heap;  // Ends at the break.
 constinit Address stack_end = 0;
+// The parts of the shifts that alignment would lose. Only a follower that never leads has any.
+constinit std::size_t code_skew = 0;
+constinit std::size_t stack_skew = 0;
 
 Range in_window(Address window, Range area) { return {window + area.start, window + area.end}; }
 
@@ -101,15 +104,18 @@ long clear_the_way(Address address, std::size_t size, bool replace) {
 }  // namespace
 
 void start_address_space(Address window, std::span<const Address> other_windows,
-                         const Randomness& randomness) {
+                         const Randomness& randomness, const Shifts& shifts) {
   own_window = heap_window = window;
   all_windows = other_windows;
   const auto distance = [&](int i) { return align_down(randomness[i] % kRandomDistance); };
-  code_area = in_window(window, {kCodeArea.start, kCodeArea.end - distance(0)});
-  data_area = in_window(window, {kDataArea.start, kDataArea.end - distance(1)});
+  code_skew = -shifts.code % kHugePageSize;
+  stack_skew = shifts.stack % kPageSize;
+  code_area =
+      in_window(window, {kCodeArea.start, kCodeArea.end - distance(0) - shifts.code - code_skew});
+  data_area = in_window(window, {kDataArea.start, kDataArea.end - distance(1) - shifts.data});
   common_area = {kCommonArea.start, kCommonArea.end - align_down(randomness[4] % kWindowSize)};
-  heap.start = heap.end = window + kHeapArea.start + distance(2);
-  stack_end = window + kStackArea.end - distance(3);
+  heap.start = heap.end = window + kHeapArea.start + distance(2) + shifts.heap;
+  stack_end = window + kStackArea.end - distance(3) - align_down(shifts.stack);
 }
 
 void carry_address_space(Carrier& carrier) {
@@ -127,6 +133,7 @@ void place_data_in(Address window) {
 AddressMap& address_map() { return the_map; }
 
 Address stack_top() { return stack_end; }
+Address stack_contents_end() { return stack_end - stack_skew; }
 Range heap_of_program() { return heap; }
 
 bool is_spare(Range pages) {
@@ -156,6 +163,8 @@ long choose_address(Address hint, std::size_t size, int flags, Use use) {
     if (code)
       place = the_map.find_room(use == Use::kCode ? code_area : common_area, size, alignment,
                                 kJumpReach);
+    // The room that is kept around code is far larger than this.
+    if (place && !huge) *place += code_skew;
     if (!place && use != Use::kCommon) place = the_map.find_room(data_area, size, alignment);
     if (!place) place = the_map.find_room(common_area, size, alignment);
     if (!place) place = find_room_beside_windows(size, alignment);
@@ -270,8 +279,12 @@ long remap_memory(Address address, std::size_t old_size, std::size_t new_size, i
 
 Address set_break(Address wanted) {
   if (wanted < heap.start || wanted > heap_window + kHeapArea.end) return heap.end;
-  const Address old_end = align_up(heap.end);
-  const Address new_end = align_up(wanted);
+  // An empty heap has no page, even if it starts in the middle of one.
+  const auto mapped_end = [](Address end) {
+    return end == heap.start ? align_down(end) : align_up(end);
+  };
+  const Address old_end = mapped_end(heap.end);
+  const Address new_end = mapped_end(wanted);
   long result = 0;
   if (new_end > old_end) {
     result = map_memory(old_end, new_end - old_end, PROT_READ | PROT_WRITE,

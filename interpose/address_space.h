@@ -15,13 +15,23 @@ namespace interpose {
 
 inline constexpr std::size_t kWindowSize = std::size_t{1} << 40;
 inline constexpr std::size_t kCodePartOfWindow = 384 * kGiB;
+inline constexpr std::size_t kEndOfHeapInWindow = 516 * kGiB;
+inline constexpr std::size_t kStartOfStackInWindow = 984 * kGiB;
 
 using Randomness = std::array<std::uint64_t, 5>;
 
-// Equal `randomness` gives equal offsets in any window. Hints into `other_windows`, which may
-// include the own one, are not followed.
+// How far the heap is moved up, and each other area down. Code and data move by whole pages.
+struct Shifts {
+  std::size_t code = 0;
+  std::size_t heap = 0;
+  std::size_t data = 0;
+  std::size_t stack = 0;
+};
+
+// Equal `randomness` and `shifts` give equal offsets in any window. Hints into `other_windows`,
+// which may include the own one, are not followed.
 void start_address_space(Address window, std::span<const Address> other_windows,
-                         const Randomness& randomness);
+                         const Randomness& randomness, const Shifts& shifts = {});
 
 // The areas and the break, after start_address_space(). The mappings are left to the caller.
 void carry_address_space(Carrier& carrier);
@@ -34,6 +44,8 @@ void place_data_in(Address window);
 inline constexpr std::size_t kCountedTags = 2048;
 AddressMap& address_map();
 Address stack_top();
+// Where the first stack's contents end, in its last page.
+Address stack_contents_end();
 Range heap_of_program();
 // Whether the rewriter may take this page.
 bool is_spare(Range pages);

@@ -37,6 +37,10 @@ void relay_signal(Thread& thread, const siginfo_t& info);
 // signal handler, and returns only to refuse.
 void retire(Thread& thread, bool is_last);
 
+// The thread has been asked where it is. `registers` are the program's. This runs in the real
+// signal handler.
+void inspect(Thread& thread, const Registers& registers, bool in_monitor);
+
 // Makes a call as if the program had. The loader reads and maps files this way.
 long call_for_program(Thread& thread, std::uint32_t number, const syscalls::Arguments& arguments);
 

@@ -70,7 +70,7 @@ InitialStack build_initial_stack(const Program& program, std::span<const Elf64_a
                                  2 * (program.auxiliary.size() + 1);
 
   InitialStack stack;
-  Writer text(stack_top() - text_size);
+  Writer text(stack_contents_end() - text_size);
   stack.pointer = align_down(text.position() - word_count * sizeof(Address), 16);
   const Address bottom = align_down(stack.pointer - kInitialRoom);
   if (failed(map_memory(bottom, stack_top() - bottom,

@@ -43,6 +43,7 @@ enum class Event : std::uint8_t {
   kLockEntry,     // As kDetourEntry, for a function whose calls are only counted.
   kPause,         // rip is past a PAUSE that has been rewritten.
   kBreakpoint,    // See x86/breakpoint.h.
+  kWatchpoint,    // It has just stored to memory that a debug register watches.
 };
 
 // What the kernel tells a handler about a fault.

@@ -31,7 +31,8 @@ extern const char mvx_vector_access_begin[], mvx_vector_access_failed[];
 namespace interpose {
 namespace {
 
-constexpr int kUserDispatchCode = 2;  // SYS_USER_DISPATCH
+constexpr int kUserDispatchCode = 2;      // SYS_USER_DISPATCH
+constexpr int kPerformanceEventCode = 6;  // TRAP_PERF
 
 constexpr std::uint64_t kAlignmentCheckFlag = 0x40000;
 
@@ -102,7 +103,9 @@ void on_trap(Thread& thread, const siginfo_t& info, ucontext_t& context, bool in
       claim_page_fault(thread, address_of(info.si_addr), access_of(context), in_monitor)) {
     return;
   }
-  if (between(mvx_access_begin, mvx_access_failed).contains(interrupted.rip)) {
+  if (info.si_signo == SIGTRAP && info.si_code == kPerformanceEventCode && has_watchpoint) {
+    if (!in_monitor) divert(thread, interrupted, Event::kWatchpoint);
+  } else if (between(mvx_access_begin, mvx_access_failed).contains(interrupted.rip)) {
     interrupted.rip = address_of(mvx_access_failed);
   } else if (between(mvx_vector_access_begin, mvx_vector_access_failed).contains(interrupted.rip)) {
     interrupted.rip = address_of(mvx_vector_access_failed);
@@ -165,6 +168,9 @@ void on_signal(int signal, siginfo_t* info, ucontext_t* context) {
     if (!in_monitor) divert(thread, interrupted, Event::kTick);
   } else if (cookie == kGlanceCookie) {
     if (!in_monitor) divert(thread, interrupted, Event::kGlance);
+  } else if (cookie == kInspectionCookie) {
+    thread.signals.disturbed = true;
+    inspect(thread, in_monitor ? thread.registers : interrupted, in_monitor);
   } else if (cookie == kDismissalCookie || cookie == kPlaceholderCookie) {
     retire(thread, cookie == kPlaceholderCookie);
   } else if (cookie == kNudgeCookie || cookie == kInterruptionCookie) {

@@ -49,6 +49,11 @@ inline constexpr int kInterruptionCookie = 0x6d767870;
 // With these, it leads to retire().
 inline constexpr int kDismissalCookie = 0x6d767864;
 inline constexpr int kPlaceholderCookie = 0x6d767868;
+// With this, it leads to inspect().
+inline constexpr int kInspectionCookie = 0x6d767869;
+
+// Whether a SIGTRAP from a performance event is the handler's, and is to raise kWatchpoint.
+inline constinit bool has_watchpoint = false;
 
 // Where interruptible_call() has been inlined. Each place is given from its own field.
 struct RealCallSite {

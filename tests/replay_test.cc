@@ -338,6 +338,23 @@ TEST_CASE("gdb finds a stopped replay at the program's call") {
   if (status == 0) CHECK_THAT(outcome.out, Catch::EndsWith("third: old\n"));
 }
 
+TEST_CASE("gdb finds a replay of a crash where it crashes") {
+  const auto [input, signal, expected] = GENERATE(table<std::string, int, std::string>({
+      {"n", SIGSEGV, "#0  write_null"},
+      {"j", SIGSEGV, "SIGSEGV"},
+      {"a", SIGABRT, "in fail_check"},
+  }));
+  const Scratch scratch;
+  Record(scratch, {Program("planted_O0"), scratch.Write("input", input + "1")}, 128 + signal);
+
+  Process replay = scratch.Start(MergedReplay({"--gdb"}));
+  replay.ReadUntil("\ngdb ");
+  const Outcome gdb = scratch.Run({"sh", "-c", "gdb " + replay.ReadLine() + " -batch -ex bt"});
+  INFO(gdb);
+  CHECK_THAT(gdb.out, Contains(expected) && Contains("in main"));
+  CHECK(replay.Wait().status == 128 + signal);
+}
+
 TEST_CASE("a place for gdb that makes no sense is refused") {
   const Scratch scratch;
   Record(scratch, {"echo", "hello"});

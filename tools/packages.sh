@@ -15,12 +15,13 @@ TEST_PACKAGES=(
   openssh-server openssl postgresql-15 postgresql-client-15 procps python3 ruby ruby-beaneater
   sqlite3 strace stress-ng tcc vsftpd wrk xz-utils
   e2fsprogs ethtool iproute2 iptables libfcgi-bin libpython3.11-testsuite mariadb-server net-tools
-  nscd php8.2-fpm varnish
+  nscd php8.2-fpm varnish clang-19 libclang-rt-19-dev libxml2-utils
 )
 FUZZ_PACKAGES=(clang-19 libclang-rt-19-dev make)
 FORMAT_PACKAGES=(clang-format-19)
 # Earlier versions of clang-tidy also walk through all system headers, and take three times as long.
 LINT_PACKAGES=("${FORMAT_PACKAGES[@]}" clang-tidy-22 shellcheck)
+AFL_PACKAGES=(afl++ jq)
 DEMO_PACKAGES=(curl jq nginx-light wrk)
 BENCH_PACKAGES=(
   beanstalkd lighttpd memcached nginx-light openssl postgresql-15 redis-server redis-tools strace wrk

@@ -18,6 +18,7 @@ LAYERS = [
     "lockstep",
     "instructions",
     "tools",
+    "triage",
     "plugins",
     "recording",
     "sandbox",

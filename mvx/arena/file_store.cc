@@ -12,6 +12,7 @@
 #include <thread>
 #include <utility>
 
+#include "mvx/arena/file_cache.h"
 #include "mvx/base/resources.h"
 #include "mvx/base/system.h"
 #include "mvx/elf/detour_finder.h"
@@ -75,7 +76,8 @@ void copy_file(int from, int to) {
 
 FileStore::FileStore(protocol::Run& run, const RunOptions& options)
     : run_(run), options_(options), first_tick_(nanoseconds_on(CLOCK_REALTIME_COARSE)) {
-  if (run.settings.rewrite && !run.settings.is_replay && run.followers.members != 0)
+  if (run.settings.rewrite && !run.settings.is_replay && run.followers.members != 0 &&
+      options.file_cache == nullptr)
     usual_sites_.start_searching();
 }
 
@@ -125,6 +127,24 @@ void FileStore::fill_mirrors(unsigned variant, const protocol::Arena& arena) {
   }
 }
 
+protocol::KnownFile FileStore::examine(int file, const ElfFile& elf) const {
+  const protocol::Settings& settings = run_.settings;
+  const Needs needs{.layouts_differ = options_.layout != Layout::kSame || settings.has_other_builds,
+                    .relaxed = settings.relaxed,
+                    .has_other_builds = settings.has_other_builds,
+                    .chooses_layout = options_.layout == Layout::kAuto,
+                    .continues = settings.continues,
+                    .fills_heap = options_.fills_heap};
+  const FileCache* cache = options_.file_cache;
+  if (const auto* cached = cache != nullptr ? cache->find(version_of(file), needs) : nullptr)
+    return *cached;
+  protocol::KnownFile known;
+  apply_quirks(elf, link_of(file), options_.quirks, needs, known);
+  if (settings.rewrite) known.sites = usual_sites_.find(file, elf);
+  if (cache != nullptr) cache->add(version_of(file), needs, known);
+  return known;
+}
+
 void FileStore::offer(Descriptor file) {
   const std::scoped_lock lock(mutex_);
   // In a replay, the recording's files fill the table from the start, so these go from the end.
@@ -132,22 +152,14 @@ void FileStore::offer(Descriptor file) {
       run_.settings.is_replay ? run_.first_known_file - 1 : run_.known_file_count.load();
   struct stat status{};
   if (turned_down_.contains(version_of(file.get())) || fstat(file.get(), &status) != 0) return;
-  protocol::KnownFile known;
-  known.identity = {status.st_dev, status.st_ino};
-  known.changed_at = to_nanoseconds(status.st_ctim);
-  known.installed =
-      known.changed_at < first_tick_ && is_installed(file.get(), status) && may_keep(file.get());
-  await_tick_after(known.changed_at);
+  const std::int64_t changed_at = to_nanoseconds(status.st_ctim);
+  await_tick_after(changed_at);
   const ElfFile elf(file.get());
-  apply_quirks(
-      elf, link_of(file.get()), options_.quirks,
-      {.layouts_differ = options_.layout != Layout::kSame || run_.settings.has_other_builds,
-       .relaxed = run_.settings.relaxed,
-       .has_other_builds = run_.settings.has_other_builds,
-       .chooses_layout = options_.layout == Layout::kAuto,
-       .continues = run_.settings.continues},
-      known);
-  if (run_.settings.rewrite) known.sites = usual_sites_.find(file.get(), elf);
+  protocol::KnownFile known = examine(file.get(), elf);
+  known.identity = {status.st_dev, status.st_ino};
+  known.changed_at = changed_at;
+  known.installed =
+      changed_at < first_tick_ && is_installed(file.get(), status) && may_keep(file.get());
   if (known_files_.size() >= places_open_to(known) || known_files_.contains(index)) {
     turned_down_.insert(version_of(file.get()));
     if (known.detour_count != 0 && !std::exchange(has_said_full_, true)) {

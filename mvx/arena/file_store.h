@@ -58,6 +58,9 @@ class FileStore {
     Descriptor file;
   };
 
+  // Finds the functions to detour and the instructions to patch.
+  protocol::KnownFile examine(int file, const ElfFile& elf) const;
+
   protocol::Run& run_;
   const RunOptions& options_;
   UsualSites usual_sites_;

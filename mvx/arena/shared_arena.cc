@@ -57,7 +57,8 @@ std::size_t most_variants(std::size_t at_start, bool records) {
 // The file is sparse, but its size counts against RLIMIT_FSIZE.
 protocol::Geometry choose_geometry(const RunOptions& options, std::size_t variants) {
   const bool records = !options.record.empty();
-  const std::size_t most = options.replay.empty() ? most_variants(variants, records) : variants;
+  const bool may_be_joined = options.replay.empty() && !options.is_for_triage;
+  const std::size_t most = may_be_joined ? most_variants(variants, records) : variants;
   protocol::Geometry geometry{.variant_count = static_cast<std::uint8_t>(most),
                               .joiner_count = static_cast<std::uint8_t>(most - variants),
                               .has_tap = records || options.trace,
@@ -151,6 +152,10 @@ void SharedArena::set_up(const RunOptions& options, const std::vector<Build>& bu
   settings.relaxed = options.order == Order::kRelaxed;
   settings.trap_cpuid = has_variants && can_trap_cpuid();
   choose_windows(options.layout, settings);
+  for (unsigned id = 0; id < builds.size() && !settings.is_replay; ++id) {
+    const unsigned place = options.layout == Layout::kSame ? 0 : id;
+    settings.windows[id] = required_window(builds[id], place).value_or(settings.windows[id]);
+  }
   settings.layouts_differ = has_variants && options.layout != Layout::kSame;
   settings.failover = has_variants && options.has_failover();
   settings.confined = !settings.failover || settings.is_replay;
@@ -183,6 +188,16 @@ void SharedArena::set_up(const RunOptions& options, const std::vector<Build>& bu
   const bool rules_are_for_copies = has_rules && builds.size() == options.copies();
   run().first_build = rules_are_for_copies ? 1 : (1U << options.copies()) - 1;
   run().crossbuild_variants = followers & ~run().first_build;
+  settings.scatters = options.layout == Layout::kScattered;
+  settings.fills_heap = options.fills_heap;
+  for (unsigned id = 1; id < options.copies() && options.perturbs(); ++id) {
+    run().descents[id].is_perturbed = true;
+    run().crossbuild_variants |= 1U << id;
+  }
+  settings.has_fixed_layout = settings.reports_crashes = options.is_for_triage;
+  settings.watchpoint = options.watchpoint;
+  constexpr std::uint32_t kCallsOfShortRun = 256;
+  settings.calls_before_rewriting = options.is_for_triage ? kCallsOfShortRun : 0;
   settings.has_other_builds =
       run().crossbuild_variants != 0 || run().is_recorded || settings.is_replay;
 

@@ -48,6 +48,23 @@ inline std::string printable(std::string_view text) {
   return plain && !text.empty() ? std::string(text) : quote(text);
 }
 
+// Any bytes as one word for a shell, which is also safe in a terminal.
+inline std::string shell_word(std::string_view text) {
+  constexpr std::string_view kPlainSigns = "_-+=:,./@%";
+  const auto is_plain = [&](unsigned char byte) {
+    return std::isalnum(byte) != 0 ||
+           kPlainSigns.find(static_cast<char>(byte)) != std::string::npos;
+  };
+  if (!text.empty() && std::ranges::all_of(text, is_plain)) return std::string(text);
+  std::string word = "'";
+  for (const unsigned char byte : text) {
+    word += byte == '\''               ? "'\\''"
+            : byte < ' ' || byte > '~' ? fmt::format("'$'\\{:03o}''", byte)
+                                       : std::string(1, static_cast<char>(byte));
+  }
+  return word + "'";
+}
+
 // For a message: the start of a text, quoted.
 inline std::string excerpt(std::string_view text) {
   constexpr std::size_t kLongest = 60;

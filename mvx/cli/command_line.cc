@@ -9,6 +9,7 @@
 #include "mvx/base/text.h"
 #include "mvx/cli/common_options.h"
 #include "mvx/cli/sessions.h"
+#include "mvx/cli/triage_options.h"
 #include "mvx/control/client_commands.h"
 #include "mvx/control/socket.h"
 #include "mvx/control/status_command.h"
@@ -28,6 +29,7 @@ struct Given {
   RunOptions run;
   StatusOptions status;
   ControlOptions control;
+  triage::Options triage;
   std::filesystem::path path;
   ReportFormat format = ReportFormat::kText;
   bool as_dot = false;
@@ -38,7 +40,7 @@ struct Given {
 // Carries out a command that has been parsed, and returns the exit status.
 using Action = std::function<int()>;
 
-int run_program(const CLI::App& command, Given& given) {
+void complete_run_options(const CLI::App& command, Given& given) {
   RunOptions& options = given.run;
   options.command = command.remaining();
   if (!options.command.empty() && options.command.front().starts_with('-'))
@@ -53,14 +55,22 @@ int run_program(const CLI::App& command, Given& given) {
   if (options.on_divergence == OnDivergence::kContinue &&
       options.lockstep != protocol::Lockstep::kOff)
     throw Error("--on-divergence continue cannot be used with --lockstep");
-  return run_session(options);
+  const char* perturbing = options.fills_heap ? "--heap-fill on" : "--layout scattered";
+  if (options.perturbs() && (options.has_failover() || options.respawns()))
+    throw Error("--{} on cannot be used with {}", options.respawns() ? "respawn" : "failover",
+                perturbing);
+  if (options.fills_heap && options.order == Order::kRelaxed)
+    throw Error("--order relaxed cannot be used with --heap-fill on");
 }
 
 Action set_up_program(CLI::App& command, Given& given) {
   add_program_options(command, given.run);
   // As with env, the first word that is not an option starts the program's own command line.
   command.prefix_command();
-  return [&] { return run_program(command, given); };
+  return [&] {
+    complete_run_options(command, given);
+    return run_session(given.run);
+  };
 }
 
 Action set_up_run(CLI::App& command, Given& given) {
@@ -93,6 +103,17 @@ Action set_up_trace(CLI::App& command, Given& given) {
   return set_up_run(command, given);
 }
 
+Action set_up_triage(CLI::App& command, Given& given) {
+  set_up_run(command, given);
+  add_triage_options(command, given.triage);
+  return [&] {
+    complete_run_options(command, given);
+    given.triage.run = given.run;
+    complete_triage_options(command, given.triage);
+    return triage_session(given.triage);
+  };
+}
+
 Action set_up_flow(CLI::App& command, Given& given) {
   command.require_subcommand(1);
   CLI::App& learn =
@@ -118,7 +139,8 @@ Action set_up_replay(CLI::App& command, Given& given) {
       .add_option_function<std::string>(
           "--gdb",
           [&options](const std::string& text) { options.breakpoint = parse_breakpoint(text); },
-          "Wait for a debugger at the divergence, at the Nth call, or at the Nth of that name")
+          "Wait for a debugger at the divergence or crash, at the Nth call, or at the Nth of that "
+          "name")
       ->type_name("divergence|N|CALL[:N]")
       ->expected(0, 1)
       ->default_str("divergence");
@@ -251,6 +273,9 @@ constexpr Command kCommands[] = {
     {"replay", "Run a follower against a recording", set_up_replay,
      "  mvx replay web.rec --follower new/usr/sbin/nginx\n"
      "  mvx replay web.rec --gdb divergence"},
+    {"triage", "Find the bugs in a fuzzer's corpus, and rank them", set_up_triage,
+     "  mvx triage afl-out -o findings --minimize -- ./parser @@\n"
+     "  mvx triage corpus -o findings --follower ./asan-build -- ./plain-build"},
     {"trace", "Print a program's calls, as strace does", set_up_trace,
      "  mvx trace -e trace=%file -- ls\n"
      "  mvx trace -c -o counts.txt -- make"},

@@ -146,13 +146,18 @@ void add_comparison(CLI::App& command, RunOptions& options) {
   add_builds(command, options.other_builds);
   command.add_option("--rules", options.rules, "The differences to expect between builds")
       ->type_name("FILE");
-  add_choice(command, "--layout", options.layout,
-             {{"auto", Layout::kAuto},
-              {"disjoint", Layout::kDisjoint},
-              {"code", Layout::kCode},
-              {"same", Layout::kSame}},
-             "Which addresses differ between variants: all, those of code, or none; by default the "
-             "most that each executable is known to bear");
+  add_choice(
+      command, "--layout", options.layout,
+      {{"auto", Layout::kAuto},
+       {"disjoint", Layout::kDisjoint},
+       {"code", Layout::kCode},
+       {"same", Layout::kSame},
+       {"scattered", Layout::kScattered}},
+      "Which addresses differ between variants: all, those of code, none, or all and in their low "
+      "bits too; by default the most that each executable is known to bear");
+  add_choice(
+      command, "--heap-fill", options.fills_heap, {{"on", true}, {"off", false}},
+      "Whether followers fill fresh and freed heap memory with other bytes than the leader has");
   command
       .add_option_function<std::string>(
           "--quirks", [&options](const std::string& path) { read_quirks(path, options.quirks); },

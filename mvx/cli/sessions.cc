@@ -12,6 +12,7 @@
 #include "mvx/seeding/respawn.h"
 #include "mvx/services/services.h"
 #include "mvx/tools/tools.h"
+#include "mvx/triage/triage.h"
 
 namespace mvx {
 namespace {
@@ -60,6 +61,41 @@ Ending supervise_run(const RunOptions& options) {
   return supervisor.run();
 }
 
+Ending supervise_replay(RunOptions options, const triage::Extension& extend = {}) {
+  if (!can_confine())
+    throw Error("seccomp filters are not available, and a recording's code is not run without one");
+  recording::Reader reader = recording::open_recording(options.replay);
+  options.command = reader.prelude().arguments;
+
+  Supervisor supervisor(options);
+  Divergences& divergences = add_common_features(supervisor);
+  add_replay(supervisor, divergences, std::move(reader));
+  supervisor.find_programs();
+  supervisor.add<Outputs>();
+  if (extend) extend(supervisor, divergences);
+  return supervisor.run();
+}
+
+// Such a run is short, so it needs nothing by which to be controlled or kept going.
+void supervise_input(const RunOptions& options, const triage::Extension& extend) {
+  if (!options.replay.empty()) {
+    supervise_replay(options, extend);
+    return;
+  }
+  Supervisor supervisor(options);
+  Divergences& divergences = add_common_features(supervisor);
+  add_stall_checks(supervisor, divergences);
+  add_spill_service(supervisor);
+  add_injection(supervisor);
+  supervisor.find_programs();
+  auto& outputs = supervisor.add<Outputs>();
+  add_flow_check(supervisor, divergences, outputs);
+  add_plugins(supervisor);
+  recording::add_recorder(supervisor, outputs.recording());
+  extend(supervisor, divergences);
+  supervisor.run();
+}
+
 }  // namespace
 
 int run_session(RunOptions parsed) {
@@ -73,16 +109,12 @@ int run_session(RunOptions parsed) {
 
 int replay_session(RunOptions parsed) {
   require_essentials();
-  if (!can_confine())
-    throw Error("seccomp filters are not available, and a recording's code is not run without one");
-  recording::Reader reader = recording::open_recording(parsed.replay);
-  parsed.command = reader.prelude().arguments;
+  return supervise_replay(std::move(parsed)).exit_status;
+}
 
-  Supervisor supervisor(parsed);
-  add_replay(supervisor, add_common_features(supervisor), std::move(reader));
-  supervisor.find_programs();
-  supervisor.add<Outputs>();
-  return supervisor.run().exit_status;
+int triage_session(const triage::Options& options) {
+  require_essentials();
+  return triage::run_triage(options, supervise_input);
 }
 
 }  // namespace mvx

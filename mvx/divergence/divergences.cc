@@ -32,15 +32,21 @@ Divergences::Divergences(Supervisor& supervisor)
 Finding Divergences::finding_in(Received& received, Descriptor evidence) {
   const protocol::Message& message = received.message;
   const protocol::Divergence& divergence = message.divergence;
-  Finding finding{message.variant,
-                  divergence,
-                  received.text(),
+  Finding finding{message.variant, divergence, received.text(),
                   supervisor_.is_replayed(message.variant)
                       ? arena_.run().recorded_leader.window
                       : arena_.settings().windows[supervisor_.leader()],
-                  arena_.settings().windows[message.variant],
-                  std::make_shared<Descriptor>(std::move(evidence)),
-                  divergence.leader_was_held ? leader_evidence_[message.slot] : nullptr};
+                  arena_.settings().windows[message.variant]};
+  finding.slot = message.slot;
+  finding.follower_evidence = std::make_shared<Descriptor>(std::move(evidence));
+  if (divergence.leader_was_held) finding.leader_evidence = leader_evidence_[message.slot];
+  if (arena_.run().descents[message.variant].is_perturbed) {
+    if (arena_.settings().scatters)
+      finding.displacement = protocol::Displacement::of_variant(message.variant);
+    finding.has_heap_fill = arena_.settings().fills_heap;
+    // It follows as another build does, but no rule is to be suggested for its bugs.
+    finding.divergence.follows_rules &= arena_.settings().continues;
+  }
   if (divergence.kind == DivergenceKind::kUnsupported)
     finding.reason = blame_limits(finding.reason);
   if (add_evidence) add_evidence(finding, message.slot);
@@ -93,7 +99,11 @@ void Divergences::report(Finding finding, const Reporter::OnSaved& on_saved) {
   const Variant& variant = supervisor_.variants[finding.variant];
   finding.variant = variant.number;
   if (cut_window) finding.save_window = cut_window();
-  finding.program = variant.build.command.front();
+  finding.command = variant.build.command;
+  finding.folder = supervisor_.origin.folder;
+  if (std::error_code gone; finding.folder.empty())
+    finding.folder = std::filesystem::current_path(gone);
+  if (divert) return divert(finding);
   const Json latest = {{"time", utc_text(time(nullptr), "%FT%TZ")},
                        {"timestamp", time(nullptr)},
                        {"variant", finding.variant},

@@ -22,6 +22,8 @@ class Divergences : public Feature {
 
   // If set, this may add to each finding about the thread in `slot`.
   std::function<void(Finding&, std::uint32_t slot)> add_evidence;
+  // If set, this gets each finding, and no report is written.
+  std::function<void(const Finding&)> divert;
   // If set, this gives each report its Finding::save_window.
   std::function<decltype(Finding::save_window)()> cut_window;
   // If set, this is offered each follower that has got past a crash of the leader's thread in

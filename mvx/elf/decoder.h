@@ -3,6 +3,7 @@
 
 #include <Zydis/Zydis.h>
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -25,6 +26,16 @@ class Decoder {
     ZydisDecodedInstruction instruction;
     const ZyanStatus status =
         ZydisDecoderDecodeInstruction(&decoder_, nullptr, code.data(), code.size(), &instruction);
+    return ZYAN_SUCCESS(status) ? std::optional(instruction) : std::nullopt;
+  }
+
+  // The same, with its operands.
+  using Operands = std::array<ZydisDecodedOperand, ZYDIS_MAX_OPERAND_COUNT>;
+  std::optional<ZydisDecodedInstruction> decode(std::span<const std::uint8_t> code,
+                                                Operands& operands) const {
+    ZydisDecodedInstruction instruction;
+    const ZyanStatus status =
+        ZydisDecoderDecodeFull(&decoder_, code.data(), code.size(), &instruction, operands.data());
     return ZYAN_SUCCESS(status) ? std::optional(instruction) : std::nullopt;
   }
 

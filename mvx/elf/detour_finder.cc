@@ -92,6 +92,11 @@ bool is_needed(Mechanism mechanism, Needs needs) {
     case Mechanism::kPlaintextWithCount:
     case Mechanism::kEndOfPlaintext:
       return needs.has_other_builds || needs.continues;
+    case Mechanism::kAllocates:
+    case Mechanism::kAllocatesCleared:
+    case Mechanism::kReallocates:
+    case Mechanism::kFrees:
+      return needs.fills_heap;
     case Mechanism::kCodeLayout:
     case Mechanism::kCommonImage:
       return needs.chooses_layout;

@@ -17,6 +17,9 @@ struct Needs {
   bool has_other_builds = false;
   bool chooses_layout = false;
   bool continues = false;
+  bool fills_heap = false;
+
+  bool operator==(const Needs&) const = default;
 };
 
 // Fills in what the quirks say about the file, whose real path is `path`.

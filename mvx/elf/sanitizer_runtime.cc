@@ -35,11 +35,14 @@ bool has_runtime_symbol(const ElfFile& file, Elf_Data* symbols, std::size_t name
   return false;
 }
 
+std::string_view text_in(const Elf_Data* data) {
+  if (data == nullptr || data->d_buf == nullptr) return {};
+  return {static_cast<const char*>(data->d_buf), data->d_size};
+}
+
 // This finds a runtime that is linked into a file without symbols.
 bool has_runtime_text(const Elf_Data* constants) {
-  return constants != nullptr && constants->d_buf != nullptr &&
-         std::string_view(static_cast<const char*>(constants->d_buf), constants->d_size)
-                 .find(kRuntimeSource) != std::string_view::npos;
+  return text_in(constants).find(kRuntimeSource) != std::string_view::npos;
 }
 
 }  // namespace
@@ -47,6 +50,23 @@ bool has_runtime_text(const Elf_Data* constants) {
 bool is_sanitizer_runtime(std::string_view library) {
   return starts_with_any(base_name(library), {"libasan.so", "libhwasan.so", "liblsan.so",
                                               "libtsan.so", "libubsan.so", "libclang_rt."});
+}
+
+// This runs at each start, so it looks only at the dynamic symbols. A runtime that is linked in
+// exports its own.
+StrictSanitizer strict_sanitizer_of(const ElfFile& file) {
+  for (Elf_Scn* section = nullptr; (section = elf_nextscn(file.get(), section)) != nullptr;) {
+    GElf_Shdr header{};
+    if (gelf_getshdr(section, &header) == nullptr || header.sh_type != SHT_DYNSYM) continue;
+    const std::string_view names =
+        text_in(elf_getdata(elf_getscn(file.get(), header.sh_link), nullptr));
+    const auto has = [&](std::string_view name) {
+      return memmem(names.data(), names.size(), name.data(), name.size()) != nullptr;
+    };
+    if (!names.empty() && has("__msan_init")) return StrictSanitizer::kMemory;
+    if (!names.empty() && has("__tsan_init")) return StrictSanitizer::kThread;
+  }
+  return StrictSanitizer::kNone;
 }
 
 bool uses_sanitizer(const ElfFile& file) {

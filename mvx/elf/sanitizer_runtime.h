@@ -13,4 +13,8 @@ bool is_sanitizer_runtime(std::string_view library);
 // Whether the file needs such a runtime, or has one linked in.
 bool uses_sanitizer(const ElfFile& file);
 
+// These two sanitizers allow a program only a few ranges of addresses.
+enum class StrictSanitizer { kNone, kMemory, kThread };
+StrictSanitizer strict_sanitizer_of(const ElfFile& file);
+
 }  // namespace mvx

@@ -69,11 +69,6 @@ Build parse_overlay(const std::string& text) {
   return build;
 }
 
-bool is_built_with_sanitizer(const std::string& path) {
-  const Descriptor file = open_regular_file(path);
-  return file.valid() && uses_sanitizer(ElfFile(file.get()));
-}
-
 bool preloads_sanitizer(std::string variable) {
   constexpr std::string_view kPreload = "LD_PRELOAD=";
   if (!variable.starts_with(kPreload)) return false;
@@ -108,6 +103,26 @@ Build complete_build(Build build, const std::vector<std::string>& leaders) {
     build.command.insert(build.command.end(), leaders.begin() + std::ssize(build.command),
                          leaders.end());
   return build;
+}
+
+bool is_built_with_sanitizer(const std::string& path) {
+  const Descriptor file = open_regular_file(path);
+  return file.valid() && uses_sanitizer(ElfFile(file.get()));
+}
+
+std::optional<std::uint64_t> required_window(const Build& build, unsigned id) {
+  // Each version of MemorySanitizer allows 0x51 to 0x5f. Those of ThreadSanitizer have only one
+  // whole window in common.
+  constexpr std::uint64_t kFirstForMemory = 0x51;
+  constexpr std::uint64_t kCountForMemory = 15;
+  constexpr std::uint64_t kForThreads = 0x55;
+  const Descriptor file = open_regular_file(
+      build.replacement.empty() ? find_program(build.command.front()) : build.replacement.native());
+  const StrictSanitizer sanitizer = strict_sanitizer_of(ElfFile(file.get()));
+  if (sanitizer == StrictSanitizer::kNone) return std::nullopt;
+  return protocol::kWindowSize * (sanitizer == StrictSanitizer::kThread
+                                      ? kForThreads
+                                      : kFirstForMemory + id % kCountForMemory);
 }
 
 bool has_sanitizer_build(const RunOptions& options) {

@@ -34,6 +34,11 @@ Build complete_build(Build build, const std::vector<std::string>& leaders);
 // Whether one of the other builds is made with a sanitizer, or has a sanitizer's runtime preloaded.
 bool has_sanitizer_build(const RunOptions& options);
 
+bool is_built_with_sanitizer(const std::string& path);
+
+// The window that variant `id` must have, if its build has a sanitizer that allows it no other.
+std::optional<std::uint64_t> required_window(const Build& build, unsigned id);
+
 // One for each variant, the copies first.
 std::vector<Build> plan_builds(const RunOptions& options);
 

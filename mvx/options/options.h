@@ -11,7 +11,9 @@
 
 namespace mvx {
 
-enum class Layout { kAuto, kDisjoint, kCode, kSame };
+class FileCache;
+
+enum class Layout { kAuto, kDisjoint, kCode, kSame, kScattered };
 enum class Order { kExact, kRelaxed };
 enum class OnDivergence { kDrop, kStop, kContinue };
 
@@ -43,8 +45,10 @@ struct RunOptions {
   unsigned copies() const {
     return variants.value_or(other_builds.empty() && !is_for_tool() ? 2 : 1);
   }
+  // Whether the copies that follow are perturbed. See variants/protocol/diversity.h.
+  bool perturbs() const { return layout == Layout::kScattered || fills_heap; }
   bool has_failover() const {
-    return failover.value_or((!other_builds.empty() || !record.empty()) &&
+    return failover.value_or(!perturbs() && (!other_builds.empty() || !record.empty()) &&
                              lockstep == protocol::Lockstep::kOff);
   }
   bool stops_on_divergence() const {
@@ -52,7 +56,7 @@ struct RunOptions {
                          : lockstep != protocol::Lockstep::kOff;
   }
 
-  bool respawns() const { return respawn.value_or(!stops_on_divergence()); }
+  bool respawns() const { return respawn.value_or(!stops_on_divergence() && !perturbs()); }
 
   std::vector<std::string> command;
   std::optional<unsigned> variants;
@@ -61,6 +65,7 @@ struct RunOptions {
   std::optional<bool> respawn;
   std::filesystem::path rules;  // Empty for none.
   Layout layout = Layout::kAuto;
+  bool fills_heap = false;
   Quirks quirks = built_in_quirks();
   Order order = Order::kExact;
   protocol::Lockstep lockstep = protocol::Lockstep::kOff;
@@ -82,6 +87,9 @@ struct RunOptions {
   std::optional<unsigned> record_keep;  // How many earlier recordings stay, if not all.
   std::filesystem::path replay;         // Empty unless this is a replay.
   protocol::Breakpoint breakpoint;
+  bool is_for_triage = false;
+  protocol::Watchpoint watchpoint{};
+  const FileCache* file_cache = nullptr;
 
   std::optional<TraceOptions> trace;
   std::vector<std::string> injections;

@@ -57,11 +57,14 @@ void enter_recorded_origin(const Origin& origin) {
 
 }  // namespace
 
+const Descriptor& monitor_image() {
+  static const Descriptor image =
+      make_fixed_file("mvx-monitor", embedded(mvx_monitor_start, mvx_monitor_end));
+  return image;
+}
+
 Launcher::Launcher(const StartupState& startup, const SharedArena& arena, const Quirks& quirks)
-    : startup_(startup),
-      arena_(arena),
-      quirks_(quirks),
-      image_(make_fixed_file("mvx-monitor", embedded(mvx_monitor_start, mvx_monitor_end))) {}
+    : startup_(startup), arena_(arena), quirks_(quirks) {}
 
 Program Launcher::prepare(const Build& build, const Origin& origin) const {
   Program program{build.path.empty() ? find_program(build.command.front()) : build.path,

@@ -20,6 +20,9 @@ struct Program {
   std::vector<std::string> environment;
 };
 
+// The file that each variant executes. It is made at the first call.
+const Descriptor& monitor_image();
+
 class Launcher {
  public:
   Launcher(const StartupState& startup, const SharedArena& arena, const Quirks& quirks);
@@ -37,7 +40,7 @@ class Launcher {
   const SharedArena& arena_;
   const Quirks& quirks_;
 
-  Descriptor image_;
+  const Descriptor& image_ = monitor_image();
 };
 
 }  // namespace mvx

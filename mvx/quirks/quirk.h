@@ -27,6 +27,12 @@ enum class Mechanism : std::uint8_t {
   // The name is the start of a string constant. The detour is at each call that follows a use of
   // it.
   kShareString = static_cast<int>(protocol::Detour::Kind::kString),
+  // The names are those of functions again.
+  kAllocates = static_cast<int>(protocol::Detour::Kind::kAllocates),
+  kAllocatesCleared = static_cast<int>(protocol::Detour::Kind::kAllocatesCleared),
+  kReallocates = static_cast<int>(protocol::Detour::Kind::kReallocates),
+  kFrees = static_cast<int>(protocol::Detour::Kind::kFrees),
+  kSkip = static_cast<int>(protocol::Detour::Kind::kSkipped),
   // A file with a function whose name ends so holds an allocator, whose state gets the same
   // addresses in all variants.
   kCommonAddresses,

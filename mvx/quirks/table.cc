@@ -53,6 +53,14 @@ Quirks built_in_quirks() {
       {"PostgreSQL", kStaleFile, {"/pg_internal.init", "/pgsql_tmp/"}},
       // It seeds the generators that decide when it gives memory back with its own addresses.
       {"jemalloc", kCommonAddresses, {"mallctlnametomib"}},
+      // ThreadSanitizer starts a thread that only gives memory back, and that the leader lacks.
+      {"sanitizers", kSkip, {"_ZN11__sanitizer21internal_start_threadEPFPvS0_ES0_"}},
+      // These are for --heap-fill, in whichever file defines them.
+      {"libc", kAllocates, {"malloc"}, 0, 0},
+      {"libc", kAllocates, {"aligned_alloc", "memalign"}, 0, 1},
+      {"libc", kAllocatesCleared, {"calloc"}, 0, 1},
+      {"libc", kReallocates, {"realloc"}, 0, 1},
+      {"libc", kFrees, {"free"}, 0},
       // A thread that computes between these is best pre-empted at one, if another build is to
       // follow.
       {"libc",

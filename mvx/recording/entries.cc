@@ -91,7 +91,12 @@ void describe(Codec codec, protocol::Detour& detour) {
                 {kPlaintext, "plaintext"},
                 {kPlaintextWithCount, "plaintext-with-count"},
                 {kEndOfPlaintext, "end-of-plaintext"},
-                {kString, "string"}});
+                {kString, "string"},
+                {kAllocates, "allocates"},
+                {kAllocatesCleared, "allocates-cleared"},
+                {kReallocates, "reallocates"},
+                {kFrees, "frees"},
+                {kSkipped, "skipped"}});
   codec.field("buffer_argument", detour.buffer_argument);
   codec.field("size_argument", detour.size_argument);
   codec.field("replaced_size", detour.replaced_size);

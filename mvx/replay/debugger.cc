@@ -59,10 +59,14 @@ void Debugger::on_pause(const Received& received) {
     program = fmt::format("/proc/{}/fd/{}", getpid(), file.get());
     executables_.push_back(std::move(file));
   }
+  const std::string stop =
+      site == 0 ? "-ex 'handle SIGSYS nostop noprint pass'"
+                : fmt::format("-ex 'handle SIGSYS SIGSEGV nostop noprint pass' -ex 'tbreak *{:#x}'",
+                              site);
   say("stopped variant {0} for a debugger, in process {1}; from another terminal, run:\n"
-      "gdb -q {2} -p {1} -ex 'handle SIGSYS SIGSEGV nostop noprint pass' -ex 'tbreak *{3:#x}' "
+      "gdb -q {2} -p {1} {3} "
       "-ex 'set language c' -ex 'set {{int}}{4:#x} = 1' -ex 'set language auto' -ex continue",
-      received.variant(), received.sender, program, site, latch);
+      received.variant(), received.sender, program, stop, latch);
 }
 
 // If the user kills a follower from the debugger, that is not a crash.

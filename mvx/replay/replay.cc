@@ -53,6 +53,11 @@ class Replay : public Feature {
     const recording::Prelude& prelude = reader_.prelude();
     const recording::Settings& settings = prelude.settings;
     adopt_settings(arena_, prelude, options_.layout);
+    for (const Variant& variant : supervisor.variants) {
+      std::uint64_t& window = arena_.unsealed_settings().windows[variant.number];
+      if (variant.build.has_own_program)
+        window = required_window(variant.build, variant.number).value_or(window);
+    }
     // Rules are turned round for a copy of the first build once another build has come to lead.
     arena_.run().first_build = (1U << options_.copies()) - 1;
     supervisor.origin = {settings.blocked_signals, settings.ignored_signals, settings.stack_limit,

@@ -51,19 +51,6 @@ void prefer_excerpt(ArgumentDetails& details, const protocol::Divergence& diverg
   }
 }
 
-std::unique_ptr<Symbols> examine(Side& side, const Descriptor* file, const protocol::Entry& entry,
-                                 const FileFinder& recorded_file) {
-  side.dump = read_dump(file);
-  if (!side.dump) return nullptr;
-  const protocol::Evidence& evidence = side.dump->evidence;
-  side.details = details_from(evidence.own_samples, evidence.own_descriptors);
-  auto symbols = std::make_unique<Symbols>(*side.dump, recorded_file);
-  // A thread that is killed in a call has a fault without an instruction.
-  const bool is_at_fault = is_fault(entry) && entry.arguments[1] == evidence.registers[kRip];
-  side.backtrace = unwind(*side.dump, *symbols, is_at_fault);
-  return symbols;
-}
-
 bool is_sanitizers(const Finding& finding, const Analysis& analysis) {
   return finding.divergence.kind == DivergenceKind::kCrash && !analysis.sanitizer_text.empty();
 }
@@ -126,8 +113,10 @@ std::string advice_for(const Finding& finding, const Hint& hint) {
   const protocol::Divergence& divergence = finding.divergence;
   if (divergence.after_inexact_preemption)
     return "; a thread that made no calls had to be pre-empted earlier, so this may be mvx's doing";
+  if (hint.name == kAddressLeak && hint.is_partial) return "; that is part of an address";
   if (hint.name == kAddressLeak)
     return "; that is an address, so use --layout same if the program may reveal it";
+  if (hint.name == kUseAfterFree) return "; that memory has been freed";
   if (hint.name == kForeignPointer) return "; it used a pointer that is valid in one variant only";
   if (hint.name == kUninitialised) return "; that looks like uninitialised memory";
   if (finding.leader_window != finding.follower_window && !divergence.follows_rules &&
@@ -143,6 +132,8 @@ std::string message_of(const Finding& finding, const Analysis& analysis, const B
                       : finding.key                                    ? " differs and goes on ("
                                                                        : " diverged (");
   text.append(kind_of(finding)).append("): ");
+  if (crash_in_different_places(finding, analysis))
+    return text + describe_crashes(finding, analysis) + advice_for(finding, analysis.hint);
   text += is_sanitizers(finding, analysis) && finding.reason.empty()
               ? escape(sanitizer_summary(analysis.sanitizer_text))
               : describe_difference(finding);
@@ -152,17 +143,50 @@ std::string message_of(const Finding& finding, const Analysis& analysis, const B
 
 }  // namespace
 
+Side examine(const Descriptor* file, const protocol::Entry& entry, const FileFinder& recorded_file,
+             bool is_brief) {
+  Side side;
+  side.dump = read_dump(file);
+  if (!side.dump) return side;
+  const protocol::Evidence& evidence = side.dump->evidence;
+  side.details = details_from(evidence.own_samples, evidence.own_descriptors);
+  side.symbols = std::make_unique<Symbols>(*side.dump, recorded_file, is_brief);
+  // A thread that is killed in a call has a fault without an instruction.
+  const bool is_at_fault = is_fault(entry) && entry.arguments[1] == evidence.registers[kRip];
+  side.backtrace = unwind(*side.dump, *side.symbols, is_at_fault || evidence.is_interrupted);
+  return side;
+}
+
+bool crash_in_different_places(const Finding& finding, const Analysis& analysis) {
+  const int signal = crash_signal(finding.divergence.leader);
+  const int followers_signal = crash_signal(finding.divergence.follower);
+  const Backtrace leaders = own_frames(analysis.leader.backtrace);
+  const Backtrace followers = own_frames(analysis.follower.backtrace);
+  if (signal == 0 || followers_signal == 0 || leaders.empty() || followers.empty()) return false;
+  const Frame& one = leaders.front();
+  const Frame& other = followers.front();
+  // Another build has the same place at another offset.
+  return one.module == other.module ? one.offset != other.offset : one.function != other.function;
+}
+
+std::string describe_crashes(const Finding& finding, const Analysis& analysis) {
+  const auto crash = [](const protocol::Entry& entry, const Side& side) {
+    return signal_name(crash_signal(entry)) + " in " + place_of(own_frames(side.backtrace).front());
+  };
+  return "the variants crashed in different places: the leader with " +
+         crash(finding.divergence.leader, analysis.leader) + ", the follower with " +
+         crash(finding.divergence.follower, analysis.follower);
+}
+
 Analysis analyse(const Finding& finding) {
   const protocol::Divergence& divergence = finding.divergence;
   Analysis analysis;
-  Side& leader = analysis.leader;
-  Side& follower = analysis.follower;
-  const auto leaders_symbols =
-      examine(leader, finding.leader_evidence.get(), divergence.leader, finding.recorded_file);
+  Side& leader = analysis.leader = examine(finding.leader_evidence.get(), divergence.leader,
+                                           finding.recorded_file, finding.is_brief);
   // Another build has this machine's files.
-  const auto followers_symbols =
-      examine(follower, finding.follower_evidence.get(), divergence.follower,
-              divergence.follows_rules ? FileFinder() : finding.recorded_file);
+  Side& follower = analysis.follower =
+      examine(finding.follower_evidence.get(), divergence.follower,
+              divergence.follows_rules ? FileFinder() : finding.recorded_file, finding.is_brief);
   if (!leader.dump && follower.dump) {
     const protocol::Evidence& evidence = follower.dump->evidence;
     leader.details = details_from(evidence.leader_samples, evidence.leader_descriptors);
@@ -173,8 +197,8 @@ Analysis analyse(const Finding& finding) {
     if (side->dump && analysis.sanitizer_text.empty())
       analysis.sanitizer_text = side->dump->sanitizer_text;
   }
-  analysis.hint = hint_for(finding, {leader.dump.get(), leaders_symbols.get()},
-                           {follower.dump.get(), followers_symbols.get()});
+  analysis.hint = hint_for(finding, {leader.dump.get(), leader.symbols.get()},
+                           {follower.dump.get(), follower.symbols.get()});
   const Backtrace frames = own_frames(culprit(finding, analysis).backtrace);
   analysis.signature = signature_of(finding, analysis, frames);
   analysis.message = message_of(finding, analysis, frames);

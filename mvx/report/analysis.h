@@ -14,6 +14,7 @@ namespace mvx {
 
 struct Side {
   std::unique_ptr<const ThreadDump> dump;  // May be null.
+  std::unique_ptr<const Symbols> symbols;  // Null if that is.
   ArgumentDetails details;
   Backtrace backtrace;
 };
@@ -26,6 +27,15 @@ struct Analysis {
   std::string signature;  // The same for the same bug in every run.
   std::string message;    // What happened, on one line.
 };
+
+// One side on its own. `file` has its evidence, and may be null.
+Side examine(const Descriptor* file, const protocol::Entry& entry, const FileFinder& recorded_file,
+             bool is_brief);
+
+// Whether both sides have crashed, but not at the same instruction of one file.
+bool crash_in_different_places(const Finding& finding, const Analysis& analysis);
+// Says so, with both places.
+std::string describe_crashes(const Finding& finding, const Analysis& analysis);
 
 // Reads debug information, which can take seconds.
 Analysis analyse(const Finding& finding);

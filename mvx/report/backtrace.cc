@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "mvx/elf/machine_code.h"
+
 namespace mvx {
 namespace {
 
@@ -16,10 +18,17 @@ constexpr pid_t kThread = 1;  // libdw wants some id.
 constexpr std::array<std::size_t, 17> kDwarfOrder = {13, 12, 14, 11, 9, 8, 10, kRsp, 0,
                                                      1,  2,  3,  4,  5, 6, 7,  kRip};
 
+// One frame that is really on the stack.
+struct Activation {
+  std::uint64_t address;  // Inside the instruction that was running.
+  std::uint64_t stack_pointer;
+  bool is_interrupted = false;
+};
+
 struct Walk {
   const ThreadDump& dump;
   std::array<std::uint64_t, 18> registers;
-  std::vector<std::uint64_t> addresses{};  // Each is inside the instruction that was running.
+  std::vector<Activation> activations{};
 
   bool read(std::uint64_t address, std::uint64_t& word) const {
     const std::uint64_t offset = address - dump.evidence.stack_start;
@@ -51,37 +60,77 @@ bool set_registers(Dwfl_Thread* thread, void* walk) {
 }
 
 int note_frame(Dwfl_Frame* frame, void* walk) {
-  std::vector<std::uint64_t>& addresses = static_cast<Walk*>(walk)->addresses;
+  constexpr unsigned kDwarfRsp = 7;
+  std::vector<Activation>& activations = static_cast<Walk*>(walk)->activations;
   Dwarf_Addr address = 0;
+  Dwarf_Word stack_pointer = 0;
   bool is_exact = false;
   if (!dwfl_frame_pc(frame, &address, &is_exact)) return DWARF_CB_ABORT;
-  addresses.push_back(is_exact ? address : address - 1);
-  return addresses.size() < kMaxSteps ? DWARF_CB_OK : DWARF_CB_ABORT;
+  dwfl_frame_reg(frame, kDwarfRsp, &stack_pointer);
+  activations.push_back(
+      {is_exact ? address : address - 1, stack_pointer, is_exact && !activations.empty()});
+  return activations.size() < kMaxSteps ? DWARF_CB_OK : DWARF_CB_ABORT;
 }
 
 constexpr Dwfl_Thread_Callbacks kCallbacks{next_thread,   get_thread, read_word,
                                            set_registers, nullptr,    nullptr};
 
+// A function that ends in a jump to another leaves no frame. It shows in its caller, whose call is
+// not of the function that is running.
+void add_tail_caller(Backtrace& backtrace, const Activation& caller, const Symbols& symbols) {
+  if (caller.is_interrupted || is_runtime_module(symbols.symbol_at(caller.address).module)) return;
+  const Symbols::Function calling = symbols.function_at(caller.address);
+  const std::uint64_t target =
+      call_before(calling.code, calling.start, caller.address + 1).value_or(0);
+  if (std::optional<Frame> frame =
+          tail_caller(symbols, target, backtrace.empty() ? nullptr : &backtrace.back())) {
+    frame->stack_pointer = caller.stack_pointer - sizeof target;
+    backtrace.push_back(*frame);
+  }
+}
+
 }  // namespace
+
+std::optional<Frame> tail_caller(const Symbols& symbols, std::uint64_t called,
+                                 const Frame* running) {
+  const Symbols::Function function = symbols.function_at(called);
+  if (function.start != called || function.code.empty() || is_import_stub(function.code))
+    return std::nullopt;
+  Frame frame = symbols.frames_at(called).back();
+  frame.has_left = true;
+  if (running == nullptr) return frame;
+  // The compiler may have moved a part of the function elsewhere.
+  const bool is_running =
+      running->address - called < function.code.size() ||
+      (!frame.function.empty() && source_name(frame.function) == source_name(running->function));
+  return is_running ? std::nullopt : std::optional(frame);
+}
 
 Backtrace unwind(const ThreadDump& dump, const Symbols& symbols, bool is_at_fault) {
   Walk walk{dump, dump.evidence.registers};
   std::uint64_t& rip = walk.registers[kRip];
   if (!is_at_fault) --rip;
+  bool has_callee = false;
   // After a call through a bad pointer, or to a stub, the caller is on top of the stack.
   if (std::uint64_t top = 0;
       !symbols.is_code(rip) && walk.read(walk.registers[kRsp], top) && symbols.is_code(top - 1)) {
     rip = top - 1;
     walk.registers[kRsp] += sizeof top;
+    has_callee = true;
   }
   if (dwfl_attach_state(symbols.session(), nullptr, kThread, &kCallbacks, &walk))
     dwfl_getthread_frames(symbols.session(), kThread, note_frame, &walk);
-  if (walk.addresses.empty()) walk.addresses.push_back(rip);
+  if (walk.activations.empty()) walk.activations.push_back({rip, walk.registers[kRsp]});
 
   Backtrace backtrace;
-  for (const std::uint64_t address : walk.addresses) {
+  for (const Activation& activation : walk.activations) {
     if (backtrace.size() >= kMaxSteps) break;
-    std::ranges::move(symbols.frames_at(address), std::back_inserter(backtrace));
+    if (std::exchange(has_callee, true)) add_tail_caller(backtrace, activation, symbols);
+    for (Frame& frame : symbols.frames_at(activation.address)) {
+      frame.stack_pointer = activation.stack_pointer;
+      frame.is_interrupted = activation.is_interrupted;
+      backtrace.push_back(std::move(frame));
+    }
   }
   drop_sanitizer_frames(backtrace);
   backtrace.resize(std::min(backtrace.size(), kMaxFrames));

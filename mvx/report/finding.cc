@@ -18,8 +18,8 @@ using namespace interpose::syscalls;
 using protocol::DivergenceKind;
 using protocol::Pseudo;
 
-constexpr std::string_view kKindNames[] = {"call", "arguments", "data",        "crash",
-                                           "exit", "stall",     "unsupported", "flow"};
+constexpr std::string_view kKindNames[] = {"call",  "arguments",   "data", "crash", "exit",
+                                           "stall", "unsupported", "flow", "hang"};
 constexpr std::string_view kPseudoNames[] = {"rdtsc",         "rdtscp", "cpuid",    "fault",
                                              "int80",         "detour", "",         "function",
                                              "shared_access", "lsl",    "plaintext"};
@@ -96,6 +96,7 @@ int crash_signal(const protocol::Entry& entry) {
 
 std::string describe_difference(const Finding& finding) {
   const protocol::Divergence& divergence = finding.divergence;
+
   if (!finding.reason.empty()) {
     return divergence.follower.number == kNothing || divergence.kind == DivergenceKind::kCrash
                ? finding.reason

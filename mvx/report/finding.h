@@ -6,10 +6,12 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "interpose/syscalls/table.h"
 #include "mvx/base/descriptor.h"
 #include "mvx/suggest/sample.h"
+#include "variants/protocol/diversity.h"
 #include "variants/protocol/messages.h"
 
 namespace mvx {
@@ -23,10 +25,16 @@ struct Finding {
   std::string reason;  // In words, for a finding that is not about two calls.
   std::uint64_t leader_window = 0;
   std::uint64_t follower_window = 0;
+  std::uint32_t slot = 0;  // Of the thread.
+  // What sets a perturbed follower apart.
+  std::optional<protocol::Displacement> displacement{};
+  bool has_heap_fill = false;
   // Files in the format of evidence.h. Either may be null.
   std::shared_ptr<const Descriptor> follower_evidence{};
   std::shared_ptr<const Descriptor> leader_evidence{};
-  std::string program{};
+  std::vector<std::string> command{};
+  std::string folder{};
+  bool is_brief = false;       // As for Symbols.
   FileFinder recorded_file{};  // In a replay.
   // Saves the end of the recording, with `--record-last`. It may throw.
   std::function<void(const std::filesystem::path&)> save_window{};

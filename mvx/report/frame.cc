@@ -1,35 +1,57 @@
 #include "mvx/report/frame.h"
 
+#include <dlfcn.h>
+
 #include <algorithm>
 
 #include "mvx/base/error.h"
 #include "mvx/base/text.h"
+#include "mvx/elf/sanitizer_runtime.h"
 
 namespace mvx {
 namespace {
 
 bool is_of_sanitizer(const Frame& frame) {
-  return starts_with_any(base_name(frame.module),
-                         {"libasan.", "libubsan.", "liblsan.", "libclang_rt."}) ||
-         starts_with_any(frame.function, {"__asan", "__ubsan", "__lsan", "__sanitizer",
-                                          "__interceptor", "___interceptor"});
+  return is_sanitizer_runtime(frame.module) ||
+         starts_with_any(frame.function, {"__asan", "__ubsan", "__lsan", "__msan", "__tsan",
+                                          "__sanitizer", "__interceptor", "___interceptor"});
 }
 
-bool is_of_runtime(const Frame& frame, const Backtrace& backtrace) {
-  // A runtime that is linked in statically shows only by its names, and by having no lines.
+// Whether the name is one that only a C library has. mvx's own knows those that are public.
+bool has_library_name(const Frame& frame) {
+  return frame.function.starts_with('_') ||
+         (!frame.function.empty() && dlsym(RTLD_NEXT, frame.function.c_str()) != nullptr);
+}
+
+// A C library that is linked statically shows only by its names, and by having no lines. Its
+// private functions stand between those that do.
+bool is_of_static_library(const Frame& frame, const Backtrace& backtrace) {
+  if (frame.line != 0) return false;
   const auto has_lines = [&](const Frame& other) {
     return other.module == frame.module && other.line != 0;
   };
-  return frame.module.empty() || is_of_sanitizer(frame) ||
-         starts_with_any(base_name(frame.module),
-                         {"libc.so", "libm.so", "libpthread.", "ld-linux", "ld-musl", "libstdc++.",
-                          "libc++", "libgcc_s."}) ||
-         frame.file.starts_with("/usr/include/") ||
-         (frame.line == 0 && (starts_with_any(frame.function, {"__", "_IO_"}) ||
-                              std::ranges::any_of(backtrace, has_lines)));
+  if (starts_with_any(frame.function, {"__", "_IO_"}) || std::ranges::any_of(backtrace, has_lines))
+    return true;
+  if (std::ranges::any_of(backtrace, is_runtime_module, &Frame::module)) return false;
+  const Frame* caller = &frame + 1;
+  return has_library_name(frame) ||
+         (&frame != &backtrace.front() && &frame != &backtrace.back() &&
+          has_library_name(*(&frame - 1)) && has_library_name(*caller) &&
+          !starts_with_any(caller->function, {"__libc_start", "__clone", "__run_exit"}));
 }
 
 }  // namespace
+
+bool is_runtime_module(std::string_view path) {
+  return is_sanitizer_runtime(path) ||
+         starts_with_any(base_name(path), {"libc.so", "libm.so", "libpthread.", "ld-linux",
+                                           "ld-musl", "libstdc++.", "libc++", "libgcc_s."});
+}
+
+bool is_of_runtime(const Frame& frame, const Backtrace& backtrace) {
+  return frame.module.empty() || is_of_sanitizer(frame) || is_runtime_module(frame.module) ||
+         frame.file.starts_with("/usr/include/") || is_of_static_library(frame, backtrace);
+}
 
 void drop_sanitizer_frames(Backtrace& backtrace) {
   // A sanitizer calls libc to die, and also has a frame at the bottom of each thread.
@@ -53,6 +75,13 @@ Backtrace own_frames(const Backtrace& backtrace) {
     if (!frame.module.empty()) (is_of_runtime(frame, backtrace) ? others : own).push_back(frame);
   }
   return own.empty() ? others : own;
+}
+
+std::string source_name(std::string_view function) {
+  for (const char* suffix :
+       {" [clone ", ".cold", ".part.", ".isra.", ".constprop.", ".lto_priv.", ".llvm."})
+    function = function.substr(0, function.find(suffix));
+  return std::string(function);
 }
 
 std::string place_of(const Frame& frame) {

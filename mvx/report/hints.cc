@@ -1,73 +1,18 @@
 #include "mvx/report/hints.h"
 
 #include <algorithm>
-#include <charconv>
 #include <csignal>
 #include <optional>
 
 #include "mvx/base/text.h"
+#include "mvx/report/differing_bytes.h"
 #include "variants/protocol/arena.h"
 
 namespace mvx {
 namespace {
 
-constexpr std::size_t kAddressBytes = 6;
 constexpr std::uint64_t kUsualStackSize = std::uint64_t{8} << 20;
 constexpr std::uint64_t kBelowStackPointer = std::uint64_t{64} << 10;  // Frames that have returned.
-constexpr char kAsanFill = '\xbe';
-constexpr int kSafeLinkShift = 12;
-
-bool are_one_address(const Finding& finding, std::uint64_t leaders, std::uint64_t followers) {
-  const std::uint64_t offset = leaders - finding.leader_window;
-  return leaders != followers && offset < protocol::kWindowSize &&
-         followers - finding.follower_window == offset;
-}
-
-std::uint64_t number_in(std::string_view text, std::size_t digits, int base) {
-  std::uint64_t value = 0;
-  text = text.substr(0, digits);
-  std::from_chars(text.begin(), text.end(), value, base);
-  return value;
-}
-
-std::uint64_t raw_address_in(std::string_view bytes) {
-  return value_in<std::uint64_t>(bytes.substr(0, kAddressBytes));
-}
-
-// Both sides' bytes, from `back` before the first difference. Empty if the excerpts start later.
-std::pair<std::string_view, std::string_view> bytes_from(const protocol::Divergence& divergence,
-                                                         std::size_t back) {
-  if (!divergence.has_excerpts) return {};
-  const std::size_t start = divergence.first_difference - divergence.excerpt_offset - back;
-  const auto rest = [start](std::string_view text) {
-    return text.substr(std::min(start, text.size()));
-  };
-  return {rest(text_of(divergence.leader_bytes)), rest(text_of(divergence.follower_bytes))};
-}
-
-// The values of the argument that differs, if it is they that do.
-std::pair<std::uint64_t, std::uint64_t> values_of(const protocol::Divergence& divergence) {
-  const auto index = static_cast<std::size_t>(divergence.argument);
-  if (divergence.has_excerpts || index >= divergence.leader.arguments.size()) return {};
-  return {divergence.leader.arguments[index], divergence.follower.arguments[index]};
-}
-
-// If what differs is one address as each variant has it, raw, in hexadecimal or in decimal, this
-// is the leader's.
-std::optional<std::uint64_t> leaked_address(const Finding& finding) {
-  std::vector candidates = {values_of(finding.divergence)};
-  // Windows differ in the last of an address's six bytes, and in the first of its digits.
-  for (std::size_t back = 0; back < kAddressBytes; ++back) {
-    const auto [leaders, followers] = bytes_from(finding.divergence, back);
-    candidates.emplace_back(raw_address_in(leaders), raw_address_in(followers));
-    candidates.emplace_back(number_in(leaders, 12, 16), number_in(followers, 12, 16));
-    candidates.emplace_back(number_in(leaders, 14, 10), number_in(followers, 14, 10));
-  }
-  for (const auto& [leaders, followers] : candidates) {
-    if (are_one_address(finding, leaders, followers)) return leaders;
-  }
-  return std::nullopt;
-}
 
 std::string what_is_at(std::uint64_t address, DumpView view) {
   if (view.dump == nullptr) return "the program's memory";
@@ -104,47 +49,52 @@ Hint foreign_pointer_hint(const std::string& user, std::uint64_t pointer, const 
                                target + ". It has probably come in with the input."};
 }
 
-bool shows_asan_fill(const protocol::Divergence& divergence) {
-  if (static_cast<std::uint32_t>(values_of(divergence).second) == 0xbebebebe) return true;
-  const auto [leaders, followers] = bytes_from(divergence, 0);
-  const std::size_t size = std::min({leaders.size(), followers.size(), sizeof(int)});
-  for (std::size_t i = 0; i < size; ++i) {
-    if (leaders[i] != followers[i] && followers[i] != kAsanFill) return false;
+Hint fill_hint(const Finding& finding) {
+  if (finding.has_heap_fill && shows_fill(finding.divergence, protocol::kFreedFill)) {
+    return {kUseAfterFree,
+            "The follower's bytes are 0xdf, with which mvx fills a heap block when it is freed."};
   }
-  return size != 0 && followers[0] == kAsanFill;
+  if (!shows_fill(finding.divergence, protocol::kFreshFill)) return {};
+  return {kUninitialised,
+          fmt::format("The follower's bytes are 0xbe, with which {} fills new heap blocks, so the "
+                      "memory is uninitialised.",
+                      finding.has_heap_fill ? "mvx" : "AddressSanitizer")};
 }
 
-// glibc starts a free block with its own address, shifted, XOR that of the next if there is one.
-bool shows_free_list(const Finding& finding) {
-  const std::uint64_t windows = finding.leader_window ^ finding.follower_window;
-  for (std::size_t back = 0; back < kAddressBytes && windows != 0; ++back) {
-    const auto [leaders, followers] = bytes_from(finding.divergence, back);
-    const std::uint64_t first = raw_address_in(leaders);
-    const std::uint64_t second = raw_address_in(followers);
-    if (are_one_address(finding, first << kSafeLinkShift, second << kSafeLinkShift) ||
-        (first ^ second) == (windows ^ windows >> kSafeLinkShift)) {
-      return true;
-    }
-  }
-  return false;
+Hint partial_leak_hint(Area area) {
+  constexpr std::array kAreas = {"the program's code or static data", "the heap", "mapped memory",
+                                 "the stack"};
+  return {kAddressLeak,
+          fmt::format("The program reveals the low bits of an address in {}.",
+                      kAreas.at(static_cast<std::size_t>(area))),
+          false, true};
 }
 
 }  // namespace
 
 Hint hint_for(const Finding& finding, DumpView leader, DumpView follower) {
   const protocol::Divergence& divergence = finding.divergence;
-  // Copies have the same things at the same offsets, so either can tell what is at one.
+  // Copies have the same things at corresponding offsets, so either can tell what is at one.
   const auto target = [&](std::uint64_t offset, bool is_leaders) {
     const bool asks_leader = is_leaders ? leader.dump != nullptr : follower.dump == nullptr;
     if (asks_leader != is_leaders && divergence.follows_rules) return what_is_at(0, {});
+    if (is_leaders && !asks_leader) offset = followers_offset(finding, offset);
     return asks_leader ? what_is_at(finding.leader_window + offset, leader)
                        : what_is_at(finding.follower_window + offset, follower);
   };
-  if (const auto address = leaked_address(finding)) {
+  // The fill could pass for the low bits of an address.
+  if (Hint hint = finding.has_heap_fill ? fill_hint(finding) : Hint{}; !hint.name.empty())
+    return hint;
+  const std::optional<Leak> leak = find_leak(finding);
+  if (leak && leak->leaders != 0) {
     return {kAddressLeak,
-            "The program reveals an address: the leader's " + to_hex(*address) + " points to " +
-                target(*address - finding.leader_window, true) + ".",
-            *address - finding.leader_window >= protocol::kCodePartOfWindow};
+            "The program reveals an address: the leader's " + to_hex(leak->leaders) +
+                " points to " +
+                (leader.dump != nullptr || divergence.follows_rules
+                     ? target(leak->leaders - finding.leader_window, true)
+                     : what_is_at(leak->followers, follower)) +
+                ".",
+            leak->area != Area::kCode};
   }
   if (finding.leader_window != finding.follower_window) {
     if (const auto pointer =
@@ -163,12 +113,7 @@ Hint hint_for(const Finding& finding, DumpView leader, DumpView follower) {
             "been freed.",
             true};
   }
-  if (shows_asan_fill(divergence)) {
-    return {kUninitialised,
-            "The follower's bytes are 0xbe, with which AddressSanitizer fills new heap blocks, so "
-            "the memory is uninitialised."};
-  }
-  return {};
+  return leak ? partial_leak_hint(leak->area) : fill_hint(finding);
 }
 
 }  // namespace mvx

@@ -25,7 +25,7 @@ bool is_reordered(const Finding& finding, const ThreadDump& follower) {
 std::string suggest_quirk(const Finding& finding, const Analysis& analysis) {
   const ThreadDump* dump = analysis.follower.dump.get();
   if (dump == nullptr || dump->modules.empty() || finding.divergence.follows_rules ||
-      (!analysis.hint.is_about_data && !is_reordered(finding, *dump)))
+      analysis.hint.is_partial || (!analysis.hint.is_about_data && !is_reordered(finding, *dump)))
     return "";
   return fmt::format("[[quirk]]\nmechanism = \"code-layout\"\nexecutables = [{}]\n",
                      spell_text(dump->modules.front().path.data()));

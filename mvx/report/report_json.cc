@@ -19,6 +19,7 @@ namespace syscalls = interpose::syscalls;
 constexpr int kFormat = 1;
 constexpr std::size_t kLongestSanitizerText = std::size_t{32} << 10;
 constexpr std::size_t kLongestProgram = 4096;
+constexpr std::size_t kLongestCommand = std::size_t{16} << 10;
 
 // Numbers as numbers, and addresses as hexadecimal strings.
 Json arguments_of(const protocol::Entry& entry) {
@@ -48,17 +49,27 @@ Json arguments_of(const protocol::Entry& entry) {
   return list;
 }
 
-Json frames_of(const Backtrace& backtrace) {
-  Json list = Json::array();
-  for (const Frame& frame : backtrace) {
-    Json& item = list.emplace_back();
-    if (!frame.function.empty()) item["function"] = frame.function;
-    if (!frame.file.empty()) item["file"] = frame.file;
-    if (frame.line != 0) item["line"] = frame.line;
-    if (!frame.module.empty()) item["module"] = frame.module;
-    item[frame.module.empty() ? "address" : "offset"] = to_hex(frame.offset);
+Json command_of(const Finding& finding) {
+  Json words = Json::array();
+  std::size_t size = 0;
+  for (const std::string& word : finding.command) {
+    // JSON takes a few bytes for each word, even an empty one.
+    size += word.size() + sizeof(std::uint64_t);
+    words.push_back(size <= kLongestCommand ? word : "...");
+    if (size > kLongestCommand) break;
   }
-  return list;
+  return words;
+}
+
+// Of the executable, and of each module that a backtrace is in.
+void add_build_ids(Json& report, const Side& side) {
+  if (!side.dump || side.dump->modules.empty()) return;
+  const auto add = [&](const std::string& path, std::uint64_t address) {
+    if (const std::string id = side.symbols->build_id_at(address); !id.empty() && !path.empty())
+      report["build_ids"][path] = id.substr(0, 128);
+  };
+  add(side.dump->modules.front().path.data(), side.dump->modules.front().start);
+  for (const Frame& frame : side.backtrace) add(frame.module, frame.address);
 }
 
 void add_descriptor(Json& json, const protocol::Entry& entry, const ArgumentDetails& details) {
@@ -133,6 +144,8 @@ void halve(Json& report) {
     auto& frames = report[side]["backtrace"].get_ref<Json::array_t&>();
     frames.resize(frames.size() / 2);
   }
+  if (report["leader"]["backtrace"].empty() && report["follower"]["backtrace"].empty())
+    report.erase("build_ids");
   if (report.contains("sanitizer")) {
     auto& text = report["sanitizer"].get_ref<std::string&>();
     text.resize(text.size() / 2);
@@ -140,6 +153,19 @@ void halve(Json& report) {
 }
 
 }  // namespace
+
+Json frames_of(const Backtrace& backtrace) {
+  Json list = Json::array();
+  for (const Frame& frame : backtrace) {
+    Json& item = list.emplace_back();
+    if (!frame.function.empty()) item["function"] = frame.function;
+    if (!frame.file.empty()) item["file"] = frame.file;
+    if (frame.line != 0) item["line"] = frame.line;
+    if (!frame.module.empty()) item["module"] = frame.module;
+    item[frame.module.empty() ? "address" : "offset"] = to_hex(frame.offset);
+  }
+  return list;
+}
 
 void add_occurrences(Json& report, const Finding& finding) {
   report["count"] = finding.count;
@@ -158,13 +184,17 @@ void add_occurrences(Json& report, const Finding& finding) {
 
 std::string report_json(const Finding& finding, const Analysis& analysis, std::time_t time) {
   const protocol::Divergence& divergence = finding.divergence;
-  Json report = {{"format", kFormat},
-                 {"kind", kind_of(finding)},
-                 {"variant", finding.variant},
-                 {"signature", analysis.signature},
-                 {"message", analysis.message},
-                 {"program", finding.program.substr(0, kLongestProgram)},
-                 {"time", utc_text(time, "%FT%TZ")}};
+  Json report = {
+      {"format", kFormat},
+      {"kind", kind_of(finding)},
+      {"variant", finding.variant},
+      {"signature", analysis.signature},
+      {"message", analysis.message},
+      {"program",
+       finding.command.empty() ? "" : finding.command.front().substr(0, kLongestProgram)},
+      {"command", command_of(finding)},
+      {"folder", finding.folder.substr(0, kLongestProgram)},
+      {"time", utc_text(time, "%FT%TZ")}};
   if (!analysis.hint.name.empty()) {
     report["hint"] = analysis.hint.name;
     report["hint_text"] = analysis.hint.text;
@@ -183,6 +213,8 @@ std::string report_json(const Finding& finding, const Analysis& analysis, std::t
   report["follower"] =
       side_of(analysis.follower, divergence, divergence.follower, divergence.follower_bytes);
   report["history"] = history_of(divergence);
+  add_build_ids(report, analysis.leader);
+  add_build_ids(report, analysis.follower);
 
   constexpr int kHalvingsToNothing = 16;
   std::string text = to_text(report);

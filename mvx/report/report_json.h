@@ -18,4 +18,6 @@ std::string report_json(const Finding& finding, const Analysis& analysis, std::t
 // Sets the keys that change as a difference comes again.
 void add_occurrences(Json& report, const Finding& finding);
 
+Json frames_of(const Backtrace& backtrace);
+
 }  // namespace mvx

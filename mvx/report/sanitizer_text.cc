@@ -28,8 +28,14 @@ std::string_view sanitizer_summary(std::string_view text) {
     start = text.substr(text.rfind('\n', at) + 1);
   }
   if (start.empty()) start = after(text, "ERROR: ");
+  if (start.empty()) start = after(text, "WARNING: ");
   if (start.empty()) start = text.substr(std::min(text.find_first_not_of('\n'), text.size()));
   return before_any(start, "\n").substr(0, kLongestSummary);
+}
+
+std::string_view sanitizer_report_in(std::string_view output) {
+  const std::size_t at = std::min(output.find("Sanitizer: "), output.find(kRuntimeError));
+  return at == kNowhere ? "" : output.substr(output.rfind('\n', at) + 1);
 }
 
 std::string_view sanitizer_bug_type(std::string_view text) {

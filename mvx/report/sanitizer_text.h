@@ -11,4 +11,7 @@ std::string_view sanitizer_summary(std::string_view text);
 // Such as "heap-use-after-free" or "signed integer overflow". It holds none of the program's data.
 std::string_view sanitizer_bug_type(std::string_view text);
 
+// The part of what a program has printed that is a sanitizer's report, if any.
+std::string_view sanitizer_report_in(std::string_view output);
+
 }  // namespace mvx

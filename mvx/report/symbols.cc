@@ -10,6 +10,7 @@
 #include "mvx/base/file.h"
 #include "mvx/elf/debug_files.h"
 #include "mvx/elf/elf_file.h"
+#include "mvx/elf/function_table.h"
 
 namespace mvx {
 namespace {
@@ -28,7 +29,16 @@ int find_elf(Dwfl_Module* /*module*/, void** user_data, const char* /*name*/, Dw
   return -1;
 }
 
+int find_own_debug_file(Dwfl_Module* module, void** user_data, const char* name, Dwarf_Addr start,
+                        const char* file_name, const char* link, GElf_Word link_checksum,
+                        char** found_name) {
+  if (is_runtime_module(name)) return -1;
+  return find_debug_file(module, user_data, name, start, file_name, link, link_checksum,
+                         found_name);
+}
+
 constexpr Dwfl_Callbacks kCallbacks{find_elf, find_debug_file, nullptr, nullptr};
+constexpr Dwfl_Callbacks kBriefCallbacks{find_elf, find_own_debug_file, nullptr, nullptr};
 
 std::string shortened(const char* name) {
   return std::string(std::string_view(name == nullptr ? "" : name).substr(0, kLongestName));
@@ -93,8 +103,8 @@ Descriptor open_if_unchanged(const protocol::Module& module) {
 
 }  // namespace
 
-Symbols::Symbols(const ThreadDump& dump, const FileFinder& recorded_file)
-    : dump_(dump), session_(dwfl_begin(&kCallbacks), dwfl_end) {
+Symbols::Symbols(const ThreadDump& dump, const FileFinder& recorded_file, bool is_brief)
+    : dump_(dump), session_(dwfl_begin(is_brief ? &kBriefCallbacks : &kCallbacks), dwfl_end) {
   if (!session_) throw std::bad_alloc();
   files_.reserve(dump.modules.size());  // libdw keeps pointers to them.
   for (const protocol::Module& module : dump.modules) {
@@ -153,8 +163,33 @@ Frame Symbols::symbol_at(std::uint64_t address) const {
           .offset = address - bias};
 }
 
+Symbols::Function Symbols::function_at(std::uint64_t address) const {
+  Dwfl_Module* module = is_code(address) ? dwfl_addrmodule(session(), address) : nullptr;
+  Dwarf_Addr bias = 0;
+  void** file = nullptr;
+  if (dwfl_module_getelf(module, &bias) == nullptr) return {};
+  dwfl_module_info(module, &file, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr);
+  const ElfFile elf(static_cast<Descriptor*>(*file)->get());
+  // The symbol comes first, since a static executable has no table.
+  GElf_Off into = 0;
+  GElf_Sym symbol{};
+  dwfl_module_addrinfo(module, address, &into, &symbol, nullptr, nullptr, nullptr);
+  if (into < symbol.st_size)
+    return {address - into, elf.read_at_address(address - into - bias, symbol.st_size)};
+  const auto function = FunctionTable(elf).before(address - bias);
+  if (!function || address - bias >= function->end) return {};
+  return {function->start + bias,
+          elf.read_at_address(function->start, function->end - function->start)};
+}
+
+std::string Symbols::build_id_at(std::uint64_t address) const {
+  Dwarf_Addr bias = 0;
+  return build_id_of(dwfl_module_getelf(dwfl_addrmodule(session(), address), &bias));
+}
+
 Backtrace Symbols::frames_at(std::uint64_t address) const {
   Frame frame = symbol_at(address);
+  frame.address = address;
   Dwarf_Addr bias = 0;
   Dwarf* dwarf = dwfl_module_getdwarf(dwfl_addrmodule(session(), address), &bias);
   Dwarf_Die unit;
@@ -177,6 +212,7 @@ Backtrace Symbols::frames_at(std::uint64_t address) const {
       break;
     }
     frames.emplace_back(frame).function = name;
+    frames.back().is_inlined = true;
     frame.file =
         shortened(dwarf_filesrc(files, number_in(function, DW_AT_call_file), nullptr, nullptr));
     frame.line = static_cast<int>(number_in(function, DW_AT_call_line));

@@ -44,6 +44,9 @@ std::unique_ptr<const ThreadDump> read_dump(const Descriptor* file) {
   auto dump = std::make_unique<ThreadDump>();
   protocol::Evidence& evidence = dump->evidence;
   if (pread(file->get(), &evidence, sizeof evidence, 0) != sizeof evidence) return nullptr;
+  repair(evidence.is_interrupted);
+  repair(evidence.is_page_fault);
+  repair(evidence.was_writing);
   repair(evidence.own_samples, evidence.own_descriptors);
   repair(evidence.leader_samples, evidence.leader_descriptors);
   evidence.input_source.back() = '\0';

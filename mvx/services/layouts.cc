@@ -23,9 +23,10 @@ class Layouts : public Feature {
  private:
   void describe_run(Json& run) const override {
     for (const auto& [path, is_code] : is_code_)
-      run["layouts"][path] = options_.layout == Layout::kSame ? "same"
-                             : is_code                        ? "code"
-                                                              : "disjoint";
+      run["layouts"][path] = options_.layout == Layout::kSame        ? "same"
+                             : is_code                               ? "code"
+                             : options_.layout == Layout::kScattered ? "scattered"
+                                                                     : "disjoint";
   }
 
   std::map<std::string, bool> is_code_;

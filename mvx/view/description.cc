@@ -43,12 +43,30 @@ std::string meaning_of(std::string_view kind) {
   return "The variants diverged";
 }
 
+Severity severity_of(const Report& report) {
+  constexpr Severity kSeverities[] = {
+      {"high", 0, "error", "8.0"}, {"medium", 1, "warning", "5.0"}, {"low", 2, "note", "2.0"}};
+  for (const Severity& severity : kSeverities) {
+    if (severity.name == report.triage.severity) return severity;
+  }
+  const bool is_doubtful = report.kind == "unsupported" || report.kind == "stall";
+  return {"", 3, is_doubtful ? "warning" : "error", ""};
+}
+
+std::string headline_of(const Report& report) {
+  return report.triage.reason.empty() ? meaning_of(report.kind) : report.triage.reason;
+}
+
 std::string hint_of(const Report& report) {
   const bool has_both = !report.hint.empty() && !report.hint_text.empty();
   return report.hint + (has_both ? ": " : "") + report.hint_text;
 }
 
 std::string summary_of(const Collection& collection) {
+  if (collection.input_count) {
+    return count_of(collection.groups.size(), "finding") + " from " +
+           count_of(*collection.input_count, "input") + " in " + collection.path;
+  }
   std::size_t reports = 0;
   for (const Group& group : collection.groups) reports += group.files.size();
   if (reports == 0) {
@@ -64,9 +82,15 @@ std::vector<Fact> facts_of(const Group& group) {
   const Frame* frame = own_frame(report);
   std::string files = printable(group.files.front());
   if (group.files.size() > 1) files += " and " + std::to_string(group.files.size() - 1) + " more";
+  std::string input = report.triage.input_path;
+  if (!input.empty() && group.count > 1)
+    input += " and " + std::to_string(group.count - 1) + " more";
   return known({{"where", frame != nullptr ? describe(*frame) : ""},
-                {"program", report.program},
-                {"variant", std::to_string(report.variant)},
+                {"program", report.command.empty() ? report.program : ""},
+                {"command", report.command},
+                {"folder", report.folder},
+                {"input", input},
+                {"variant", report.is_shared() ? "" : std::to_string(report.variant)},
                 // From 1, as in the message.
                 {"argument", report.argument ? std::to_string(*report.argument + 1) : ""},
                 {"at byte", decimal(report.first_difference)},
@@ -102,8 +126,8 @@ std::string describe(const Frame& frame) {
   return place.empty() ? frame.function : frame.function + " at " + place;
 }
 
-const Frame* own_frame(const Side& side) {
-  for (const Frame& frame : side.backtrace) {
+const Frame* own_frame(const std::vector<Frame>& backtrace) {
+  for (const Frame& frame : backtrace) {
     const bool is_known = !frame.function.empty() || !frame.raw_path.empty();
     if (is_known && !is_runtime(frame)) return &frame;
   }
@@ -111,8 +135,9 @@ const Frame* own_frame(const Side& side) {
 }
 
 const Frame* own_frame(const Report& report) {
-  const Frame* leaders = own_frame(report.leader);
-  const Frame* followers = own_frame(report.follower);
+  if (report.triage.culprit) return &*report.triage.culprit;
+  const Frame* leaders = own_frame(report.leader.backtrace);
+  const Frame* followers = own_frame(report.follower.backtrace);
   const bool leader_crashed = !report.leader.signal.empty() && report.follower.signal.empty();
   return followers == nullptr || (leader_crashed && leaders != nullptr) ? leaders : followers;
 }

@@ -60,10 +60,10 @@ std::string bytes(const std::vector<ByteRow>& rows) {
   return unless_empty("pre class=bytes", html);
 }
 
-std::string backtrace(const Side& side) {
-  const Frame* own = own_frame(side);
+std::string backtrace(const std::vector<Frame>& frames) {
+  const Frame* own = own_frame(frames);
   std::string html;
-  for (const Frame& frame : side.backtrace)
+  for (const Frame& frame : frames)
     html += text(&frame == own ? "li class=own" : "li", describe(frame));
   return unless_empty("ol start=0", html);
 }
@@ -75,7 +75,7 @@ std::string side(std::string_view tag, std::string_view title, const Side& side,
   return wrap(tag,
               text("h3", title) + wrap("div", call + facts(facts_of(side))) +
                   wrap("div", titled("Bytes", bytes(rows))) +
-                  wrap("div", titled("Backtrace", backtrace(side))) +
+                  wrap("div", titled("Backtrace", backtrace(side.backtrace))) +
                   wrap("div", titled("Registers", facts(side.registers, "dl class=registers"))));
 }
 
@@ -92,25 +92,52 @@ std::string history(const Report& report) {
   return table({"Call", "Result", "Descriptor"}, rows);
 }
 
+std::string badge(const Report& report) {
+  const std::string_view severity = severity_of(report).name;
+  return severity.empty() ? text("span class=kind", report.kind)
+                          : text("span class='kind " + std::string(severity) + "'", severity);
+}
+
+std::string origin(const Report& report) {
+  std::string html;
+  for (const auto& [action, frames] : report.triage.origin)
+    html += wrap("section", titled("The bytes were " + action + " in", backtrace(frames)));
+  return unless_empty("div class=pair", html);
+}
+
+std::string output(const Report& report) {
+  return unless_empty(
+      "div class=pair",
+      unless_empty("section", titled("End of stdout", block(report.triage.standard_output))) +
+          unless_empty("section", titled("End of stderr", block(report.triage.standard_error))));
+}
+
 std::string article(const Group& group, int number) {
   const Report& report = group.report;
   const ByteDiff diff = diff_of(report);
-  std::string html =
-      wrap("h2", text("span class=kind", report.kind) + " " + meaning_of(report.kind));
+  std::string html = wrap(
+      "h2", badge(report) + " " +
+                escape_html(report.is_from_triage() ? report.triage.bug : headline_of(report)));
+  if (report.is_from_triage()) html += text("p class=reason", headline_of(report));
   if (!report.message.empty()) html += text("p", report.message);
   if (const std::string hint = hint_of(report); !hint.empty()) html += text("p class=hint", hint);
   html += facts(facts_of(group));
+  if (!report.triage.reproduce.empty())
+    html += titled("To reproduce it", text("pre class=command", report.triage.reproduce));
+  html += origin(report);
   html += wrap("div class='pair sides'",
                side("section class=leader", "Leader", report.leader, diff.leader) +
                    (report.involves_follower()
                         ? side("section class=follower", "Follower", report.follower, diff.follower)
                         : ""));
   html += titled("Sanitizer", block(report.sanitizer));
+  html += output(report);
   const std::string input = facts(facts_of(report.input)) + bytes(rows_of(report.input));
   html += unless_empty(
       "div class=pair",
       unless_empty("section", titled("Input", input)) +
           unless_empty("section", titled("Last calls, oldest first", history(report))));
+  html += titled("Build ids", facts(report.build_ids, "dl class=builds"));
   html += titled("A rule, if this difference is expected", block(report.rule));
   html += titled("A quirk, if this is harmless", block(report.quirk));
   return unless_empty("article id=r" + std::to_string(number), html);
@@ -122,17 +149,24 @@ std::string index(const Collection& collection) {
   for (const auto& [report, files, count] : collection.groups) {
     const Frame* frame = own_frame(report);
     const std::string link = text("a href=#r" + std::to_string(++number), report.signature);
-    rows += wrap("tr", text("td", std::to_string(count)) + wrap("td", link) +
-                           text("td", report.kind) + text("td", report.hint) +
-                           text("td", frame != nullptr ? describe(*frame) : ""));
+    const std::string where = text("td", frame != nullptr ? describe(*frame) : "");
+    rows += collection.input_count
+                ? wrap("tr", wrap("td", badge(report)) + text("td", report.triage.bug) + where +
+                                 text("td", std::to_string(count)) + wrap("td", link))
+                : wrap("tr", text("td", std::to_string(count)) + wrap("td", link) +
+                                 text("td", report.kind) + text("td", report.hint) + where);
   }
-  return unless_empty("nav", table({"Count", "Signature", "Kind", "Hint", "Where"}, rows));
+  return unless_empty("nav", collection.input_count
+                                 ? table({"Severity", "Bug", "Where", "Inputs", "Signature"}, rows)
+                                 : table({"Count", "Signature", "Kind", "Hint", "Where"}, rows));
 }
 
 }  // namespace
 
 std::string format_html(const Collection& collection) {
-  std::string body = text("h1", collection.is_folder ? "mvx reports" : "mvx report");
+  std::string body = text("h1", collection.input_count ? "mvx findings"
+                                : collection.is_folder ? "mvx reports"
+                                                       : "mvx report");
   if (collection.is_folder) body += text("p", summary_of(collection)) + index(collection);
   if (!collection.errors.empty())
     body += wrap("aside", text("h3", "Damaged files") + block(collection.errors));

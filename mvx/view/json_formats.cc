@@ -30,14 +30,19 @@ Json message(std::string_view text) {
   return {{"text", valid_utf8(plain)}};
 }
 
-const char* level_of(std::string_view kind) {
-  return kind == "unsupported" || kind == "stall" ? "warning" : "error";
+// Code scanning takes an alert's severity from its rule, so each class of bug is one.
+std::string rule_id_of(const Report& report) {
+  return report.triage.bug.empty() ? report.kind : report.triage.bug;
 }
 
-Json rule_of(std::string_view kind) {
-  return {{"id", kind},
-          {"shortDescription", message(meaning_of(kind))},
-          {"defaultConfiguration", {{"level", level_of(kind)}}}};
+Json rule_of(const Report& report) {
+  const Severity severity = severity_of(report);
+  Json rule = {{"id", rule_id_of(report)},
+               {"shortDescription", message(headline_of(report))},
+               {"defaultConfiguration", {{"level", severity.sarif_level}}}};
+  if (!severity.score.empty())
+    rule["properties"] = {{"security-severity", severity.score}, {"tags", {"security"}}};
+  return rule;
 }
 
 Json physical_location(const std::string& path, std::uint64_t line) {
@@ -61,15 +66,16 @@ Json location_of(const Group& group) {
   return without_empty({{"physicalLocation", physical_location(group.files.front(), 0)}});
 }
 
-void add_stack(Json& stacks, const char* title, const Side& side) {
+void add_stack(Json& stacks, const std::string& title, const std::vector<Frame>& backtrace) {
   Json frames;
-  for (const Frame& frame : side.backtrace)
+  for (const Frame& frame : backtrace)
     frames.push_back(without_empty({{"location", location_of(frame)}, {"module", frame.module}}));
   if (!frames.empty()) stacks.push_back({{"message", message(title)}, {"frames", frames}});
 }
 
 std::string text_of(const Report& report) {
   std::string text = report.message.empty() ? meaning_of(report.kind) : report.message;
+  if (!report.triage.reason.empty()) text += "\n" + report.triage.reason;
   if (const std::string hint = hint_of(report); !hint.empty()) text += "\nHint: " + hint;
   if (!report.leader.call.empty()) text += "\nLeader: " + report.leader.call;
   if (!report.follower.call.empty()) text += "\nFollower: " + report.follower.call;
@@ -80,19 +86,23 @@ std::string text_of(const Report& report) {
 Json result_of(const Group& group, std::size_t rule) {
   const Report& report = group.report;
   Json stacks = Json::array();
-  add_stack(stacks, "Follower", report.follower);
-  add_stack(stacks, "Leader", report.leader);
-  return {{"ruleId", report.kind},
+  for (const auto& [action, frames] : report.triage.origin)
+    add_stack(stacks, "The bytes were " + action, frames);
+  add_stack(stacks, "Follower", report.follower.backtrace);
+  add_stack(stacks, "Leader", report.leader.backtrace);
+  return {{"ruleId", rule_id_of(report)},
           {"ruleIndex", rule},
-          {"level", level_of(report.kind)},
+          {"level", severity_of(report).sarif_level},
           {"message", message(text_of(report))},
           {"locations", Json::array({location_of(group)})},
           {"stacks", stacks},
           {"occurrenceCount", group.count},
           {"partialFingerprints", {{"mvxSignature/v1", report.signature}}},
-          {"properties",
-           without_empty(
-               {{"variant", report.variant}, {"program", report.program}, {"hint", report.hint}})}};
+          {"properties", without_empty({{"variant", report.variant},
+                                        {"program", report.program},
+                                        {"hint", report.hint},
+                                        {"severity", report.triage.severity},
+                                        {"reproduce", report.triage.reproduce}})}};
 }
 
 Json invocation_of(const std::vector<std::string>& errors) {
@@ -111,12 +121,17 @@ Json list_of(std::vector<std::string> strings) {
 
 std::string format_sarif(const Collection& collection) {
   Json rules;
-  for (const Kind& kind : kKinds) rules.push_back(rule_of(kind.name));
+  for (const Kind& kind : kKinds) {
+    Report plain;
+    plain.kind = kind.name;
+    // Only triage finds a hang, and has a rule of its own for that.
+    if (plain.kind != "hang") rules.push_back(rule_of(plain));
+  }
   Json results = Json::array();
   for (const Group& group : collection.groups) {
     std::size_t rule = 0;
-    while (rule < rules.size() && rules[rule]["id"] != group.report.kind) ++rule;
-    if (rule == rules.size()) rules.push_back(rule_of(group.report.kind));
+    while (rule < rules.size() && rules[rule]["id"] != rule_id_of(group.report)) ++rule;
+    if (rule == rules.size()) rules.push_back(rule_of(group.report));
     results.push_back(result_of(group, rule));
   }
   const Json run = {{"tool", {{"driver", {{"name", "mvx"}, {"rules", rules}}}}},

@@ -58,6 +58,12 @@ td { border-top: 1px solid var(--line); }
   margin-right: 6px; padding: 2px 10px; border-radius: 12px; vertical-align: 2px;
   background: var(--mark); color: var(--alarm); font-size: 13px;
 }
+.kind.medium { background: var(--hint); color: var(--ink); }
+.kind.low { background: var(--line); color: var(--ink); }
+td .kind { margin: 0; padding: 1px 8px; vertical-align: 0; font-size: 12px; white-space: nowrap; }
+.reason { color: inherit; }
+.command { user-select: all; }
+.builds { grid-template-columns: minmax(0, 1fr) minmax(0, 1fr); gap: 0 20px; }
 .hint {
   margin: 12px 0; padding: 10px 14px; border-radius: 6px; background: var(--hint); color: inherit;
 }

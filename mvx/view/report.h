@@ -55,8 +55,32 @@ struct PastCall {
   std::string descriptor;
 };
 
+// A place that the differing bytes have passed through.
+struct Step {
+  std::string action;
+  std::vector<Frame> backtrace;
+};
+
+// What `mvx triage` adds to a report.
+struct Triage {
+  std::string bug;
+  std::string severity;
+  std::string reason;
+  std::optional<Frame> culprit;
+  std::vector<Step> origin;
+  std::string input_path;
+  std::string reproduce;
+  std::vector<std::string> standard_output;
+  std::vector<std::string> standard_error;
+};
+
 struct Report {
-  bool involves_follower() const { return kind != "flow"; }
+  bool is_from_triage() const { return !triage.severity.empty(); }
+  // In triage, variant 0 stands for what has happened to the program itself.
+  bool is_shared() const { return is_from_triage() && variant == 0; }
+  bool involves_follower() const {
+    return kind != "flow" && !(is_shared() && follower.signal.empty());
+  }
 
   std::string kind;
   std::uint64_t variant = 0;
@@ -64,6 +88,9 @@ struct Report {
   std::string signature;
   std::string message;
   std::string program;
+  std::string command;
+  std::string folder;
+  std::vector<Fact> build_ids;
   std::string time;
   std::string hint;
   std::string hint_text;
@@ -76,6 +103,7 @@ struct Report {
   Side follower;
   Input input;
   std::vector<PastCall> history;
+  Triage triage;
   // The whole file as ASCII, with any keys that this version does not know.
   std::string json;
 };
@@ -92,7 +120,9 @@ struct Group {
 struct Collection {
   std::string path;
   bool is_folder = false;
-  // The most frequent first.
+  // The folder is that of a triage, and this says how many inputs that has run.
+  std::optional<std::uint64_t> input_count;
+  // The worst first, as far as there are severities, and then the most frequent.
   std::vector<Group> groups;
   // A line for each damaged file.
   std::vector<std::string> errors;

@@ -2,12 +2,14 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <map>
-#include <set>
 
 #include "mvx/base/error.h"
+#include "mvx/base/file.h"
+#include "mvx/view/description.h"
 #include "mvx/view/escape.h"
 #include "mvx/view/formats.h"
 #include "mvx/view/report_file.h"
@@ -23,15 +25,31 @@ std::string error_line(const std::string& path, const std::string& cause) {
 }
 
 // Names start with the time, so the oldest comes first.
-std::set<std::string> reports_in(const fs::path& folder) {
-  std::set<std::string> files;
+std::vector<std::string> reports_in(const fs::path& folder) {
+  std::vector<std::string> files;
   std::error_code error;
   for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
        entry.increment(error)) {
-    if (entry->path().native().ends_with(".json")) files.insert(entry->path().native());
+    if (entry->path().native().ends_with(".json")) files.push_back(entry->path().native());
   }
   if (error) throw Error(error_line(folder, error.message()));
+  std::ranges::sort(files);
   return files;
+}
+
+std::vector<std::string> findings_in(const fs::path& list, view::Collection& collection) {
+  constexpr std::size_t kLargestList = std::size_t{256} << 20;
+  try {
+    const std::optional<std::string> text = read_file(list, kLargestList);
+    if (!text) throw Error(describe_errno(errno));
+    if (text->size() > kLargestList) throw Error("larger than 256 MiB");
+    view::TriageList triage = view::parse_triage_list(*text);
+    collection.input_count = triage.input_count;
+    for (std::string& report : triage.reports) report = list.parent_path() / report;
+    return triage.reports;
+  } catch (const Error& error) {
+    throw Error(error_line(list, error.what()));
+  }
 }
 
 bool wants_colour() {
@@ -62,23 +80,32 @@ view::Collection collect_reports(const fs::path& path) {
   // Reading it as a file will give the cause.
   std::error_code ignored;
   collection.is_folder = fs::is_directory(path, ignored);
-  std::map<std::string, view::Group> by_signature;
-  for (const std::string& file :
-       collection.is_folder ? reports_in(path) : std::set{path.native()}) {
+  const fs::path list = path / "triage.json";
+  const std::vector<std::string> files = fs::is_regular_file(list, ignored)
+                                             ? findings_in(list, collection)
+                                         : collection.is_folder ? reports_in(path)
+                                                                : std::vector{path.native()};
+  std::map<std::string, std::size_t> places;  // Of the groups, by their signatures.
+  for (const std::string& file : files) {
     try {
       view::Report report = view::parse_report(view::read_report_file(file));
       const std::uint64_t count = report.count;
-      view::Group& group = by_signature[report.signature];
-      if (group.files.empty()) group.report = std::move(report);
+      const auto [place, is_new] = places.emplace(report.signature, collection.groups.size());
+      if (is_new) collection.groups.push_back({std::move(report), {}});
+      view::Group& group = collection.groups[place->second];
       group.files.push_back(file);
       group.count += count;
     } catch (const Error& error) {
       collection.errors.push_back(error_line(file, error.what()));
     }
   }
-  std::multimap<std::size_t, view::Group*, std::greater<>> by_count;
-  for (auto& [signature, group] : by_signature) by_count.emplace(group.count, &group);
-  for (const auto& [count, group] : by_count) collection.groups.push_back(std::move(*group));
+  // A triage has ranked its findings more finely than their severities do.
+  if (!collection.input_count) {
+    std::ranges::sort(collection.groups, {}, [](const view::Group& group) {
+      return std::tuple(view::severity_of(group.report).rank, UINT64_MAX - group.count,
+                        std::string_view(group.report.signature));
+    });
+  }
   return collection;
 }
 

@@ -1,5 +1,7 @@
 #include "mvx/view/report_parser.h"
 
+#include <filesystem>
+
 #include "mvx/base/json.h"
 #include "mvx/base/text.h"
 #include "mvx/view/escape.h"
@@ -129,6 +131,36 @@ std::string call_of(const Field& side) {
   return arguments.empty() ? name : name + "(" + arguments + ")";
 }
 
+std::vector<Frame> backtrace_of(const Field& field) {
+  std::vector<Frame> frames;
+  for (const Field& frame : field.items()) frames.push_back(frame_of(frame));
+  return frames;
+}
+
+std::string command_of(const Field& field) {
+  std::string line;
+  for (const Field& word : field.items())
+    line += (line.empty() ? "" : " ") + shell_word(word.raw());
+  return line;
+}
+
+Triage triage_of(const Field& root) {
+  Triage triage;
+  triage.bug = root["bug"].text();
+  triage.severity = root["severity"].text();
+  triage.reason = root["reason"].text();
+  if (root["culprit"].present()) triage.culprit = frame_of(root["culprit"]);
+  for (const Field& step : root["origin"].items())
+    triage.origin.push_back({step["action"].text(), backtrace_of(step["backtrace"])});
+  triage.input_path = root["input_file"]["path"].text();
+  // Escaping would change what it does. mvx writes it in plain ASCII.
+  const std::string command = root["reproduce"].raw();
+  triage.reproduce = mvx::printable(command) == command ? command : root["reproduce"].text();
+  triage.standard_output = printable_lines(root["stdout"].raw());
+  triage.standard_error = printable_lines(root["stderr"].raw());
+  return triage;
+}
+
 Side side_of(const Field& field) {
   Side side;
   side.call = call_of(field);
@@ -136,7 +168,7 @@ Side side_of(const Field& field) {
   side.signal = with_remark(field["signal_name"].text(), field["signal"].scalar());
   side.instruction = field["instruction"].address();
   side.address = field["address"].address();
-  for (const Field& frame : field["backtrace"].items()) side.backtrace.push_back(frame_of(frame));
+  side.backtrace = backtrace_of(field["backtrace"]);
   side.registers = field["registers"].facts();
   side.excerpt = excerpt_of(field["excerpt"]);
   return side;
@@ -154,16 +186,35 @@ Json parse_json(const std::string& text) {
   }
 }
 
+void check_format(const Field& root) {
+  if (const std::uint64_t format = *root["format"].required().number(); format != kFormat)
+    throw Error(
+        "format {}{}", format,
+        (format > kFormat ? " is newer than this mvx, which reads format 1" : " does not exist"));
+}
+
 }  // namespace
+
+TriageList parse_triage_list(const std::string& text) {
+  const Json json = parse_json(text);
+  if (!json.is_object()) throw Error("not a JSON object");
+  const Field root(&json, "");
+  check_format(root);
+  TriageList list{*root["inputs"].required().number(), {}};
+  for (const Field& finding : root["findings"].required().items()) {
+    const std::filesystem::path path = finding["report"].required().raw();
+    if (path.is_absolute() || std::ranges::count(path, "..") != 0)
+      finding["report"].refuse("leads out of the folder");
+    list.reports.push_back(path);
+  }
+  return list;
+}
 
 Report parse_report(const std::string& text) {
   const Json json = parse_json(text);
   if (!json.is_object()) throw Error("not a JSON object");
   const Field root(&json, "");
-  if (const std::uint64_t format = *root["format"].required().number(); format != kFormat)
-    throw Error(
-        "format {}{}", format,
-        (format > kFormat ? " is newer than this mvx, which reads format 1" : " does not exist"));
+  check_format(root);
   Report report;
   report.kind = root["kind"].required().text();
   report.variant = *root["variant"].required().number(INT32_MAX);
@@ -173,6 +224,10 @@ Report parse_report(const std::string& text) {
   report.count = root["count"].number(std::uint64_t{1} << 48).value_or(1);
   report.message = root["message"].text();
   report.program = root["program"].text();
+  report.command = command_of(root["command"]);
+  report.folder = root["folder"].text();
+  report.build_ids = root["build_ids"].facts();
+  report.triage = triage_of(root);
   report.time = root["time"].text();
   report.hint = root["hint"].text();
   report.hint_text = root["hint_text"].text();

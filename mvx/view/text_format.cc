@@ -51,11 +51,14 @@ class Printer {
   void index(const Collection& collection) {
     line(paint(kBold, summary_of(collection)));
     if (collection.groups.empty()) return;
-    line("\nCOUNT  SIGNATURE  KIND         WHERE");
+    const bool is_ranked = collection.input_count.has_value();
+    line(is_ranked ? "\nCOUNT  SIGNATURE  SEVERITY     WHERE"
+                   : "\nCOUNT  SIGNATURE  KIND         WHERE");
     for (const auto& [report, files, count] : collection.groups) {
       const Frame* frame = own_frame(report);
       line(pad(std::to_string(count), 6) + " " + pad(report.signature, 10) + " " +
-           pad(report.kind, 12) + " " + (frame != nullptr ? describe(*frame) : ""));
+           pad(is_ranked ? report.triage.severity : report.kind, 12) + " " +
+           (frame != nullptr ? describe(*frame) : ""));
     }
   }
 
@@ -63,16 +66,20 @@ class Printer {
     for (const auto& [name, value] : list) line("  " + paint(kFaint, pad(name, 12)) + value);
   }
 
+  void backtrace(const std::vector<Frame>& frames) {
+    int depth = 0;
+    for (const Frame& frame : frames) {
+      line("  #" + pad(std::to_string(depth++), 2) + " " +
+           (&frame == own_frame(frames) ? paint(kBold, describe(frame)) : describe(frame)));
+    }
+  }
+
   void side(const std::string& title, const char* style, const Side& side) {
     heading(title, style);
     if (!side.call.empty()) line("  " + side.call);
     if (side.call.empty() && side.signal.empty()) line("  no call");
     facts(facts_of(side));
-    int depth = 0;
-    for (const Frame& frame : side.backtrace) {
-      line("  #" + pad(std::to_string(depth++), 2) + " " +
-           (&frame == own_frame(side) ? paint(kBold, describe(frame)) : describe(frame)));
-    }
+    backtrace(side.backtrace);
     constexpr std::size_t kColumns = 3;
     for (std::size_t first = 0; first < side.registers.size(); first += kColumns) {
       std::string row;
@@ -123,22 +130,35 @@ class Printer {
 
   void report(const Group& group) {
     const Report& report = group.report;
-    line(paint(kAlarm, "[" + report.kind + "]") + " " + paint(kBold, meaning_of(report.kind)));
+    const Triage& triage = report.triage;
+    const std::string label =
+        report.is_from_triage() ? triage.severity + ": " + triage.bug : report.kind;
+    line(paint(kAlarm, "[" + label + "]") + " " + paint(kBold, headline_of(report)));
     if (!report.message.empty()) line("  " + report.message);
     line("");
     facts(facts_of(group));
     if (const std::string hint = hint_of(report); !hint.empty())
       block("Hint", {paint(kHint, hint)});
+    if (!triage.reproduce.empty()) block("To reproduce it", {triage.reproduce});
+    for (const auto& [action, frames] : triage.origin) {
+      heading("The bytes were " + action + " in");
+      backtrace(frames);
+    }
     side("Leader", kLeader, report.leader);
     if (report.involves_follower()) side("Follower", kFollower, report.follower);
     diff(diff_of(report));
     block("Sanitizer", report.sanitizer);
+    block("End of stdout", triage.standard_output);
+    block("End of stderr", triage.standard_error);
     input(report.input);
     if (!report.history.empty()) heading("Last calls, oldest first");
     for (const auto& [call, result, descriptor] : report.history) {
       line("  " + pad(call, 16) + " = " + pad(result, 8) +
            (descriptor.empty() ? "" : paint(kFaint, " on " + descriptor)));
     }
+    if (!report.build_ids.empty()) heading("Build ids");
+    for (const auto& [module, id] : report.build_ids)
+      line("  " + id + "  " + paint(kFaint, module));
     block("If this is expected, add to the file for --rules", report.rule);
     block("If this is harmless, add to the file for --quirks", report.quirk);
   }

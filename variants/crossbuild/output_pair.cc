@@ -108,7 +108,8 @@ std::uint64_t key_of(const Descriptor& file, const Hunk& hunk) {
 
 // Moves past a difference that no rule covers, if the follower is to go on.
 [[gnu::noinline]] void report_difference(const Call& call, const Target& target,
-                                         Comparison& comparison, std::uint64_t offset) {
+                                         Comparison& comparison, std::uint64_t offset,
+                                         Address source) {
   const auto descriptor = static_cast<std::uint64_t>(target.descriptor);
   Call write = call.description.does(Action::kWrite) && call.integer(0) == target.descriptor
                    ? call
@@ -124,7 +125,8 @@ std::uint64_t key_of(const Descriptor& file, const Hunk& hunk) {
       std::as_bytes(std::span(interpose::after(leader.bytes, leader.at - history))),
       {own + follower.at - history, own + follower.bytes.size()},
       offset + leader.at - history,
-      history};
+      history,
+      source};
   const Mismatch mismatch{.kind = DivergenceKind::kData,
                           .argument = 1,
                           .memory = &memory,
@@ -137,6 +139,21 @@ std::uint64_t key_of(const Descriptor& file, const Hunk& hunk) {
 }
 
 }  // namespace
+
+bool OutputPair::add_own(Address start, std::size_t size) {
+  std::shift_right(sources_.begin(), sources_.end(), 1);
+  sources_.front() = {start, start + size};
+  return copy_from_program(own_.extend(size), start, size);
+}
+
+Address OutputPair::source_of(std::size_t bytes_from_end) const {
+  for (const Range source : sources_) {
+    if (bytes_from_end <= source.size())
+      return bytes_from_end != 0 ? source.end - bytes_from_end : 0;
+    bytes_from_end -= source.size();
+  }
+  return 0;
+}
 
 void OutputPair::compare(const Call& call, const Target& target, bool is_final) {
   Descriptor& file = ruled_descriptor(call.replica, target.descriptor);
@@ -167,7 +184,7 @@ void OutputPair::compare(const Call& call, const Target& target, bool is_final) 
       file.differs = true;
       return clear();
     }
-    report_difference(call, target, comparison, offset_);
+    report_difference(call, target, comparison, offset_, source_of(comparison.follower.left()));
   }
   if (has_differed && comparison.is_at_end() && !file.is_peer && !is_file(file))
     note_piped_text(interpose::after(leaders_.text(), history_),

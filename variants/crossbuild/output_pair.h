@@ -22,6 +22,9 @@ class OutputPair {
   Buffer& leaders() { return leaders_; }
   Buffer& own() { return own_; }
 
+  // Adds to own() from the program's memory. Returns false if that cannot be read.
+  bool add_own(Address start, std::size_t size);
+
   std::size_t leaders_pending() const { return leaders_.size() - history_; }
   std::size_t own_pending() const { return own_.size() - history_; }
   bool is_pending() const { return leaders_pending() != 0 || own_pending() != 0; }
@@ -39,9 +42,11 @@ class OutputPair {
 
  private:
   void compare(const Call& call, const Target& target, bool is_final);
+  Address source_of(std::size_t bytes_from_end) const;
 
   Buffer leaders_;
   Buffer own_;
+  std::array<Range, 4> sources_{};  // Of the last bytes of `own_`, the latest first.
   std::size_t history_ = 0;
   std::uint16_t leaders_wildcard_ = 0;
   std::uint16_t own_wildcard_ = 0;

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <climits>
 #include <span>
 #include <string_view>
 
@@ -37,6 +38,9 @@ struct Options {
 constexpr Options kOptions[] = {
     // LeakSanitizer needs ptrace, and the leader does not lower its limit on core files.
     {"ASAN_OPTIONS=", "detect_leaks=0:disable_coredump=0:max_malloc_fill_size=1048576:"},
+    {"MSAN_OPTIONS=", "disable_coredump=0:external_symbolizer_path=:"},
+    {"TSAN_OPTIONS=",
+     "halt_on_error=1:disable_coredump=0:atexit_sleep_ms=0:external_symbolizer_path=:"},
     {"UBSAN_OPTIONS=", "halt_on_error=1:print_stacktrace=1:disable_coredump=0:"},
 };
 
@@ -56,7 +60,7 @@ struct Finish {
 constinit Finish ending;
 alignas(Message) constinit std::array<std::byte, sizeof(Message)> put_off{};
 
-std::string_view path_of(const Call& call, std::array<char, 64>& storage) {
+std::string_view path_of(const Call& call, std::span<char> storage) {
   return !call.description.does(Action::kOpen) ||
                  failed(interpose::copy_string(storage, call.arguments[1]))
              ? ""
@@ -128,9 +132,15 @@ std::optional<long> open_environment(const Call& call) {
 
 bool finish_privately(Call& call) {
   if (!has_sanitizer) return false;
-  std::array<char, 64> path;
-  const bool opens_log = begins(path_of(call, path), kLogName) &&
-                         (ending.replica == nullptr || ending.replica == &call.replica);
+  std::array<char, PATH_MAX> storage;
+  const std::string_view path = path_of(call, storage);
+  // ThreadSanitizer does as well without this file, which saves it some memory.
+  if (path.find("/tsan.rodata.") != std::string_view::npos) {
+    finish(call, -EACCES);
+    return true;
+  }
+  const bool opens_log =
+      begins(path, kLogName) && (ending.replica == nullptr || ending.replica == &call.replica);
   if (!opens_log && ending.replica != &call.replica) return false;
   ending.replica = &call.replica;
   Backlog::of(call.replica).signals_are_due = false;

@@ -124,7 +124,7 @@ bool add_own_output(Call& call, Stream& stream, Range part) {
   stream.waits_since_output = 0;
   bool readable = true;
   for_each_data_segment(call, part, [&](Address address, std::size_t size) {
-    readable = readable && copy_from_program(stream.output.own().extend(size), address, size);
+    readable = readable && stream.output.add_own(address, size);
   });
   if (is_ignored(call, stream)) call.replica.counters().bytes_ignored.add(part.size());
   if (readable) stream.output.reconcile(call, target_of(stream));

@@ -21,6 +21,8 @@ struct MemoryDifference {
   Range own;                           // From the start of that piece to the buffer's end.
   std::uint64_t offset;                // Of the piece, in the whole.
   std::size_t same;                    // Bytes at the start of the piece that are equal.
+  // If `own` is a copy: where the program has the first byte that differs, or 0.
+  Address original = 0;
 };
 
 struct Mismatch {

@@ -150,6 +150,8 @@ struct MonitorStarted {};
 struct Event : Frequent {
   bool is_done = false;
 };
+// It has handled an event that is no system call.
+struct Resuming : Frequent {};
 // It is a leader's, and has lost its last follower.
 struct GoingAlone {};
 // It is a follower's, and has come upon a frame that is about no call in particular.

@@ -5,12 +5,11 @@
 #include <optional>
 
 #include "variants/engine/reading.h"
+#include "variants/report/crashes.h"
 #include "variants/report/evidence.h"
 
 namespace variants {
 namespace {
-
-using interpose::set_of;
 
 // A waiting leader wakes this often, since nothing wakes it when a follower is dropped.
 constexpr Nanoseconds kLongestSleep = 4 * kMillisecond;
@@ -18,16 +17,6 @@ constexpr Nanoseconds kLongestSleep = 4 * kMillisecond;
 // Those who have to agree to the thread's held record. One that joins after the record was begun
 // may get it from the recording, where it cannot agree to it.
 MVX_PER_THREAD PerThread<std::uint32_t> awaited_followers;
-
-bool raises_crash(const Call& call) {
-  if (!call.description.does(Action::kKill)) return false;
-  const int signal = call.value_of(Meaning::kSignalNumber);
-  const bool names_thread = call.description.arguments[0].is(syscalls::Purpose::kThreadId);
-  const VirtualPid self = names_thread ? call.replica.tid : call.replica.process->pid;
-  return call.integer(0) == static_cast<int>(self) && signal >= 1 &&
-         signal <= interpose::kSignalCount &&
-         (set_of(signal) & (interpose::kTrapSignals | set_of(SIGABRT) | set_of(SIGKILL))) != 0;
-}
 
 bool is_in_lockstep(const Call& call) {
   return !call.for_loader && !call.skippable && is_under_lockstep(call.description, call.arguments);
@@ -67,7 +56,7 @@ void await_follower(Call& call, unsigned id, std::uint32_t hold,
 
 void mark_held(Call& call) {
   if ((settings().failover || settings().lockstep != protocol::Lockstep::kOff) &&
-      (call.entry().is(protocol::Pseudo::kFault) || raises_crash(call))) {
+      (call.entry().is(protocol::Pseudo::kFault) || crash_raised_by(call) != 0)) {
     call.detail |= protocol::kHeld | protocol::kCrash;
   } else if (is_in_lockstep(call)) {
     call.detail |= protocol::kHeld;

@@ -129,6 +129,11 @@ template <Role kRole>
 }
 
 void rewrite_call_site(Replica& replica) {
+  static constinit std::atomic<std::uint32_t> trap_count = 0;
+  if (trap_count < settings().calls_before_rewriting) {
+    ++trap_count;
+    return;
+  }
   constexpr std::array<std::uint8_t, 2> kSyscallInstruction = {0x0f, 0x05};
   const Locked locked(replica);
   interpose::rewrite_site(replica.thread.registers.rip - interpose::kSiteSize, kSyscallInstruction,

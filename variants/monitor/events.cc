@@ -59,6 +59,7 @@ void handle_other_event(Replica& replica) {
       return;
     case Event::kCall:
     case Event::kBreakpoint:
+    case Event::kWatchpoint:
     case Event::kNone:
       return;
   }
@@ -76,10 +77,13 @@ void interpose::handle_event(Thread& thread) {
   if (unlikely(run_hooks(stage::Event{}, replica).is_done)) return;
   if (likely(thread.event == Event::kCall)) run_system_call(replica);
   out_of_line<handle_other_event>(replica);
+  run_hooks(stage::Resuming{}, replica);
   rdtsc::arm_required_traps(thread);
 }
 
 bool interpose::claim_page_fault(Thread& thread, Address address, int access, bool in_monitor) {
+  if (variants::is_watched_by_protection(address))
+    return in_monitor && variants::open_watched_page();
   if (!in_monitor && variants::note_trapped_fault(address, access)) return false;
   const bool needs_lease = variants::is_beyond_limit(address, access);
   if (!in_monitor) variants::note_lease_fault(needs_lease ? access : 0);

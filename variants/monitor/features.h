@@ -40,6 +40,10 @@
 #include "variants/tools/flow.h"
 #include "variants/tools/injection.h"
 #include "variants/tools/tracing.h"
+#include "variants/triage/crashes.h"
+#include "variants/triage/heap_fill.h"
+#include "variants/triage/inspection.h"
+#include "variants/triage/watchpoint.h"
 
 namespace variants {
 
@@ -109,10 +113,11 @@ using CoreFeatures =
 
 // Each of these has `static bool sees_every_call(const Replica&)`.
 using OptionalFeatures =
-    Hooks<DebuggerHooks, PlaintextHooks, CrossBuildHooks, WholeWriteHooks, SandboxHooks,
-          FailoverHooks, RelaxedOrderHooks, TracingHooks, FlowHooks, PluginHooks,
-          PluginFunctionHooks, InjectionHooks, TracedResultHooks, TranscriptHooks,
-          OldBehaviourHooks, RecordedTakeoverHooks, ReportHooks>;
+    Hooks<WatchpointHooks, InspectionHooks, HeapFillHooks, CrashHooks, DebuggerHooks,
+          PlaintextHooks, CrossBuildHooks, WholeWriteHooks, SandboxHooks, FailoverHooks,
+          RelaxedOrderHooks, TracingHooks, FlowHooks, PluginHooks, PluginFunctionHooks,
+          InjectionHooks, TracedResultHooks, TranscriptHooks, OldBehaviourHooks,
+          RecordedTakeoverHooks, ReportHooks>;
 
 inline std::uint32_t active_features(const Replica& replica) { return replica.active_features; }
 inline std::uint32_t active_features(const Call& call) { return call.replica.active_features; }

@@ -118,6 +118,8 @@ Origin make_origin(const Thread& thread, const ExecTarget& target,
                 .auxiliary_count = std::min(auxiliary.size(), Origin{}.auxiliary.size()),
                 .auxiliary = {}};
   sys(SYS_getrandom, &origin.random, sizeof origin.random, 0);
+  // No byte is zero, since that would end an address that is copied as a string.
+  if (settings().has_fixed_layout) origin.random.layout.fill(0x1'5d3b'7000);
   std::ranges::copy(auxiliary.first(origin.auxiliary_count), origin.auxiliary.begin());
   return origin;
 }
@@ -212,7 +214,7 @@ void interpose::start_program(Thread& thread, const std::uint64_t* kernel_stack)
             call);
   start_address_space(the_variant.window(),
                       std::span(settings().windows).first(launch.geometry.variant_count),
-                      origin.random.layout);
+                      origin.random.layout, own_shifts());
   start_layout();
   const LoadedProgram loaded =
       load_program(thread, {.target = target,

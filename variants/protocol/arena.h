@@ -56,6 +56,10 @@ inline constexpr std::size_t kWindowSize = std::size_t{1} << 40;
 // Executables and libraries lie in this much of it, and data above.
 inline constexpr std::size_t kCodePartOfWindow = std::size_t{384} << 30;
 
+// The heap and the first stack lie at the start and the end of the rest.
+inline constexpr std::size_t kEndOfHeapInWindow = std::size_t{516} << 30;
+inline constexpr std::size_t kStartOfStackInWindow = std::size_t{984} << 30;
+
 // For the identity of a System V segment.
 inline constexpr std::uint64_t kSegmentDevice = UINT64_MAX;
 
@@ -190,6 +194,12 @@ struct Run {
 
   // Of the executables that may have a guard. See mvx/services/executable_guards.cc.
   std::array<std::atomic<std::uint64_t>, kMaxGuards> guarded_inodes;
+
+  // For a thread that is inspected. See variants/triage/inspection.h.
+  struct {
+    std::uint64_t slot;  // Of a return address on its stack, or 0.
+    std::uint64_t return_address;
+  } inspection;
 
   std::array<Build, kMaxVariants> builds;
   std::array<Descent, kMaxVariants> descents;

@@ -10,6 +10,9 @@
 
 namespace protocol {
 
+// The value of the SIGSEGV that has a thread send its evidence. See variants/triage/inspection.h.
+inline constexpr int kInspectionCookie = 0x6d767869;
+
 inline constexpr std::size_t kMaxModules = 512;
 inline constexpr std::size_t kMaxStackCopy = std::size_t{256} << 10;
 
@@ -45,6 +48,12 @@ struct Input {
 struct Evidence {
   // r8 to r15, rdi, rsi, rbp, rbx, rdx, rax, rcx, rsp, rip and rflags. At a call, rip is past it.
   std::array<std::uint64_t, 18> registers;
+  // Whether the thread is about to run the instruction at rip, though it has not faulted there.
+  bool is_interrupted;
+  // At a fault: whether that is a page fault, and if so whether the instruction was writing.
+  bool is_page_fault;
+  bool was_writing;
+  std::array<std::uint8_t, 16> code;  // What can be read at rip.
   Samples own_samples;
   std::array<DescriptorName, 6> own_descriptors;  // By argument.
 

@@ -30,7 +30,17 @@ struct Detour {
                           // size.
     kEndOfPlaintext,      // Its first argument stands for a connection that sends no more.
     kString,  // At this instruction, followers take the string that an argument points to.
+    // The next four concern a copy that fills its heap. The function returns a block of the size
+    // given.
+    kAllocates,
+    kAllocatesCleared,  // The same, but the size is the product of two arguments.
+    kReallocates,       // The same, in place of the block in its buffer argument.
+    kFrees,
+    // In every variant, the function returns 0 at once.
+    kSkipped,
   };
+
+  bool is_for_heap() const { return kind >= Kind::kAllocates && kind <= Kind::kFrees; }
 
   std::uint64_t file_offset = 0;
   Kind kind = Kind::kOutput;

@@ -92,6 +92,19 @@ enum class Topic : std::uint32_t {
   // A sample of the difference in the slot of the DifferenceTable that the index names. It has the
   // file of a SamplePlace attached, and the first also has Evidence.
   kDifference,
+  // These three are for triage, and have Evidence attached.
+  kCrash,  // The index is a CrashStep, and `divergence.follower` is the fault or the call.
+  kInspected,
+  // The Evidence is as of the store, and the index counts entries to the monitor up to then. For
+  // the
+  // offset see Watchpoint.
+  kWatchpoint,
+};
+
+enum class CrashStep : std::uint32_t {
+  kHandled,  // A handler of the program's gets the signal.
+  kFatal,
+  kExit,  // The process exits, and that handler has not returned.
 };
 
 enum class Notice : std::uint32_t {
@@ -117,6 +130,7 @@ enum class DivergenceKind : std::uint32_t {
   kStall,
   kUnsupported,
   kFlow,
+  kHang,
 };
 
 struct Excerpt {
@@ -150,6 +164,7 @@ struct Divergence {
   std::uint64_t excerpt_offset;
   Excerpt leader_bytes;
   Excerpt follower_bytes;
+  std::uint64_t follower_address;  // Of the first byte that differs, if that is known.
 
   // The follower is of another build, so rules apply. Then it also gives the first path among each
   // call's arguments, and what the descriptor of the data is, as a StreamMatch would name it.
@@ -187,7 +202,7 @@ struct Message {
   PendingItem pending_item{};
   Alias alias{};
   struct {
-    std::uint64_t site;
+    std::uint64_t site;   // Or 0 if the thread is about to fault.
     std::uint64_t latch;  // An int, which the debugger sets to let the thread go on to the site.
     FileIdentity executable;
   } pause{};

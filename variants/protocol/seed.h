@@ -37,6 +37,7 @@ inline constexpr RareForms kUsualForms = 1 << 4;  // As in an array of epoll_eve
 // How a variant has come to be.
 struct Descent {
   bool is_seeded;
+  bool is_perturbed;        // See diversity.h.
   bool switches_at_exec;    // Each of its processes is a copy until it executes the program.
   RareForms pointer_forms;  // Those that are moved.
 };

@@ -17,15 +17,13 @@ using Kind = protocol::Detour::Kind;
 
 constinit DetourTable<protocol::Detour, 256> installed;
 
-// Stands in the place of a buffer's address. No program has memory there.
-constexpr Address kResultRegister = 1;
-
 // A call of a detoured function that has not returned yet.
 struct OpenDetour {
   Address stack_pointer = 0;
   Address return_address = 0;
   Address buffer = 0;
   std::size_t size = 0;
+  Kind kind = Kind::kOutput;
 };
 MVX_PER_THREAD PerThread<OpenDetour> open_detours;
 
@@ -45,11 +43,17 @@ void share_string(Replica& replica, std::uint64_t& argument) {
   close_record(call);
 }
 
-void await_return(Replica& replica, Address buffer, std::size_t size) {
+void skip_function(interpose::Registers& registers) {
+  registers.rax = 0;
+  registers.rip = load<Address>(registers.rsp).value_or(0);
+  registers.rsp += sizeof(Address);
+}
+
+void await_return(Replica& replica, Kind kind, Address buffer = 0, std::size_t size = 0) {
   // When detoured functions call each other, only the return of the outermost is awaited.
   if (is_in_detour(replica)) return;
   const Address stack = replica.thread.registers.rsp;
-  open_detours.of(replica) = {stack, load<Address>(stack).value_or(0), buffer, size};
+  open_detours.of(replica) = {stack, load<Address>(stack).value_or(0), buffer, size, kind};
   store(stack, interpose::detour_return_stub());
 }
 
@@ -64,6 +68,7 @@ void install_detours(const stage::PatchingCode& code) {
   const auto& [file, address, part] = code;
   for (const protocol::Detour& detour : std::span(file.detours).first(file.detour_count)) {
     if (!part.contains(detour.file_offset)) continue;
+    if (detour.is_for_heap() && !(settings().fills_heap && the_variant.is_perturbed())) continue;
     installed.install(detour, address + (detour.file_offset - part.start), detour);
     if (detour.kind == Kind::kStaleInput) expect_stale_pointers();
   }
@@ -85,6 +90,7 @@ void enter_detour(Replica& replica) {
   const std::optional<protocol::Detour> found = installed.find(registers.rip);
   if (replica.alone() || !found) return;
   const protocol::Detour& detour = *found;
+  if (detour.kind == Kind::kSkipped) return skip_function(registers);
   if (detour.kind == Kind::kString)
     return share_string(replica, function_argument(registers, detour.buffer_argument));
   if (detour.kind >= Kind::kPlaintext) {
@@ -94,9 +100,9 @@ void enter_detour(Replica& replica) {
   const Address buffer = function_argument(registers, detour.buffer_argument);
   const std::size_t size =
       std::max(static_cast<int>(function_argument(registers, detour.size_argument)), 0);
-  if (detour.kind == Kind::kOutput) return await_return(replica, buffer, size);
-  if (detour.kind == Kind::kInTurn) return await_return(replica, 0, 0);
-  if (detour.kind == Kind::kResult) return await_return(replica, kResultRegister, 0);
+  if (detour.kind == Kind::kOutput) return await_return(replica, detour.kind, buffer, size);
+  if (detour.kind == Kind::kInTurn || detour.kind == Kind::kResult)
+    return await_return(replica, detour.kind);
 
   Call call = make_pseudo_call(replica, protocol::Pseudo::kDetour,
                                {detour.kind == Kind::kSeedInEax ? 0 : size});
@@ -123,7 +129,7 @@ void return_from_detour(Replica& replica) {
   open_detours.of(replica) = {};
   if (!is_shared) return end_without_record(call);
   if (detour.size != 0) copy_memory(call, detour.buffer, detour.size);
-  if (detour.buffer == kResultRegister) share(call, replica.thread.registers.rax);
+  if (detour.kind == Kind::kResult) share(call, replica.thread.registers.rax);
   end_event(call);
 }
 
@@ -131,7 +137,7 @@ void carry_detours(Carrier& carrier) { installed.carry(carrier); }
 
 void carry_open_detour(Carrier& carrier, const Replica& replica) {
   OpenDetour& open = open_detours.of(replica);
-  carrier.carry(open.size);
+  carrier.carry(open.size, open.kind);
   carrier.carry_moved(open.stack_pointer, open.return_address, open.buffer);
 }
 

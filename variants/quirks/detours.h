@@ -13,6 +13,7 @@ namespace stage {
 // Replica, as for the next.
 struct EnteringDetour {
   const protocol::Detour& detour;
+  bool is_done = false;
 };
 // A function has returned to the monitor. A hook that has waited for that says so.
 struct LeavingDetour {

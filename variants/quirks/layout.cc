@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "variants/memory/backing.h"
+#include "variants/protocol/diversity.h"
 #include "variants/state/channel.h"
 
 namespace variants {
@@ -25,6 +26,12 @@ void switch_to_code_layout() {
 }
 
 }  // namespace
+
+interpose::Shifts own_shifts() {
+  if (!settings().scatters || !the_variant.is_perturbed()) return {};
+  const auto [code, heap, data, stack] = protocol::Displacement::of_variant(the_variant.id());
+  return {code, heap, data, stack};
+}
 
 void start_layout() {
   if (settings().has_code_layout) switch_to_code_layout();

@@ -6,12 +6,16 @@
 // is a library which the executable does not name, the first stack and the brk heap stay apart.
 #pragma once
 
+#include "interpose/address_space.h"
 #include "variants/engine/call.h"
 
 namespace variants {
 
 // Before and after the program is loaded.
 void start_layout();
+
+// Those of a scattered follower, and otherwise none.
+interpose::Shifts own_shifts();
 void announce_layout(const Replica& replica);
 
 void note_runtime(const Replica& replica, const protocol::KnownFile& file);

@@ -15,6 +15,8 @@ struct DebuggerHooks {
 
   static void on(stage::Event& at, Replica& replica);
   static void on(stage::Reported&, Replica& replica);
+  static void on(stage::TakingSignal& at, Replica& replica);
+  static void on(stage::Admitting&, Call& call);
 };
 
 }  // namespace variants

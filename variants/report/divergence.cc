@@ -33,6 +33,9 @@ void add_excerpts(const MemoryDifference& difference, protocol::Divergence& dive
                                             std::min(size - start, to.bytes.size()));
   };
   divergence.has_excerpts = true;
+  divergence.follower_address = interpose::overlaps_monitor(difference.own)
+                                    ? difference.original
+                                    : difference.own.start + difference.same;
   divergence.first_difference = difference.offset + difference.same;
   divergence.excerpt_offset = difference.offset + start;
   excerpt(divergence.leader_bytes, address_of(difference.leaders.data()),

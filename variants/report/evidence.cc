@@ -112,38 +112,55 @@ void add_followers_view(const Call& call, Evidence& evidence) {
 
 }  // namespace
 
-long gather_evidence(const Call& call) {
+Range stack_to_copy(const interpose::Registers& registers) {
+  // After an overflow, the stack pointer is in the guard.
+  Address start = registers.rsp - kRedZone;
+  for (int i = 0; i < 16 && !load<char>(start); ++i) start = align_up(start + 1);
+  return {start, start + protocol::kMaxStackCopy};
+}
+
+Evidence evidence_at(const interpose::Registers& registers) {
+  Evidence evidence{};
+  evidence.registers = std::bit_cast<decltype(evidence.registers)>(registers);
+  interpose::copy_readable_part(evidence.code.data(), registers.rip, evidence.code.size());
+  evidence.stack_start = stack_to_copy(registers).start;
+  return evidence;
+}
+
+long write_evidence(Evidence& evidence, Range stack) {
   // A leader has the program's limit on file size, and a write past that would raise SIGXFSZ.
   rlimit limit{};
   sys(SYS_getrlimit, RLIMIT_FSIZE, &limit);
   if (limit.rlim_cur < kMiB) return -EFBIG;
 
-  Evidence evidence{};
-  evidence.registers = std::bit_cast<decltype(evidence.registers)>(call.thread().registers);
+  const Range heap = interpose::heap_of_program();
+  evidence.heap_start = heap.start;
+  evidence.heap_end = heap.end;
+  evidence.first_stack_end = interpose::stack_top();
+  evidence.module_count = all_modules().size();
+  const long file = sys(SYS_memfd_create, "mvx-evidence", MFD_CLOEXEC);
+  sys(SYS_lseek, file, sizeof evidence, SEEK_SET);
+  sys(SYS_write, file, all_modules().data(), all_modules().size_bytes());
+  evidence.stack_size = std::max(sys(SYS_write, file, stack.start, stack.size()), 0L);
+  sys(SYS_pwrite64, file, &evidence, sizeof evidence, 0);
+  return file;
+}
+
+long gather_evidence(const Call& call) {
+  constexpr std::uint64_t kPageFault = 14;
+  constexpr std::uint64_t kWriteAccess = 2;
+  const Thread& thread = call.thread();
+  Evidence evidence = evidence_at(thread.registers);
+  evidence.is_page_fault = thread.fault.trap_number == kPageFault;
+  evidence.was_writing = (thread.fault.error_code & kWriteAccess) != 0;
   for (const int i : call.description.in_memory)
     evidence.own_samples[i] = sample_of(memory_of(call, i));
   for (const int i : call.description.descriptors)
     evidence.own_descriptors[i] = name_of(call.replica, call.integer(i));
   if (call.follows()) add_followers_view(call, evidence);
 
-  const long file = sys(SYS_memfd_create, "mvx-evidence", MFD_CLOEXEC);
   const Locked locked(call.replica);
-  const Range heap = interpose::heap_of_program();
-  evidence.heap_start = heap.start;
-  evidence.heap_end = heap.end;
-  evidence.first_stack_end = interpose::stack_top();
-  evidence.module_count = all_modules().size();
-  // After an overflow, the stack pointer is in the guard.
-  evidence.stack_start = call.thread().registers.rsp - kRedZone;
-  for (int i = 0; i < 16 && !load<char>(evidence.stack_start); ++i)
-    evidence.stack_start = align_up(evidence.stack_start + 1);
-
-  sys(SYS_lseek, file, sizeof evidence, SEEK_SET);
-  sys(SYS_write, file, all_modules().data(), all_modules().size_bytes());
-  evidence.stack_size =
-      std::max(sys(SYS_write, file, evidence.stack_start, protocol::kMaxStackCopy), 0L);
-  sys(SYS_pwrite64, file, &evidence, sizeof evidence, 0);
-  return file;
+  return write_evidence(evidence, stack_to_copy(thread.registers));
 }
 
 void send_evidence(const Call& call, std::uint32_t index) {

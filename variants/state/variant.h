@@ -10,6 +10,8 @@ namespace variants {
 
 static_assert(protocol::kWindowSize == interpose::kWindowSize);
 static_assert(protocol::kCodePartOfWindow == interpose::kCodePartOfWindow);
+static_assert(protocol::kEndOfHeapInWindow == interpose::kEndOfHeapInWindow);
+static_assert(protocol::kStartOfStackInWindow == interpose::kStartOfStackInWindow);
 
 // Corresponding addresses differ in this byte alone, which names their window.
 inline constexpr std::size_t kWindowByte = 5;
@@ -31,6 +33,7 @@ class Variant {
 
   unsigned id() const { return id_; }
   bool leads() const { return leads_; }
+  bool is_perturbed() const { return run().descents[id_].is_perturbed; }
   const protocol::Arena& arena() const { return arena_; }
   protocol::Run& run() const { return arena_.run(); }
   bool has_followers() const { return arena_.has_followers(); }
