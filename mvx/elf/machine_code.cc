@@ -49,6 +49,14 @@ std::optional<std::uint64_t> call_before(Code function, std::uint64_t start,
   return target;
 }
 
+bool may_jump_to(Code function, std::uint64_t start, std::uint64_t target) {
+  return any_instruction(
+      function, [&](const ZydisDecodedInstruction& instruction, std::size_t end) {
+        return instruction.mnemonic == ZYDIS_MNEMONIC_JMP &&
+               (!is_direct(instruction) || start + end + instruction.raw.imm[0].value.s == target);
+      });
+}
+
 bool is_import_stub(Code code) {
   bool is_stub = false;
   any_instruction(code, [&](const ZydisDecodedInstruction& instruction, std::size_t /*end*/) {

@@ -20,6 +20,9 @@ Access access_of(Code code);
 std::optional<std::uint64_t> call_before(Code function, std::uint64_t start,
                                          std::uint64_t return_address);
 
+// Whether `function`, which starts at `start`, has a jump to `target` or through a pointer.
+bool may_jump_to(Code function, std::uint64_t start, std::uint64_t target);
+
 // Whether the code only jumps on through a table, as that of a PLT does.
 bool is_import_stub(Code code);
 // Whether the function saves its arguments for a va_list.

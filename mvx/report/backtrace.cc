@@ -27,8 +27,10 @@ struct Activation {
 
 struct Walk {
   const ThreadDump& dump;
+  const Symbols& symbols;
   std::array<std::uint64_t, 18> registers;
   std::vector<Activation> activations{};
+  bool has_restarted = false;  // The registers are those of a frame that has been searched for.
 
   bool read(std::uint64_t address, std::uint64_t& word) const {
     const std::uint64_t offset = address - dump.evidence.stack_start;
@@ -59,17 +61,45 @@ bool set_registers(Dwfl_Thread* thread, void* walk) {
   return dwfl_thread_state_registers(thread, 0, values.size(), values.data());
 }
 
-int note_frame(Dwfl_Frame* frame, void* walk) {
+// Some code has no unwinding tables, as musl's. Its return address is taken to be the nearest word
+// on the stack that follows a call which can have led to it.
+bool search_for_caller(Walk& walk, const Activation& running) {
+  constexpr std::uint64_t kLargestFrame = std::uint64_t{16} << 10;
+  const std::uint64_t start = walk.symbols.function_at(running.address).start;
+  std::uint64_t word = 0;
+  for (std::uint64_t slot = running.stack_pointer;
+       slot - running.stack_pointer < kLargestFrame && walk.read(slot, word); slot += sizeof word) {
+    if (!walk.symbols.is_code(word - 1)) continue;
+    const Symbols::Function caller = walk.symbols.function_at(word - 1);
+    const std::optional<std::uint64_t> target = call_before(caller.code, caller.start, word);
+    if (!target) continue;
+    const Symbols::Function called = walk.symbols.function_at(*target);
+    if (start != 0 && *target != start && !called.code.empty() &&
+        !may_jump_to(called.code, called.start, start))
+      continue;
+    walk.registers[kRip] = word - 1;
+    walk.registers[kRsp] = slot + sizeof word;
+    return true;
+  }
+  return false;
+}
+
+int note_frame(Dwfl_Frame* frame, void* argument) {
   constexpr unsigned kDwarfRsp = 7;
-  std::vector<Activation>& activations = static_cast<Walk*>(walk)->activations;
+  Walk& walk = *static_cast<Walk*>(argument);
+  std::vector<Activation>& activations = walk.activations;
   Dwarf_Addr address = 0;
   Dwarf_Word stack_pointer = 0;
   bool is_exact = false;
   if (!dwfl_frame_pc(frame, &address, &is_exact)) return DWARF_CB_ABORT;
   dwfl_frame_reg(frame, kDwarfRsp, &stack_pointer);
-  activations.push_back(
-      {is_exact ? address : address - 1, stack_pointer, is_exact && !activations.empty()});
-  return activations.size() < kMaxSteps ? DWARF_CB_OK : DWARF_CB_ABORT;
+  const bool is_first = std::exchange(walk.has_restarted, false) || activations.empty();
+  activations.push_back({is_exact ? address : address - 1, stack_pointer, is_exact && !is_first});
+  if (activations.size() == kMaxSteps) return DWARF_CB_ABORT;
+  const std::uint64_t running = activations.back().address;
+  walk.has_restarted = walk.symbols.is_code(running) && !walk.symbols.can_unwind(running) &&
+                       search_for_caller(walk, activations.back());
+  return walk.has_restarted ? DWARF_CB_ABORT : DWARF_CB_OK;
 }
 
 constexpr Dwfl_Thread_Callbacks kCallbacks{next_thread,   get_thread, read_word,
@@ -107,7 +137,7 @@ std::optional<Frame> tail_caller(const Symbols& symbols, std::uint64_t called,
 }
 
 Backtrace unwind(const ThreadDump& dump, const Symbols& symbols, bool is_at_fault) {
-  Walk walk{dump, dump.evidence.registers};
+  Walk walk{dump, symbols, dump.evidence.registers};
   std::uint64_t& rip = walk.registers[kRip];
   if (!is_at_fault) --rip;
   bool has_callee = false;
@@ -118,8 +148,13 @@ Backtrace unwind(const ThreadDump& dump, const Symbols& symbols, bool is_at_faul
     walk.registers[kRsp] += sizeof top;
     has_callee = true;
   }
-  if (dwfl_attach_state(symbols.session(), nullptr, kThread, &kCallbacks, &walk))
-    dwfl_getthread_frames(symbols.session(), kThread, note_frame, &walk);
+  if (dwfl_attach_state(symbols.session(), nullptr, kThread, &kCallbacks, &walk)) {
+    for (std::size_t count = 0;
+         count == 0 || (walk.has_restarted && walk.activations.size() >= count);) {
+      count = walk.activations.size() + 1;
+      dwfl_getthread_frames(symbols.session(), kThread, note_frame, &walk);
+    }
+  }
   if (walk.activations.empty()) walk.activations.push_back({rip, walk.registers[kRsp]});
 
   Backtrace backtrace;

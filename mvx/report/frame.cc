@@ -24,7 +24,7 @@ bool has_library_name(const Frame& frame) {
 }
 
 // A C library that is linked statically shows only by its names, and by having no lines. Its
-// private functions stand between those that do.
+// private functions are those that its public ones call.
 bool is_of_static_library(const Frame& frame, const Backtrace& backtrace) {
   if (frame.line != 0) return false;
   const auto has_lines = [&](const Frame& other) {
@@ -33,11 +33,19 @@ bool is_of_static_library(const Frame& frame, const Backtrace& backtrace) {
   if (starts_with_any(frame.function, {"__", "_IO_"}) || std::ranges::any_of(backtrace, has_lines))
     return true;
   if (std::ranges::any_of(backtrace, is_runtime_module, &Frame::module)) return false;
-  const Frame* caller = &frame + 1;
-  return has_library_name(frame) ||
-         (&frame != &backtrace.front() && &frame != &backtrace.back() &&
-          has_library_name(*(&frame - 1)) && has_library_name(*caller) &&
-          !starts_with_any(caller->function, {"__libc_start", "__clone", "__run_exit"}));
+  if (has_library_name(frame)) return true;
+  // The library's functions that call the program's.
+  const auto calls_back = [](const Frame& caller) {
+    return caller.function == "main" ||
+           starts_with_any(source_name(caller.function),
+                           {"__libc_start", "_start", "start_thread", "__clone", "__run_exit",
+                            "exit", "qsort", "__qsort", "__pthread_once", "__restore_rt"});
+  };
+  const auto here = backtrace.begin() + (&frame - backtrace.data());
+  const auto caller = std::find_if(here, backtrace.end(), [&](const Frame& outer) {
+    return has_library_name(outer) || calls_back(outer);
+  });
+  return caller != backtrace.end() && !calls_back(*caller);
 }
 
 }  // namespace

@@ -182,6 +182,19 @@ Symbols::Function Symbols::function_at(std::uint64_t address) const {
           elf.read_at_address(function->start, function->end - function->start)};
 }
 
+bool Symbols::can_unwind(std::uint64_t address) const {
+  Dwfl_Module* module = dwfl_addrmodule(session(), address);
+  return std::ranges::any_of(
+      std::array{dwfl_module_eh_cfi, dwfl_module_dwarf_cfi}, [&](auto tables_of) {
+        Dwarf_Addr bias = 0;
+        Dwarf_CFI* tables = tables_of(module, &bias);
+        Dwarf_Frame* row = nullptr;
+        const bool is_found = dwarf_cfi_addrframe(tables, address - bias, &row) == 0;
+        const Allocated<Dwarf_Frame> owned(row);
+        return is_found;
+      });
+}
+
 std::string Symbols::build_id_at(std::uint64_t address) const {
   Dwarf_Addr bias = 0;
   return build_id_of(dwfl_module_getelf(dwfl_addrmodule(session(), address), &bias));

@@ -35,6 +35,8 @@ class Symbols {
     Bytes code;  // Empty if no function is known to be there.
   };
   Function function_at(std::uint64_t address) const;
+  // Whether a table says how to get from the address to its caller.
+  bool can_unwind(std::uint64_t address) const;
   // Empty if the module has none.
   std::string build_id_at(std::uint64_t address) const;
 
