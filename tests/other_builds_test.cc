@@ -401,5 +401,11 @@ TEST_CASE("a follower that cannot start keeps the program from starting") {
   CHECK_THAT(outcome.err, Catch::Contains("missing"));
 }
 
+TEST_CASE("a build whose threads wait for each other in another order does not stall") {
+  InEveryMode([](const Scratch& scratch, Mode mode) {
+    CheckAllAgreed(RunUnderMvx(scratch, Options(mode, kNewBuild), {Program("waits_sooner")}));
+  });
+}
+
 }  // namespace
 }  // namespace mvx::test

@@ -23,6 +23,15 @@ MVX_PER_THREAD PerThread<TurnState> turns;
 
 constinit interpose::Lock running;
 
+// For how many of a thread's loans of the turn the same ticket has been next.
+struct Standstill {
+  protocol::Ticket ticket = 0;
+  std::uint32_t loans = 0;
+};
+MVX_PER_THREAD PerThread<Standstill> standstills;
+// Each takes a millisecond. A ticket's owner that only waits for a core gets one sooner as a rule.
+constexpr std::uint32_t kLoansInDeadlock = 50;
+
 protocol::Turn& turn_of(Domain domain) {
   // An index costs no jump, where a condition would for one kind of program.
   return *std::array{&private_turn, &the_variant.run().turn}[domain == Domain::kRun ? 1 : 0];
@@ -46,6 +55,16 @@ protocol::Ticket draw_ticket(Replica& replica, Domain domain, bool has_computed)
   const protocol::Ticket ticket = turn_of(domain).take(replica.slot(), has_computed, waited);
   if (unlikely(waited != 0)) replica.counters().turn_wait.add(waited);
   return ticket;
+}
+
+// The thread waits for another, whose next ticket comes after one of its own that it cannot get to.
+// That happens after an inexact pre-emption, or if its build synchronises at another place.
+void break_deadlock(const Replica& replica) {
+  Standstill& standstill = standstills.of(replica);
+  protocol::TicketOrder& order = order_of(current_domain);
+  const protocol::Ticket next = order.next();
+  if (std::exchange(standstill.ticket, next) != next || !order.has_sleepers()) standstill.loans = 0;
+  if (++standstill.loans == kLoansInDeadlock) order.pass(next);
 }
 
 void record_ticket(Replica& replica, Domain domain, protocol::Ticket ticket) {
@@ -151,7 +170,11 @@ void await_ticket(Replica& replica, Domain domain, protocol::Ticket ticket) {
 
 void finish_ticket(Replica& replica) {
   stop_running(replica);
-  if (holds_turn(replica)) order_of(turns.of(replica).held).finish(turns.of(replica).ticket);
+  if (holds_turn(replica)) {
+    protocol::TicketOrder& order = order_of(turns.of(replica).held);
+    const protocol::Ticket ticket = turns.of(replica).ticket;
+    replica.is_crossbuild() ? order.pass(ticket) : order.finish(ticket);
+  }
   turns.of(replica).held = Domain::kNone;
 }
 
@@ -160,6 +183,7 @@ void lend_turn(Replica& replica) {
   const std::uint32_t never = 0;
   ringbuf::futex_wait(&never, never, kMillisecond);
   start_running(replica);
+  break_deadlock(replica);
 }
 
 void restart_domain() {

@@ -71,6 +71,7 @@ void finish_ticket(Replica& replica);
 void start_running(Replica& replica);
 void stop_running(Replica& replica);
 // For such a follower: lets the other threads run for a moment, and goes on without a ticket.
+// If they cannot, since they wait for a later ticket, they get to run out of turn.
 void lend_turn(Replica& replica);
 
 // For leader and follower, in the child of a fork.

@@ -1,5 +1,6 @@
 #include "variants/protocol/turn.h"
 
+#include <algorithm>
 #include <cerrno>
 
 namespace protocol {
@@ -75,13 +76,24 @@ void TicketOrder::await(Ticket ticket) {
   --bell.sleepers;
 }
 
-void TicketOrder::finish(Ticket ticket) {
-  const Ticket next = ticket + 1;
-  next_ = next;
-  Bell& bell = bells_[next % kBells];
+void TicketOrder::ring_for(Ticket ticket) {
+  Bell& bell = bells_[ticket % kBells];
   if (bell.sleepers == 0) return;
   ++bell.rings;
-  ringbuf::futex_wake_bits(&bell.rings, bit_of(next));
+  ringbuf::futex_wake_bits(&bell.rings, bit_of(ticket));
+}
+
+void TicketOrder::finish(Ticket ticket) {
+  next_ = ticket + 1;
+  ring_for(ticket + 1);
+}
+
+bool TicketOrder::has_sleepers() const {
+  return std::ranges::any_of(bells_, [](const Bell& bell) { return bell.sleepers != 0; });
+}
+
+void TicketOrder::pass(Ticket ticket) {
+  if (next_.compare_exchange_strong(ticket, ticket + 1)) ring_for(ticket + 1);
 }
 
 }  // namespace protocol

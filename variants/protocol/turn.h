@@ -56,6 +56,12 @@ class TicketOrder {
   void await(Ticket ticket);
   void finish(Ticket ticket);
 
+  // These are for a follower of another build, whose threads may need each other in another order.
+  Ticket next() const { return next_; }
+  bool has_sleepers() const;
+  // Any thread may call this, also for a ticket that is not its own or has been passed.
+  void pass(Ticket ticket);
+
  private:
   // Tickets that are kBells apart share a bell, and have different bits of its futex.
   struct Bell {
@@ -64,6 +70,7 @@ class TicketOrder {
     std::atomic<std::uint32_t> rings = 0;
   };
 
+  void ring_for(Ticket ticket);
   static std::uint32_t bit_of(Ticket ticket) { return 1U << ticket / kBells % 32; }
 
   alignas(ringbuf::kCacheLine) std::atomic<Ticket> next_ = 0;
