@@ -23,7 +23,7 @@ describe() {
       seeds=("$WORK"/seeds/{library,script})
       ;;
     elf)
-      sources=(mvx/elf/{detour_finder,elf_file,site_finder,string_uses}.cc mvx/quirks/table.cc)
+      sources=(mvx/elf/{detour_finder,elf_file,function_table,site_finder,string_uses}.cc mvx/quirks/table.cc)
       seeds=("$WORK"/seeds/{library,function})
       ;;
     recording)

@@ -17,6 +17,19 @@ bool is_of_sanitizer(const Frame& frame) {
                                           "__sanitizer", "__interceptor", "___interceptor"});
 }
 
+// The templates of C++ and the standard library of Rust are compiled into the program. The name of
+// a template's function comes after its return type.
+bool is_of_standard_library(const Frame& frame) {
+  std::string name;
+  int depth = 0;
+  for (const char letter : frame.function.substr(0, frame.function.find('('))) {
+    depth += letter == '<' ? 1 : letter == '>' ? -1 : 0;
+    if (depth == 0) name = letter == ' ' && !name.ends_with("operator") ? "" : name + letter;
+  }
+  return starts_with_any(
+      name, {"std::", "__gnu_cxx::", "core::", "alloc::", "rust_panic", "rust_begin_unwind"});
+}
+
 // Whether the name is one that only a C library has. mvx's own knows those that are public.
 bool has_library_name(const Frame& frame) {
   return frame.function.starts_with('_') ||
@@ -58,7 +71,8 @@ bool is_runtime_module(std::string_view path) {
 
 bool is_of_runtime(const Frame& frame, const Backtrace& backtrace) {
   return frame.module.empty() || is_of_sanitizer(frame) || is_runtime_module(frame.module) ||
-         frame.file.starts_with("/usr/include/") || is_of_static_library(frame, backtrace);
+         frame.file.starts_with("/usr/include/") || is_of_standard_library(frame) ||
+         is_of_static_library(frame, backtrace);
 }
 
 void drop_sanitizer_frames(Backtrace& backtrace) {

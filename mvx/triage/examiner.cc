@@ -26,6 +26,13 @@ bool is_in_filled_bytes(const protocol::Divergence& unfilled, const protocol::Di
          (goes_on || unfilled.first_difference - filled.first_difference < stretch.size);
 }
 
+bool is_same_difference(const Suspect& one, const Suspect& other) {
+  const auto facts = [](const protocol::Divergence& divergence) {
+    return std::tuple(divergence.kind, divergence.leader.number, divergence.follower.number);
+  };
+  return facts(one.finding.divergence) == facts(other.finding.divergence);
+}
+
 // As when a table that is keyed by addresses is printed.
 bool is_reordered(const protocol::Divergence& divergence) {
   return divergence.has_excerpts && std::ranges::is_permutation(text_of(divergence.leader_bytes),
@@ -109,8 +116,13 @@ Examiner::Trial Examiner::explain(const fs::path& input, Trial trial) {
   };
   std::optional by_fill = alone(trial.diversity.fills_heap, {plain().layout, true});
   std::optional by_layout = alone(trial.diversity.scatters(), {Layout::kScattered});
-  const bool needs_fill = by_fill && by_fill->has_diverged();
-  const bool needs_layout = by_layout && by_layout->has_diverged();
+  // Threads that are followed inexactly differ by chance, and then each time somewhere else.
+  const auto repeats = [&](const std::optional<Trial>& other) {
+    return other && other->has_diverged() &&
+           (!other->is_unexplained() || is_same_difference(*other->suspect, *trial.suspect));
+  };
+  const bool needs_fill = repeats(by_fill);
+  const bool needs_layout = repeats(by_layout);
   // All that these two have in common is that they do not follow exactly.
   if (needs_fill && needs_layout && by_fill->is_unexplained() && by_layout->is_unexplained())
     return exact;
@@ -118,7 +130,8 @@ Examiner::Trial Examiner::explain(const fs::path& input, Trial trial) {
     if (by_fill->is_unexplained()) by_fill->cause = Bug::kUninitialised;
     return std::move(*by_fill);
   }
-  if (!needs_layout) return trial;
+  if (!needs_layout)
+    return repeats(attempt(input, trial.diversity)) ? std::move(trial) : std::move(exact);
   if (!by_layout->is_unexplained()) return std::move(*by_layout);
   const bool is_chosen = options_.run.layout == Layout::kAuto;
   if (!bears_scattering() || (is_chosen && is_reordered(by_layout->suspect->finding.divergence)))
