@@ -8,11 +8,11 @@ cd "$(dirname "$0")/.."
 # Objects, corpora and findings stay here between runs.
 WORK=$(realpath --canonicalize-missing -- "${MVX_FUZZ_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/mvx/fuzz}")
 readonly WORK
-readonly FUZZERS=(loader elf recording rules report flow evidence)
+readonly FUZZERS=(loader elf recording rules report flow extract evidence)
 readonly STORED=tests/data/stored
 readonly FLAGS=(-std=c++20 -I. -gline-tables-only '-fsanitize=fuzzer,address,undefined'
   -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
-readonly LIBRARIES=(-lelf -lfmt -luring -lz -lzstd -lZydis)
+readonly LIBRARIES=(-ldw -lelf -lfmt -luring -lz -lzstd -lZydis)
 
 # Sets `sources` to the code that a fuzzer tests, and `seeds` to its first inputs.
 describe() {
@@ -45,6 +45,10 @@ describe() {
       sources=(mvx/base/error.cc mvx/flow/policy_file.cc "${calls[@]}")
       seeds=("$STORED"/*.flow)
       ;;
+    extract)
+      sources=(mvx/base/error.cc mvx/extract/!(command|libraries).cc mvx/flow/policy_file.cc "${calls[@]}")
+      seeds=("$WORK"/seeds/{fixed,movable})
+      ;;
     evidence)
       sources=(mvx/report/thread_dump.cc)
       seeds=("$WORK/seeds/zeroes")
@@ -64,6 +68,10 @@ make_seeds() {
     -o "$WORK/seeds/library" tests/fuzz/elf_seed.s
   objcopy --output-target=binary --only-section=.text "$WORK/seeds/library" "$WORK/seeds/function"
   truncate --size=-5 "$WORK/seeds/function" # Its table is not code.
+  local program=(clang-19 -nostdlib -fexceptions -s tests/fuzz/extract_seed.c
+    '-Wl,--entry=start,--unresolved-symbols=ignore-all,-z,noseparate-code')
+  "${program[@]}" -fno-pic -static -o "$WORK/seeds/fixed"
+  "${program[@]}" -fPIC -shared -Wl,-z,pack-relative-relocs -o "$WORK/seeds/movable"
   echo '#! /usr/bin/env -S sh -e ' >"$WORK/seeds/script"
   head --bytes=12K /dev/zero >"$WORK/seeds/zeroes"
 }

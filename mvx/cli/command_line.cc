@@ -13,6 +13,7 @@
 #include "mvx/control/client_commands.h"
 #include "mvx/control/socket.h"
 #include "mvx/control/status_command.h"
+#include "mvx/extract/command.h"
 #include "mvx/flow/policy.h"
 #include "mvx/replay/debugger.h"
 #include "mvx/rules/rules_file.h"
@@ -30,6 +31,7 @@ struct Given {
   StatusOptions status;
   ControlOptions control;
   triage::Options triage;
+  extract::Options extraction;
   std::filesystem::path path;
   ReportFormat format = ReportFormat::kText;
   bool as_dot = false;
@@ -114,16 +116,35 @@ Action set_up_triage(CLI::App& command, Given& given) {
   };
 }
 
+int extract_programs(Given& given) {
+  std::vector<std::string>& programs = given.extraction.programs;
+  if (!given.tail.empty())
+    programs.insert(programs.end(), given.tail.begin() + 1, given.tail.end());
+  if (programs.empty()) throw Error("no program given (see --help)");
+  return extract::extract_policies(given.extraction);
+}
+
 Action set_up_flow(CLI::App& command, Given& given) {
   command.require_subcommand(1);
   CLI::App& learn =
       *command.add_subcommand("learn", "Run a program, and add what it does to a policy");
   learn.add_option("-o,--output", given.run.flow_file, "The policy")->required()->type_name("FILE");
   given.run.flow.mode = FlowMode::kLearn;
+  CLI::App& extract = *command.add_subcommand(
+      "extract", "Derive a policy from a program's files, without running it");
+  extract.add_option("-o,--output", given.extraction.output, "The policy")
+      ->required()
+      ->type_name("FILE");
+  extract.add_option("--dlopen", given.extraction.opened, "A library that it may open as it runs")
+      ->type_name("LIB")
+      ->allow_extra_args(false);
+  extract.add_option("program", given.extraction.programs, "With any that it executes")
+      ->type_name("");
   CLI::App& show = *command.add_subcommand("show", "Say how tight a policy is");
   show.add_option("file", given.path)->required()->type_name("");
   show.add_flag("--dot", given.as_dot, "Print a drawing for Graphviz");
   return [&, run = set_up_program(learn, given)] {
+    if (extract.parsed()) return extract_programs(given);
     return show.parsed() ? flow::show_policy(given.path, given.as_dot) : run();
   };
 }
@@ -279,8 +300,9 @@ constexpr Command kCommands[] = {
     {"trace", "Print a program's calls, as strace does", set_up_trace,
      "  mvx trace -e trace=%file -- ls\n"
      "  mvx trace -c -o counts.txt -- make"},
-    {"flow", "Learn or show a syscall-flow policy", set_up_flow,
+    {"flow", "Learn, extract or show a syscall-flow policy", set_up_flow,
      "  mvx flow learn -o web.flow -- nginx\n"
+     "  mvx flow extract -o web.flow nginx\n"
      "  mvx flow show web.flow --dot"},
     {"rules", "Check a rules file, suggest one, or apply one to a live run", set_up_rules,
      "  mvx rules update.toml\n"

@@ -2,8 +2,8 @@
 
 #include <sched.h>
 
+#include <algorithm>
 #include <map>
-#include <set>
 
 #include "mvx/base/error.h"
 #include "mvx/cli/common_options.h"
@@ -18,13 +18,13 @@ constexpr const char* kRefused[] = {"--record",      "--record-last", "--record-
                                     "--record-keep", "--detach",      "--summary"};
 
 // The command that a finding gives either sets these itself, or has no use for them.
-const std::set<std::string> kNotPassedOn = {"corpus",        "--output",
-                                            "--jobs",        "--timeout",
-                                            "--minimize",    "--layout",
-                                            "--heap-fill",   "--name",
-                                            "--failover",    "--respawn",
-                                            "--report-dir",  "--on-report",
-                                            "--max-reports", "--divergence-exit-code"};
+constexpr std::string_view kNotPassedOn[] = {"corpus",        "--output",
+                                             "--jobs",        "--timeout",
+                                             "--minimize",    "--layout",
+                                             "--heap-fill",   "--name",
+                                             "--failover",    "--respawn",
+                                             "--report-dir",  "--on-report",
+                                             "--max-reports", "--divergence-exit-code"};
 
 unsigned count_cores() {
   cpu_set_t cores;
@@ -35,7 +35,7 @@ std::vector<std::string> words_to_pass_on(const CLI::App& command) {
   std::vector<std::string> words;
   std::map<const CLI::Option*, std::size_t> uses;
   for (const CLI::Option* option : command.parse_order()) {
-    if (kNotPassedOn.contains(option->get_name())) continue;
+    if (std::ranges::count(kNotPassedOn, option->get_name()) != 0) continue;
     words.push_back(option->get_name());
     if (option->get_expected_min() > 0) words.push_back(option->results().at(uses[option]++));
   }

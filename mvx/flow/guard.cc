@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <zlib.h>
 
 #include <algorithm>
 #include <memory>
@@ -11,29 +10,12 @@
 #include "interpose/syscalls/table.h"
 #include "mvx/base/error.h"
 #include "mvx/base/text.h"
-#include "mvx/elf/debug_files.h"
-#include "mvx/elf/elf_file.h"
 #include "mvx/report/finding.h"
 
 namespace mvx::flow {
 namespace {
 
 using Mode = protocol::FlowSettings::Mode;
-
-BuildId build_of(int file) {
-  const ElfFile elf(file);
-  if (BuildId id = build_id_of(elf.get()); !id.empty()) return id;
-  struct {
-    std::uint32_t checksum = 0;
-    std::uint32_t size = 0;
-  } digest;
-  Bytes buffer(std::size_t{256} << 10);
-  for (std::span<std::uint8_t> piece;
-       !(piece = elf.read(digest.size, buffer)).empty() && digest.size < INT32_MAX;
-       digest.size += piece.size())
-    digest.checksum = crc32_z(digest.checksum, piece.data(), piece.size());
-  return bytes_to_hex(bytes_of(digest));
-}
 
 // Whether two events come with one wait or with two is a matter of timing. So what has come after a
 // wait may also come straight after what has come before one.

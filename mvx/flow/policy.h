@@ -22,16 +22,30 @@ struct Site {
   auto operator<=>(const Site&) const = default;
 };
 
+// A place where `mvx flow extract` could not be sure.
+struct Widening {
+  std::string place;
+  std::string cause;
+
+  auto operator<=>(const Widening&) const = default;
+};
+
 struct Executable {
   // A state, as variants/protocol/tools.h has them, and a call that may follow it.
   std::set<std::pair<std::uint32_t, std::uint32_t>> transitions;
   std::set<Site> sites;
+  std::set<Widening> widenings;
 };
 
 struct Policy {
   std::map<BuildId, std::string> paths;  // Where each build was seen last.
   std::map<BuildId, Executable> executables;
 };
+
+// That of an open file.
+BuildId build_of(int file);
+
+void merge(Policy& policy, const Policy& addition);
 
 // These throw an Error that names the file and the cause.
 Policy read_policy(const std::filesystem::path& path);

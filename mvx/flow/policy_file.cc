@@ -105,6 +105,11 @@ void parse_executable(const Node& node, const Policy& policy, Executable& execut
         executable.sites.insert({call, build, parse_offset(string_of(offset, id))});
     }
   }
+  if (!node.contains("widened")) return;
+  for (const auto& [cause, places] : section(node, "widened")) {
+    for (const Node& place : list_of(places, cause))
+      executable.widenings.insert({string_of(place, cause), cause});
+  }
 }
 
 Node parse_json(std::string_view text) {
@@ -126,15 +131,6 @@ std::string read_text(const fs::path& path) {
   std::optional<std::string> text = read_file(path, kMaxPolicySize);
   if (!text) throw Error(describe_errno(errno));
   return std::move(*text);
-}
-
-void merge(Policy& policy, const Policy& learned) {
-  for (const auto& [build, path] : learned.paths) policy.paths[build] = path;
-  for (const auto& [build, addition] : learned.executables) {
-    Executable& executable = policy.executables[build];
-    executable.transitions.insert(addition.transitions.begin(), addition.transitions.end());
-    executable.sites.insert(addition.sites.begin(), addition.sites.end());
-  }
 }
 
 void must(bool succeeded) {
@@ -178,6 +174,16 @@ void extend(const fs::path& given, const Policy& learned) {
 }
 
 }  // namespace
+
+void merge(Policy& policy, const Policy& addition) {
+  for (const auto& [build, path] : addition.paths) policy.paths[build] = path;
+  for (const auto& [build, more] : addition.executables) {
+    Executable& executable = policy.executables[build];
+    executable.transitions.insert(more.transitions.begin(), more.transitions.end());
+    executable.sites.insert(more.sites.begin(), more.sites.end());
+    executable.widenings.insert(more.widenings.begin(), more.widenings.end());
+  }
+}
 
 std::string state_name(std::uint32_t state) {
   if (state == protocol::kProgramStart) return "start";
@@ -226,6 +232,8 @@ std::string policy_text(const Policy& policy) {
     for (const Site& site : executable.sites)
       sites[state_name(site.call)][listed(site.build)].push_back(fmt::format("{:#x}", site.offset));
     executables[listed(build)] = {{"sites", sites}, {"transitions", transitions}};
+    for (const auto& [place, cause] : executable.widenings)
+      executables[build]["widened"][cause].push_back(place);
   }
   const Node root = {{"builds", builds}, {"executables", executables}, {"format", kFormat}};
   return root.dump(2, ' ', true, Node::error_handler_t::replace) + "\n";

@@ -5,6 +5,7 @@
 
 #include "mvx/base/descriptor.h"
 #include "mvx/base/error.h"
+#include "mvx/base/text.h"
 #include "mvx/flow/policy.h"
 
 namespace mvx::flow {
@@ -45,6 +46,16 @@ std::string path_of(const Policy& policy, const BuildId& build) {
   return !path.empty() && quoted.size() == path.size() + 2 ? path : quoted;
 }
 
+std::string describe_widenings(const Executable& executable) {
+  std::map<std::string, std::vector<std::string>> places;
+  for (const auto& [place, cause] : executable.widenings)
+    places[printable(cause)].push_back(printable(place));
+  std::string text = places.empty() ? "" : "\n  widened where the analysis could not be sure\n";
+  for (const auto& [cause, all] : places)
+    text += fmt::format("    {}:\n      {}\n", cause, fmt::join(all, "\n      "));
+  return text;
+}
+
 std::string describe(const Executable& executable) {
   const Shape shape(executable);
   const std::size_t states = shape.transitions_by_state.size();
@@ -66,6 +77,7 @@ std::string describe(const Executable& executable) {
       fmt::format("{} transitions ({} states x {} calls)", states * calls, states, calls));
   row("tighter by", fmt::format("{:.1f}x ({:.1f}% fewer transitions)", allowed / transitions,
                                 100 * (1 - transitions / allowed)));
+  text += describe_widenings(executable);
   text += fmt::format("\n  {:<24}{:>12}{:>7}\n", "state", "transitions", "sites");
   for (const auto& [state, count] : shape.transitions_by_state) {
     const auto sites = shape.sites_by_call.find(state);

@@ -24,7 +24,9 @@ bool is_of_standard_library(const Frame& frame) {
   int depth = 0;
   for (const char letter : frame.function.substr(0, frame.function.find('('))) {
     depth += letter == '<' ? 1 : letter == '>' ? -1 : 0;
-    if (depth == 0) name = letter == ' ' && !name.ends_with("operator") ? "" : name + letter;
+    if (depth != 0) continue;
+    name += letter;
+    if (letter == ' ' && !name.ends_with("operator ")) name.clear();
   }
   return starts_with_any(
       name, {"std::", "__gnu_cxx::", "core::", "alloc::", "rust_panic", "rust_begin_unwind"});

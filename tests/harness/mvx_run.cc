@@ -1,5 +1,8 @@
 #include "tests/harness/mvx_run.h"
 
+#include <cstdlib>
+#include <iterator>
+#include <sstream>
 #include <stdexcept>
 
 #include "tests/harness/files.h"
@@ -12,6 +15,12 @@ namespace fs = std::filesystem;
 fs::path NewSummaryPath(const Scratch& scratch) {
   static int runs = 0;
   return scratch.state() / ("summary-" + std::to_string(++runs) + ".json");
+}
+
+Words OptionsOfEveryRun() {
+  const char* text = std::getenv("MVX_TEST_OPTIONS");
+  std::istringstream words(text != nullptr ? text : "");
+  return {std::istream_iterator<std::string>(words), {}};
 }
 
 }  // namespace
@@ -49,9 +58,12 @@ MvxRun::MvxRun(const Scratch& scratch, const Words& options, const Words& progra
                std::chrono::seconds time_limit, Streams streams)
     : scratch_(scratch),
       summary_path_(NewSummaryPath(scratch)),
-      process_(scratch.Start(
-          Concat({{Mvx(), "run", "--summary", summary_path_}, options, {"--"}, program}),
-          time_limit, streams)) {}
+      process_(scratch.Start(Concat({{Mvx(), "run", "--summary", summary_path_},
+                                     OptionsOfEveryRun(),
+                                     options,
+                                     {"--"},
+                                     program}),
+                             time_limit, streams)) {}
 
 Json MvxRun::Status() const { return Json::parse(scratch_.Output({Mvx(), "status", "--json"})); }
 
