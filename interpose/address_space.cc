@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "interpose/memory_locks.h"
+#include "interpose/protection.h"
 #include "interpose/rewriter.h"
 #include "interpose/thread.h"
 
@@ -90,12 +91,37 @@ std::optional<Address> find_room_beside_windows(std::size_t size, std::size_t al
   return std::nullopt;
 }
 
+// Nothing says any more which files these pages are of.
+void detach_new_code(Range range, int protection) {
+  for (const auto& [whole, attributes] : the_map.overlapping(range)) {
+    if (attributes.contents >= Attributes::kFile && !attributes.shared &&
+        (attributes.protection & PROT_EXEC) == 0 &&
+        (attributes.tag == 0 || guarded::copies_tagged_files))
+      guarded::detach_from_file(
+          {std::max(whole.start, range.start), std::min(whole.end, range.end)}, protection);
+  }
+}
+
+// The pages of a file's code may be a copy, which has nothing to fall back on.
+long discard_guarded_pages(Range range, int advice) {
+  Address from = range.start;
+  for (const auto& [whole, attributes] : the_map.overlapping(range)) {
+    if (attributes.contents < Attributes::kFile || (attributes.protection & PROT_EXEC) == 0)
+      continue;
+    if (from < whole.start) sys(SYS_madvise, from, whole.start - from, advice);
+    from = whole.end;
+  }
+  return from < range.end ? sys(SYS_madvise, from, range.end - from, advice) : 0;
+}
+
 // Readies a range for a new mapping.
 long clear_the_way(Address address, std::size_t size, bool replace) {
   if (size == 0 || address % kPageSize != 0) return -EINVAL;
   if (!is_valid(address, size) || !the_map.has_room()) return -ENOMEM;
   const Range range = pages_of(address, size);
   if (overlaps_monitor(range)) return replace ? -ENOMEM : -EEXIST;
+  // A load of %gs makes its base 0, and the gate has to fault then.
+  if (is_isolated && address < kLowestAddress) return -EPERM;
   if (!replace && is_used_by_program(range)) return -EEXIST;
   withdraw_from(range, true);
   return 0;
@@ -175,20 +201,27 @@ long choose_address(Address hint, std::size_t size, int flags, Use use) {
 long map_memory(Address address, std::size_t size, int protection, int flags, int descriptor,
                 std::uint64_t offset, std::uint16_t tag, std::uint16_t file) {
   const bool replace = (flags & MAP_FIXED) != 0 && (flags & MAP_FIXED_NOREPLACE) == 0;
+  const bool is_shared = (flags & MAP_SHARED) != 0;
+  const bool is_file = (flags & MAP_ANONYMOUS) == 0;
+  const bool is_guarded_code = is_isolated && (protection & PROT_EXEC) != 0;
+  if (const long error = is_guarded_code ? guarded::check_new_code(protection, is_shared,
+                                                                   is_file ? descriptor : -1)
+                                         : 0;
+      failed(error))
+    return error;
   if (const long error = clear_the_way(address, size, replace); failed(error)) return error;
   // With MAP_SHARED_VALIDATE the kernel rejects MAP_FIXED_NOREPLACE, and the range is known free.
   const bool validates = (flags & MAP_TYPE) == MAP_SHARED_VALIDATE;
-  const long result =
-      sys(SYS_mmap, address, size, protection,
-          flags | (replace || validates ? MAP_FIXED : MAP_FIXED_NOREPLACE), descriptor, offset);
+  const long result = map_pages({address, address + size}, protection,
+                                flags | (replace || validates ? MAP_FIXED : MAP_FIXED_NOREPLACE),
+                                descriptor, offset);
   if (failed(result)) return result;
   if ((flags & MAP_HUGETLB) != 0) size = align_up(size, kHugePageSize);
   if (const long error = lock_if_asked(pages_of(address, size)); failed(error)) {
     unmap_memory(address, size);
     return error;
   }
-  const bool is_file = (flags & MAP_ANONYMOUS) == 0;
-  Attributes attributes{.shared = (flags & MAP_SHARED) != 0,
+  Attributes attributes{.shared = is_shared,
                         .tag = tag,
                         .contents = is_file ? file : std::uint16_t{Attributes::kUntouched},
                         .origin = is_file    ? address - offset
@@ -196,14 +229,22 @@ long map_memory(Address address, std::size_t size, int protection, int flags, in
                                              : 0};
   attributes.protect(protection);
   the_map.assign(pages_of(address, size), attributes);
+  if (is_guarded_code && is_file && !is_shared && (tag == 0 || guarded::copies_tagged_files) &&
+      !guarded::is_trusted(descriptor))
+    guarded::detach_from_file(pages_of(address, size), protection);
   return result;
 }
 
 long attach_memory(Address address, std::size_t size, int id, int flags, std::uint16_t tag) {
+  if (const long error =
+          is_isolated && (flags & SHM_EXEC) != 0 ? guarded::check_new_code(PROT_EXEC, true) : 0;
+      failed(error))
+    return error;
   if (const long error = clear_the_way(address, size, (flags & SHM_REMAP) != 0); failed(error)) {
     return -EINVAL;
   }
   const long result = sys(SYS_shmat, id, address, flags);
+  if (is_isolated && !failed(result)) guarded::forget(pages_of(address, size));
   const std::uint8_t protection = PROT_READ | ((flags & SHM_RDONLY) != 0 ? 0 : PROT_WRITE) |
                                   ((flags & SHM_EXEC) != 0 ? PROT_EXEC : 0);
   if (!failed(result))
@@ -213,9 +254,15 @@ long attach_memory(Address address, std::size_t size, int id, int flags, std::ui
 }
 
 long unmap_memory(Address address, std::size_t size) {
+  // Nothing is mapped down there, but the range may start there.
+  if (is_isolated && address < kLowestAddress && address % kPageSize == 0 && size != 0)
+    return address + size <= kLowestAddress
+               ? 0
+               : unmap_memory(kLowestAddress, address + size - kLowestAddress);
   if (failed(clear_the_way(address, size, true))) return -EINVAL;
   const long result = sys(SYS_munmap, address, size);
   if (!failed(result)) the_map.erase(pages_of(address, size));
+  if (!failed(result) && is_isolated) guarded::forget(pages_of(address, size));
   return result;
 }
 
@@ -223,9 +270,14 @@ long protect_memory(Address address, std::size_t size, int protection) {
   if (!is_valid(address, size)) return address % kPageSize != 0 ? -EINVAL : -ENOMEM;
   const Range range = pages_of(address, size);
   if (overlaps_monitor(range) || !the_map.has_room()) return -ENOMEM;
+  const bool is_guarded_code = is_isolated && (protection & PROT_EXEC) != 0;
+  if (const long error = is_guarded_code ? guarded::check_change_to_code(range, protection) : 0;
+      failed(error))
+    return error;
   withdraw_from(range);
   if ((protection & PROT_EXEC) != 0) unpatch_copied_code(range);
-  const long result = sys(SYS_mprotect, address, size, protection);
+  const long result = protect_pages(range, protection);
+  if (is_guarded_code && (!failed(result) || result == -ENOMEM)) detach_new_code(range, protection);
   // A failure may leave part of the range changed. Code of unknown protection is not patched.
   the_map.protect(range, failed(result) ? PROT_NONE : protection);
   return result;
@@ -236,6 +288,8 @@ long advise_memory(Address address, std::size_t size, int advice) {
   const Range range = pages_of(address, size);
   if (overlaps_monitor(range)) return -ENOMEM;
   if (advice == MADV_DONTNEED) withdraw_from(range);
+  if (is_isolated && (advice == MADV_DONTNEED || advice == kDontNeedLocked))
+    return discard_guarded_pages(range, advice);
   return sys(SYS_madvise, address, size, advice);
 }
 
@@ -257,6 +311,7 @@ long remap_memory(Address address, std::size_t old_size, std::size_t new_size, i
   const Range from = pages_of(address, old_size);
   const Range to = pages_of(target, new_size);
   if (overlaps_monitor(from) || overlaps_monitor(to)) return -EFAULT;
+  if (is_isolated && target < kLowestAddress) return -EPERM;
   if (!the_map.has_room()) return -ENOMEM;
   withdraw_from(from);
   withdraw_from(to, !from.overlaps(to));
@@ -269,8 +324,10 @@ long remap_memory(Address address, std::size_t old_size, std::size_t new_size, i
   } else if ((flags & MREMAP_FIXED) == 0) {
     flags &= ~MREMAP_MAYMOVE;
   }
+  if (is_isolated) guarded::scan_anew(from);
   const long result = sys(SYS_mremap, address, old_size, new_size, flags, target);
   if (failed(result)) return result;
+  if (is_isolated) guarded::note_remapping(address, to);
   if ((flags & MREMAP_DONTUNMAP) == 0) the_map.erase(from);
   if (the_map.has_room()) the_map.assign(to, attributes);
   if ((attributes.protection & PROT_EXEC) != 0) unpatch_copied_code(to);

@@ -18,6 +18,9 @@ inline constexpr std::size_t kCodePartOfWindow = 384 * kGiB;
 inline constexpr std::size_t kEndOfHeapInWindow = 516 * kGiB;
 inline constexpr std::size_t kStartOfStackInWindow = 984 * kGiB;
 
+// The first stack is not taken to grow larger.
+inline constexpr std::size_t kMostOfStack = 16 * kGiB;
+
 using Randomness = std::array<std::uint64_t, 5>;
 
 // How far the heap is moved up, and each other area down. Code and data move by whole pages.
@@ -69,6 +72,7 @@ long map_memory(Address address, std::size_t size, int protection, int flags, in
 long attach_memory(Address address, std::size_t size, int id, int flags, std::uint16_t tag);
 long unmap_memory(Address address, std::size_t size);
 long protect_memory(Address address, std::size_t size, int protection);
+inline constexpr int kDontNeedLocked = 24;  // MADV_DONTNEED_LOCKED
 long advise_memory(Address address, std::size_t size, int advice);
 
 // Chooses where an mremap without MREMAP_FIXED ends up. Returns it or -ENOMEM.

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "interpose/protection.h"
+
 namespace interpose {
 namespace {
 
@@ -25,8 +27,17 @@ void close_pages() {
   open_pages.count = 0;
 }
 
-// Swaps the pages for a file with the new contents. This works under a policy that forbids making
-// memory executable, such as PR_SET_MDWE, and is atomic across cache lines.
+void store_bytes(Address address, Code bytes) {
+  if (bytes.size() == kSiteSize) {
+    const auto both = static_cast<std::uint16_t>(bytes[0] | bytes[1] << 8);
+    asm volatile("movw %1, (%0)" : : "r"(address), "r"(both) : "memory");
+  } else {
+    std::ranges::copy(bytes, reinterpret_cast<std::uint8_t*>(address));
+  }
+}
+
+}  // namespace
+
 bool map_through_file(Range pages, bool keep_contents, Address address, Code bytes) {
   rlimit limit{};
   sys(SYS_getrlimit, RLIMIT_FSIZE, &limit);
@@ -43,18 +54,10 @@ bool map_through_file(Range pages, bool keep_contents, Address address, Code byt
                      0));
 }
 
-void store_bytes(Address address, Code bytes) {
-  if (bytes.size() == kSiteSize) {
-    const auto both = static_cast<std::uint16_t>(bytes[0] | bytes[1] << 8);
-    asm volatile("movw %1, (%0)" : : "r"(address), "r"(both) : "memory");
-  } else {
-    std::ranges::copy(bytes, reinterpret_cast<std::uint8_t*>(address));
-  }
-}
-
-}  // namespace
-
 bool write_code(Address address, Code bytes) {
+  if (is_isolated)
+    return guarded::protect(pages_of(address, bytes.size()), kCodeProtection) == 0 &&
+           guarded::write_code(address, bytes);
   const Range pages = pages_of(address, bytes.size());
   const bool would_tear =
       !open_pages.wanted && bytes.size() == kSiteSize && address % kCacheLine == kCacheLine - 1;
@@ -85,6 +88,10 @@ CodeBatch::~CodeBatch() {
 }
 
 bool map_code(Range pages, Address address, Code bytes) {
+  if (is_isolated)
+    return !failed(map_pages(pages, kCodeProtection,
+                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE)) &&
+           (bytes.empty() || guarded::write_code(address, bytes));
   const long result = sys(SYS_mmap, pages.start, pages.size(), PROT_READ | PROT_WRITE,
                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE | MAP_POPULATE, -1, 0);
   if (failed(result)) return false;

@@ -4,37 +4,7 @@
 // has changed: the program's registers, flags and red zone are as it left them.
 //
 // After a system call, a return to before it is mispredicted. So all ways here are jumps.
-#include "interpose/thread_offsets.h"
-
-#define FUNCTION(name) .globl name; .hidden name; .type name, @function; name
-#define LABEL(name) .globl name; .hidden name; name
-#define OVERFLOW_FLAG 0x800
-// Trap, direction and alignment check.
-#define RARE_FLAGS 0x40500
-
-.macro each_register operation
-  \operation %r8, THREAD_R8
-  \operation %r9, THREAD_R9
-  \operation %r10, THREAD_R10
-  \operation %r11, THREAD_R11
-  \operation %r12, THREAD_R12
-  \operation %r13, THREAD_R13
-  \operation %r14, THREAD_R14
-  \operation %r15, THREAD_R15
-  \operation %rdi, THREAD_RDI
-  \operation %rsi, THREAD_RSI
-  \operation %rbp, THREAD_RBP
-  \operation %rbx, THREAD_RBX
-  \operation %rdx, THREAD_RDX
-  \operation %rax, THREAD_RAX
-  \operation %rcx, THREAD_RCX
-.endm
-.macro save register, offset
-  mov \register, %gs:\offset
-.endm
-.macro restore register, offset
-  mov %gs:\offset, \register
-.endm
+#include "interpose/gate_macros.inc"
 
 .text
 FUNCTION(mvx_gate):
@@ -53,18 +23,13 @@ LABEL(mvx_gate_saved):
 
 // From here on nothing is lost by starting over, which is what a signal handler makes it do.
 FUNCTION(mvx_resume):
-  cmpb $0, %gs:THREAD_REENTER
+  cmpw $0, %gs:THREAD_REENTER  // Or THREAD_IS_ISOLATED.
   jne 2f
   movb $EVENT_NONE, %gs:THREAD_EVENT
   mov %gs:THREAD_RFLAGS, %ecx
   test $RARE_FLAGS, %ecx
   jnz 1f
-  // popf is slow. The addition overflows if the overflow flag was set, and sahf sets the others.
-  mov %ecx, %eax
-  shl $8, %eax
-  and $OVERFLOW_FLAG, %ecx
-  add $0x7fffffff, %ecx
-  sahf
+  restore_status_flags
   each_register restore
   mov %gs:THREAD_RSP, %rsp
   jmp *%gs:THREAD_RIP
@@ -83,6 +48,8 @@ FUNCTION(mvx_resume):
   restore %rax, THREAD_RAX
   iretq
 2:
+  cmpb $0, %gs:THREAD_REENTER
+  je mvx_isolated_exit
   movb $0, %gs:THREAD_REENTER
   movb $EVENT_INTERRUPT, %gs:THREAD_EVENT
   jmp mvx_gate_saved

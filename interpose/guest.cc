@@ -69,7 +69,9 @@ long visit(Thread& thread, Address fs, Run run) {
   stash_vector_state(guest.vector_area);
   write_fs(fs);
   guest.is_running = true;
+  if (is_isolated) selector_of(thread) = SELECTOR_BLOCK;
   const long result = run(&guest.monitor_frame);
+  if (is_isolated) selector_of(thread) = SELECTOR_ALLOW;
   guest.is_running = false;
   write_fs(programs_fs);
   unstash_vector_state(guest.vector_area);
@@ -103,6 +105,7 @@ Image load_interpreter(Thread& thread, const Image& image) {
 // Returns the stack pointer.
 Address build_stack(Thread& thread, const GuestProgram& program,
                     std::span<const Elf64_auxv_t> overrides) {
+  const OwnMemory own(guest_range());
   const Address text = allocate(thread, kFirstStackSize) + kFirstStackSize - kStringsSize;
   const Address end =
       text + std::max(sys(SYS_pread64, program.strings, text, kStringsSize / 16, 0), 0L);
@@ -125,6 +128,7 @@ Address build_stack(Thread& thread, const GuestProgram& program,
 void run_own_thread(Thread& thread) {
   thread.guest.is_running = true;
   apply_real_mask(~kTrapSignals);
+  if (is_isolated) selector_of(thread) = SELECTOR_BLOCK;
   mvx_resume_guest(&thread.registers, &thread.guest.monitor_frame);
   for (;;) sys(SYS_exit, 0);
 }
@@ -225,6 +229,7 @@ void handle_guest_trap(Thread& thread, const siginfo_t& info, Registers& registe
     return;
   }
   const auto number = static_cast<std::uint32_t>(info.si_syscall);
+  const OwnMemory own(guest_range());
   if (number == SYS_clone) {
     registers.rax = clone_thread(thread, registers);
   } else if (number == SYS_exit || number == SYS_exit_group) {

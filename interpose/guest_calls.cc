@@ -10,6 +10,7 @@
 #include "interpose/handler.h"
 #include "interpose/lock.h"
 #include "interpose/program_memory.h"
+#include "interpose/protection.h"
 
 namespace interpose {
 namespace {
@@ -28,7 +29,8 @@ long map(syscalls::Arguments arguments) {
   if (size > kAddressLimit || !guest_range().contains(pages_of(address, size)) ||
       !memory.has_room())
     return -ENOMEM;
-  const long result = sys(SYS_mmap, address, size, protection, flags, file, offset);
+  const long result = map_pages({address, address + size}, static_cast<int>(protection),
+                                static_cast<int>(flags), static_cast<int>(file), offset);
   if (!failed(result)) memory.assign(pages_of(address, size), {});
   return result;
 }
@@ -69,6 +71,9 @@ long call_for_guest(Thread& thread, std::uint32_t number, const syscalls::Argume
       memory_lock.unlock();
       return result;
     }
+    case SYS_mprotect:
+      return protect_pages({arguments[0], arguments[0] + arguments[1]},
+                           static_cast<int>(arguments[2]));
     case SYS_brk:  // It never moves, so malloc uses mmap.
     case SYS_rt_sigaction:
     case SYS_rt_sigprocmask:

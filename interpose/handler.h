@@ -44,6 +44,10 @@ void inspect(Thread& thread, const Registers& registers, bool in_monitor);
 // Makes a call as if the program had. The loader reads and maps files this way.
 long call_for_program(Thread& thread, std::uint32_t number, const syscalls::Arguments& arguments);
 
+// The program wants something that isolation cannot guard. Returns whether it is to have that all
+// the same. This may run in the real signal handler.
+bool lets_isolation_lapse(Thread& thread, std::string_view cause);
+
 // The monitor cannot go on.
 [[noreturn, gnu::noinline]] void fail(std::string_view reason);
 

@@ -93,11 +93,11 @@ JumpBytes full_jump(Address from, Address target) {
 StubBytes make_stub(std::uint8_t event, Address next) {
   StubBytes stub{};
   // The event comes first: from then on a signal handler knows the thread to be in the monitor.
-  std::uint8_t* out = put(stub.data(), kStoreByte, THREAD_EVENT);
+  std::uint8_t* out = put(stub.data(), kStoreByte, stub_base + THREAD_EVENT);
   *out++ = event;
-  out = put(put(out, kStoreWord, THREAD_RIP), next);
-  out = put(put(out, kStoreWord, THREAD_RIP + 4), next >> 32);
-  put(out, kJumpThrough, THREAD_GATE);
+  out = put(put(out, kStoreWord, stub_base + THREAD_RIP), next);
+  out = put(put(out, kStoreWord, stub_base + THREAD_RIP + 4), next >> 32);
+  put(out, kJumpThrough, stub_base + THREAD_GATE);
   return stub;
 }
 
@@ -111,7 +111,7 @@ Address next_of_stub(const StubBytes& stub) {
 
 bool starts_stub(Code code) {
   std::array<std::uint8_t, 8> start{};
-  put(start.data(), kStoreByte, THREAD_EVENT);
+  put(start.data(), kStoreByte, stub_base + THREAD_EVENT);
   return code.size() >= start.size() && std::ranges::equal(code.first(start.size()), start);
 }
 

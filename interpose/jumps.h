@@ -42,6 +42,11 @@ std::optional<Address> find_padding(Code code, Address base, Address site, Addre
 SiteBytes short_jump(Address site, Address target);
 JumpBytes full_jump(Address from, Address target);
 
+// What stubs add to the offsets in the Thread: 0, or under isolation THREAD_MAILBOX.
+inline constinit std::uint32_t stub_base = 0;
+// Where each of a stub's instructions but the first starts.
+inline constexpr std::size_t kStepsOfStub[] = {9, 21, 33};
+
 // Stores `event` and `next` in the Thread and jumps to the gate. It uses no register or flag.
 StubBytes make_stub(std::uint8_t event, Address next);
 bool starts_stub(Code code);

@@ -1,6 +1,8 @@
 // The only instructions that touch the program's memory. If one faults, the signal handler sends
 // the thread to mvx_access_failed, which returns -1 in the routine's place. So none may push.
 
+#include "interpose/thread_offsets.h"
+
 #define FUNCTION(name) .globl name; .hidden name; .type name, @function; name
 
 #define SHORTEST_FOR_VECTORS 256
@@ -116,7 +118,14 @@ FUNCTION(mvx_xrstor):
   mov %esi, %eax
   mov %rsi, %rdx
   shr $32, %rdx
+FUNCTION(mvx_checked_xrstor):
   xrstor64 (%rdi)
+  // The program may have jumped here, in order to load PKRU.
+  test $RIGHTS_FEATURE, %eax
+  jz 1f
+  cmpb $0, mvx_is_isolated(%rip)
+  jne mvx_trespass
+1:
   xor %eax, %eax
   ret
 

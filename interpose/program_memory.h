@@ -7,9 +7,10 @@
 #include <span>
 #include <string_view>
 
+#include "interpose/isolation.h"
 #include "interpose/kernel.h"
 
-// In program_memory.S. Each returns -1 if it faults.
+// In program_memory.S. Each returns -1 if it faults. They do not ask is_guarded().
 extern "C" {
 long mvx_copy(interpose::Address to, interpose::Address from, std::size_t size);
 long mvx_common_prefix(interpose::Address a, interpose::Address b, std::size_t size);
@@ -23,11 +24,13 @@ namespace interpose {
 
 // NULL is common enough to be worth refusing without a fault.
 inline bool copy_from_program(void* to, Address from, std::size_t size) {
-  return (from != 0 || size == 0) && __builtin_expect(mvx_copy(address_of(to), from, size), 0) == 0;
+  return (from != 0 || size == 0) && !is_guarded(from, size, false) &&
+         __builtin_expect(mvx_copy(address_of(to), from, size), 0) == 0;
 }
 
 inline bool copy_to_program(Address to, const void* from, std::size_t size) {
-  return (to != 0 || size == 0) && __builtin_expect(mvx_copy(to, address_of(from), size), 0) == 0;
+  return (to != 0 || size == 0) && !is_guarded(to, size, true) &&
+         __builtin_expect(mvx_copy(to, address_of(from), size), 0) == 0;
 }
 
 template <typename T>
@@ -58,7 +61,7 @@ inline std::size_t copy_readable_part(void* to, Address from, std::size_t size) 
 
 // The length without the NUL, or `limit` if there is none before that.
 inline std::optional<std::size_t> string_length(Address text, std::size_t limit) {
-  const long length = text == 0 ? -1 : mvx_string_length(text, limit);
+  const long length = text == 0 || is_guarded(text, 1, false) ? -1 : mvx_string_length(text, limit);
   if (length < 0) return std::nullopt;
   return length;
 }

@@ -9,6 +9,7 @@
 #include "interpose/code_writer.h"
 #include "interpose/handler.h"
 #include "interpose/program_memory.h"
+#include "interpose/protection.h"
 
 namespace interpose {
 namespace {
@@ -96,6 +97,13 @@ void undo_depending_on(Range range, Range is_meant_to_die = {}) {
   }
 }
 
+// Isolation has pages of its own, to which it moves instructions.
+bool has_other_stubs(Range pages) {
+  return std::ranges::any_of(address_map().overlapping(pages), [](const Mapping& mapping) {
+    return mapping.attributes != kStubPage;
+  });
+}
+
 // The first place for a stub that starts in `window`.
 std::optional<Address> find_stub_place(Range window, std::size_t size) {
   for (Address place = window.start; place < window.end;) {
@@ -104,7 +112,7 @@ std::optional<Address> find_stub_place(Range window, std::size_t size) {
     if (const Patch* other = patch_depending_on(stub);
         other != nullptr && other->stub.overlaps(stub)) {
       place = other->stub.end;
-    } else if (!is_spare(pages) ||
+    } else if (!is_spare(pages) || has_other_stubs(pages) ||
                (pages.size() > kPageSize && window.end > pages.end - kPageSize)) {
       place = align_down(place) + kPageSize;
       if (place == 0) break;
@@ -153,7 +161,8 @@ bool install(Range jump, Code site_bytes, Address place, Code stub, Address padd
               .jump = jump,
               .stub = {place, place + stub.size()},
               .event = Event{event_of_stub(stub)}};
-  if (patch_count == patch_storage.size() || !write_stub(place, stub) ||
+  if (patch_count == patch_storage.size() || !may_be_code(stub) ||
+      (is_isolated && guarded::has_disarmed(jump)) || !write_stub(place, stub) ||
       (padding != 0 && !overwrite(patch.padding, padding, full_jump(padding, place))) ||
       !overwrite(patch.site, jump.start, site_bytes)) {
     return false;
@@ -308,12 +317,26 @@ void unpatch_copied_code(Range range) {
 void withdraw_from(Range range, bool unmapping) {
   if (unmapping) remember_patches_in(range);
   undo_depending_on(range, unmapping ? range : Range{});
+  if (is_isolated && !unmapping) guarded::rearm(range);
   for (const Mapping mapping : address_map().overlapping(range)) {
-    if (mapping.attributes != kStubPage) continue;
+    if (!mapping.attributes.stubs) continue;
     const Range pages{std::max(mapping.range.start, range.start),
                       std::min(mapping.range.end, range.end)};
     sys(SYS_munmap, pages.start, pages.size());
     address_map().erase(pages);
+  }
+}
+
+void undo_patches_in(Range range) { undo_depending_on(range); }
+
+void unpatch_copy(std::span<std::uint8_t> copy, Address start) {
+  for (const Patch& patch : patches()) {
+    for (const Overwrite& overwrite : {patch.site, patch.padding}) {
+      for (std::size_t i = 0; i < overwrite.range.size(); ++i) {
+        if (const Address at = overwrite.range.start + i - start; at < copy.size())
+          copy[at] = overwrite.original[i];
+      }
+    }
   }
 }
 
@@ -325,12 +348,15 @@ void carry_patches(Carrier& carrier) {
 
 void move_stubs(const Carrier& carrier) {
   const CodeBatch batch;
+  const auto move_stub = [&](Address place) {
+    if (const std::optional<StubBytes> stub = load<StubBytes>(place))
+      write_code(place, make_stub(event_of_stub(*stub), carrier.moved(next_of_stub(*stub))));
+  };
   for (const Patch& patch : patches()) {
-    const std::optional<StubBytes> stub =
-        patch.stub.size() != 0 ? load<StubBytes>(patch.stub.start) : std::nullopt;
-    if (stub)
-      write_code(patch.stub.start,
-                 make_stub(event_of_stub(*stub), carrier.moved(next_of_stub(*stub))));
+    if (patch.stub.size() == 0) continue;
+    move_stub(patch.stub.start);
+    // A detour's ends with one for its return. The run that has made them may have been isolated.
+    if (patch.stub.size() > kStubSize) move_stub(patch.stub.end - kStubSize);
   }
 }
 

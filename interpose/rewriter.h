@@ -44,6 +44,11 @@ bool is_return_stub(Address address);
 // Undoes the patches that depend on `range`, and gives up the stub pages in it.
 void withdraw_from(Range range, bool unmapping = false);
 
+// The same without giving up any page.
+void undo_patches_in(Range range);
+// Puts the program's own bytes into a copy of the code at `start`.
+void unpatch_copy(std::span<std::uint8_t> copy, Address start);
+
 // Where `range` holds a copy of the patched code that was there before, gives it its own bytes
 // back.
 void unpatch_copied_code(Range range);

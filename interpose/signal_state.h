@@ -22,7 +22,13 @@ inline constexpr SignalSet kUnblockable = set_of(SIGKILL) | set_of(SIGSTOP);
 inline constexpr SignalSet kTrapSignals = set_of(SIGILL) | set_of(SIGTRAP) | set_of(SIGBUS) |
                                           set_of(SIGFPE) | set_of(SIGSEGV) | set_of(SIGSYS);
 
+constexpr bool is_trap_signal(int signal) {
+  return signal >= 1 && signal <= kSignalCount && (set_of(signal) & kTrapSignals) != 0;
+}
+
 inline constexpr int kSeccompCode = 1;  // SYS_SECCOMP, an si_code of SIGSYS.
+
+inline constexpr int kUserDispatchCode = 2;  // SYS_USER_DISPATCH, another.
 
 // The kernel's struct sigaction.
 struct SignalAction {

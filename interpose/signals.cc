@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "interpose/handler.h"
+#include "interpose/isolation.h"
 #include "interpose/traps.h"
 
 namespace interpose {
@@ -29,11 +30,9 @@ bool dumps_core(const ProcessSignals& signals, int signal) {
          signals.action(signal).handler == SignalAction::kDefault;
 }
 
-bool is_trap(int signal) { return (set_of(signal) & kTrapSignals) != 0; }
-
 siginfo_t& deferred_info(Thread& thread, int signal) {
   std::size_t index = 0;
-  for (int lower = 1; lower < signal; ++lower) index += is_trap(lower) ? 1 : 0;
+  for (int lower = 1; lower < signal; ++lower) index += is_trap_signal(lower) ? 1 : 0;
   return thread.signals.deferred_info[index];
 }
 
@@ -54,6 +53,13 @@ void set_real_action(int signal, Address handler, std::uint64_t flags = 0) {
   __builtin_unreachable();
 }
 
+bool has_company(const Thread& thread) {
+  for (std::size_t i = 0; i < thread_count(); ++i) {
+    if (&thread_at(i) != &thread && thread_at(i).alive != 0) return true;
+  }
+  return false;
+}
+
 // For a process whose seccomp filter does not let it send signals.
 void await_signal_from_timer(const Thread& thread, int signal) {
   sigevent event{};
@@ -69,7 +75,7 @@ void await_signal_from_timer(const Thread& thread, int signal) {
 }
 
 void put_back(Thread& thread, const siginfo_t& info) {
-  if (is_trap(info.si_signo)) {
+  if (is_trap_signal(info.si_signo)) {
     deferred_info(thread, info.si_signo) = info;
     thread.signals.deferred |= set_of(info.si_signo);
   } else if (info.si_code == SI_TKILL) {
@@ -89,7 +95,7 @@ void start_signals(Thread& thread, SignalSet blocked, SignalSet ignored, bool ig
   for (int signal = 1; signal <= kSignalCount; ++signal) {
     if ((ignored & set_of(signal)) != 0)
       signals.actions[signal - 1].handler = SignalAction::kIgnore;
-    if (is_trap(signal) || (!ignores_signals && dumps_core(signals, signal)))
+    if (is_trap_signal(signal) || (!ignores_signals && dumps_core(signals, signal)))
       install_handler(signal);
   }
   // Nobody will wait for a process that ignores signals's children, so the kernel is to reap them.
@@ -107,7 +113,7 @@ void set_action(Thread& thread, int signal, SignalAction action) {
   signals.handled = (signals.handled & ~set_of(signal)) | (handles ? set_of(signal) : 0);
   if (action.handler == SignalAction::kIgnore) thread.signals.deferred &= ~set_of(signal);
 
-  if (signals.ignores_signals || is_trap(signal)) return;
+  if (signals.ignores_signals || is_trap_signal(signal)) return;
   if (handles || dumps_core(signals, signal)) {
     install_handler(signal, action.flags & kChildFlags);
   } else {
@@ -120,7 +126,7 @@ void start_taking_signals(Thread& thread) {
   const bool has_backlog = !std::exchange(signals.relays, false);
   signals.ignores_signals = false;
   for (int signal = 1; signal <= kSignalCount; ++signal) {
-    if (is_trap(signal) || (set_of(signal) & kUnblockable) != 0) continue;
+    if (is_trap_signal(signal) || (set_of(signal) & kUnblockable) != 0) continue;
     // Ignoring a signal discards it. What came while the process was a follower was not for the
     // program.
     if (has_backlog) set_real_action(signal, SignalAction::kIgnore);
@@ -183,7 +189,7 @@ bool hold_signal(Thread& thread, const siginfo_t& info, SignalSet& mask) {
   if (signals.ignores_signals) return false;
   const int signal = info.si_signo;
   if (dumps_core(signals, signal)) die_by_signal(thread, signal);
-  if (is_trap(signal)) {
+  if (is_trap_signal(signal)) {
     // Here the kernel has left to us what it does for other signals.
     const Address handler = signals.action(signal).handler;
     if (thread.has_held_signal || (thread.signals.effective_mask() & set_of(signal)) != 0) {
@@ -255,6 +261,9 @@ void die_by_signal(const Thread& thread, int signal) {
   set_real_action(signal, SignalAction::kDefault);
   if (failed(sys(SYS_tgkill, thread.process->real_pid, thread.real_tid, signal))) {
     await_signal_from_timer(thread, signal);
+  } else if (is_isolated && has_company(thread)) {
+    // Another thread could take the signal's action away, and this one would go on in the program.
+    apply_real_mask(~set_of(signal));
   } else if (thread.process->real_pid != 1) {
     return_to(thread.registers, ~set_of(signal));
   }

@@ -5,6 +5,7 @@
 
 #include "interpose/handler.h"
 #include "interpose/memory_locks.h"
+#include "interpose/protection.h"
 #include "interpose/signals.h"
 #include "interpose/traps.h"
 
@@ -60,9 +61,10 @@ long spawn_thread(Thread& child, const CloneRequest& request) {
   // A process can be killed alone, and then only the kernel can clear its tid.
   const bool is_for_kernel =
       (request.flags & (CLONE_CHILD_CLEARTID | CLONE_THREAD | CLONE_VFORK)) == CLONE_CHILD_CLEARTID;
-  return mvx_clone(flags, child.stack_top, request.parent_tid,
-                   is_for_kernel ? reinterpret_cast<void*>(request.child_tid) : &child.alive,
-                   request.tls, &child);
+  return mvx_clone(
+      flags, child.stack_top, request.parent_tid,
+      is_for_kernel ? reinterpret_cast<void*>(unless_guarded(request.child_tid)) : &child.alive,
+      request.tls, &child);
 }
 
 long spawn_process(Thread& thread, const CloneRequest& request) {
@@ -84,6 +86,7 @@ long spawn_process(Thread& thread, const CloneRequest& request) {
   thread.tick_timer = -1;
   thread.robust_list = 0;
   stop_locking_new_memory();
+  if (is_isolated) guarded::reset_lock();
 
   inherit(thread, request);
   arm(thread);
@@ -95,10 +98,16 @@ long spawn_helper(std::uint64_t flags, std::span<std::byte> stack, void (*task)(
   return mvx_clone_helper(flags | CLONE_VM, stack.data() + stack.size(), task);
 }
 
-void await_departure(Thread& child) {
-  // The kernel's wake-up is not a private one.
+void await_departure(Thread& child, pid_t real_pid) {
+  // The kernel clears `alive` with the rights that the child has as it dies. So under isolation the
+  // parent also asks whether it is gone, by trying a lock in its name.
+  constexpr timespec kBetweenLooks{0, 10'000'000};
   while (child.alive.load(std::memory_order_acquire) != 0) {
-    sys(SYS_futex, &child.alive, FUTEX_WAIT, 1, nullptr);
+    // The kernel's wake-up is not a private one.
+    sys(SYS_futex, &child.alive, FUTEX_WAIT, 1, is_isolated ? &kBetweenLooks : nullptr);
+    if (is_isolated && child.alive != 0 &&
+        sys(SYS_futex, std::array{real_pid}.data(), FUTEX_TRYLOCK_PI_PRIVATE) == -ESRCH)
+      child.alive = 0;
   }
 }
 

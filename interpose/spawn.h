@@ -32,6 +32,6 @@ long spawn_process(Thread& thread, const CloneRequest& request);
 long spawn_helper(std::uint64_t flags, std::span<std::byte> stack, void (*task)());
 
 // Waits until a child from spawn_thread() has called execve or died, as vfork does.
-void await_departure(Thread& child);
+void await_departure(Thread& child, pid_t real_pid);
 
 }  // namespace interpose

@@ -13,6 +13,7 @@
 #include <new>
 
 #include "interpose/handler.h"
+#include "interpose/isolation.h"
 #include "interpose/traps.h"
 
 extern "C" {
@@ -44,12 +45,16 @@ static_assert(offsetof(Thread, event) == THREAD_EVENT);
 static_assert(offsetof(Thread, has_held_signal) == THREAD_HAS_HELD_SIGNAL);
 static_assert(offsetof(Thread, reenter) == THREAD_REENTER);
 
+static_assert(offsetof(Thread, is_isolated) == THREAD_IS_ISOLATED);
+static_assert(offsetof(Thread, guest_rip) == THREAD_GUEST_RIP);
+static_assert(sizeof(Thread) <= THREAD_SELECTOR);
+
 constexpr std::size_t kGap = 64 * kKiB;
 // Reporting a divergence in the midst of loading a program takes about half of this.
 constexpr std::size_t kStackSize = 128 * kKiB;
 // Handlers nest, and with AMX each frame takes 11 KiB.
 constexpr std::size_t kSignalStackSize = 56 * kKiB;
-constexpr std::size_t kThreadSize = align_up(sizeof(Thread));
+constexpr std::size_t kThreadSize = THREAD_MAILBOX + kPageSize;
 constexpr std::size_t kMappedSize = kStackSize + kSignalStackSize + kThreadSize;
 constexpr std::size_t kBlockSize = kGap + kMappedSize + Thread::kAttachmentSize;
 constexpr std::size_t kMaxThreads = 32 * 1024;
@@ -69,12 +74,15 @@ Address block_start(std::size_t index) {
 }
 
 Thread* initialise(Thread& place) {
+  const Range staging = place.staging;
   auto* thread = new (&place) Thread;
+  thread->staging = staging;
   thread->self = thread;
   thread->stack_top = reinterpret_cast<std::byte*>(thread) - kSignalStackSize;
   thread->gate = mvx_gate;
   thread->event = Event::kCall;
   thread->alive = 1;
+  if (is_isolated) open_mailbox(*thread);
   return thread;
 }
 
@@ -95,8 +103,8 @@ Thread* allocate_thread() {
       return initialise(thread);
   }
   if (block_count == kMaxThreads ||
-      failed(sys(SYS_mmap, block_start(block_count) + kGap, kMappedSize, PROT_READ | PROT_WRITE,
-                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0))) {
+      failed(map_own_memory(block_start(block_count) + kGap, kMappedSize, PROT_READ | PROT_WRITE,
+                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE))) {
     return nullptr;
   }
   return initialise(thread_at(block_count++));
@@ -116,6 +124,8 @@ bool overlaps_monitor(Range range) {
   return range.overlaps({guest_range().start, address_of(_end) + kImageMargin}) ||
          range.overlaps(kernel_stack_range);
 }
+
+Range Thread::block() const { return {attachment() - kMappedSize, attachment()}; }
 
 void become(Thread& thread) {
   sys(SYS_arch_prctl, ARCH_SET_GS, &thread);

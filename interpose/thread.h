@@ -24,6 +24,7 @@ struct Registers {
 };
 
 inline constexpr std::uint64_t kTrapFlag = 0x100;
+inline constexpr std::uint64_t kAlignmentCheckFlag = 0x40000;
 
 // Why a thread is in the monitor.
 enum class Event : std::uint8_t {
@@ -84,7 +85,7 @@ struct GuestThread {
 struct Thread {
   static constexpr std::size_t kAttachmentSize = 15 * kMiB;
 
-  // Assembly code knows the members down to `reenter`.
+  // Assembly code knows the members down to `guest_rip`.
   Registers registers{};  // The program's. Valid while `event` is set.
   Thread* self = nullptr;
   std::byte* stack_top = nullptr;
@@ -93,6 +94,9 @@ struct Thread {
   volatile Event event = Event::kNone;
   volatile bool has_held_signal = false;  // `signals.held` awaits delivery.
   volatile bool reenter = false;          // Come back in with kInterrupt in place of resuming.
+
+  bool is_isolated = false;  // The gate tests this together with `reenter`.
+  Address guest_rip = 0;     // Where an isolated guest goes on after a signal.
 
   bool trapped = false;                // The event came by signal, not from a rewritten site.
   bool prompt = false;                 // Enter with kInterrupt whenever a signal is held.
@@ -113,11 +117,17 @@ struct Thread {
   std::atomic<std::uint32_t> alive = 0;
   bool awaited = false;  // A vfork parent still watches `alive`, so this is not for reuse yet.
 
+  // See isolation.h. `staging` is kept for the next thread that gets this place.
+  Range own_memory;
+  Range staging;
+
   alignas(64) std::byte handler_state[10240]{};
   Process own_process;  // Used by the thread that starts a process.
 
   // Address space, not mapped, that is the handler's to use.
   Address attachment() const;
+  // The pages that hold it and its stacks.
+  Range block() const;
 };
 
 // Sets up the thread that the kernel started and runs start_program() on its stack.

@@ -27,6 +27,24 @@
 #define THREAD_EVENT 176
 #define THREAD_HAS_HELD_SIGNAL 177
 #define THREAD_REENTER 178
+#define THREAD_IS_ISOLATED 179
+#define THREAD_GUEST_RIP 184
+
+// Under isolation, two pages after the Thread are not closed to the program. It can read the first,
+// which has the selector of Syscall User Dispatch.
+#define THREAD_SELECTOR 0x6000
+#define SELECTOR_ALLOW 0
+#define SELECTOR_BLOCK 1
+// It can also write the second. That has a place for each member above, at the same offset.
+#define THREAD_MAILBOX 0x7000
+#define MAILBOX_CONSTANT 192
+// On the way out: a frame for iret, and after it rax, rcx and rdx.
+#define MAILBOX_EXIT 256
+
+// The program's PKRU. Key 1 is closed, and key 2 is read-only.
+#define PROGRAM_RIGHTS 0x55555564
+// The bit for PKRU among the features of XSAVE.
+#define RIGHTS_FEATURE 0x200
 
 #define EVENT_NONE 0
 #define EVENT_INTERRUPT 1

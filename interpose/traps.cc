@@ -14,6 +14,7 @@
 
 #include "interpose/guest.h"
 #include "interpose/handler.h"
+#include "interpose/isolation.h"
 #include "interpose/kernel_vdso.h"
 #include "interpose/signals.h"
 #include "interpose/text.h"
@@ -21,7 +22,7 @@
 #pragma GCC visibility push(hidden)
 extern "C" {
 extern const char __ehdr_start[], __etext[];
-extern const char mvx_resume[], mvx_resume_end[], mvx_sigreturn[];
+extern const char mvx_resume[], mvx_resume_end[], mvx_sigreturn[], mvx_isolated_handler[];
 extern const interpose::RealCallSite __start_mvx_real_calls[], __stop_mvx_real_calls[];
 extern const char mvx_access_begin[], mvx_access_failed[];
 extern const char mvx_vector_access_begin[], mvx_vector_access_failed[];
@@ -29,12 +30,19 @@ extern const char mvx_vector_access_begin[], mvx_vector_access_failed[];
 #pragma GCC visibility pop
 
 namespace interpose {
+
+Range monitor_code() { return {address_of(__ehdr_start), address_of(__etext)}; }
+
+int access_of(const ucontext_t& context) {
+  constexpr greg_t kWrite = 2;
+  constexpr greg_t kFetch = 16;
+  const greg_t error = context.uc_mcontext.gregs[REG_ERR];
+  return (error & kWrite) != 0 ? PROT_WRITE : (error & kFetch) != 0 ? PROT_EXEC : PROT_READ;
+}
+
 namespace {
 
-constexpr int kUserDispatchCode = 2;      // SYS_USER_DISPATCH
 constexpr int kPerformanceEventCode = 6;  // TRAP_PERF
-
-constexpr std::uint64_t kAlignmentCheckFlag = 0x40000;
 
 // The monitor's timers use SIGSEGV. Should one ever mask a real fault, that fault just happens
 // again, whereas a lost SIGSYS would be a lost call.
@@ -45,20 +53,6 @@ constexpr int kNudgeCookie = 0x6d76786e;
 constexpr long kNudgePeriod = 1'000'000;
 
 Range between(const void* start, const void* end) { return {address_of(start), address_of(end)}; }
-
-Range monitor_code() { return between(__ehdr_start, __etext); }
-
-Registers& registers_of(ucontext_t& context) {
-  return *reinterpret_cast<Registers*>(context.uc_mcontext.gregs);
-}
-
-// What an instruction has wanted of the page that it has faulted on.
-int access_of(const ucontext_t& context) {
-  constexpr greg_t kWrite = 2;
-  constexpr greg_t kFetch = 16;
-  const greg_t error = context.uc_mcontext.gregs[REG_ERR];
-  return (error & kWrite) != 0 ? PROT_WRITE : (error & kFetch) != 0 ? PROT_EXEC : PROT_READ;
-}
 
 void divert(Thread& thread, Registers& interrupted, Event event) {
   thread.registers = interrupted;
@@ -147,6 +141,24 @@ void on_sent_signal(Thread& thread, const siginfo_t& info, ucontext_t& context, 
   if (leaving.contains(interrupted.rip)) interrupted.rip = leaving.start;
 }
 
+// Returns the timer or a negated errno.
+int start_timer(const Thread& thread, clockid_t clock, int cookie, long period, long delay = 0) {
+  constexpr long kSecond = 1'000'000'000;
+  sigevent event{};
+  event.sigev_value.sival_int = cookie;
+  event.sigev_signo = kTimerSignal;
+  event.sigev_notify = SIGEV_THREAD_ID;
+  event._sigev_un._tid = thread.real_tid;
+  int timer = 0;
+  if (const long error = sys(SYS_timer_create, clock, &event, &timer); failed(error)) return error;
+  const itimerspec schedule{{0, period},
+                            {delay / kSecond, delay > 0 ? std::max(delay % kSecond, 1L) : period}};
+  sys(SYS_timer_settime, timer, 0, &schedule, nullptr);
+  return timer;
+}
+
+}  // namespace
+
 void on_signal(int signal, siginfo_t* info, ucontext_t* context) {
   auto& thread =
       *reinterpret_cast<Thread*>(address_of(context->uc_stack.ss_sp) + context->uc_stack.ss_size);
@@ -181,29 +193,12 @@ void on_signal(int signal, siginfo_t* info, ucontext_t* context) {
   }
 }
 
-// Returns the timer or a negated errno.
-int start_timer(const Thread& thread, clockid_t clock, int cookie, long period, long delay = 0) {
-  constexpr long kSecond = 1'000'000'000;
-  sigevent event{};
-  event.sigev_value.sival_int = cookie;
-  event.sigev_signo = kTimerSignal;
-  event.sigev_notify = SIGEV_THREAD_ID;
-  event._sigev_un._tid = thread.real_tid;
-  int timer = 0;
-  if (const long error = sys(SYS_timer_create, clock, &event, &timer); failed(error)) return error;
-  const itimerspec schedule{{0, period},
-                            {delay / kSecond, delay > 0 ? std::max(delay % kSecond, 1L) : period}};
-  sys(SYS_timer_settime, timer, 0, &schedule, nullptr);
-  return timer;
-}
-
-}  // namespace
-
 long install_handler(int signal, std::uint64_t flags) {
   // With SA_RESTART the kernel winds a restartable call back, which is how cancel_call() learns
   // that it was one. The program's own flag is applied on delivery.
   const SignalAction action{
-      .handler = reinterpret_cast<Address>(on_signal),
+      .handler =
+          is_isolated ? address_of(mvx_isolated_handler) : reinterpret_cast<Address>(on_signal),
       .flags = flags | SA_SIGINFO | SA_ONSTACK | SA_RESTART | SignalAction::kHasRestorer,
       .restorer = address_of(mvx_sigreturn),
       .mask = ~SignalSet{0}};
@@ -211,6 +206,9 @@ long install_handler(int signal, std::uint64_t flags) {
 }
 
 long arm_call_trap() {
+  if (is_isolated)
+    return sys(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON, 0, 0,
+               &selector_of(current_thread()));
   // Without a selector byte there is nothing that the program could flip.
   return sys(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON, monitor_code().start,
              monitor_code().size(), nullptr);

@@ -1,6 +1,8 @@
 // How a thread comes into the monitor other than from a rewritten site, and how it leaves.
 #pragma once
 
+#include <ucontext.h>
+
 #include <cstdint>
 
 #include "interpose/syscalls/table.h"
@@ -12,6 +14,17 @@ namespace interpose {
 
 inline constexpr long kRestart = RESULT_RESTART;         // Interrupted; SA_RESTART may repeat it.
 inline constexpr long kNotStarted = RESULT_NOT_STARTED;  // A signal came first.
+
+Range monitor_code();
+
+inline Registers& registers_of(ucontext_t& context) {
+  return *reinterpret_cast<Registers*>(context.uc_mcontext.gregs);
+}
+// What an instruction has wanted of the page that it has faulted on, as one of the PROT_ bits.
+int access_of(const ucontext_t& context);
+
+// The monitor's signal handler.
+void on_signal(int signal, siginfo_t* info, ucontext_t* context);
 
 // Makes the monitor's handler the real one for `signal`. `flags` may add SA_NOCLDSTOP and the like.
 long install_handler(int signal, std::uint64_t flags = 0);

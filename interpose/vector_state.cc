@@ -2,6 +2,7 @@
 
 #include <cpuid.h>
 
+#include <bit>
 #include <cstddef>
 
 #include "interpose/program_memory.h"
@@ -37,7 +38,7 @@ struct alignas(64) InitialVectorState {
 };
 constexpr InitialVectorState kInitialVectorState;
 
-constexpr std::uint64_t kProtectionKeyFeature = 1 << 9;
+constexpr std::uint64_t kProtectionKeyFeature = RIGHTS_FEATURE;
 constexpr unsigned kTileDataFeature = 18;
 constexpr std::uint64_t kX87Feature = 1 << 0;
 constexpr std::uint64_t kSseFeature = 1 << 1;
@@ -57,10 +58,14 @@ struct alignas(64) Stash {
 
 constinit std::uint64_t vector_features = 0;
 constinit std::uint32_t vector_state_size = 0;
+constinit std::uint32_t rights_offset = 0;  // Of PKRU in an XSAVE area.
 constinit bool tells_features_in_use = false;
 constinit std::uint64_t movable_features = kSseFeature;
 
 std::uint64_t register_features() { return vector_features & ~kProtectionKeyFeature; }
+
+// The program has no say in the rights of an isolated thread.
+std::uint64_t programs_features() { return is_isolated ? register_features() : vector_features; }
 
 // Those that may not be in their initial state.
 std::uint64_t features_in_use() {
@@ -96,6 +101,9 @@ void measure_vector_state() {
   if (has_tiles) vector_features &= (std::uint64_t{1} << kTileDataFeature) - 1;
   unsigned unused = 0;
   __cpuid_count(0xd, has_tiles ? kTileDataFeature : 0, unused, vector_state_size, unused, unused);
+  if (is_isolated)
+    __cpuid_count(0xd, std::countr_zero(kProtectionKeyFeature), unused, rights_offset, unused,
+                  unused);
   unsigned extensions = 0;
   __cpuid_count(0xd, 1, extensions, unused, unused, unused);
   tells_features_in_use = (extensions & kXgetbvInUse) != 0;
@@ -114,12 +122,42 @@ bool save_vector_state(Address area) {
                                vector_state_size,
                                {},
                                {}};
-  return store(area + VectorStateLabel::kOffset, label) &&
-         store(area + vector_state_size, VectorStateLabel::kEndMagic) &&
-         mvx_xsave(area, vector_features) == 0;
+  if (!store(area + VectorStateLabel::kOffset, label) ||
+      !store(area + vector_state_size, VectorStateLabel::kEndMagic) ||
+      is_guarded(area, vector_state_size, true) || mvx_xsave(area, programs_features()) != 0)
+    return false;
+  // The area is to look as it would without isolation.
+  constexpr std::uint32_t kUsualRights = 0x55555554;
+  return !is_isolated || set_saved_rights(area, kUsualRights);
 }
 
-bool restore_vector_state(Address area) { return mvx_xrstor(area, vector_features) == 0; }
+bool restore_vector_state(Address area, std::uint64_t features) {
+  return !is_guarded(area, vector_state_size, false) &&
+         mvx_xrstor(area, features & programs_features()) == 0;
+}
+
+void save_own_vector_state(void* area) {
+  const OwnMemory own;
+  save_vector_state(address_of(area));
+}
+
+bool restore_own_vector_state(const void* area) {
+  const OwnMemory own;
+  return restore_vector_state(address_of(area));
+}
+
+bool set_saved_rights(Address area, std::uint32_t rights) {
+  const Address present = area + VectorStateLabel::kOffset + offsetof(VectorStateLabel, header);
+  return store(area + rights_offset, rights) &&
+         store(present, load<std::uint64_t>(present).value_or(0) | kProtectionKeyFeature);
+}
+
+bool restore_into_frame(Address frame, Address area, std::uint64_t features) {
+  mvx_xrstor(frame, register_features());
+  const bool has_worked = restore_vector_state(area, features);
+  mvx_xsave(frame, register_features());
+  return has_worked;
+}
 
 void reset_vector_state() { mvx_xrstor(address_of(&kInitialVectorState), register_features()); }
 

@@ -56,6 +56,10 @@ TEST_CASE("generated code can change and move") {
   CheckAgreesWithNative({Program("generated_code")});
 }
 
+TEST_CASE("shared code runs unchanged") {
+  CheckAgreesWithNative({Program("generated_code"), "shared"}, {.options = {"--isolate=off"}});
+}
+
 TEST_CASE("MAP_FIXED may land on a stub") { CheckAgreesWithNative({Program("mapping_over_stub")}); }
 
 TEST_CASE("tcc runs what it compiles") {

@@ -4,21 +4,23 @@ set -euo pipefail
 
 readonly CORE_TOPICS=(interposition replication processes signals threads disjoint apparmor)
 # The cloud kernel lacks 9p, through which the guest sees this machine's programs.
-readonly KERNEL_PACKAGE=linux-image-amd64
+readonly KERNEL_PACKAGE=linux-image-amd64 ISOLATING_KERNEL_PACKAGE=linux-image-6.12-amd64
 readonly MODULES=(virtio_pci 9pnet_virtio 9p)
 readonly CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/mvx
 readonly SECONDS_PER_TOPIC=1200
 
 usage() {
   cat <<END
-Usage: ./dev test-vm [--mode MODE] [--case NAME] [--kvm] [TOPIC...]
+Usage: ./dev test-vm [--mode MODE] [--case NAME] [--isolate] [--kvm] [TOPIC...]
 
 Runs //tests:TOPIC_test on Debian's kernel, with AppArmor on. The guest has no network, and sees this
 machine's files read-only. The topics default to:
 ${CORE_TOPICS[*]}.
+Without a topic or --isolate, they run again with --isolate, and so does the topic isolation.
 
   --mode MODE  A value of MVX_TEST_MODE, or all. The default is user.
   --case NAME  Only the cases with this name; * is a wildcard.
+  --isolate    On Linux 6.12, with --isolate for every run.
   --kvm        Faster than emulation, but in some virtual machines the guest never boots.
 END
 }
@@ -26,15 +28,15 @@ END
 # Unpacks the kernel once, without installing it, and prints its folder.
 fetch_kernel() {
   local package folder
-  package=$(apt-cache depends "$KERNEL_PACKAGE" | awk '$1 == "Depends:" { print $2; exit }')
-  folder=$CACHE/${package:?apt does not know $KERNEL_PACKAGE; run apt-get update}
+  package=$(apt-cache depends "$1" | awk '$1 == "Depends:" { print $2; exit }')
+  folder=$CACHE/${package:?apt does not know $1; run apt-get update}
   if [[ ! -d $folder ]]; then
     (cd "$work" && apt-get download --quiet -o APT::Sandbox::User="$(id -un)" "$package") >&2
     mkdir -p "$folder.partial"
     dpkg-deb --fsys-tarfile "$work/$package"_*.deb |
       tar --extract --directory="$folder.partial" --wildcards './boot/vmlinuz-*' \
-        '*/kernel/drivers/virtio' '*/kernel/net/9p' '*/kernel/fs/9p' '*/kernel/fs/netfs' \
-        '*/kernel/fs/fscache'
+        '*/kernel/drivers/virtio' '*/kernel/net/9p' '*/kernel/fs'
+    find "$folder.partial" -name '*.ko.xz' -exec unxz {} +
     mv "$folder.partial" "$folder"
   fi
   echo "$folder"
@@ -45,6 +47,7 @@ list_modules() {
   local name file dependencies
   for name; do
     file=$(find "$kernel" -name "$name.ko")
+    [[ $file ]] || continue # It is built in.
     IFS=, read -ra dependencies < <(modinfo --field=depends "$file")
     list_modules "${dependencies[@]}"
     echo "$file"
@@ -53,6 +56,7 @@ list_modules() {
 
 make_initramfs() {
   local root=$work/initramfs file
+  rm -rf "$root"
   install -D /bin/busybox "$root/bin/busybox"
   install tools/vm_init.sh "$root/init"
   while read -r file; do
@@ -82,16 +86,40 @@ boot() {
   timeout --foreground --signal=KILL "$SECONDS_PER_TOPIC" qemu-system-x86_64 "${machine[@]}" \
     -smp 2 -m 1G -nodefaults -nic none -display none -no-reboot -serial "file:$work/console" \
     -kernel "$kernel"/boot/vmlinuz-* -initrd "$work/initramfs.cpio" \
-    -append "$options topic=$topic" \
+    -append "$options topic=$topic isolate=$isolate" \
     -virtfs local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap \
     -virtfs "local,path=$share,mount_tag=share,security_model=none" </dev/null
 }
 
-mode=user case_name='*' kvm=false topics=()
+run_topics() {
+  (($# > 2)) || return 0
+  kernel=$(fetch_kernel "$1") isolate=$2
+  shift 2
+  make_initramfs
+  for topic; do
+    log=$share/$topic.log verdict=FAILED SECONDS=0
+    : >"$log"
+    rm -f "$share/$topic.passed"
+    boot "$topic" || echo "test-vm: QEMU ended with status $?" >&2
+    [[ ! -e $share/$topic.passed ]] || verdict=PASSED
+    if [[ $verdict == PASSED ]]; then
+      grep --text '^SKIPPED: ' "$log" || true
+    else
+      cat "$work/console" "$log" || true
+    fi
+    echo "${topic}_test $verdict in $SECONDS s on $(head -n 1 "$log")"
+    counts=$(awk -v verdict="$verdict" -f tools/count_cases.awk "$log")
+    read -r log_passed log_failed log_skipped <<<"$counts"
+    ((passed += log_passed, failed += log_failed, skipped += log_skipped, 1))
+  done
+}
+
+mode=user case_name='*' kvm=false isolate=false topics=()
 while (($# > 0)); do
   case $1 in
     --mode) mode=${2:?needs a value} && shift ;;
     --case) case_name=${2:?needs a value} && shift ;;
+    --isolate) isolate=true ;;
     --kvm) kvm=true ;;
     -h | --help) usage && exit ;;
     -*) usage >&2 && exit 2 ;;
@@ -99,7 +127,17 @@ while (($# > 0)); do
   esac
   shift
 done
-((${#topics[@]} > 0)) || topics=("${CORE_TOPICS[@]}")
+# The topics for each kernel.
+plain=() isolated=()
+if ((${#topics[@]} == 0)); then
+  topics=("${CORE_TOPICS[@]}" isolation)
+  isolated=("${topics[@]}")
+  $isolate || plain=("${CORE_TOPICS[@]}")
+elif $isolate; then
+  isolated=("${topics[@]}")
+else
+  plain=("${topics[@]}")
+fi
 
 targets=("${topics[@]/#///tests:}")
 bazel build "${targets[@]/%/_test}"
@@ -108,25 +146,9 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 share=$work/share
 stage_tests
-kernel=$(fetch_kernel)
-make_initramfs
-
 passed=0 failed=0 skipped=0
-for topic in "${topics[@]}"; do
-  log=$share/$topic.log verdict=FAILED SECONDS=0
-  touch "$log"
-  boot "$topic" || echo "test-vm: QEMU ended with status $?" >&2
-  [[ ! -e $share/$topic.passed ]] || verdict=PASSED
-  if [[ $verdict == PASSED ]]; then
-    grep --text '^SKIPPED: ' "$log" || true
-  else
-    cat "$work/console" "$log" || true
-  fi
-  echo "${topic}_test $verdict in $SECONDS s on $(head -n 1 "$log")"
-  counts=$(awk -v verdict="$verdict" -f tools/count_cases.awk "$log")
-  read -r log_passed log_failed log_skipped <<<"$counts"
-  ((passed += log_passed, failed += log_failed, skipped += log_skipped, 1))
-done
+run_topics "$KERNEL_PACKAGE" false "${plain[@]}"
+run_topics "$ISOLATING_KERNEL_PACKAGE" true "${isolated[@]}"
 
 echo "$passed passed, $failed failed, $skipped skipped"
 ((failed == 0 && passed + skipped > 0))

@@ -1,6 +1,6 @@
 #!/bin/busybox sh
 # shellcheck shell=dash
-# The first process of test_vm.sh's guest. The kernel's command line sets `topic`.
+# The first process of test_vm.sh's guest. The kernel's command line sets `topic` and `isolate`.
 set -eu
 
 readonly SHARE=/run/share TOPIC=${topic:?}
@@ -37,6 +37,8 @@ run_topic() {
     read -r MVX_TEST_MODE <"$SHARE/mode"
     export MVX_TEST_MODE
   fi
+  # The topic isolation chooses for itself.
+  if [ "${isolate:?}" = true ] && [ "$TOPIC" != isolation ]; then export MVX_TEST_OPTIONS=--isolate; fi
   cd "$SHARE/runfiles"
   {
     uname -sr

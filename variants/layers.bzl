@@ -12,6 +12,7 @@ LAYERS = [
     "memory",
     "proc",
     "calls",
+    "isolation",
     "quirks",
     "sharing",
     "scheduling",

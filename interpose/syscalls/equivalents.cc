@@ -51,7 +51,7 @@ constexpr auto kHaveGeneralForm = [] {
 }  // namespace
 
 Equivalent canonical(std::uint32_t number) {
-  return general_form(number, reinterpret_cast<std::uint64_t>(""));
+  return general_form(number, empty_path != 0 ? empty_path : reinterpret_cast<std::uint64_t>(""));
 }
 
 bool may_have_general_form(std::uint32_t number) {

@@ -16,6 +16,9 @@ struct Equivalent {
   Arguments constants;
 };
 
+// Where a general form gets an empty path, if not from the monitor's own constants.
+inline constinit std::uint64_t empty_path = 0;
+
 // The general form of a call, which for most is the call itself.
 Equivalent canonical(std::uint32_t number);
 

@@ -63,6 +63,8 @@ enum class Action : std::uint8_t {
   kSigreturn,
   kYield,
   kSetLimit,
+  kSetPersonality,
+  kTakeDescriptor,  // Of another process.
 
   // On privileges.
   kSetUser,

@@ -7,6 +7,7 @@
 #include "interpose/address_space.h"
 #include "interpose/code_writer.h"
 #include "interpose/program_memory.h"
+#include "interpose/protection.h"
 #include "interpose/x86/instruction.h"
 #include "interpose/x86/processor_state.h"
 
@@ -108,7 +109,7 @@ class Breakpoint::Assembler {
  private:
   void with_scratch(std::uint8_t opcode) {
     add({0x65, 0x48, opcode, 0x0c, 0x25});
-    add_number(THREAD_SCRATCH);
+    add_number(stub_base + THREAD_SCRATCH);
   }
 
   Address start_;
@@ -239,7 +240,7 @@ bool Breakpoint::prepare(Address site, Code original, std::span<const Condition>
   }
   out.restore_rcx();
   out.add(make_stub(static_cast<std::uint8_t>(Event::kBreakpoint), site));
-  if (!reaches || !map_code(pages_, to_rest, out.code())) pages_ = {};
+  if (!reaches || !may_be_code(out.code()) || !map_code(pages_, to_rest, out.code())) pages_ = {};
   return is_prepared();
 }
 

@@ -52,13 +52,14 @@ void stop_stepping(Thread& thread) {
 
 void repeat_partly(Registers& registers, bool is_copy, unsigned size, std::uint64_t count) {
   const std::uint64_t total = count * size;
-  const Address to = registers.rdi;
+  const Address to = unless_guarded(registers.rdi);
   if (!is_copy && total != 0) copy_to_program(to, &registers.rax, size);
   for (std::uint64_t done = is_copy ? 0 : size, step = 0; done < total; done += step) {
     // No step reads what it writes: a fill doubles what it has, and a copy may overlap.
     const std::uint64_t apart = is_copy ? to - registers.rsi : done;
     step = std::min(total - done, std::max<std::uint64_t>(apart, size));
-    mvx_copy(to + done, is_copy ? registers.rsi + done : to, step);
+    if (!is_copy || !is_guarded(registers.rsi + done, step, false))
+      mvx_copy(to + done, is_copy ? registers.rsi + done : to, step);
   }
   registers.rdi += total;
   registers.rsi += is_copy ? total : 0;

@@ -89,6 +89,18 @@ std::uint64_t find_shared_memory_device() {
   return exists && file_system.f_type == TMPFS_MAGIC ? status.st_dev : 0;
 }
 
+protocol::Isolation choose_isolation(const RunOptions& options) {
+  using enum protocol::Isolation;
+  using Mode = protocol::FlowSettings::Mode;
+  const bool is_called_for = options.lockstep != protocol::Lockstep::kOff ||
+                             options.flow.mode == Mode::kStop || options.flow.mode == Mode::kReport;
+  if (!options.replay.empty() || !options.isolate.value_or(is_called_for)) return kOff;
+  const std::string_view obstacle = obstacle_to_isolation();
+  if (!obstacle.empty() && options.isolate)
+    throw Error("--isolate cannot be used here: {}", obstacle);
+  return !obstacle.empty() ? kOff : options.isolate ? kStrict : kWhereBorne;
+}
+
 }  // namespace
 
 SharedArena::SharedArena(const RunOptions& options, const std::vector<Build>& builds,
@@ -160,6 +172,7 @@ void SharedArena::set_up(const RunOptions& options, const std::vector<Build>& bu
   settings.failover = has_variants && options.has_failover();
   settings.confined = !settings.failover || settings.is_replay;
   settings.lockstep = options.lockstep;
+  settings.isolation = choose_isolation(options);
   settings.continues = options.on_divergence == OnDivergence::kContinue;
   // The spill is sparse, but counts against RLIMIT_FSIZE. Lockstep is there to make the leader
   // wait.

@@ -1,12 +1,17 @@
 #include "mvx/base/machine.h"
 
 #include <asm/prctl.h>
+#include <cpuid.h>
 #include <fmt/format.h>
 #include <linux/seccomp.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
+#include <sys/wait.h>
 
 #include <filesystem>
+#include <sstream>
 
 #include "mvx/base/error.h"
 #include "mvx/base/event_loop.h"
@@ -47,6 +52,42 @@ bool has_executable_memfd() {
 bool has_process_map() {
   unsigned size = 0;
   return prctl(PR_SET_MM, PR_SET_MM_MAP_SIZE, &size, 0, 0) == 0;
+}
+
+bool has_protection_keys() {
+  std::array<unsigned, 4> words{};
+  return __get_cpuid_count(7, 0, words.data(), &words[1], &words[2], &words[3]) != 0 &&
+         (words[2] & bit_OSPKE) != 0;
+}
+
+std::pair<int, int> kernel_version() {
+  utsname names{};
+  uname(&names);
+  std::pair<int, int> version;
+  char dot = 0;
+  std::istringstream(names.release) >> version.first >> dot >> version.second;
+  return version;
+}
+
+// A seccomp filter may kill for these calls, so a child makes them.
+bool may_use_protection_keys() {
+  std::array<int, 2> ends{};
+  if (pipe(ends.data()) != 0) return false;
+  const Descriptor reader(ends[0]);
+  Descriptor writer(ends[1]);
+  const pid_t child = fork();
+  if (child == 0) {
+    prctl(PR_SET_DUMPABLE, 0);
+    void* page = mmap(nullptr, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    const int key = pkey_alloc(0, 0);
+    if (key > 0 && pkey_mprotect(page, 1, PROT_READ | PROT_EXEC, key) == 0)
+      write_fully(writer.get(), "x");
+    _exit(0);
+  }
+  writer = {};
+  if (child > 0) waitpid(child, nullptr, 0);
+  char mark = 0;
+  return read(reader.get(), &mark, 1) == 1;
 }
 
 constexpr Feature kFeatures[] = {
@@ -107,6 +148,15 @@ bool can_confine() {
   return result != 0 && errno == EFAULT;
 }
 
+std::string_view obstacle_to_isolation() {
+  if (!has_protection_keys()) return "the processor or the kernel has no protection keys";
+  // An earlier one writes a signal frame with the rights of the code that it interrupts.
+  if (kernel_version() < std::pair(6, 12)) return "it needs Linux 6.12 or later";
+  if (!may_use_protection_keys())
+    return "a policy of this process forbids protection keys, or making memory executable";
+  return {};
+}
+
 int run_doctor() {
   bool usable = true;
   for (const Feature& feature : kFeatures) {
@@ -115,6 +165,8 @@ int run_doctor() {
     fmt::print("{:<23}{}\n", feature.name,
                present ? "yes" : fmt::format("no: {}", feature.without));
   }
+  const std::string_view obstacle = obstacle_to_isolation();
+  fmt::print("{:<23}{}\n", "Isolation", obstacle.empty() ? "yes" : fmt::format("no: {}", obstacle));
   const std::string needed = names_of_fatal_calls(true);
   const std::string wanted = names_of_fatal_calls(false);
   usable &= needed.empty();

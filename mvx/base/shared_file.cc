@@ -18,7 +18,7 @@ Descriptor make_shared_file(const char* name, std::size_t size) {
       check(memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING), "cannot make shared memory"));
   check(ftruncate(file.get(), static_cast<off_t>(size)), "cannot size shared memory");
   fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL);
-  fchmod(file.get(), S_IRUSR);
+  fchmod(file.get(), S_IRUSR | S_ISVTX);
   return file;
 }
 

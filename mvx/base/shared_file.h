@@ -9,7 +9,8 @@
 
 namespace mvx {
 
-// Nobody can change its size, and only its owner can open it again, for reading. Throws.
+// Nobody can change its size, and only its owner can open it again, for reading. An isolated
+// program cannot, since its monitor knows the file by the sticky bit. Throws.
 Descriptor make_shared_file(const char* name, std::size_t size);
 
 // Another descriptor for it. `access` is O_RDONLY or O_RDWR.

@@ -232,6 +232,13 @@ void add_program_options(CLI::App& command, RunOptions& options) {
               {"sensitive", protocol::Lockstep::kSensitive},
               {"all", protocol::Lockstep::kAll}},
              "Which calls wait until all variants agree; none by default");
+  command
+      .add_flag_function(
+          "--isolate", [&options](std::int64_t value) { options.isolate = value > 0; },
+          "Guard the monitor with protection keys, or with =off do not; on with "
+          "--lockstep or --flow, where it can be")
+      ->take_last()
+      ->check(CLI::IsMember({"on", "off", "true"}, CLI::ignore_case).description(""));
   add_choice(command, "--on-divergence", options.on_divergence,
              {{"drop", OnDivergence::kDrop},
               {"stop", OnDivergence::kStop},

@@ -37,7 +37,12 @@ std::vector<std::string> words_to_pass_on(const CLI::App& command) {
   for (const CLI::Option* option : command.parse_order()) {
     if (std::ranges::count(kNotPassedOn, option->get_name()) != 0) continue;
     words.push_back(option->get_name());
-    if (option->get_expected_min() > 0) words.push_back(option->results().at(uses[option]++));
+    const std::string& value = option->results().at(uses[option]++);
+    if (option->get_expected_min() > 0) {
+      words.push_back(value);
+    } else if (value != "true") {
+      words.back() += "=" + value;
+    }
   }
   return words;
 }

@@ -69,6 +69,7 @@ struct RunOptions {
   Quirks quirks = built_in_quirks();
   Order order = Order::kExact;
   protocol::Lockstep lockstep = protocol::Lockstep::kOff;
+  std::optional<bool> isolate;
   std::optional<OnDivergence> on_divergence;
   double stall_timeout = 5;
   std::uint64_t max_lag = std::uint64_t{256} << 20;

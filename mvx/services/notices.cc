@@ -57,6 +57,9 @@ class Notices : public Feature {
             fmt::format("with {}: threads' stacks and storage, and the first 2 MiB of each arena",
                         quirk.program));
       }
+    } else if (notice == Notice::kIsolationLapsed) {
+      has_lapsed_ = true;
+      say_once("a process goes on without isolation, since " + printable(received.text()));
     } else if (notice != Notice::kNone && notice != Notice::kNotDumpable) {
       say_once(path.empty() ? std::string(explain(notice))
                : notice == Notice::kFileCapabilities
@@ -89,7 +92,10 @@ class Notices : public Feature {
 
   void on_id_reuse(unsigned id) override { followers_.erase(id); }
 
-  void describe_run(Json& run) const override { run["not_diversified"] = not_diversified_; }
+  void describe_run(Json& run) const override {
+    run["not_diversified"] = not_diversified_;
+    if (has_lapsed_) run["isolated"] = false;
+  }
 
   void describe_variant(unsigned id, Json& variant) const override {
     if (!followers_.contains(id)) return;
@@ -97,6 +103,7 @@ class Notices : public Feature {
     if (followers_.at(id).is_unconfined) variant["confined"] = false;
   }
 
+  bool has_lapsed_ = false;
   std::set<std::string> said_;
   std::set<std::string> not_diversified_;  // What has the same addresses in all variants.
   std::map<unsigned, Follower> followers_;

@@ -78,6 +78,7 @@ std::string summarise(const Supervisor& supervisor) {
                {"held_seconds", to_seconds(supervisor.arena.run().followers.held)},
                {"turn_wait_seconds", to_seconds(total_turn_wait(supervisor))},
                {"variants", Json::array()},
+               {"isolated", supervisor.arena.settings().isolation != protocol::Isolation::kOff},
                {"layouts", Json::object()},
                {"not_diversified", Json::array()},
                {"refused", Json::object()}};

@@ -80,7 +80,10 @@ long check_request(Call& call, const CloneRequest& request, long error) {
   if (has(request, CLONE_SETTLS)) check_address(call, 4, request.tls);
   // The virtual signal state is shared by threads only.
   const bool shares_actions_only = has(request, CLONE_SIGHAND) && !has(request, CLONE_THREAD);
-  if (error != 0 || !shares_actions_only) return error;
+  // The child's end would look like a fault in the monitor.
+  const bool forges_fault =
+      is_isolated && interpose::is_trap_signal(static_cast<int>(request.flags & CSIGNAL));
+  if (error != 0 || (!shares_actions_only && !forges_fault)) return error;
   count_refusal(call);
   return -EINVAL;
 }
@@ -179,6 +182,7 @@ long spawn(Replica& parent, const CloneRequest& request, std::uint32_t slot, Vir
   if (parent.follows() && !the_variant.arena().slot(the_variant.id(), slot).is_replayed)
     file_of_rings(parent);
   CloneRequest real = request;
+  real.parent_tid = interpose::unless_guarded(request.parent_tid);
   const bool is_sharer = has(request, CLONE_VM) && !has(request, CLONE_THREAD);
   may_have_cleared_thread_ids |= is_sharer && has(request, CLONE_CHILD_CLEARTID);
   if (parent.follows())
@@ -230,11 +234,11 @@ long spawn(Replica& parent, const CloneRequest& request, std::uint32_t slot, Vir
 
 // The monitor waits for a vfork child itself. The kernel's own wait would keep the parent from
 // telling its followers about the child.
-void await_vfork_child(Call& call, Thread& thread, const Child& child) {
+void await_vfork_child(Call& call, Thread& thread, const Child& child, pid_t real_pid) {
   Replica& parent = call.replica;
   yield_turn(parent);
   if (parent.follows()) next_frame(parent);
-  await_departure(thread);
+  await_departure(thread, real_pid);
   // The child maps its ring anew.
   sys(SYS_munmap, thread.attachment(), Thread::kAttachmentSize);
   if (parent.records()) recover_turn_from(child.slot, child.generation);
@@ -306,7 +310,8 @@ long make_child(Call& call, const CloneRequest& request, long error = 0) {
     return 0;
   }
   make_room_for(replica, child.pidfd);
-  if (made != nullptr && has(request, CLONE_VFORK)) await_vfork_child(call, *made, child);
+  if (made != nullptr && has(request, CLONE_VFORK))
+    await_vfork_child(call, *made, child, static_cast<pid_t>(real_tid));
   return result;
 }
 

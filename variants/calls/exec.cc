@@ -31,6 +31,8 @@ std::size_t path_index(const Call& call) { return *call.description.paths; }
 
 long open_target(const Call& call, ExecTarget& target) {
   std::array<char, PATH_MAX> path;
+  // The path may have been redirected. If not, it is known to be none of the monitor's.
+  const OwnMemory own;
   if (const long error = interpose::copy_string(path, call.real[path_index(call)]); failed(error))
     return error;
   const bool relative = path_index(call) != 0;

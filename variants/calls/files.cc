@@ -70,7 +70,8 @@ void take_signals(const Call& call, std::size_t size) {
 }
 
 long open_file(Call& call, int flags) {
-  const OwnFile own = call.alone() ? OwnFile::kNone : find_own_file(call.replica, call.path());
+  const OwnFile own =
+      call.alone() && !is_isolated ? OwnFile::kNone : find_own_file(call.replica, call.path());
   if (own == OwnFile::kMemory) return open_own_memory(call, flags);
   const long result = conclude(call, open_unless_running(call, flags));
   if (result < 0 || call.alone()) return result;

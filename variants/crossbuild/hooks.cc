@@ -16,6 +16,7 @@ bool reads_setting(const Call& call) {
   const Address path = call.description.does(Action::kOpen)
                            ? call.arguments[1]
                            : address_of(descriptor_at(call.replica, call.integer(0)).name.data());
+  const OwnMemory own;
   const char second = load<std::array<char, 4>>(path).value_or(std::array<char, 4>{})[1];
   if (likely(second != 'p' && second != 's')) return false;
   const auto begins = [path](std::string_view prefix) {

@@ -65,6 +65,7 @@ bool pass_pointer(const Call& call, int descriptor, Comparison& comparison) {
     comparison.history = 0;
     return true;
   };
+  const OwnMemory own;
   if (comparison.is_at_difference() &&
       starts_stale_pointer(call.replica, descriptor,
                            from(leader, 0).first(std::min(leader.left(), follower.left())),

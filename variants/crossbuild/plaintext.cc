@@ -114,6 +114,7 @@ void adopt(Call& call, const protocol::Detour& detour, Address buffer, std::size
   connection.leaders_offered = std::max(connection.leaders_offered, leaders.size());
   connection.own_offered = std::max(connection.own_offered, size);
 
+  interpose::lend_to_program(leaders);
   function_argument(registers, detour.buffer_argument) = address_of(leaders.data());
   function_argument(registers, detour.size_argument) = leaders.size();
   write.unjudged = write.connection = &connection;

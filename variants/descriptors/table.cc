@@ -125,6 +125,7 @@ void note_accepted(Call& call, int descriptor) {
   Descriptor& connection = adopt(call.replica, descriptor);
   connection.datagrams = datagrams;
   connection.made_by = call.number;
+  const OwnMemory own(&peer, sizeof peer);
   give_name(connection, descriptor, out_of_line<peer_name>(address, size).view(), true);
 }
 

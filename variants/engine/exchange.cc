@@ -14,6 +14,7 @@ using protocol::kLastPiece;
 
 // How many bytes are the same, up to a page that cannot be read.
 std::size_t common_prefix(const std::byte* leaders, Address own, std::size_t size) {
+  if (interpose::is_guarded(own, size, false)) return 0;
   if (const long same = mvx_common_prefix(address_of(leaders), own, size); same >= 0) [[likely]] {
     return same;
   }

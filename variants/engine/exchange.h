@@ -76,6 +76,7 @@ void check_string(AnyCall auto& call, int argument, Address address, std::size_t
 template <typename T>
 void check_value(Call& call, int argument, const T& value) {
   static_assert(std::has_unique_object_representations_v<T>);
+  const OwnMemory own(&value, sizeof value);
   check_memory(call, {argument}, address_of(&value), sizeof value);
 }
 
@@ -94,10 +95,16 @@ void copy_memory(AnyCall auto& call, Address address, std::size_t size) {
 // them.
 void copy_structure(Call& call, Address address, std::size_t size);
 
+// The same for the monitor's own memory.
+void share_bytes(AnyCall auto& call, void* start, std::size_t size) {
+  const OwnMemory own(start, size);
+  copy_memory(call, address_of(start), size);
+}
+
 template <typename T>
 void share(AnyCall auto& call, T& value) {
   static_assert(std::is_trivially_copyable_v<T>);
-  copy_memory(call, address_of(&value), sizeof value);
+  share_bytes(call, &value, sizeof value);
 }
 
 // Returns the leader's result.

@@ -20,6 +20,7 @@ using syscalls::Layout;
 constexpr std::size_t kMaxArgumentLength = 128 * kKiB;
 
 void check_bytes(Call& call, int index, std::span<const std::byte> bytes) {
+  const OwnMemory own(bytes.data(), bytes.size());
   check_memory(call, {index}, address_of(bytes.data()), bytes.size());
 }
 

@@ -31,6 +31,7 @@ std::optional<siginfo_t> next_signal(const Call& call) {
   }
   protocol::Signal signal = take<frames::Signal>(call);
   thread.signals.temporary = signal.mask;
+  const OwnMemory own(&signal, sizeof signal);
   if (carries_cookie(signal.info.si_code)) make_cookie_own(address_of(&signal.info.si_value));
   if (signal.info.si_signo == SIGSYS && signal.info.si_code == interpose::kSeccompCode)
     signal.info.si_call_addr = reinterpret_cast<void*>(thread.registers.rip);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "variants/failover/parking.h"
+#include "variants/isolation/staging.h"
 
 namespace variants {
 namespace {
@@ -68,6 +69,7 @@ long error_of_socket_timeout(const Call& call) {
 }
 
 void mark_suspended(Call& call, CallProgress& progress) {
+  if (is_staged_batch(call)) return_batch_results(call, static_cast<long>(progress.done));
   // Whoever goes on needs what has been received so far, or the offset that sendfile has moved.
   if (progress.done != 0 && call.records())
     send_output_buffers(call, is_batch(call) ? UINT64_MAX : progress.done);
@@ -84,6 +86,7 @@ void mark_suspended(Call& call, CallProgress& progress) {
 
 Nanoseconds coarse_now() {
   timespec now{};
+  const OwnMemory own(&now, sizeof now);
   const Arguments arguments{CLOCK_MONOTONIC_COARSE, address_of(&now)};
   if (!interpose::read_clock(SYS_clock_gettime, arguments))
     sys(SYS_clock_gettime, CLOCK_MONOTONIC_COARSE, &now);
@@ -93,7 +96,8 @@ Nanoseconds coarse_now() {
 Timeout::Timeout(const Call& call) : call_(call), index_(index_of_timeout(call)) {}
 
 void Timeout::put_into(Arguments& arguments, Nanoseconds spent) {
-  if (!index_) return;
+  // An isolated call that receives into the program's buffers cannot be given the monitor's memory.
+  if (!index_ || (is_isolated && receives_messages(call_.description))) return;
   const Argument argument = call_.description.arguments[*index_];
   if (argument.kind == Kind::kInt) {
     const Nanoseconds whole = call_.integer(*index_);

@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 
+#include "interpose/protection.h"
 #include "variants/instructions/trapped_accesses.h"
 #include "variants/memory/mapped_stores.h"
 #include "variants/memory/marks.h"
@@ -67,8 +68,8 @@ long fetch_real_file(const Replica& replica, std::uint32_t index) {
 }
 
 long map_over(const Mapping& mapping, int file) {
-  return sys(SYS_mmap, mapping.range.start, mapping.range.size(), mapping.attributes.protection,
-             MAP_SHARED | MAP_FIXED, file, mapping.range.start - mapping.attributes.origin);
+  return interpose::map_pages(mapping.range, mapping.attributes.protection, MAP_SHARED | MAP_FIXED,
+                              file, mapping.range.start - mapping.attributes.origin);
 }
 
 void finish_mapping(const Mapping& mapping, long result) {
@@ -82,6 +83,11 @@ bool is_up_to_date(const Replica& replica, const Mapping& mapping, std::uint32_t
   const std::optional<int> segment = segment_of(index);
   const long attached = segment ? sys(SYS_shmat, *segment, nullptr, SHM_RDONLY) : -1;
   const ScopedDescriptor file(segment ? -1 : fetch_real_file(replica, index));
+  // The kernel has put it beside the monitor.
+  const OwnMemory beside(failed(attached)
+                             ? Range{}
+                             : Range{static_cast<Address>(attached),
+                                     attached + mapping.range.end - mapping.attributes.origin});
   bool is_same = segment ? !failed(attached) : file.valid();
   alignas(8) std::array<std::byte, kPageSize> real;
   alignas(8) std::array<std::byte, kPageSize> own;

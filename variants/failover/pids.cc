@@ -64,6 +64,7 @@ void translate_sent_credentials(Call& call) {
       !copy_from_program(control.data(), address_of(message.msg_control), message.msg_controllen))
     return;
   message.msg_control = control.data();
+  const OwnMemory own(control.data(), control.size());
   for_each_credentials(message, translate_at);
   call.real[1] = address_of(&message);
 }
@@ -125,6 +126,7 @@ void translate_arguments(Call& call) {
   if (third.is(Purpose::kOwner) && third.is(Kind::kIn) &&
       copy_from_program(copy, call.arguments[2], third.size)) {
     call.real[2] = address_of(copy);
+    const OwnMemory own(copy, third.size);
     translate_at(owner_in(call.real[2], third));
   }
   if (call.description.arguments[1].is(Kind::kMessageIn)) translate_sent_credentials(call);

@@ -81,10 +81,16 @@ Remainder::Remainder(const Call& call, std::uint64_t done, Arguments& arguments)
 
 // The name and the control messages have gone with the first bytes.
 void Remainder::ask_for_first_buffer(Address vector, std::uint64_t count, std::uint64_t done) {
-  for_each_segment(vector, count, {done, kMostBytesAtOnce},
-                   [this](Address start, std::size_t size) {
-                     if (segment_.iov_len == 0) segment_ = {reinterpret_cast<void*>(start), size};
-                   });
+  for_each_segment(
+      vector, count, {done, kMostBytesAtOnce}, [this](Address start, std::size_t size) {
+        if (segment_.iov_len == 0)
+          segment_ = {
+              reinterpret_cast<void*>(
+                  interpose::is_guarded(start, size, !call_.description.does(Action::kWrite))
+                      ? interpose::kAddressLimit
+                      : start),
+              size};
+      });
   message_.msg_iov = &segment_;
   message_.msg_iovlen = 1;
   asked_ = segment_.iov_len;
@@ -108,6 +114,7 @@ bool Remainder::advance(std::uint64_t& done, long result) const {
     done += result;
   } else {
     const Address length = place_of_message(call_, done - 1) + offsetof(mmsghdr, msg_len);
+    const OwnMemory own(call_.thread().staging);
     store(length, static_cast<unsigned>(load<unsigned>(length).value_or(0) + result));
   }
   const bool has_more = done < whole_ || half_sent_message(call_, done);

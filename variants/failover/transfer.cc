@@ -328,7 +328,7 @@ void exchange_cookies(Call& call, bool has_led) {
   std::size_t size = cookie_pairs.size();
   share(call, size);
   if (replica.follows()) cookie_pairs.extend(size);
-  copy_memory(call, address_of(cookie_pairs.data()), size);
+  share_bytes(call, cookie_pairs.data(), size);
   const std::span pairs(reinterpret_cast<CookiePair*>(cookie_pairs.data()),
                         size / sizeof(CookiePair));
   for (CookiePair& pair : pairs) pair.before = has_led ? pair.before : own_cookie(pair.before);

@@ -51,8 +51,9 @@ void handle_programs_fault(Replica& replica) {
   run_hooks(stage::TakingSignal{info, true}, replica);
   accept_death(replica);
   // If the instruction faults again, a core dump shows the program and not the monitor.
-  const bool repeats = !lacks_stack && info.si_signo != SIGTRAP && info.si_signo != SIGSYS &&
-                       !interpose::is_rewritten(thread.registers.rip);
+  // An isolated program must never run with its signals blocked.
+  const bool repeats = !is_isolated && !lacks_stack && info.si_signo != SIGTRAP &&
+                       info.si_signo != SIGSYS && !interpose::is_rewritten(thread.registers.rip);
   if (replica.follows() || !repeats) die_by(replica, info.si_signo);
   if (replica.records()) replica.writer.publish();
   interpose::block_all_signals();  // A blocked fault kills.

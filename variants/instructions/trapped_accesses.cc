@@ -10,6 +10,7 @@
 #include <tuple>
 #include <utility>
 
+#include "interpose/protection.h"
 #include "interpose/vector_state.h"
 #include "interpose/x86/instruction.h"
 #include "interpose/x86/processor_state.h"
@@ -83,7 +84,7 @@ std::optional<std::uint64_t> stored_value() {
 
 void save_vectors(VectorState& state) {
   if (interpose::saved_vector_state_size() <= sizeof state)
-    interpose::save_vector_state(address_of(&state));
+    interpose::save_own_vector_state(&state);
 }
 
 // Gives a follower what the instruction has changed, in either variant.
@@ -128,7 +129,7 @@ void share_vectors(Call& call) {
                 std::span(own.words).subspan(start, end - start));
   }
   own.words[kFeaturesInUse] |= leaders[1].words[kFeaturesInUse];
-  interpose::restore_vector_state(address_of(&own));
+  interpose::restore_own_vector_state(&own);
 }
 
 void compare_store(Call& call, const Window& window) {
@@ -136,7 +137,7 @@ void compare_store(Call& call, const Window& window) {
   alignas(8) Page own = window.before;
   copy_from_program(&own[start], window.bytes.start, window.bytes.size());
   alignas(8) Page leaders = own;
-  copy_memory(call, address_of(&leaders[start]), window.bytes.size());
+  share_bytes(call, &leaders[start], window.bytes.size());
   const std::optional<std::uint64_t> value = stored_value();
   std::uint64_t leaders_value = value.value_or(0);
   share(call, leaders_value);
@@ -223,6 +224,7 @@ bool repeat_in_page(Replica& replica, Window& window) {
   if (count == 0) return false;
   window.bytes.end = window.bytes.start + count * size;
   const Address shift = window.writes ? 0 : address_of(window.before.data()) - window.page();
+  const OwnMemory own(window.before.data(), window.before.size());
   registers.rsi += shift;
   interpose::repeat_partly(registers, is_copy, size, count);
   registers.rsi -= shift;
@@ -243,7 +245,7 @@ void open_window(Replica& replica, const MirrorMapping& mapping) {
   window.mapping = mapping;
   window.bytes = {address, std::min(address + kWidestAccess, page.end)};
   window.writes = current.faulting_access == PROT_WRITE;
-  sys(SYS_mprotect, page.start, kPageSize, PROT_READ | (window.writes ? PROT_WRITE : 0));
+  interpose::protect_pages(page, PROT_READ | (window.writes ? PROT_WRITE : 0));
   const bool exists = copy_from_program(window.before.data(), page.start, kPageSize);
   if (exists && replica.records()) refill(replica, mapping.mirror, window.offset(), window.before);
   current.faulting_access = 0;

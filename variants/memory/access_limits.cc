@@ -1,5 +1,6 @@
 #include "variants/memory/access_limits.h"
 
+#include "interpose/protection.h"
 #include "variants/memory/mapped_stores.h"
 #include "variants/memory/write_watch.h"
 
@@ -25,9 +26,8 @@ void limit_access(Replica& replica, Range range, int allowed) {
     if (!mapping.attributes.shared) continue;
     mapping.range = {std::max(mapping.range.start, range.start),
                      std::min(mapping.range.end, range.end)};
-    for_each_limited_part(mapping, [](Range part, int protection) {
-      sys(SYS_mprotect, part.start, part.size(), protection);
-    });
+    for_each_limited_part(
+        mapping, [](Range part, int protection) { interpose::protect_pages(part, protection); });
   }
   if (allowed != PROT_NONE && has_mirrors()) watch_mappings(replica, range);
 }

@@ -31,6 +31,7 @@ void read_file(Replica& replica, int descriptor, Range part, auto send) {
                           std::min(kReadSize, align_up(part.end - offset)), offset);
     if (size <= 0) break;
     const std::uint64_t position = replica.writer.position();
+    const OwnMemory own(Range{buffer, buffer + size});
     send(offset, Range{buffer, buffer + size});
     offset += size;
     empty_reads = replica.writer.position() == position ? empty_reads + 1 : 0;

@@ -103,7 +103,7 @@ long change_in_each(Call& call, Change change) {
 
 // Whether advice changes what the program can see, and is more than a hint.
 bool changes_memory(int advice) {
-  constexpr int kDontNeedLocked = 24;
+  using interpose::kDontNeedLocked;
   constexpr int kEffective[] = {MADV_DONTNEED,   MADV_REMOVE,     MADV_DONTFORK,  MADV_DOFORK,
                                 MADV_WIPEONFORK, MADV_KEEPONFORK, kDontNeedLocked};
   return std::ranges::find(kEffective, advice) != std::end(kEffective);

@@ -8,6 +8,7 @@
 #include <bitset>
 #include <utility>
 
+#include "interpose/protection.h"
 #include "variants/engine/exchange.h"
 #include "variants/engine/robust_mutexes.h"
 #include "variants/memory/access_limits.h"
@@ -70,9 +71,7 @@ void for_each_fill_run(const MirrorMapping& mapping, Range pages, auto visit) {
   }
 }
 
-long make_writable(Range pages) {
-  return sys(SYS_mprotect, pages.start, pages.size(), PROT_READ | PROT_WRITE);
-}
+long make_writable(Range pages) { return interpose::protect_pages(pages, PROT_READ | PROT_WRITE); }
 
 // The lowest range that overlaps `pages` and in which the kernel may store, or an empty one.
 Range first_in_use_by_kernel(const Replica& replica, Range pages) {
@@ -102,7 +101,7 @@ bool close_part(const Replica& replica, const MirrorMapping& mapping, Range page
                                                       : mapping.protection;
   bool has_worked = true;
   const auto protect = [&](Range run, bool is_filled) {
-    has_worked &= !failed(sys(SYS_mprotect, run.start, run.size(), is_filled ? closed : PROT_NONE));
+    has_worked &= !failed(interpose::protect_pages(run, is_filled ? closed : PROT_NONE));
   };
   while (pages.start < pages.end) {
     const Range spared = first_in_use_by_kernel(replica, pages);
@@ -118,7 +117,7 @@ bool send_pages(Replica& replica, const MirrorMapping& mapping, Range pages) {
   bool has_worked = true;
   for_each_fill_run(mapping, pages, [&](Range run, bool is_filled) {
     if (is_filled) return;
-    has_worked &= !failed(sys(SYS_mprotect, run.start, run.size(), PROT_READ));
+    has_worked &= !failed(interpose::protect_pages(run, PROT_READ));
     if (has_worked)
       fill_from_memory(replica, mapping.mirror, offsets_of(mapping, run), mapping.origin);
   });
@@ -136,7 +135,7 @@ void reveal(Replica& replica, const MirrorMapping& mapping, Range wanted) {
       {interpose::align_down(wanted.start, unit), align_up(wanted.end, unit)}, mapping.range);
   if (send_pages(replica, mapping, around)) return;
   // One protection for all merges its parts again.
-  sys(SYS_mprotect, mapping.range.start, mapping.range.size(), PROT_READ);
+  interpose::protect_pages(mapping.range, PROT_READ);
   send_pages(replica, mapping, mapping.range);
 }
 
@@ -263,11 +262,11 @@ void start_using(Replica& replica, Range range) {
       continue;
     const Range pages = common_part(whole, range);
     const bool is_readable = attributes.protection != PROT_NONE;
-    if (!is_readable) sys(SYS_mprotect, pages.start, pages.size(), PROT_READ);
+    if (!is_readable) interpose::protect_pages(pages, PROT_READ);
     fill_from_memory(replica, mirror,
                      {pages.start - attributes.origin, pages.end - attributes.origin},
                      attributes.origin);
-    if (!is_readable) sys(SYS_mprotect, pages.start, pages.size(), PROT_NONE);
+    if (!is_readable) interpose::protect_pages(pages, PROT_NONE);
   }
   watch_mappings(replica, range);
 }
@@ -289,7 +288,7 @@ void watch_mappings(const Replica& replica, Range range) {
 
 void unwatch_mappings(Range range) {
   for_each_mirror_mapping(range, [](const MirrorMapping& mapping) {
-    sys(SYS_mprotect, mapping.range.start, mapping.range.size(), mapping.protection);
+    interpose::protect_pages(mapping.range, mapping.protection);
   });
 }
 
@@ -319,8 +318,8 @@ bool claim_mirror_fault(Thread& thread, Address address, int access, bool in_mon
     return true;
   }
   deferred_list.push(page);
-  return !failed(sys(SYS_mprotect, page.start, kPageSize,
-                     is_watched(mapping->protection) ? PROT_READ : mapping->protection));
+  return !failed(interpose::protect_pages(
+      page, is_watched(mapping->protection) ? PROT_READ : mapping->protection));
 }
 
 void send_deferred_pages(Replica& replica) {
@@ -350,7 +349,7 @@ void expose_to_kernel(Replica& replica, Address start, std::size_t size) {
   for_each_mirror_mapping(interpose::pages_of(start, size), [&](const MirrorMapping& mapping) {
     if (!is_watched(mapping.protection) && !is_trapped(mapping)) return;
     const Range pages = mapping.range;
-    sys(SYS_mprotect, pages.start, pages.size(), mapping.protection | PROT_READ);
+    interpose::protect_pages(pages, mapping.protection | PROT_READ);
     for (Address page = pages.start; page < pages.end; page += kPageSize)
       note_page_opened(mapping.mirror, page - mapping.origin);
     Range& hull = exposed.of(replica);

@@ -98,6 +98,7 @@ long interpose::call_for_program(Thread& thread, std::uint32_t number,
                                  const syscalls::Arguments& arguments) {
   variants::Call call(variants::Replica::of(thread), number, arguments);
   call.for_loader = true;
+  const OwnMemory own;
   if (call.replica.is_crossbuild()) return run_own(call);
   announce(call);
   return dispatch(call);

@@ -20,6 +20,7 @@
 #include "variants/failover/hooks.h"
 #include "variants/instructions/instructions.h"
 #include "variants/instructions/trapped_accesses.h"
+#include "variants/isolation/calls.h"
 #include "variants/lockstep/agreement.h"
 #include "variants/memory/hooks.h"
 #include "variants/plugins/functions.h"
@@ -113,11 +114,11 @@ using CoreFeatures =
 
 // Each of these has `static bool sees_every_call(const Replica&)`.
 using OptionalFeatures =
-    Hooks<WatchpointHooks, InspectionHooks, HeapFillHooks, CrashHooks, DebuggerHooks,
-          PlaintextHooks, CrossBuildHooks, WholeWriteHooks, SandboxHooks, FailoverHooks,
-          RelaxedOrderHooks, TracingHooks, FlowHooks, PluginHooks, PluginFunctionHooks,
-          InjectionHooks, TracedResultHooks, TranscriptHooks, OldBehaviourHooks,
-          RecordedTakeoverHooks, ReportHooks>;
+    Hooks<IsolationHooks, WatchpointHooks, InspectionHooks, HeapFillHooks, CrashHooks,
+          DebuggerHooks, PlaintextHooks, CrossBuildHooks, WholeWriteHooks, SandboxHooks,
+          IsolatedKernelHooks, FailoverHooks, RelaxedOrderHooks, TracingHooks, FlowHooks,
+          PluginHooks, PluginFunctionHooks, InjectionHooks, TracedResultHooks, TranscriptHooks,
+          OldBehaviourHooks, RecordedTakeoverHooks, ReportHooks>;
 
 inline std::uint32_t active_features(const Replica& replica) { return replica.active_features; }
 inline std::uint32_t active_features(const Call& call) { return call.replica.active_features; }

@@ -19,6 +19,7 @@
 #include "variants/engine/hidden_descriptors.h"
 #include "variants/engine/signal_delivery.h"
 #include "variants/engine/stages.h"
+#include "variants/isolation/calls.h"
 #include "variants/memory/mirrors.h"
 #include "variants/memory/new_code.h"
 #include "variants/plugins/plugins.h"
@@ -128,7 +129,7 @@ template <std::size_t kCapacity>
 void share_text(Call& call, Text<kCapacity>& text, std::size_t size) {
   std::array<char, kCapacity> characters;
   std::ranges::copy(text.view(), characters.begin());
-  copy_memory(call, address_of(characters.data()), size);
+  share_bytes(call, characters.data(), size);
   text = {};
   text << std::string_view(characters.data(), size);
 }
@@ -166,6 +167,8 @@ void interpose::start_program(Thread& thread, const std::uint64_t* kernel_stack)
       given.arguments.first(given.arguments.size() - extra.size() - launch.state_argument_count);
   take_descriptors(thread.process->hidden, launch);
   join_run(launch.variant, launch.geometry, launch.first_answer);
+  if (settings().isolation != protocol::Isolation::kOff)
+    isolate(thread, kernel_stack, launch.is_first());
   runs_own_build = launch.executable >= 0;
   Replica& replica = make_replica(thread, launch);
   ExecState state(given.arguments.subspan(arguments.size(), launch.state_argument_count));

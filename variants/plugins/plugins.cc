@@ -13,6 +13,7 @@
 #include "interpose/syscalls/equivalents.h"
 #include "interpose/traps.h"
 #include "rdtsc/traps.h"
+#include "variants/isolation/staging.h"
 #include "variants/state/channel.h"
 
 namespace variants {
@@ -63,8 +64,11 @@ void load(Replica& replica) {
 mvx_call describe_for_plugins(const Call& call) {
   const interpose::Registers& own = call.thread().registers;
   const syscalls::Syscall& row = syscalls::find_syscall(static_cast<std::uint32_t>(own.rax));
+  Arguments shown = arguments_in(own);
+  std::ranges::transform(shown, shown.begin(), interpose::unless_guarded);
+  const auto [a, b, c, d, e, f] = with_staged_inputs(call.replica, shown);
   return {.number = static_cast<std::uint32_t>(own.rax),
-          .args = {own.rdi, own.rsi, own.rdx, own.r10, own.r8, own.r9},
+          .args = {a, b, c, d, e, f},
           .result = 0,
           .name = row.name,
           .site = own.rip,
@@ -143,7 +147,11 @@ void PluginHooks::on(stage::Exiting& at, Replica& replica) {
   auto number = static_cast<std::uint32_t>(call.thread().registers.rax);
   if (settings().tracks_descriptors()) syscalls::make_canonical(number, wanted);
   for (const int i : call.description.used) {
-    if (wanted[i] != call.arguments[i]) call.real[i] = wanted[i];
+    if (wanted[i] == call.arguments[i]) continue;
+    call.real[i] = wanted[i];
+    // The monitor looks at paths, until the end of the call.
+    if (call.description.paths.contains(i) && interpose::guest_range().contains(wanted[i]))
+      call.thread().own_memory = interpose::guest_range();
   }
 }
 

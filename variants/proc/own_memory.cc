@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "interpose/protection.h"
 #include "interpose/rewriter.h"
 #include "variants/descriptors/kinds.h"
 #include "variants/engine/buffers.h"
@@ -36,9 +37,9 @@ bool copy_piece_by_force(Address buffer, Address place, std::size_t size, bool w
     interpose::withdraw_from(page);
     prepare_unknown_code();
   }
-  sys(SYS_mprotect, page.start, kPageSize, PROT_READ | wanted);
+  interpose::protect_pages(page, PROT_READ | wanted);
   const bool has_worked = copy();
-  sys(SYS_mprotect, page.start, kPageSize, attributes.protection);
+  interpose::protect_pages(page, attributes.protection);
   return has_worked;
 }
 
@@ -112,6 +113,9 @@ long open_own_memory(Call& call, int flags) {
   const bool is_refused = call.leads() && (the_variant.has_other_build_following() ||
                                            call.thread().process->borrows_memory);
   if (is_refused) count_refusal(call);
+  // The real file would get around the protection keys. Any other can keep a position as well.
+  if (is_isolated && call.leads() && !is_refused)
+    call.answer = sys(SYS_memfd_create, "mvx-memory", (flags & O_CLOEXEC) != 0 ? MFD_CLOEXEC : 0);
   const long result = conclude(call, is_refused ? -EACCES : perform(call));
   if (result < 0 || (flags & O_PATH) != 0) return result;
   has_opened_own_memory = true;
@@ -120,7 +124,8 @@ long open_own_memory(Call& call, int flags) {
 }
 
 bool is_on_own_memory(const Call& call) {
-  return !call.alone() && kind_of(call.replica, call.integer(0)) == Kind::kOwnMemory;
+  return (!call.alone() || is_isolated) &&
+         kind_of(call.replica, call.integer(0)) == Kind::kOwnMemory;
 }
 
 void spell_position_as_leader(Call& call) {

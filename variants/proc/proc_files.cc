@@ -287,7 +287,7 @@ void open_own_copy(Call& call, OwnFile file, int descriptor, int flags) {
   share(call, size);
   if (size >= 0) {
     text = text.first(size);
-    copy_memory(call, address_of(text.data()), text.size());
+    share_bytes(call, text.data(), text.size());
     *info = {DescriptorInfo::Kind::kOwnCopy};
     if (replica.follows()) {
       file == OwnFile::kMaps ? make_mappings_own(text) : make_words_own(text);

@@ -118,7 +118,8 @@ enum class Notice : std::uint32_t {
   kCommonAddresses,
   kUnconfined,
   kFileCapabilities,
-  kNotDumpable,  // The program keeps other processes of its user out of its memory.
+  kNotDumpable,      // The program keeps other processes of its user out of its memory.
+  kIsolationLapsed,  // The text says why.
 };
 
 enum class DivergenceKind : std::uint32_t {

@@ -20,6 +20,12 @@ inline constexpr unsigned kMaxVariants = ringbuf::kMaxConsumers - 1;  // One is 
 
 enum class Lockstep : std::uint8_t { kOff, kSensitive, kAll };
 
+enum class Isolation : std::uint8_t {
+  kOff,
+  kWhereBorne,  // A process that needs what cannot be guarded gets it, and the user is told.
+  kStrict,
+};
+
 // Where a replayed follower waits for a debugger.
 struct Breakpoint {
   enum class Kind : std::uint8_t { kNone, kAtDivergence, kAtAnyCall, kAtNamedCall };
@@ -59,6 +65,7 @@ struct Settings {
   bool tracks_descriptors() const { return has_other_builds || failover; }
 
   Lockstep lockstep;
+  Isolation isolation;
   bool has_other_builds;  // Some follower is of another build, or such a one may join.
   bool continues;         // A follower that differs goes on where it can.
   bool failover;

@@ -28,18 +28,22 @@ struct OpenDetour {
 MVX_PER_THREAD PerThread<OpenDetour> open_detours;
 
 // A copy of the leader's string, for a follower whose own is another.
-constinit std::array<char, 256> adopted_string{};
+constinit struct alignas(kPageSize) {
+  std::array<char, 256> text;
+} adopted{};
 
 void share_string(Replica& replica, std::uint64_t& argument) {
   constexpr std::uint64_t kNoSize = UINT64_MAX;  // So that no other detour's record matches.
   Call call = make_pseudo_call(replica, protocol::Pseudo::kDetour, {kNoSize});
   if (!announce_event(call)) return;
-  decltype(adopted_string) string{};
+  decltype(adopted.text) string{};
   if (call.leads() && failed(interpose::copy_string(string, argument))) string = {};
   share(call, string);
   // The monitor's memory is at another place in each variant, so a copy keeps its own.
-  if (replica.is_crossbuild() && string.front() != '\0' && string.back() == '\0')
-    argument = address_of((adopted_string = string).data());
+  if (replica.is_crossbuild() && string.front() != '\0' && string.back() == '\0') {
+    argument = address_of((adopted.text = string).data());
+    interpose::lend_to_program(std::as_bytes(std::span(adopted.text)));
+  }
   close_record(call);
 }
 

@@ -33,6 +33,7 @@ void add_excerpts(const MemoryDifference& difference, protocol::Divergence& dive
                                             std::min(size - start, to.bytes.size()));
   };
   divergence.has_excerpts = true;
+  const OwnMemory own;
   divergence.follower_address = interpose::overlaps_monitor(difference.own)
                                     ? difference.original
                                     : difference.own.start + difference.same;

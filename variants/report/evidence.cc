@@ -42,6 +42,7 @@ DescriptorName name_of(const Replica& replica, int descriptor) {
     sockaddr_storage peer{};
     socklen_t size = sizeof peer;
     sys(SYS_getpeername, descriptor, &peer, &size);
+    const OwnMemory own(&peer, sizeof peer);
     DescriptorName name = as_name(peer_name(address_of(&peer), size).view());
     if (name[0] == '\0') read_link(descriptor, name);
     return name;
@@ -89,6 +90,7 @@ void take_leaders_samples(const Call& call, protocol::Samples& samples) {
     if (!is_shown || !is_there || !next_is<frames::Input>(replica)) return;
     const Frame& frame = next_frame(replica);
     const Address start = address_of(frame.body());
+    const OwnMemory own(frame.body(), frame.size);
     samples[i] =
         sample_of({start, start + frame.size - (is_string(kind) && frame.size != 0 ? 1 : 0)});
     if ((frame.detail & protocol::kLastPiece) == 0 || kind == Kind::kDataVector) return;
@@ -114,7 +116,7 @@ void add_followers_view(const Call& call, Evidence& evidence) {
 
 Range stack_to_copy(const interpose::Registers& registers) {
   // After an overflow, the stack pointer is in the guard.
-  Address start = registers.rsp - kRedZone;
+  Address start = interpose::unless_guarded(registers.rsp - kRedZone);
   for (int i = 0; i < 16 && !load<char>(start); ++i) start = align_up(start + 1);
   return {start, start + protocol::kMaxStackCopy};
 }

@@ -38,6 +38,7 @@ long confine_follower(bool opens_files) {
   std::array<sock_filter, 560> room;
   bpf::Writer rules(room, kDeny);
   for (const std::uint16_t number : kOnItself) rules.allow(number);
+  if (is_isolated) rules.allow_all({SYS_pkey_alloc, SYS_pkey_mprotect, SYS_fstatfs});
   for (const syscalls::Syscall& row : syscalls::all_syscalls()) {
     if (row.description.where == syscalls::Where::kEach ||
         (opens_files && row.description.has(syscalls::kHarmless)))

@@ -12,6 +12,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "interpose/syscalls/numbers.h"
 #include "variants/engine/call.h"
 
 namespace variants {
@@ -117,6 +118,12 @@ void admit_basics(bpf::Writer& rules, pid_t pid) {
   rules.allow(SYS_mmap, {{2, 0, PROT_EXEC}, {3, MAP_SHARED | MAP_FIXED}});
 }
 
+// Only the monitor can make these then.
+void admit_isolating(bpf::Writer& rules) {
+  rules.allow_all({SYS_pkey_alloc, SYS_pkey_mprotect, SYS_mremap, SYS_newfstatat, SYS_fstatfs});
+  rules.allow(SYS_prctl, {{0, PR_GET_MDWE}});
+}
+
 // A new thread or a new monitor arms its traps.
 void admit_starting(bpf::Writer& rules) {
   rules.allow(SYS_sigaltstack);
@@ -147,6 +154,7 @@ bpf::Code add_prologue(bpf::Code filter, pid_t pid, int channel, std::span<sock_
   bpf::Writer rules(room, SECCOMP_RET_KILL_PROCESS);
   rules.decide(SECCOMP_RET_KILL_PROCESS, kFatalCall);
   admit_basics(rules, pid);
+  if (is_isolated) admit_isolating(rules);
   rules.allow(SYS_sendmsg, {{0, static_cast<std::uint32_t>(channel)}});
 
   const bool threads = allows_threads(filter);

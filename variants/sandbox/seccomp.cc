@@ -11,6 +11,8 @@
 #include "variants/engine/pipeline.h"
 #include "variants/engine/thread_end.h"
 #include "variants/instructions/instructions.h"
+#include "variants/isolation/calls.h"
+#include "variants/isolation/staging.h"
 #include "variants/sandbox/bpf.h"
 #include "variants/sandbox/filters.h"
 #include "variants/sandbox/own_calls.h"
@@ -209,12 +211,12 @@ long carry_out_verdict(Call& call) {
 long make_filtered_call(const Call& call, std::uint32_t number, const Arguments& arguments) {
   const Sandbox& sandbox = sandbox_of(call.replica);
   if (bpf::lets_through(kernels_verdict(sandbox, number, arguments)))
-    return interpose::interruptible_call(number, arguments);
+    return enter_kernel(call, number, arguments);
   // The filter may know only the spelling that the program has used, such as open for openat.
   const protocol::Entry made = as_made(call.thread());
   if (arguments == call.arguments && !call.for_loader &&
       bpf::lets_through(kernels_verdict(sandbox, made.number, made.arguments)))
-    return interpose::interruptible_call(made.number, made.arguments);
+    return enter_kernel(call, made.number, with_staged_inputs(call.replica, made.arguments));
   return -EPERM;
 }
 

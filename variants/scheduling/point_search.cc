@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "interpose/protection.h"
 #include "interpose/rewriter.h"
 #include "interpose/x86/breakpoint.h"
 #include "interpose/x86/processor_state.h"
@@ -66,8 +67,7 @@ constinit Breakpoint breakpoint;
 constinit PointMatch match;
 
 void protect_code(int protection) {
-  if (search.writable_code.size() != 0)
-    sys(SYS_mprotect, search.writable_code.start, search.writable_code.size(), protection);
+  if (search.writable_code.size() != 0) interpose::protect_pages(search.writable_code, protection);
 }
 
 // The program may be about to generate the code, so this is tried again after each store to it.

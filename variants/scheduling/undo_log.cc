@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include "interpose/protection.h"
 #include "interpose/vector_state.h"
 #include "interpose/x86/processor_state.h"
 #include "variants/memory/access_limits.h"
@@ -50,8 +51,7 @@ bool set_protections(int removed) {
     if (!is_protected(mapping)) continue;
     for_each_limited_part(mapping, [&](Range part, int protection) {
       if ((protection & PROT_WRITE) != 0)
-        has_worked &= !failed(
-            sys(SYS_mprotect, part.start, part.size(), (protection | PROT_READ) & ~removed));
+        has_worked &= !failed(interpose::protect_pages(part, (protection | PROT_READ) & ~removed));
     });
   }
   return has_worked;
@@ -67,8 +67,7 @@ bool start_undo_log(Replica& replica, Range code) {
   code_pages = code;
   registers = replica.thread.registers;
   vector_state.clear();
-  interpose::save_vector_state(
-      address_of(vector_state.extend(interpose::saved_vector_state_size())));
+  interpose::save_own_vector_state(vector_state.extend(interpose::saved_vector_state_size()));
   const Range stack = live_part_of_first_stack(replica);
   copy_pages({interpose::align_down(stack.start - kStaleStack), stack.end});
   copy_pages(code);
@@ -82,7 +81,7 @@ bool log_page(Address address) {
   if (mapping == nullptr || !is_protected(*mapping) || code_pages.contains(address)) return false;
   const Range page = interpose::pages_of(address, 1);
   const auto open = [&] {
-    return !failed(sys(SYS_mprotect, page.start, kPageSize, mapping->attributes.protection));
+    return !failed(interpose::protect_pages(page, mapping->attributes.protection));
   };
   // Closing all pages again merges their mappings. A page's first copy is the one that counts.
   if (!open() && !(set_protections(PROT_WRITE) && open())) return false;
@@ -117,7 +116,7 @@ void undo(Replica& replica) {
   }
   undo_uncollected_stores();
   replica.thread.registers = registers;
-  interpose::restore_vector_state(address_of(vector_state.data()));
+  interpose::restore_own_vector_state(vector_state.data());
   is_logging = false;
   pages.clear();
 }

@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "interpose/protection.h"
 #include "interpose/signals.h"
 #include "interpose/spawn.h"
 #include "variants/descriptors/kinds.h"
@@ -33,6 +34,8 @@ constinit Job job{};
 alignas(16) constinit std::array<std::byte, 64 * kKiB> helper_stack{};
 
 void finish_image(Nanoseconds longest) {
+  // The image may be restored where nothing is isolated.
+  if (is_isolated) interpose::guarded::rearm({0, interpose::guest_range().start});
   Carrier carrier(job.image, job.state_offset);
   std::uint32_t first_slot = job.replica->process->first->slot();
   carrier.carry(first_slot, job.kernel_state);

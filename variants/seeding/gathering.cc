@@ -109,7 +109,7 @@ void park_for_snapshot(Replica& replica, ParkedThread::Place place) {
                      .thread_pointer = interpose::thread_pointer(),
                      .timer_slack = static_cast<std::uint64_t>(sys(SYS_prctl, PR_GET_TIMERSLACK)),
                      .name = {}};
-  interpose::save_vector_state(address_of(state.vector_state.data()));
+  interpose::save_own_vector_state(state.vector_state.data());
   sys(SYS_prctl, PR_GET_NAME, state.name.data());
   int is_subreaper = 0;
   sys(SYS_prctl, PR_GET_CHILD_SUBREAPER, &is_subreaper);

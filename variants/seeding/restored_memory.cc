@@ -1,6 +1,7 @@
 #include "variants/seeding/restored_memory.h"
 
 #include "interpose/address_space.h"
+#include "interpose/protection.h"
 #include "variants/failover/mappings.h"
 #include "variants/memory/backing.h"
 #include "variants/memory/marks.h"
@@ -21,8 +22,8 @@ long map_at(const Mapping& mapping, int flags, int file) {
   const auto& [range, attributes] = mapping;
   flags |= MAP_FIXED_NOREPLACE | MAP_NORESERVE | (attributes.shared ? MAP_SHARED : MAP_PRIVATE) |
            (file < 0 ? MAP_ANONYMOUS : 0);
-  return sys(SYS_mmap, range.start, range.size(), attributes.protection, flags, file,
-             file < 0 ? 0 : range.start - attributes.origin);
+  return interpose::map_pages(range, attributes.protection, flags, file,
+                              file < 0 ? 0 : range.start - attributes.origin);
 }
 
 // Several processes may do this at once, so it must never make the file shorter.
@@ -92,7 +93,7 @@ void restore_pages(Carrier& carrier, const PointerGuess& guess) {
     const Attributes attributes = mapping->attributes;
     const Range pages = interpose::pages_of(run.start, run.size());
     const bool is_closed = (attributes.protection & PROT_WRITE) == 0;
-    if (is_closed) sys(SYS_mprotect, pages.start, pages.size(), PROT_READ | PROT_WRITE);
+    if (is_closed) interpose::protect_pages(pages, PROT_READ | PROT_WRITE);
     for (Address start = run.start; start < run.end && !carrier.has_failed(); start += kPieceSize) {
       const Range piece{start, std::min(start + kPieceSize, run.end)};
       constexpr int kPopulateForWriting = 23;
@@ -102,7 +103,7 @@ void restore_pages(Carrier& carrier, const PointerGuess& guess) {
       if (may_hold_pointers(attributes) && !carrier.has_failed())
         guess.move_pointers(piece, start != run.start, (attributes.protection & PROT_EXEC) != 0);
     }
-    if (is_closed && failed(sys(SYS_mprotect, pages.start, pages.size(), attributes.protection)))
+    if (is_closed && failed(interpose::protect_pages(pages, attributes.protection)))
       fail("it cannot map what the leader has");
   }
 }

@@ -152,7 +152,7 @@ void go_on(Thread& thread) {
   sys(SYS_arch_prctl, ARCH_SET_FS, parked.thread_pointer);
   sys(SYS_prctl, PR_SET_NAME, parked.name.data());
   if (the_variant.may_hand_over()) sys(SYS_prctl, PR_SET_TIMERSLACK, parked.timer_slack);
-  if (!interpose::restore_vector_state(address_of(parked.vector_state.data())))
+  if (!interpose::restore_own_vector_state(parked.vector_state.data()))
     fail("this processor lacks registers that the program has used");
   memory_of_parked_state(replica).free();
   if (counter_mode(replica).is_forbidden) rdtsc::trap_counter();

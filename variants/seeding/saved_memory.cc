@@ -1,6 +1,7 @@
 #include "variants/seeding/saved_memory.h"
 
 #include "interpose/address_space.h"
+#include "interpose/protection.h"
 #include "interpose/rewriter.h"
 #include "variants/memory/backing.h"
 #include "variants/memory/file_contents.h"
@@ -49,11 +50,11 @@ class PageSaver {
     const Attributes& attributes = mapping.attributes;
     const bool is_closed =
         (attributes.protection & PROT_READ) == 0 || (has_trapped_mirrors && is_mirror(attributes));
-    if (is_closed) sys(SYS_mprotect, pages.start, pages.size(), attributes.protection | PROT_READ);
+    if (is_closed) interpose::protect_pages(pages, attributes.protection | PROT_READ);
     for (Address start = pages.start; start < pages.end && !is_late(); start += kBatch * kPageSize)
       save_batch(attributes, {start, std::min(start + kBatch * kPageSize, pages.end)});
     if (!is_closed) return;
-    sys(SYS_mprotect, pages.start, pages.size(), attributes.protection);
+    interpose::protect_pages(pages, attributes.protection);
     if (has_mirrors() && attributes.shared) close_pages(replica_, pages);
   }
 

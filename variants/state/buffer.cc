@@ -21,12 +21,14 @@ constinit interpose::AddressMap heap(storage);
 // In a handover, threads free their buffers all at once.
 constinit interpose::Lock heap_lock;
 
-std::span<std::byte> allocate(std::size_t size) {
+}  // namespace
+
+std::span<std::byte> allocate_pages(std::size_t size) {
   heap_lock.lock();
   const auto place = heap.find_room(interpose::heap_range(), size, kPageSize);
   if (!place || !heap.has_room() ||
-      failed(sys(SYS_mmap, *place, size, PROT_READ | PROT_WRITE,
-                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0))) {
+      failed(interpose::map_own_memory(*place, size, PROT_READ | PROT_WRITE,
+                                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE))) {
     fail("no memory for the monitor");
   }
   heap.assign({*place, *place + size}, {});
@@ -34,13 +36,19 @@ std::span<std::byte> allocate(std::size_t size) {
   return {reinterpret_cast<std::byte*>(*place), size};
 }
 
-}  // namespace
+void free_pages(std::span<std::byte> pages) {
+  if (pages.empty()) return;
+  sys(SYS_munmap, pages.data(), pages.size());
+  heap_lock.lock();
+  if (heap.has_room()) heap.erase(interpose::pages_of(address_of(pages.data()), pages.size()));
+  heap_lock.unlock();
+}
 
 std::byte* Buffer::extend(std::size_t count) {
   if (end_ + count > memory_.size()) {
     const std::size_t kept = size();
     const std::size_t wanted = align_up(std::max(2 * (kept + count), kSmallest));
-    const std::span target = wanted > memory_.size() ? allocate(wanted) : memory_;
+    const std::span target = wanted > memory_.size() ? allocate_pages(wanted) : memory_;
     __builtin_memmove(target.data(), data(), kept);
     if (target.data() != memory_.data()) free();
     memory_ = target;
@@ -63,11 +71,7 @@ void Buffer::drop_front(std::size_t count) {
 }
 
 void Buffer::free() {
-  if (memory_.empty()) return;
-  sys(SYS_munmap, memory_.data(), memory_.size());
-  heap_lock.lock();
-  if (heap.has_room()) heap.erase(interpose::pages_of(address_of(memory_.data()), memory_.size()));
-  heap_lock.unlock();
+  free_pages(memory_);
   *this = {};
 }
 

@@ -8,6 +8,9 @@
 
 namespace variants {
 
+std::span<std::byte> allocate_pages(std::size_t size);
+void free_pages(std::span<std::byte> pages);
+
 class Buffer {
  public:
   std::size_t size() const { return end_ - start_; }

@@ -41,8 +41,9 @@ Cache* cache_of(const Replica& replica) {
   Cache*& cache = caches.of(replica);
   if (likely(cache != nullptr)) return cache;
   // Shared memory does not count against the program's RLIMIT_DATA.
-  const long start = sys(SYS_mmap, replica.cache_address(), sizeof(Cache), PROT_READ | PROT_WRITE,
-                         MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
+  const long start =
+      interpose::map_own_memory(replica.cache_address(), sizeof(Cache), PROT_READ | PROT_WRITE,
+                                MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED);
   if (failed(start)) return nullptr;
   for (const int advice : {MADV_DONTFORK, MADV_DONTDUMP})
     sys(SYS_madvise, start, sizeof(Cache), advice);
@@ -73,7 +74,7 @@ bool deserves_place(Tally& sighting, Tally& credit, std::uint32_t fingerprint) {
 bool record_through_cache(Replica& replica, Address address, std::size_t size, bool is_output,
                           bool is_last) {
   Cache* cache = cache_of(replica);
-  if (cache == nullptr) return false;
+  if (cache == nullptr || interpose::is_guarded(address, size, false)) return false;
   const std::uint32_t fingerprint = fingerprint_of(address, size);
   const std::uint8_t slot = fingerprint >> 24;
   const auto detail =

@@ -36,9 +36,9 @@ void Replica::set_role(Role role) {
 }
 
 std::span<std::byte> Replica::map_scratch() const {
-  const long start =
-      sys(SYS_mmap, thread.attachment() + protocol::kMaxRingSize, kScratchSize,
-          PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
+  const long start = interpose::map_own_memory(
+      thread.attachment() + protocol::kMaxRingSize, kScratchSize, PROT_READ | PROT_WRITE,
+      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED);
   if (failed(start)) fail("no memory for the monitor");
   return {reinterpret_cast<std::byte*>(start), kScratchSize};
 }

@@ -122,10 +122,10 @@ void for_each_sibling(const Replica& replica, Visit visit) {
 // The part of the stack that the kernel grows which is in use. The first thread is in the monitor.
 inline Range live_part_of_first_stack(const Replica& replica) {
   constexpr std::size_t kRedZone = 128;
-  constexpr std::size_t kLargestStack = 16 * interpose::kGiB;
+
   const Address top = interpose::stack_top();
   const Address pointer = replica.process->first->thread.registers.rsp - kRedZone;
-  if (top - pointer < kLargestStack) return {pointer, top};
+  if (top - pointer < interpose::kMostOfStack) return {pointer, top};
   const interpose::Mapping* initial = interpose::address_map().find(top - 1);
   return {initial != nullptr ? initial->range.start : top, top};
 }

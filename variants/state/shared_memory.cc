@@ -47,11 +47,11 @@ class RingStorage final : public ringbuf::Storage {
 
   void show(std::optional<std::uint64_t> lap) override {
     const bool is_live = replica_->ring == replica_->slot();
-    const long data =
-        sys(SYS_mmap, replica_->thread.attachment(), size_,
-            replica_->follows() ? PROT_READ : PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
-            is_live ? file_of_rings(*replica_) : replica_->hidden()[Hidden::kReplayRings],
-            place_.offset_of(lap));
+    const long data = interpose::map_own_memory(
+        replica_->thread.attachment(), size_,
+        replica_->follows() ? PROT_READ : PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+        is_live ? file_of_rings(*replica_) : replica_->hidden()[Hidden::kReplayRings],
+        place_.offset_of(lap));
     if (failed(data)) fail("cannot map a thread's ring");
     // It holds what the program has read and sent, which is not for a child or a core dump.
     for (const int advice : {MADV_DONTFORK, MADV_DONTDUMP}) sys(SYS_madvise, data, size_, advice);
@@ -88,9 +88,21 @@ void join_run(unsigned variant, protocol::Geometry geometry, int answer) {
   if (settings().fatal_calls.any()) interpose::may_call = is_not_fatal;
 }
 
+// No thread is running the program's code.
+void close_arena_to_program() {
+  const protocol::Geometry geometry = the_variant.arena().geometry();
+  for (unsigned i = 0; i < geometry.part_count(); ++i) {
+    const auto [offset, size] = geometry.part(i);
+    const Range pages = interpose::pages_of(address_of(&the_variant.run()) + offset, size);
+    if (failed(try_key(pages, PROT_READ | PROT_WRITE, interpose::Key::kMonitor)))
+      set_key(pages, PROT_READ, interpose::Key::kMonitor);
+  }
+}
+
 void map_arena_anew(const Replica& replica) {
   const Answer answer({.topic = Topic::kFetchArena, .variant = the_variant.id(), .index = 1});
   map_parts(answer, address_of(&the_variant.run()), the_variant.arena().geometry());
+  if (is_isolated) close_arena_to_program();
   const int rings = answer.take();
   if (rings < 0) fail("cannot get the leader's files");
   replica.hidden().hide(Hidden::kRings, rings);

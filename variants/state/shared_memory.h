@@ -12,6 +12,7 @@ namespace variants {
 void join_run(unsigned variant, protocol::Geometry geometry, int answer);
 // For a handover, which changes what the process may write in the arena and in its rings.
 void map_arena_anew(const Replica& replica);
+void close_arena_to_program();
 
 // For the thread itself, before its first record.
 void open_ring(Replica& replica);

@@ -5,6 +5,7 @@
 #include "interpose/carrier.h"
 #include "interpose/handler.h"
 #include "interpose/hidden_descriptors.h"
+#include "interpose/isolation.h"
 #include "interpose/program_memory.h"
 #include "interpose/syscalls/table.h"
 #include "interpose/text.h"
@@ -13,6 +14,9 @@
 #include "variants/protocol/messages.h"
 
 namespace variants {
+
+using interpose::is_isolated;
+using interpose::OwnMemory;
 
 namespace syscalls = interpose::syscalls;
 

@@ -98,9 +98,10 @@ void load_flow_table(const Replica& replica) {
       make_message(replica, Topic::kFetchFlowTable, executable = all_modules().front().build)));
   const long size = sys(SYS_lseek, file.get(), 0, SEEK_END);
   // A table that stops the program is never changed.
-  const long start = sys(SYS_mmap, interpose::reserve_monitor_range(size), size,
-                         policy().mode == Mode::kStop ? PROT_READ : PROT_READ | PROT_WRITE,
-                         MAP_PRIVATE | MAP_FIXED_NOREPLACE, file.get(), 0);
+  const long start =
+      interpose::map_own_memory(interpose::reserve_monitor_range(size), size,
+                                policy().mode == Mode::kStop ? PROT_READ : PROT_READ | PROT_WRITE,
+                                MAP_PRIVATE | MAP_FIXED_NOREPLACE, file.get(), 0);
   if (failed(start)) fail("cannot map the flow policy");
   table = reinterpret_cast<FlowTable*>(start);
 }

@@ -39,6 +39,7 @@ bool traces() { return tracing().is_on && the_variant.leads(); }
 
 protocol::Stamp stamp(const Thread& thread) {
   timespec now{};
+  const OwnMemory own(&now, sizeof now);
   if (tracing().wants_time &&
       ((thread.instruction_traps & rdtsc::kCounterTrap) != 0 ||
        !interpose::read_clock(SYS_clock_gettime, {CLOCK_REALTIME, address_of(&now)}))) {
@@ -271,6 +272,7 @@ void TracingHooks::on(stage::ProgramStarting& at, Call& call) {
     const Entry entry{call.number,
                       {address_of(at.first_path), address_of(at.arguments.data()),
                        address_of(at.environment.data())}};
+    const OwnMemory own;
     Capture(replica, entry).inputs();
     publish_call(replica, entry, false);
     end = next;

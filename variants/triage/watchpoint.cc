@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "interpose/protection.h"
 #include "interpose/traps.h"
 #include "interpose/x86/processor_state.h"
 #include "variants/report/crashes.h"
@@ -78,7 +79,7 @@ void close_watched_page() {
   if ((protection & PROT_WRITE) == 0 || (mapping != nullptr && mapping->attributes.tag != 0))
     return;
   closed_protection = protection;
-  sys(SYS_mprotect, watched_page(), kPageSize, protection & ~PROT_WRITE);
+  interpose::protect_pages(interpose::pages_of(watched_page(), 1), protection & ~PROT_WRITE);
 }
 
 void look_at_later_bytes() {
@@ -161,7 +162,7 @@ bool is_watched_by_protection(Address address) {
 
 bool open_watched_page() {
   if (const std::optional<int> protection = std::exchange(closed_protection, std::nullopt))
-    sys(SYS_mprotect, watched_page(), kPageSize, *protection);
+    interpose::protect_pages(interpose::pages_of(watched_page(), 1), *protection);
   return true;
 }
 

@@ -80,7 +80,14 @@ static void Shared(void) {
   CHECK(memcmp(stored, kCode, sizeof kCode) == 0);
 }
 
-int main(void) {
+// Usage: generated_code [shared]
+int main(int argc, char** argv) {
+  (void)argv;
+  if (argc > 1) {
+    Shared();
+    Say("shared code runs unchanged");
+    return 0;
+  }
   ChangeInPlace(kExecutable);
   ChangeInPlace(kExecutable | kWritable);
   Say("changed code runs");
@@ -90,7 +97,5 @@ int main(void) {
   Say("moved code runs");
   EndOfMapping();
   Say("code at the end of a mapping runs");
-  Shared();
-  Say("shared code runs unchanged");
   return 0;
 }
