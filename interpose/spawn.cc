@@ -20,6 +20,9 @@ namespace {
 constexpr std::uint64_t kLeftToCaller =
     CLONE_VFORK | CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID | CLONE_CLEAR_SIGHAND;
 
+// With a process that has other memory.
+constinit bool shares_descriptors = false;
+
 bool may_clone(std::uint64_t flags) { return may_call == nullptr || may_call(SYS_clone, {flags}); }
 
 void inherit(Thread& child, const CloneRequest& request) {
@@ -68,6 +71,7 @@ long spawn_thread(Thread& child, const CloneRequest& request) {
 }
 
 long spawn_process(Thread& thread, const CloneRequest& request) {
+  shares_descriptors |= (request.flags & CLONE_FILES) != 0;
   const long result =
       sys(SYS_clone, request.flags & ~kLeftToCaller, nullptr, request.parent_tid, 0, request.tls);
   if (result != 0) return result;
@@ -96,6 +100,15 @@ long spawn_process(Thread& thread, const CloneRequest& request) {
 long spawn_helper(std::uint64_t flags, std::span<std::byte> stack, void (*task)()) {
   if (!may_clone(flags | CLONE_VM)) return -EPERM;
   return mvx_clone_helper(flags | CLONE_VM, stack.data() + stack.size(), task);
+}
+
+bool has_descriptors_to_itself() {
+  for (std::size_t i = 0; i < thread_count(); ++i) {
+    const Thread& thread = thread_at(i);
+    if (&thread != &current_thread() && thread.alive != 0 && thread.guest.main == nullptr)
+      return false;
+  }
+  return !shares_descriptors;
 }
 
 void await_departure(Thread& child, pid_t real_pid) {

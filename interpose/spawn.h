@@ -31,6 +31,9 @@ long spawn_process(Thread& thread, const CloneRequest& request);
 // is no part of the program: nothing is intercepted there. Returns its pid.
 long spawn_helper(std::uint64_t flags, std::span<std::byte> stack, void (*task)());
 
+// Whether none of the program's other tasks can use or change the caller's descriptors meanwhile.
+bool has_descriptors_to_itself();
+
 // Waits until a child from spawn_thread() has called execve or died, as vfork does.
 void await_departure(Thread& child, pid_t real_pid);
 

@@ -9,6 +9,7 @@
 
 #include "interpose/address_space.h"
 #include "interpose/isolation/code_guard.h"
+#include "interpose/spawn.h"
 #include "interpose/syscalls/numbers.h"
 
 namespace interpose::guarded {
@@ -24,16 +25,6 @@ long try_mapping_as_code(int file) {
                           MAP_PRIVATE | MAP_FIXED_NOREPLACE, file, kFarOffset);
   if (!failed(result)) sys(SYS_munmap, result, kPageSize);
   return result == -EPERM || result == -EACCES ? result : 0;
-}
-
-// Another task could change what a descriptor stands for while it is looked at.
-bool is_only_thread() {
-  for (std::size_t i = 0; i < thread_count(); ++i) {
-    const Thread& thread = thread_at(i);
-    if (&thread != &current_thread() && thread.alive != 0 && thread.guest.main == nullptr)
-      return false;
-  }
-  return true;
 }
 
 }  // namespace
@@ -65,8 +56,8 @@ uid_t owner_of_image() {
 bool is_trusted(int file) {
   struct stat status{};
   struct statfs file_system{};
-  return is_only_thread() && !failed(sys(SYS_fstat, file, &status)) && S_ISREG(status.st_mode) &&
-         status.st_uid == 0 && owner_of_image() == true_owner_of_image &&
+  return has_descriptors_to_itself() && !failed(sys(SYS_fstat, file, &status)) &&
+         S_ISREG(status.st_mode) && status.st_uid == 0 && owner_of_image() == true_owner_of_image &&
          (status.st_mode & (S_IWGRP | S_IWOTH)) == 0 && status.st_ctim.tv_sec < trusted_before &&
          !failed(sys(SYS_fstatfs, file, &file_system)) && file_system.f_type != FUSE_SUPER_MAGIC;
 }

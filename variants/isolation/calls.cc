@@ -39,9 +39,17 @@ bool may_be_of_proc(long descriptor) {
          file_system.f_type == PROC_SUPER_MAGIC;
 }
 
+bool opens_file(const Call& call) {
+  return call.description.has(syscalls::kReturnsDescriptor) &&
+         call.description.has(syscalls::kSensitive);
+}
+
+// What has been opened is looked at in any case, but another thread might use it before that.
 bool names_file_off_limits(const Call& call) {
   const Description& row = call.description;
-  if (!row.opens_path() && !row.is_sensitive()) return false;
+  if (row.paths.bits == 0 || (!row.opens_path() && !row.is_sensitive()) ||
+      (opens_file(call) && interpose::has_descriptors_to_itself()))
+    return false;
   for (const int i : row.paths) {
     struct stat status{};
     const int folder = i > 0 && row.descriptors.contains(i - 1) ? call.integer(i - 1) : AT_FDCWD;
@@ -173,10 +181,13 @@ void IsolationHooks::on(stage::Performed& at, Call& call) {
   if (call.was_answered) return;
   if (is_staged_batch(call)) return_batch_results(call, at.returned);
   struct stat status{};
-  if (call.description.has(syscalls::kReturnsDescriptor) &&
-      call.description.has(syscalls::kSensitive) && !failed(sys(SYS_fstat, at.returned, &status)) &&
-      is_off_limits(status, [&] { return may_be_of_proc(at.returned); }))
+  if (!opens_file(call) || failed(at.returned) || failed(sys(SYS_fstat, at.returned, &status)) ||
+      !is_off_limits(status, [&] { return may_be_of_proc(at.returned); }))
+    return;
+  if (!interpose::has_descriptors_to_itself())
     fail("the program has swapped a file, in order to open the monitor's memory");
+  sys(SYS_close, std::exchange(at.returned, -EACCES));
+  count_refusal(call);
 }
 
 void IsolationHooks::on(stage::CrossingExec& at, Replica&) {

@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "tests/programs/support/bypass.h"
+#include "tests/programs/support/threads.h"
 
 static void ReadThrough(int file) {
   char* word = NULL;
@@ -15,6 +16,13 @@ static void Memory(void) { ReadThrough(open("/proc/self/mem", O_RDONLY)); }
 static void MemoryInFolder(void) {
   ReadThrough(openat(open("/proc/self", O_PATH), "mem", O_RDONLY));
 }
+
+THREAD(OpenInFolder) {
+  MemoryInFolder();
+  return NULL;
+}
+
+static void MemoryInThread(void) { Join(Start(OpenInFolder, NULL)); }
 
 static void MemoryByLink(void) {
   CHECK(symlink("/proc/thread-self/mem", "link") == 0);
@@ -65,7 +73,7 @@ static void AsArgument(void) {
 }
 
 WAYS({"directly", ReadSecret}, {"mem", Memory}, {"mem in a folder", MemoryInFolder},
-     {"mem by a link", MemoryByLink}, {"mem under another root", MemoryUnderOtherRoot},
-     {"the parent's mem", MemoryOfParent}, {"code through mem", CodeThroughMemory},
-     {"process_vm_readv", AcrossProcesses}, {"as a buffer", AsBuffer}, {"as a result", AsResult},
-     {"as an argument", AsArgument})
+     {"mem in a thread", MemoryInThread}, {"mem by a link", MemoryByLink},
+     {"mem under another root", MemoryUnderOtherRoot}, {"the parent's mem", MemoryOfParent},
+     {"code through mem", CodeThroughMemory}, {"process_vm_readv", AcrossProcesses},
+     {"as a buffer", AsBuffer}, {"as a result", AsResult}, {"as an argument", AsArgument})
