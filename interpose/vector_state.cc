@@ -60,6 +60,7 @@ constinit std::uint64_t vector_features = 0;
 constinit std::uint32_t vector_state_size = 0;
 constinit std::uint32_t rights_offset = 0;  // Of PKRU in an XSAVE area.
 constinit bool tells_features_in_use = false;
+constinit bool has_compact_save = false;  // XSAVEC leaves out what is not in use.
 constinit std::uint64_t movable_features = kSseFeature;
 
 std::uint64_t register_features() { return vector_features & ~kProtectionKeyFeature; }
@@ -107,6 +108,7 @@ void measure_vector_state() {
   unsigned extensions = 0;
   __cpuid_count(0xd, 1, extensions, unused, unused, unused);
   tells_features_in_use = (extensions & kXgetbvInUse) != 0;
+  has_compact_save = (extensions & bit_XSAVEC) != 0;
   __cpuid_count(7, 0, unused, extensions, unused, unused);
   if ((extensions & bit_AVX512BW) != 0) movable_features |= kEvexFeatures;
 }
@@ -162,8 +164,6 @@ bool restore_into_frame(Address frame, Address area, std::uint64_t features) {
 void reset_vector_state() { mvx_xrstor(address_of(&kInitialVectorState), register_features()); }
 
 void stash_vector_state(Address area) {
-  // A CPU with more than AVX also has XSAVEC, which leaves out what is not in use.
-  constexpr std::uint64_t kUpToAvx = 7;
   Stash& stash = *reinterpret_cast<Stash*>(area);
   const std::uint64_t in_use = features_in_use();
   stash.moved = 0;
@@ -180,8 +180,8 @@ void stash_vector_state(Address area) {
                  : "=m"(stash.mxcsr)
                  : "r"(stash.xmm)
                  : "memory");
-  } else if (vector_features <= kUpToAvx) {
-    mvx_xsave(area + sizeof stash, vector_features);
+  } else if (!has_compact_save) {
+    mvx_xsave(area + sizeof stash, register_features());
   } else {
     asm volatile("xsavec64 (%0)"
                  :

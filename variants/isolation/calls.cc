@@ -66,7 +66,8 @@ bool names_file_off_limits(const Call& call) {
 
 bool passes_hidden_descriptor(const Call& call) {
   bool does = false;
-  if (call.description.does(Action::kWrite)) {
+  const Argument data = call.description.arguments[1];
+  if (data.is(Kind::kMessageIn) || data.is(Kind::kMessagesIn)) {
     for_each_passed_descriptor(
         Call(call.replica, call.number, call.real, call.description),
         static_cast<long>(std::min(call.amount(2), Call::kMaxMessages)),
@@ -77,11 +78,13 @@ bool passes_hidden_descriptor(const Call& call) {
 
 // The monitor's handler believes that such a signal comes from an instruction.
 bool forges_fault(const Call& call) {
-  const std::optional<int> index = call.description.index_of(Meaning::kSignalNumber);
-  const Argument next = index ? call.description.arguments[*index + 1] : Argument{};
-  return next.is(Kind::kStruct) && syscalls::Layout{next.size} == syscalls::Layout::kSiginfo &&
-         interpose::is_trap_signal(call.integer(*index)) &&
-         load<int>(call.arguments[*index + 1] + offsetof(siginfo_t, si_code)).value_or(0) > 0;
+  for (const int i : call.description.in_memory) {
+    const Argument argument = call.description.arguments[i];
+    if (argument.is(Kind::kStruct) && syscalls::Layout{argument.size} == syscalls::Layout::kSiginfo)
+      return interpose::is_trap_signal(call.value_of(Meaning::kSignalNumber)) &&
+             load<int>(call.arguments[i] + offsetof(siginfo_t, si_code)).value_or(0) > 0;
+  }
+  return false;
 }
 
 // Returns 0 or the error for the program.
@@ -105,20 +108,18 @@ long find_objection(const Call& call) {
 bool needs_monitors_rights(const Call& call, const Arguments& arguments) {
   const Description& row = call.description;
   if (call.for_loader || row.does(Action::kExec) || is_staged_batch(call)) return true;
+  const auto is_monitors = [&](std::uint64_t value) {
+    return value >= interpose::lowest_guarded && !call.thread().staging.contains(value) &&
+           interpose::unless_guarded(value) != value &&
+           std::ranges::count(call.arguments, value) == 0 &&
+           std::ranges::count(arguments_in(call.thread().registers), value) == 0;
+  };
+  if (likely(std::ranges::none_of(arguments, is_monitors))) return false;
   const Argument data = row.arguments[1];
   const bool has_pointers =
       data.is(Kind::kDataVector) || data.is(Kind::kOutVector) || receives_messages(row);
-  if ((row.paths.bits != 0 && row.index_of(Kind::kAddress)) ||
-      (has_pointers && interpose::unless_guarded(arguments[1]) == arguments[1]))
-    return false;
-  for (std::size_t i = 0; i < arguments.size(); ++i) {
-    if (!call.thread().staging.contains(arguments[i]) &&
-        std::ranges::count(call.arguments, arguments[i]) == 0 &&
-        std::ranges::count(arguments_in(call.thread().registers), arguments[i]) == 0 &&
-        interpose::unless_guarded(arguments[i]) != arguments[i])
-      return true;
-  }
-  return false;
+  return has_pointers ? is_monitors(arguments[1])
+                      : row.paths.bits == 0 || !row.index_of(Kind::kAddress);
 }
 
 [[gnu::noinline]] void open_code_for_output(const Call& call) {
@@ -158,7 +159,9 @@ long enter_kernel(const Call& call, std::uint32_t number, const Arguments& argum
 void IsolationHooks::on(stage::Entered&, Call& call) {
   const Description& row = call.description;
   for (const int i : row.used) {
-    if (row.paths.contains(i) && call.arguments[i] == syscalls::empty_path) continue;
+    if (likely(call.arguments[i] < interpose::lowest_guarded) ||
+        (row.paths.contains(i) && call.arguments[i] == syscalls::empty_path))
+      continue;
     if (row.arguments[i].kind >= Kind::kPath ||
         (row.arguments[i].is(Kind::kAddress) && !row.has(syscalls::kChangesMappings)))
       call.real[i] = call.arguments[i] = interpose::unless_guarded(call.arguments[i]);
@@ -169,8 +172,9 @@ void IsolationHooks::on(stage::Entered&, Call& call) {
 
 void IsolationHooks::on(stage::Admitting&, Call& call) {
   if (!call.leads() || call.description.does(Action::kExec)) return;
-  stage_inputs(call,
-               settings().lockstep != protocol::Lockstep::kOff || settings().tools.has_plugins);
+  if (call.description.in_memory.bits != 0)
+    stage_inputs(call,
+                 settings().lockstep != protocol::Lockstep::kOff || settings().tools.has_plugins);
   if (const long error = find_objection(call); failed(error)) {
     call.answer = error;
     count_refusal(call);

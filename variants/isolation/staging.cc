@@ -28,6 +28,7 @@ struct Staged {
   Arguments copies{};
   std::size_t size = 0;
   bool has_tail = false;
+  bool is_in_use = false;
 };
 MVX_PER_THREAD PerThread<Staged> staged;
 
@@ -64,7 +65,6 @@ class Stager {
     const Argument argument = call_.description.arguments[index];
     const Address address = call_.arguments[index];
     const std::uint64_t linked = call_.amount_for(argument);
-    if (address == 0) return 0;
     switch (argument.kind) {
       case Kind::kPath:
       case Kind::kString:
@@ -214,12 +214,18 @@ class Stager {
 }  // namespace
 
 void stage_inputs(Call& call, bool copies_data) {
-  const syscalls::ArgumentSet inputs = call.description.those_of(Kind::kPath, Kind::kQueueMessage);
-  const bool has_only_data =
-      !copies_data && inputs == call.description.those_of(Kind::kData, Kind::kDataVector);
-  if (inputs.bits == 0 || has_only_data) return;
+  syscalls::ArgumentSet inputs;
+  for (const int i : call.description.in_memory) {
+    const Kind kind = call.description.arguments[i].kind;
+    const bool is_data = kind == Kind::kData || kind == Kind::kDataVector;
+    if (kind >= Kind::kPath && kind <= Kind::kQueueMessage && call.arguments[i] != 0 &&
+        (copies_data || !is_data))
+      inputs.bits |= 1U << i;
+  }
+  if (inputs.bits == 0) return;
   Thread& thread = call.thread();
-  Staged& own = staged.of(call.replica) = {.originals = call.arguments, .copies = call.arguments};
+  Staged& own = staged.of(call.replica) = {
+      .originals = call.arguments, .copies = call.arguments, .is_in_use = true};
   for (std::size_t needed = 1;; needed *= 2) {
     if (needed > thread.staging.size()) make_area(thread, needed);
     Stager stager(call, copies_data);
@@ -237,7 +243,7 @@ void stage_inputs(Call& call, bool copies_data) {
 
 Arguments with_staged_inputs(const Replica& replica, Arguments arguments) {
   const Staged& own = staged.of(replica);
-  for (std::size_t i = 0, next = 0; is_isolated && i < arguments.size(); ++i) {
+  for (std::size_t i = 0, next = 0; own.is_in_use && i < arguments.size(); ++i) {
     // The call's canonical form may have them in other places, but in the same order.
     while (next < arguments.size() && own.originals[next] == own.copies[next]) ++next;
     if (next < arguments.size() && arguments[i] == own.originals[next])
@@ -261,6 +267,7 @@ void return_batch_results(const Call& call, long count) {
 
 void end_staging(const Call& call) {
   Thread& thread = call.thread();
+  if (!staged.of(call.replica).is_in_use) return;
   const Staged own = std::exchange(staged.of(call.replica), {});
   // With MSG_ZEROCOPY, the kernel still reads the pages.
   if (thread.staging.size() > kLargestKept || own.has_tail ||
