@@ -226,7 +226,7 @@ void stage_inputs(Call& call, bool copies_data) {
   Thread& thread = call.thread();
   Staged& own = staged.of(call.replica) = {
       .originals = call.arguments, .copies = call.arguments, .is_in_use = true};
-  for (std::size_t needed = 1;; needed *= 2) {
+  for (std::size_t needed = 1;; needed += kPageSize) {
     if (needed > thread.staging.size()) make_area(thread, needed);
     Stager stager(call, copies_data);
     for (const int i : inputs) own.copies[i] = stager.stage(i);
