@@ -49,7 +49,7 @@ static void count_colour(const struct Record* record) {
 
 static int read_record(FILE* file, struct Record* record) {
   record->type = fgetc(file);
-  const int length = fgetc(file);
+  const int length = record->type == EOF ? EOF : fgetc(file);
   record->length = length == EOF ? 0 : fread(record->bytes, 1, length, file);
   return length != EOF && record->length == (size_t)length;
 }

@@ -100,9 +100,10 @@ class Loader {
  private:
   std::size_t add(const std::string& path) try {
     const Descriptor file = open_regular_file(path);
-    if (!file.valid())
-      throw Error(status_of(path) && errno != EACCES ? "it is not a regular file"
-                                                     : describe_errno(errno));
+    if (!file.valid()) {
+      if (eaccess(path.c_str(), R_OK) != 0) throw Error(describe_errno(errno));
+      throw Error("it is not a regular file");
+    }
     const auto [known, is_new] =
         by_version_.try_emplace(version_of(file.get()), program_.images.size());
     if (!is_new) return known->second;

@@ -8,7 +8,7 @@ namespace variants {
 
 std::size_t BlockSizes::home_of(Address address) const {
   constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
-  return address * kGoldenRatio >> (std::countl_zero(rows().size()) + 1);
+  return address * kGoldenRatio >> 1 >> std::countl_zero(rows().size() | 1);
 }
 
 // Returns the block's row, or the free one that it would get.
