@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "interpose/handler.h"
 #include "interpose/memory_locks.h"
 #include "interpose/protection.h"
 #include "interpose/rewriter.h"
@@ -95,8 +96,7 @@ std::optional<Address> find_room_beside_windows(std::size_t size, std::size_t al
 void detach_new_code(Range range, int protection) {
   for (const auto& [whole, attributes] : the_map.overlapping(range)) {
     if (attributes.contents >= Attributes::kFile && !attributes.shared &&
-        (attributes.protection & PROT_EXEC) == 0 &&
-        (attributes.tag == 0 || guarded::copies_tagged_files))
+        (attributes.protection & PROT_EXEC) == 0 && (attributes.tag == 0 || !fills_tagged_files()))
       guarded::detach_from_file(
           {std::max(whole.start, range.start), std::min(whole.end, range.end)}, protection);
   }
@@ -229,7 +229,7 @@ long map_memory(Address address, std::size_t size, int protection, int flags, in
                                              : 0};
   attributes.protect(protection);
   the_map.assign(pages_of(address, size), attributes);
-  if (is_guarded_code && is_file && !is_shared && (tag == 0 || guarded::copies_tagged_files) &&
+  if (is_guarded_code && is_file && !is_shared && (tag == 0 || !fills_tagged_files()) &&
       !guarded::is_trusted(descriptor))
     guarded::detach_from_file(pages_of(address, size), protection);
   return result;

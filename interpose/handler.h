@@ -48,6 +48,9 @@ long call_for_program(Thread& thread, std::uint32_t number, const syscalls::Argu
 // the same. This may run in the real signal handler.
 bool lets_isolation_lapse(Thread& thread, std::string_view cause);
 
+// Whether a file that is mapped with a tag gets its contents only afterwards.
+bool fills_tagged_files();
+
 // The monitor cannot go on.
 [[noreturn, gnu::noinline]] void fail(std::string_view reason);
 

@@ -1,5 +1,6 @@
 // The lock on the monitor's state for an address space: threads, mappings, patches, signal actions
-// and hidden descriptors. Signal handlers never take it.
+// and hidden descriptors. A signal handler takes it only if it has interrupted the program's own
+// code.
 #pragma once
 
 #include <linux/futex.h>

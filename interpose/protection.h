@@ -37,8 +37,6 @@ void open_for_kernel(Range range);
 
 // Whether the program has memory that is both.
 inline constinit bool has_writable_code = false;
-// The files that a follower maps in the place of changeable ones get their contents later.
-inline constinit bool copies_tagged_files = false;
 // In a user namespace, any file may seem to be root's. The owner of the monitor's file then seems
 // to be another than at the start of the run.
 uid_t owner_of_image();

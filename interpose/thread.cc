@@ -57,11 +57,18 @@ constexpr std::size_t kSignalStackSize = 56 * kKiB;
 constexpr std::size_t kThreadSize = THREAD_MAILBOX + kPageSize;
 constexpr std::size_t kMappedSize = kStackSize + kSignalStackSize + kThreadSize;
 constexpr std::size_t kBlockSize = kGap + kMappedSize + Thread::kAttachmentSize;
-constexpr std::size_t kMaxThreads = 32 * 1024;
+// Each takes three mappings, so the kernel's usual limit on those allows a few less.
+constexpr std::size_t kMaxThreads = 22 * 1024;
+constexpr std::size_t kHeapSize = 64 * kGiB;
+constexpr std::size_t kGuestSize = 64 * kGiB;
 
 // The kernel's vDSO lies next to the image.
 constexpr std::size_t kImageMargin = 4 * kMiB;
 constexpr std::size_t kReservableSize = 512 * kMiB;
+
+// ThreadSanitizer claims all but the top 1,536 GiB of the address space, and the kernel puts the
+// image anywhere in the top 1,041 GiB. What lies below the image has to fit in between.
+static_assert(kReservableSize + kMaxThreads * kBlockSize + kHeapSize + kGuestSize < 495 * kGiB);
 
 constinit std::size_t block_count = 0;
 constinit std::size_t reserved_size = 0;
@@ -116,9 +123,9 @@ Address reserve_monitor_range(std::size_t size) {
   return reservable_end() - reserved_size;
 }
 
-Range heap_range() { return {block_start(kMaxThreads) - 64 * kGiB, block_start(kMaxThreads)}; }
+Range heap_range() { return {block_start(kMaxThreads) - kHeapSize, block_start(kMaxThreads)}; }
 
-Range guest_range() { return {heap_range().start - 64 * kGiB, heap_range().start}; }
+Range guest_range() { return {heap_range().start - kGuestSize, heap_range().start}; }
 
 bool overlaps_monitor(Range range) {
   return range.overlaps({guest_range().start, address_of(_end) + kImageMargin}) ||

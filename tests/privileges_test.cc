@@ -119,7 +119,8 @@ TEST_CASE("a follower that gets no processor time is dropped, and that is no div
     const Scratch scratch(mode.user);
 
     MvxRun run(
-        scratch, {"--stall-timeout", "0.3", "--failover", "on", "--max-lag", "8M"},
+        scratch,
+        {"--stall-timeout", "0.3", "--failover", "on", "--max-lag", "8M", "--respawn", "off"},
         {"sh", "-c",
          "echo ready; read go; exec dd if=/dev/zero of=/dev/null bs=1 count=300000 status=none"});
     run.process().ReadUntil("ready\n");

@@ -140,7 +140,7 @@ void isolate(Thread& thread, const std::uint64_t* kernel_stack, bool is_first) {
   close_arena_to_program();
   syscalls::empty_path = interpose::open_zero;
   interpose::guarded::trusted_before = settings().started_at / kSecond;
-  interpose::guarded::copies_tagged_files = the_variant.leads();
+
   if (is_first) interpose::guarded::true_owner_of_image = interpose::guarded::owner_of_image();
   if (is_first && the_variant.leads() && interpose::has_stray_key_instruction())
     fail(
@@ -208,3 +208,5 @@ bool interpose::lets_isolation_lapse(Thread& thread, std::string_view cause) {
   notify(Replica::of(thread), protocol::Notice::kIsolationLapsed, cause);
   return true;
 }
+
+bool interpose::fills_tagged_files() { return !variants::the_variant.leads(); }

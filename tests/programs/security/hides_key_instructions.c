@@ -18,8 +18,8 @@ int main(void) {
   Run(page);
 
   // The parent of a vfork goes on however its child ends.
-  const pid_t child = vfork();              // NOLINT(clang-analyzer-security.insecureAPI.vfork)
-  if (child == 0) kill(getpid(), SIGKILL);  // NOLINT(clang-analyzer-unix.Vfork)
+  const pid_t child = vfork();  // NOLINT(bugprone-unsafe-functions)
+  if (child == 0) kill(getpid(), SIGKILL);
   CHECK(waitpid(child, NULL, 0) == child);
   return 0;
 }
