@@ -22,9 +22,9 @@ if [[ ! -x $CACHE/$COMMIT/mvx ]]; then
   git archive "$COMMIT" | tar -x -C "$work/result/source"
   (
     cd "$work/result/source"
-    # With --batch no server stays behind.
+    # With --batch no server stays behind. Only the monitor, which asks for it, is optimised.
     bazel --batch --output_base="$work/bazel" build --symlink_prefix="$work/bazel-" \
-      --noshow_progress //mvx >&2 {lock}>&-
+      --copt=-O0 --copt=-U_FORTIFY_SOURCE --noshow_progress //mvx >&2 {lock}>&-
   )
   cp "$work/bazel-bin/mvx/mvx" "$work/result/mvx"
   rm -rf "${CACHE:?}/$COMMIT"

@@ -17,7 +17,9 @@ fi
 failures=()
 clang-format-19 --dry-run --Werror "${sources[@]}" || failures+=(clang-format)
 shellcheck --external-sources "${scripts[@]}" || failures+=(shellcheck)
-bazel build --config=tidy //... || failures+=(clang-tidy)
+# With outputs of its own, it need not wait for a build or a test to end.
+bazel --batch --output_user_root="${XDG_CACHE_HOME:-$HOME/.cache}/mvx/lint" \
+  build --config=tidy --symlink_prefix=/ //... || failures+=(clang-tidy)
 
 if ((${#failures[@]} > 0)); then
   echo "lint: failed: ${failures[*]}" >&2

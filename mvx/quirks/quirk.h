@@ -4,7 +4,6 @@
 #pragma once
 
 #include <cstdint>
-#include <ranges>
 #include <string>
 #include <vector>
 
@@ -70,9 +69,6 @@ using Quirks = std::vector<Quirk>;
 
 Quirks built_in_quirks();
 
-inline auto quirks_with(const Quirks& quirks, Mechanism wanted) {
-  return quirks |
-         std::views::filter([wanted](const Quirk& quirk) { return quirk.mechanism == wanted; });
-}
+Quirks quirks_with(const Quirks& quirks, Mechanism wanted);
 
 }  // namespace mvx

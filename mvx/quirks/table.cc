@@ -130,4 +130,10 @@ Quirks built_in_quirks() {
   };
 }
 
+Quirks quirks_with(const Quirks& quirks, Mechanism wanted) {
+  Quirks found = quirks;
+  std::erase_if(found, [wanted](const Quirk& quirk) { return quirk.mechanism != wanted; });
+  return found;
+}
+
 }  // namespace mvx

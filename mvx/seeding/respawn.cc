@@ -1,6 +1,7 @@
 #include "mvx/seeding/respawn.h"
 
 #include <deque>
+#include <ranges>
 
 #include "mvx/base/json.h"
 #include "mvx/seeding/backoff.h"

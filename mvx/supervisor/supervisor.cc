@@ -1,6 +1,7 @@
 #include "mvx/supervisor/supervisor.h"
 
 #include <climits>
+#include <ranges>
 
 #include "mvx/base/proc.h"
 #include "mvx/process/addressed_variables.h"
@@ -200,6 +201,10 @@ void Supervisor::on_cannot_run(const Received& received) {
   if (variant.is_joining) return drop(received.variant(), error.what());
   fail(error);
   end_all_variants();
+}
+
+unsigned Supervisor::last_number() const {
+  return std::ranges::max_element(variants, {}, &Variant::number)->number;
 }
 
 std::string Supervisor::objection_to(unsigned id) const {

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <deque>
-#include <ranges>
 
 #include "mvx/arena/file_store.h"
 #include "mvx/process/ending.h"
@@ -57,7 +56,8 @@ class Supervisor {
 
   // Calls a hook of every feature.
   void notify(auto hook, auto&&... arguments) const {
-    for (const auto& feature : std::views::reverse(features_)) (*feature.*hook)(arguments...);
+    for (auto feature = features_.rbegin(); feature != features_.rend(); ++feature)
+      (**feature.*hook)(arguments...);
   }
 
   // Finds the program of each variant, and throws if one is missing.
@@ -75,9 +75,7 @@ class Supervisor {
   }
   // Why the follower must not come to lead, or nothing if no feature objects.
   std::string objection_to(unsigned id) const;
-  unsigned last_number() const {
-    return std::ranges::max(variants | std::views::transform(&Variant::number));
-  }
+  unsigned last_number() const;
 
   // The three steps of adding a follower to a live run. The first throws if no id is free.
   unsigned find_free_id();

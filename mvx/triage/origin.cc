@@ -1,6 +1,7 @@
 #include "mvx/triage/origin.h"
 
 #include <map>
+#include <ranges>
 
 #include "mvx/base/text.h"
 #include "mvx/elf/machine_code.h"
