@@ -20,6 +20,14 @@ constexpr Range kHeapArea{388 * kGiB, kEndOfHeapInWindow};
 constexpr Range kDataArea{520 * kGiB, 980 * kGiB};
 constexpr Range kStackArea{kStartOfStackInWindow, 1020 * kGiB};
 constexpr std::size_t kRandomDistance = 16 * kGiB;
+constexpr std::size_t kWideRandomDistance = 64 * kGiB;
+
+// Two 32-bit numbers side by side easily look like an address in a window, and a seeded follower
+// has to tell them from one. The lower is nearly always small, or text, or a little below zero. So
+// of each 4 GiB, the part that is none of those is used first.
+constexpr std::size_t kStride = 4 * kGiB;
+constexpr Range kQuietPart{0x8100'0000, 0xfe00'0000};
+constexpr std::size_t kQuietRoom = kGiB;  // What is left of it wherever an area begins.
 
 // Outside any window, and so the same in every variant.
 constexpr Range k32BitArea{kGiB, 2 * kGiB};
@@ -75,6 +83,26 @@ bool is_available(Address address, std::size_t size) {
   return address >= kLowestAddress && is_valid(address, size) && !overlaps_monitor(range) &&
          !is_kept_free(range) && std::ranges::none_of(all_windows, is_foreign) &&
          !is_used_by_program(range);
+}
+
+// How far from its edge an area begins. Its quiet part starts at `quiet` in each stride from there.
+std::size_t choose_distance(std::uint64_t random, std::size_t limit, std::size_t quiet) {
+  if (!prefers_quiet_addresses) return align_down(random % kRandomDistance);
+  const std::size_t strides = random % limit / kStride;
+  return strides * kStride + quiet + align_down(random / limit % (kQuietPart.size() - kQuietRoom));
+}
+
+// What is larger than a stride's quiet room begins with that.
+std::optional<Address> find_room_for_data(std::size_t size, std::size_t alignment) {
+  for (Range area = data_area; prefers_quiet_addresses;) {
+    const std::optional<Address> place = the_map.find_room(area, size, alignment);
+    if (!place) break;
+    const std::size_t depth = area.end - (*place + size);
+    if (depth % kStride < alignment || depth % kStride + size <= kQuietRoom) return place;
+    area.end -= align_up(depth, kStride);
+    if (area.end <= area.start) break;
+  }
+  return the_map.find_room(data_area, size, alignment);
 }
 
 std::optional<Address> find_room_beside_windows(std::size_t size, std::size_t alignment) {
@@ -133,15 +161,20 @@ void start_address_space(Address window, std::span<const Address> other_windows,
                          const Randomness& randomness, const Shifts& shifts) {
   own_window = heap_window = window;
   all_windows = other_windows;
-  const auto distance = [&](int i) { return align_down(randomness[i] % kRandomDistance); };
+  const auto down = [&](int i, std::size_t limit) {
+    return choose_distance(randomness[i], limit, kStride - kQuietPart.end);
+  };
   code_skew = -shifts.code % kHugePageSize;
   stack_skew = shifts.stack % kPageSize;
-  code_area =
-      in_window(window, {kCodeArea.start, kCodeArea.end - distance(0) - shifts.code - code_skew});
-  data_area = in_window(window, {kDataArea.start, kDataArea.end - distance(1) - shifts.data});
+  code_area = in_window(window, {kCodeArea.start, kCodeArea.end - down(0, kWideRandomDistance) -
+                                                      shifts.code - code_skew});
+  data_area = in_window(
+      window, {kDataArea.start, kDataArea.end - down(1, kWideRandomDistance) - shifts.data});
   common_area = {kCommonArea.start, kCommonArea.end - align_down(randomness[4] % kWindowSize)};
-  heap.start = heap.end = window + kHeapArea.start + distance(2) + shifts.heap;
-  stack_end = window + kStackArea.end - distance(3) - align_down(shifts.stack);
+  heap.start = heap.end = window + kHeapArea.start +
+                          choose_distance(randomness[2], kRandomDistance, kQuietPart.start) +
+                          shifts.heap;
+  stack_end = window + kStackArea.end - down(3, kRandomDistance) - align_down(shifts.stack);
 }
 
 void carry_address_space(Carrier& carrier) {
@@ -191,7 +224,7 @@ long choose_address(Address hint, std::size_t size, int flags, Use use) {
                                 kJumpReach);
     // The room that is kept around code is far larger than this.
     if (place && !huge) *place += code_skew;
-    if (!place && use != Use::kCommon) place = the_map.find_room(data_area, size, alignment);
+    if (!place && use != Use::kCommon) place = find_room_for_data(size, alignment);
     if (!place) place = the_map.find_room(common_area, size, alignment);
     if (!place) place = find_room_beside_windows(size, alignment);
   }

@@ -21,6 +21,9 @@ inline constexpr std::size_t kStartOfStackInWindow = 984 * kGiB;
 // The first stack is not taken to grow larger.
 inline constexpr std::size_t kMostOfStack = 16 * kGiB;
 
+// Whether memory is placed where its addresses are least like other data.
+inline constinit bool prefers_quiet_addresses = true;
+
 using Randomness = std::array<std::uint64_t, 5>;
 
 // How far the heap is moved up, and each other area down. Code and data move by whole pages.

@@ -76,6 +76,16 @@ TEST_CASE("a pointer that has been missed is no divergence, and is moved the nex
   CHECK_THAT(result.outcome.err, Catch::Contains("pointer that was not moved"));
 }
 
+TEST_CASE("pairs of small numbers are not taken for pointers") {
+  const Scratch scratch;
+  Holder run(scratch, {});
+  REQUIRE(run.Ask("fill") == "filled");
+  const std::string hash = run.Ask("sum");
+  run.Replace();
+  CHECK(run.Ask("sum") == hash);
+  run.Finish(1);
+}
+
 TEST_CASE("a snapshot cuts no call short, and needs none") {
   const Scratch scratch;
   Holder run(scratch, {"--variants", "3"});

@@ -9,6 +9,8 @@ find_files() {
 
 mapfile -t sources < <(find_files -name '*.c' -o -name '*.cc' -o -name '*.h')
 mapfile -t scripts < <(find_files -name '*.sh' -o -path ./dev -o -path ./.ci/run)
+# For //..., a Bazel with other outputs would follow those links.
+mapfile -t packages < <(find_files -name BUILD.bazel | sed -E 's|^\./|//|; s|/?BUILD.bazel$|:all|; s|^/:|//:|')
 
 if [[ ${1:-} == --format ]]; then
   exec clang-format-19 -i "${sources[@]}"
@@ -19,7 +21,7 @@ clang-format-19 --dry-run --Werror "${sources[@]}" || failures+=(clang-format)
 shellcheck --external-sources "${scripts[@]}" || failures+=(shellcheck)
 # With outputs of its own, it need not wait for a build or a test to end.
 bazel --batch --output_user_root="${XDG_CACHE_HOME:-$HOME/.cache}/mvx/lint" \
-  build --config=tidy --symlink_prefix=/ //... || failures+=(clang-tidy)
+  build --config=tidy --symlink_prefix=/ "${packages[@]}" || failures+=(clang-tidy)
 
 if ((${#failures[@]} > 0)); then
   echo "lint: failed: ${failures[*]}" >&2

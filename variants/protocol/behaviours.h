@@ -29,12 +29,13 @@ enum class Behaviour : std::uint8_t {
   kPidNamespaces,    // A new thread may have another tid than its parent has been told.
   kPlaintext,        // What enters a TLS library is recorded, and so are strings for other builds.
   kHandovers,        // The records go on after a handover, and begin with what it has changed.
+  kQuietAddresses,   // Memory is placed where its addresses are least like other data.
 };
 
-inline constexpr std::array<std::string_view, 14> kBehaviourNames = {
+inline constexpr std::array<std::string_view, 15> kBehaviourNames = {
     "sandboxes",        "mapped-stores",   "partial-output",  "strict-pointers", "counter-faults",
     "exact-preemption", "partial-mirrors", "cached-payloads", "leases",          "later-rows",
-    "outside-stores",   "pid-namespaces",  "plaintext",       "handovers"};
+    "outside-stores",   "pid-namespaces",  "plaintext",       "handovers",       "quiet-addresses"};
 
 class Behaviours {
  public:

@@ -3,6 +3,7 @@
 // other code knows of this.
 #pragma once
 
+#include "interpose/address_space.h"
 #include "variants/descriptors/own_pipes.h"
 #include "variants/engine/exchange.h"
 #include "variants/engine/stages.h"
@@ -20,6 +21,7 @@ struct OldBehaviourHooks {
 
   static void on(stage::ProgramStarting&, Call&) {
     syscalls::lacks_later_rows = lacks(protocol::Behaviour::kLaterRows);
+    interpose::prefers_quiet_addresses = !lacks(protocol::Behaviour::kQuietAddresses);
     if (lacks(protocol::Behaviour::kMappedStores)) never_watch_mappings();
     if (lacks(protocol::Behaviour::kStrictPointers)) {
       trust_own_pipes();

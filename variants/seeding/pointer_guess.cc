@@ -41,6 +41,19 @@ bool has_byte(std::uint64_t word, std::uint64_t byte) {
   return ((difference - kOnes) & ~difference & kOnes << 7) != 0;
 }
 
+// A block that is on one of malloc's free lists has its size before it, with flags in three bits.
+bool follows_chunk_size(Address place) {
+  constexpr std::uint64_t kLeast = 32;
+  constexpr std::uint64_t kMost = 8 * kMiB;
+  const interpose::Mapping* heap = interpose::address_map().find(place - 1);
+  if (heap == nullptr || heap->attributes.shared ||
+      heap->attributes.contents >= interpose::Attributes::kFile ||
+      (heap->attributes.protection & PROT_READ) == 0)
+    return false;
+  const std::uint64_t size = reinterpret_cast<const std::uint64_t*>(place)[-1];
+  return size >= kLeast && size < kMost && (size & 8) == 0;
+}
+
 // Such a table has a word for each GiB of 2^48 addresses. A window's are the last that are in use,
 // and those for the addresses below the windows lie well before them.
 void move_radix_root(std::span<std::uint64_t> words, std::ptrdiff_t distance) {
@@ -73,7 +86,11 @@ PointerGuess::PointerGuess(Address leaders_window, std::uint64_t guard)
 bool PointerGuess::is_pointer(std::uint64_t word) const {
   if (likely(word - from_ >= kWindowSize)) return false;
   const Address own = word + distance_;
-  return !interpose::address_map().overlapping({own - kSlack, own + kSlack}).empty() ||
+  const auto is_meant = [own](const interpose::Mapping& mapping) {
+    return !mapping.attributes.stubs || mapping.range.contains(own);
+  };
+  return std::ranges::any_of(interpose::address_map().overlapping({own - kSlack, own + kSlack}),
+                             is_meant) ||
          own == interpose::heap_of_program().end;
 }
 
@@ -83,8 +100,9 @@ std::uint64_t PointerGuess::moved(std::uint64_t word, Address place) const {
   if (const Address old_place = place - distance_;
       old_place - from_ < kWindowSize && place % 16 == 0) {
     const std::uint64_t link = word ^ old_place / kPageSize;
-    if (unlikely(link == 0)) return place / kPageSize;
-    if (link % 16 == 0 && is_pointer(link)) return (link + distance_) ^ place / kPageSize;
+    if (unlikely(link == 0) && follows_chunk_size(place)) return place / kPageSize;
+    if (link % 16 == 0 && is_pointer(link) && follows_chunk_size(place))
+      return (link + distance_) ^ place / kPageSize;
   }
   // setjmp and atexit mangle theirs.
   const std::uint64_t plain = std::rotr(word, kManglingRotation) ^ guard_;

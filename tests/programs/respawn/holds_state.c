@@ -8,6 +8,8 @@
 //   spin       has a thread compute without any call, and stop at the next check
 //   nap        sleeps for a second, and says whether it was woken early
 //   flood      writes 1 MiB in one call
+//   fill       maps 6 GiB, and makes a table of pairs of numbers that look like addresses
+//   sum        prints a hash of that table
 #include <fcntl.h>
 #include <pthread.h>
 #include <setjmp.h>
@@ -170,6 +172,26 @@ static void Flood(void) {
   CHECK(write(STDOUT_FILENO, text, sizeof text) == sizeof text);
 }
 
+static uint64_t numbers[0x8000][4];
+
+static void Fill(void) {
+  for (int i = 0; i < 96; ++i)
+    CHECK(mmap(NULL, 64 << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
+  const uint32_t lows[] = {0, 1, 0x180b02, UINT32_MAX};
+  for (uint64_t high = 0; high < COUNT_OF(numbers); ++high) {
+    for (size_t i = 0; i < COUNT_OF(lows); ++i) numbers[high][i] = high << 32 | lows[i];
+  }
+  Say("filled");
+}
+
+static void Sum(void) {
+  uint64_t hash = 0;
+  for (size_t high = 0; high < COUNT_OF(numbers); ++high) {
+    for (size_t i = 0; i < COUNT_OF(*numbers); ++i) hash = hash * 31 + numbers[high][i];
+  }
+  Say("hash %lu", hash);
+}
+
 int main(void) {
   SetUp();
   Say("ready");
@@ -186,6 +208,8 @@ int main(void) {
     if (strncmp(line, "at ", 3) == 0) Say("%d", *(char*)strtoul(line + 3, NULL, 16));
     if (strcmp(line, "nap\n") == 0) Nap();
     if (strcmp(line, "flood\n") == 0) Flood();
+    if (strcmp(line, "fill\n") == 0) Fill();
+    if (strcmp(line, "sum\n") == 0) Sum();
     if (strcmp(line, "spin\n") != 0) continue;
     spins = 1;
     CHECK(write(links[0].requests[1], "s", 1) == 1);
