@@ -11,7 +11,7 @@ namespace mvx::bench {
 std::vector<Row> AllRows(const std::filesystem::path& programs);
 
 // The programs that the rows look for there.
-inline constexpr const char* kPrograms[] = {"call_loop",    "compute_loop", "idler",
-                                            "mapping_loop", "ring_loop",    "scale_loop"};
+inline constexpr const char* kPrograms[] = {"short_target", "call_loop", "compute_loop", "idler",
+                                            "mapping_loop", "ring_loop", "scale_loop"};
 
 }  // namespace mvx::bench
