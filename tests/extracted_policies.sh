@@ -53,7 +53,7 @@ for utility in "${utilities[@]}"; do measure "$utility"; done | tee -a "$work/fi
 mean all <"$work/figures"
 
 # One file has no room for all the utilities.
-"$MVX" flow extract -o "$work/all.flow" "${SERVERS[@]}" bash cat chmod cp date dd df du id install ln ls \
+"$MVX" flow extract -o "$work/all.flow" "${SERVERS[@]}" bash sh cat chmod cp date dd df du id install ln ls \
   mkdir mkfifo mv nproc od readlink rm seq shuf sort stat sync touch truncate uname
 chmod 644 "$work/all.flow"
 mkdir -p "$work/files/tree"

@@ -1,5 +1,7 @@
 #include "mvx/extract/analysis.h"
 
+#include <algorithm>
+
 #include "mvx/base/text.h"
 #include "mvx/extract/call_order.h"
 

@@ -1,6 +1,7 @@
 #include "mvx/extract/call_numbers.h"
 
 #include <set>
+#include <utility>
 
 #include "mvx/base/text.h"
 #include "mvx/extract/places.h"

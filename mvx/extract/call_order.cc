@@ -2,7 +2,9 @@
 
 #include <sys/syscall.h>
 
+#include <algorithm>
 #include <deque>
+#include <utility>
 
 namespace mvx::extract {
 namespace {

@@ -1,6 +1,7 @@
 #include "mvx/extract/jumps.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "mvx/base/text.h"
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <utility>
 
 #include "mvx/extract/predecessors.h"
 #include "mvx/extract/tables.h"

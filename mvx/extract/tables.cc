@@ -1,5 +1,6 @@
 #include "mvx/extract/tables.h"
 
+#include <algorithm>
 #include <set>
 
 namespace mvx::extract {
