@@ -20,6 +20,8 @@ void fuzz(std::string_view input) {
   }
   for (const flow::Site& site : policy.executables.at("ab").sites)
     require(site.offset < input.size());
+  // This takes twenty times as long as the analysis, so only some inputs get it.
+  if (std::hash<std::string_view>()(input) % 64 != 0) return;
   require(flow::parse_policy(flow::policy_text(policy)).executables.at("ab").transitions ==
           policy.executables.at("ab").transitions);
 }
