@@ -27,8 +27,8 @@ describe() {
       seeds=("$WORK"/seeds/{library,function})
       ;;
     recording)
-      sources=(mvx/base/{error,event_loop}.cc ringbuf/{ring,spill}.cc
-        mvx/recording/{entries,feeder,format,reader,replay_ring,version1}.cc
+      sources=(mvx/base/{error,event_loop,outer_filter}.cc ringbuf/{ring,spill}.cc
+        mvx/recording/{entries,feeder,format,kept_bytes,reader,replay_ring,version1}.cc
         variants/protocol/!(*_test).cc)
       seeds=("$STORED"/*.mvx)
       ;;
