@@ -175,6 +175,17 @@ TEST_CASE("more copies join over a run's life than it has room for at once") {
   run.Finish(0, kLast);
 }
 
+TEST_CASE("a join waits for a replacement that is being seeded") {
+  const Scratch scratch;
+  Holder run(scratch, {});
+  REQUIRE(run.Ask("grow") == "grown");
+  KillVariant(run, 1);
+  run.process().WaitUntil("the seeding",
+                          [&] { return VariantIn(run.Status(), 1).at("restarts") == 1; });
+  CHECK(scratch.Output({Mvx(), "join"}) == "variant 2 has joined\n");
+  CHECK(VariantIn(run.Finish(1, 2).summary, 1).at("state") == "exited");
+}
+
 TEST_CASE("a moved follower never leads, and a standby does") {
   AsEachUser([](const Scratch& scratch) {
     Holder run(scratch, kPromotableCopy);

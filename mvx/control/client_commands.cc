@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <strings.h>
 
+#include <chrono>
 #include <csignal>
 #include <cstring>
 #include <thread>
@@ -18,6 +19,8 @@
 
 namespace mvx {
 namespace {
+
+constexpr std::chrono::milliseconds kPollPeriod{20};
 
 Json carry_out(const ControlClient& run, const Json& request, std::string_view what) {
   const std::optional<std::string> text = run.ask(request);
@@ -40,6 +43,19 @@ JoinRequest join_request(const ControlOptions& options) {
   if (build.has_own_program)
     build.path = std::filesystem::absolute(find_program(build.command.front()));
   return request;
+}
+
+// Returns the id of the new variant. The run may first have to finish seeding another.
+unsigned begin_join(const ControlClient& run, const JoinRequest& request) {
+  const auto deadline =
+      std::chrono::steady_clock::now() + std::chrono::duration<double>(request.timeout);
+  for (;; std::this_thread::sleep_for(kPollPeriod)) {
+    const Json answer = carry_out(run, request.to_json(), "join");
+    if (!answer.contains("busy_with")) return answer.at("variant");
+    if (std::chrono::steady_clock::now() > deadline)
+      throw Error("cannot join: variant {} is still joining",
+                  answer.at("busy_with").get<unsigned>());
+  }
 }
 
 // A number, or a name in any letter case, with or without SIG.
@@ -95,9 +111,9 @@ int signal_program(const ControlOptions& options) {
 int join_run(const ControlOptions& options) {
   const JoinRequest request = join_request(options);
   const ControlClient run(options.name);
-  const unsigned id = carry_out(run, request.to_json(), "join").at("variant");
+  const unsigned id = begin_join(run, request);
   ProgressBar bar(fmt::format("variant {} is catching up", id));
-  for (;; std::this_thread::sleep_for(std::chrono::milliseconds(20))) {
+  for (;; std::this_thread::sleep_for(kPollPeriod)) {
     const Json variant = find_variant(carry_out(run, {{"command", "status"}}, "join"), id);
     if (variant.is_null()) throw Error("variant {} cannot join: it has ended", id);
     if (variant.contains("join_failure"))

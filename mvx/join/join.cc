@@ -13,6 +13,11 @@ class Join : public Feature {
   Join(Supervisor& supervisor, Commands& commands, Seeder& seeder, recording::Recorder* recorder)
       : Feature(supervisor), seeder_(seeder), recorder_(recorder) {
     commands.add("join", [this](const Json& request, Json& answer) {
+      // The other needs the main loop to go on, so it is the client that waits and asks again.
+      if (const std::optional<unsigned> other = seeder_.busy_with()) {
+        answer["busy_with"] = supervisor_.variants[*other].number;
+        return;
+      }
       answer["variant"] = supervisor_.variants[begin(JoinRequest::from_json(request))].number;
     });
   }

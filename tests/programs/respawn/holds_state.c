@@ -10,6 +10,7 @@
 //   flood      writes 1 MiB in one call
 //   fill       maps 6 GiB, and makes a table of pairs of numbers that look like addresses
 //   sum        prints a hash of that table
+//   grow       uses 128 MiB more, so that seeding takes a while
 #include <fcntl.h>
 #include <pthread.h>
 #include <setjmp.h>
@@ -192,6 +193,14 @@ static void Sum(void) {
   Say("hash %lu", hash);
 }
 
+static void Grow(void) {
+  const size_t size = 128 << 20;
+  char* memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  CHECK(memory != MAP_FAILED);
+  memset(memory, 1, size);
+  Say("grown");
+}
+
 int main(void) {
   SetUp();
   Say("ready");
@@ -210,6 +219,7 @@ int main(void) {
     if (strcmp(line, "flood\n") == 0) Flood();
     if (strcmp(line, "fill\n") == 0) Fill();
     if (strcmp(line, "sum\n") == 0) Sum();
+    if (strcmp(line, "grow\n") == 0) Grow();
     if (strcmp(line, "spin\n") != 0) continue;
     spins = 1;
     CHECK(write(links[0].requests[1], "s", 1) == 1);
