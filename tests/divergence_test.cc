@@ -8,6 +8,7 @@
 #include "tests/harness/checks.h"
 #include "tests/harness/descendants.h"
 #include "tests/harness/files.h"
+#include "tests/harness/respawn.h"
 
 namespace mvx::test {
 namespace {
@@ -27,6 +28,7 @@ Json OnlyReport(const RunResult& result, int status = kDivergedStatus) {
   return report;
 }
 
+// For runs with kNoRespawn. In others, the state may be that of a replacement.
 void CheckLeaderFinishedAlone(const RunResult& result) {
   CHECK_THAT(result.outcome.out, Catch::EndsWith("finished\n"));
   CHECK(result.variant(0).at("state") == "exited");
@@ -39,7 +41,8 @@ Words Differs(const std::string& way) { return {Program("follower_differs"), way
 
 TEST_CASE("a printed pointer is reported") {
   InEveryMode([](const Scratch& scratch, Mode mode) {
-    const RunResult result = RunUnderMvx(scratch, Options(mode), {Program("prints_pointer")});
+    const RunResult result =
+        RunUnderMvx(scratch, Options(mode, kNoRespawn), {Program("prints_pointer")});
     INFO(result);
     const Json report = OnlyReport(result);
     CHECK(report.at("kind") == "data");
@@ -82,7 +85,7 @@ TEST_CASE("each kind of difference is told apart") {
   const Words where = GENERATE(Words{}, Words{"in-child"});
   InEveryMode([&](const Scratch& scratch, Mode mode) {
     const RunResult result =
-        RunUnderMvx(scratch, Options(mode), Concat({Differs(difference.way), where}));
+        RunUnderMvx(scratch, Options(mode, kNoRespawn), Concat({Differs(difference.way), where}));
     INFO(result);
     CHECK(OnlyReport(result).at("kind") == difference.kind);
     CheckLeaderFinishedAlone(result);
@@ -147,7 +150,7 @@ TEST_CASE("a crash of the leader alone is reported") {
 TEST_CASE("the first differing byte is found") {
   const auto [way, offset] = GENERATE(
       table<std::string, int>({{"data", 17}, {"vector", 5}, {"huge-data", (40 << 20) - 1}}));
-  const RunResult result = RunUnderMvx(Scratch(), {}, Differs(way));
+  const RunResult result = RunUnderMvx(Scratch(), kNoRespawn, Differs(way));
   INFO(result);
   CHECK(OnlyReport(result).at("first_difference") == offset);
   CheckLeaderFinishedAlone(result);
@@ -219,7 +222,8 @@ TEST_CASE("a follower that is killed or stopped is reported and the leader finis
   const auto fate = GENERATE(table<int, std::string>({{SIGKILL, "crash"}, {SIGSTOP, "stall"}}));
   InEveryMode([&](const Scratch& scratch, Mode mode) {
     const auto& [signal, kind] = fate;
-    MvxRun run(scratch, Options(mode, {"--stall-timeout", "1"}), {Program("fills_ring")});
+    MvxRun run(scratch, Options(mode, Concat({kNoRespawn, {"--stall-timeout", "1"}})),
+               {Program("fills_ring")});
     REQUIRE(run.process().ReadLine() == "ready");
     SignalDescendant(run.AwaitOnlyProcess(1), signal);
     run.process().CloseInput();
@@ -233,7 +237,7 @@ TEST_CASE("a follower that is killed or stopped is reported and the leader finis
 
 TEST_CASE("other followers carry on when one is killed") {
   const Scratch scratch;
-  MvxRun run(scratch, {"--variants", "3"}, {Program("fills_ring")});
+  MvxRun run(scratch, Concat({kNoRespawn, {"--variants", "3"}}), {Program("fills_ring")});
   REQUIRE(run.process().ReadLine() == "ready");
   SignalDescendant(run.AwaitOnlyProcess(1), SIGKILL);
   run.process().CloseInput();
@@ -248,7 +252,8 @@ TEST_CASE("other followers carry on when one is killed") {
 
 TEST_CASE("a follower that hangs does not keep mvx after the leader's end") {
   const Scratch scratch;
-  const RunResult result = RunUnderMvx(scratch, {"--stall-timeout", "1"}, Differs("hang"));
+  const RunResult result =
+      RunUnderMvx(scratch, Concat({kNoRespawn, {"--stall-timeout", "1"}}), Differs("hang"));
   INFO(result);
   CHECK(OnlyReport(result).at("kind") == "stall");
   CheckLeaderFinishedAlone(result);

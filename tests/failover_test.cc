@@ -30,19 +30,18 @@ const Words kStates = {
     "alarm",   "interval-timer",    "posix-timer",   "pending-signals", "locks",
     "owner",   "signalfd-in-epoll", "epoll-pointer", "file-mapping",    "system-v-memory"};
 
-// Variant 0 crashed, and variant 1 led from then to the end.
+// Variant 0 crashed, and variant 1 led from then to the end. Whether there was time to replace the
+// crashed one depends on the machine.
 void CheckTakenOver(const RunResult& result) {
   INFO(result);
   CHECK(CheckOneReport(result, 0).at("kind") == "crash");
-  CHECK(result.variant(0).at("state") == "crashed");
+  CHECK(result.variant(0).at("restarts") == (result.variant(0).at("state") == "crashed" ? 0 : 1));
   CHECK(result.variant(1).at("state") == "exited");
   CHECK(result.variant(1).at("role") == "leader");
 }
 
-void AwaitState(MvxRun& run, size_t variant, const std::string& state) {
-  run.process().WaitUntil(fmt::format("variant {} to be {}", variant, state), [&] {
-    return run.Status().at("variants").at(variant).at("state") == state;
-  });
+void AwaitTakeover(MvxRun& run) {
+  run.process().WaitUntil("the takeover", [&] { return run.Leader().at("id") == 1; });
 }
 
 // The run ended with `status` and without a report, after variant 1 was dropped.
@@ -282,7 +281,7 @@ TEST_CASE("a follower takes over from a killed leader") {
     return ReadFile(fmt::format("/proc/{}/stat", published)).find(") S ") != std::string::npos;
   });
   SignalDescendant(published, SIGKILL);
-  AwaitState(server.run, 0, "crashed");
+  AwaitTakeover(server.run);
   CHECK(server.AskPid() == published);
   CheckTakenOver(server.End());
 }
@@ -338,7 +337,7 @@ TEST_CASE("Redis counts each number once across SIGKILL of an idle leader") {
   Counter counter(redis);
   counter.Count();
   SignalDescendant(run.AwaitOnlyProcess(0), SIGKILL);
-  AwaitState(run, 0, "crashed");
+  AwaitTakeover(run);
   counter.Count();
   redis.Ask({"shutdown"});
   CheckTakenOver(run.Wait());

@@ -10,6 +10,7 @@
 #include "tests/harness/files.h"
 #include "tests/harness/nginx.h"
 #include "tests/harness/promotion.h"
+#include "tests/harness/respawn.h"
 
 namespace mvx::test {
 namespace {
@@ -65,7 +66,8 @@ TEST_CASE("the status tells whether a run is watched, and why not") {
   const Scratch scratch;
   const auto check = [&] { return scratch.Run({Mvx(), "status", "--check"}); };
   CheckRefusal(check());
-  MvxRun run(scratch, Concat({kNewBuild, {"--record", "run.mvx"}}), {Program("talkative")});
+  MvxRun run(scratch, Concat({kNewBuild, kNoRespawn, {"--record", "run.mvx"}}),
+             {Program("talkative")});
   run.process().WaitUntil("a passing check", [&] { return check().status == 0; });
   const Json healthy = run.Status();
   CHECK(healthy.at("failover").at("ready") == true);

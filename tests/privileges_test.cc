@@ -14,6 +14,7 @@
 #include "tests/harness/files.h"
 #include "tests/harness/promotion.h"
 #include "tests/harness/recording.h"
+#include "tests/harness/respawn.h"
 #include "tests/harness/starving.h"
 #include "variants/protocol/messages.h"
 
@@ -120,7 +121,7 @@ TEST_CASE("a follower that gets no processor time is dropped, and that is no div
 
     MvxRun run(
         scratch,
-        {"--stall-timeout", "0.3", "--failover", "on", "--max-lag", "8M", "--respawn", "off"},
+        Concat({kNoRespawn, {"--stall-timeout", "0.3", "--failover", "on", "--max-lag", "8M"}}),
         {"sh", "-c",
          "echo ready; read go; exec dd if=/dev/zero of=/dev/null bs=1 count=300000 status=none"});
     run.process().ReadUntil("ready\n");

@@ -12,6 +12,7 @@
 #include "tests/harness/files.h"
 #include "tests/harness/nginx.h"
 #include "tests/harness/recording.h"
+#include "tests/harness/respawn.h"
 
 namespace mvx::test {
 namespace {
@@ -113,7 +114,8 @@ TEST_CASE("rules are turned round while another build is the recorded leader") {
 }
 
 TEST_CASE("a build that survives the recorded leader's crash goes on, and a copy crashes") {
-  RecordedServer server(kNewBuild);
+  // A standby would take the id that the joining build is to get.
+  RecordedServer server(Concat({kNoRespawn, kNewBuild}));
   server.CheckAnswers(GENERATE("segfault-if-old", "abort-if-old"));
   server.JoinAndPromote(2, kNewBuild);
   const RunResult result = server.End();
@@ -133,7 +135,7 @@ TEST_CASE("a build that survives a crash from which nobody took over has diverge
 }
 
 TEST_CASE("a replay and a join go through the takeover from a killed leader") {
-  RecordedServer server(GENERATE(Words{}, kNewBuild));
+  RecordedServer server(Concat({kNoRespawn, GENERATE(Words{}, kNewBuild)}));
   const pid_t leader = server.run.AwaitOnlyProcess(0);
   // Its write is in doubt until it waits again.
   server.run.process().WaitUntil("the leader to wait", [&] {

@@ -174,7 +174,7 @@ TEST_CASE("HAProxy's clients do not wait for a follower that cannot keep up") {
     const int port = ConfigureHaproxy(scratch);
     MvxRun run(
         scratch,
-        {"--stall-timeout", "0.2", "--failover", "on", "--max-lag", "2M", "--respawn", "off"},
+        Concat({kNoRespawn, {"--stall-timeout", "0.2", "--failover", "on", "--max-lag", "2M"}}),
         {"haproxy", "-f", "haproxy.cfg"});
     AwaitListening(run.process(), port);
     REQUIRE(Fetch(scratch, port, "/index.html") == kPage);
