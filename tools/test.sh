@@ -27,6 +27,9 @@ while read -r verdict uri_path; do
   read -r log_passed log_failed log_skipped <<<"$counts"
   ((passed += log_passed, failed += log_failed, skipped += log_skipped, 1))
   grep --text '^SKIPPED: ' "$log" || true
+  [[ $verdict != PASSED ]] || continue
+  echo "FAILED: $(basename "$(dirname "$log")"): $verdict"
+  awk -f tools/failed_cases.awk "$log"
 done < <(list_results)
 
 # A target that did not build has no log, and the last line must not read as a success.

@@ -1,0 +1,14 @@
+# Prints "FAILED: CASE: FILE:LINE" once for each check that has failed in one Catch2 log.
+
+# A case's name stands between two rules, with those of its sections.
+/^-+$/ && length($0) > 70 {
+  in_name = !in_name
+  if (in_name) name = ""
+  next
+}
+in_name { name = name " " $0 }
+
+/^[^ ]+:[0-9]+: FAILED:$/ {
+  sub(/:$/, "", $1)
+  if (!seen[name, $1]++) print "FAILED:" name ": " $1
+}
