@@ -50,6 +50,20 @@ std::string Text(const Value& value) {
   return (std::ostringstream() << value).str();
 }
 
+// The pid that has made each System V segment, by the segment's id.
+std::map<int, pid_t> SegmentCreators() {
+  std::map<int, pid_t> creators;
+  std::ifstream segments("/proc/sysvipc/shm");
+  for (std::string line; std::getline(segments, line);) {
+    std::string skipped;
+    int id = 0;
+    pid_t creator = 0;
+    if (std::istringstream(line) >> skipped >> id >> skipped >> skipped >> creator)
+      creators[id] = creator;
+  }
+  return creators;
+}
+
 class Dice {
  public:
   explicit Dice(uint64_t seed) : engine_(seed) {}
@@ -376,12 +390,10 @@ class Trial {
                   shared_before_.contains(entry.path()),
               entry.path().string() + " is left");
     }
-    std::ifstream segments("/proc/sysvipc/shm");
-    for (std::string line; std::getline(segments, line);) {
-      std::string skipped;
-      pid_t creator = 0;
-      std::istringstream(line) >> skipped >> skipped >> skipped >> skipped >> creator;
-      Require(!pids_.contains(creator), "a System V segment is left: " + line);
+    // An older segment's creator may have had one of this run's pids.
+    for (const auto& [id, creator] : SegmentCreators()) {
+      Require(segments_before_.contains(id) || !pids_.contains(creator),
+              fmt::format("the System V segment {} of process {} is left", id, creator));
     }
   }
 
@@ -416,6 +428,7 @@ class Trial {
   const Setup setup_;
   const std::set<fs::path> shared_before_{fs::directory_iterator("/dev/shm"),
                                           fs::directory_iterator()};
+  const std::map<int, pid_t> segments_before_ = SegmentCreators();
   const std::string name_;
   const Scratch scratch_;
   MvxRun run_;
