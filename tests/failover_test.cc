@@ -16,6 +16,7 @@
 #include "tests/harness/http.h"
 #include "tests/harness/loopback.h"
 #include "tests/harness/nginx.h"
+#include "tests/harness/promotion.h"
 #include "tests/harness/redis.h"
 
 namespace mvx::test {
@@ -38,10 +39,6 @@ void CheckTakenOver(const RunResult& result) {
   CHECK(result.variant(0).at("restarts") == (result.variant(0).at("state") == "crashed" ? 0 : 1));
   CHECK(result.variant(1).at("state") == "exited");
   CHECK(result.variant(1).at("role") == "leader");
-}
-
-void AwaitTakeover(MvxRun& run) {
-  run.process().WaitUntil("the takeover", [&] { return run.Leader().at("id") == 1; });
 }
 
 // The run ended with `status` and without a report, after variant 1 was dropped.

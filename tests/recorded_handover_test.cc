@@ -11,6 +11,7 @@
 #include "tests/harness/descendants.h"
 #include "tests/harness/files.h"
 #include "tests/harness/nginx.h"
+#include "tests/harness/promotion.h"
 #include "tests/harness/recording.h"
 #include "tests/harness/respawn.h"
 
@@ -142,7 +143,7 @@ TEST_CASE("a replay and a join go through the takeover from a killed leader") {
     return ReadFile(fmt::format("/proc/{}/stat", leader)).find(") S ") != std::string::npos;
   });
   SignalDescendant(leader, SIGKILL);
-  server.run.process().WaitUntil("the takeover", [&] { return server.run.Leader().at("id") == 1; });
+  AwaitTakeover(server.run);
   server.CheckAnswers();
   server.JoinAndPromote(2, {});
   const RunResult result = server.End();

@@ -183,7 +183,9 @@ TEST_CASE("a join waits for a replacement that is being seeded") {
   run.process().WaitUntil("the seeding",
                           [&] { return VariantIn(run.Status(), 1).at("restarts") == 1; });
   CHECK(scratch.Output({Mvx(), "join"}) == "variant 2 has joined\n");
-  CHECK(VariantIn(run.Finish(1, 2).summary, 1).at("state") == "exited");
+  const Json summary = run.Finish(1, 2).summary;
+  CHECK(VariantIn(summary, 1).at("state") == "exited");
+  CHECK(VariantIn(summary, 2).at("bytes_compared") > 0);
 }
 
 TEST_CASE("a moved follower never leads, and a standby does") {

@@ -11,6 +11,7 @@
 #include "mvx/base/error.h"
 #include "mvx/base/json.h"
 #include "mvx/base/progress_bar.h"
+#include "mvx/base/system.h"
 #include "mvx/control/join_request.h"
 #include "mvx/control/socket.h"
 #include "mvx/control/status_command.h"
@@ -47,12 +48,11 @@ JoinRequest join_request(const ControlOptions& options) {
 
 // Returns the id of the new variant. The run may first have to finish seeding another.
 unsigned begin_join(const ControlClient& run, const JoinRequest& request) {
-  const auto deadline =
-      std::chrono::steady_clock::now() + std::chrono::duration<double>(request.timeout);
+  const auto deadline = Clock::now() + std::chrono::duration<double>(request.timeout);
   for (;; std::this_thread::sleep_for(kPollPeriod)) {
     const Json answer = carry_out(run, request.to_json(), "join");
     if (!answer.contains("busy_with")) return answer.at("variant");
-    if (std::chrono::steady_clock::now() > deadline)
+    if (Clock::now() > deadline)
       throw Error("cannot join: variant {} is still joining",
                   answer.at("busy_with").get<unsigned>());
   }

@@ -23,6 +23,10 @@ bool WasPromoted(const Outcome& outcome) {
   return outcome.status == 0;
 }
 
+void AwaitTakeover(MvxRun& run) {
+  run.process().WaitUntil("the takeover", [&] { return run.Leader().at("id") == 1; });
+}
+
 std::vector<pid_t> LeadersPids(const Json& status) {
   for (const Json& variant : status.at("variants")) {
     if (variant.at("role") == "leader") return variant.at("pids").get<std::vector<pid_t>>();

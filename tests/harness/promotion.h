@@ -20,6 +20,9 @@ std::vector<Mode> OneModePerUser();
 // Whether `mvx promote` succeeded. If not, it must have refused in one line.
 bool WasPromoted(const Outcome& outcome);
 
+// Waits until variant 1 leads.
+void AwaitTakeover(MvxRun& run);
+
 // The real pids of the leader's processes, in what `mvx status --json` prints.
 std::vector<pid_t> LeadersPids(const Json& status);
 
